@@ -1,0 +1,121 @@
+"""What the benchmarks share: their data, timed processes, the peer, and one scoring function."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from bed_reader import open_bed
+
+import admixk
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "benches/work"
+ADMIXK = Path(sys.executable).with_name("admixk")
+PEER = "fastmixture2==2.0.4"
+PANEL_SEED = 2026
+
+
+@dataclass
+class Process:
+    seconds: float
+    peak_mb: float
+    output: str
+
+
+def run(*command: object, threads: int) -> Process:
+    """Time a whole process, with the numerical libraries held to `threads`."""
+    limits = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads))
+    # Some machines pin OpenBLAS to an old, slow kernel, which would flatter us.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [str(part) for part in command],
+        cwd=WORK,
+        env=inherited | limits,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as child:
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{output}")
+    return Process(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, output)
+
+
+def task(name: str, *arguments: object, threads: int) -> Process:
+    """One of the functions in tasks.py, as a process."""
+    return run(sys.executable, ROOT / "benches/tasks.py", name, threads, *arguments, threads=threads)
+
+
+def panel(n_individuals: int = 2000, n_loci: int = 50_000) -> Path:
+    """Five sources at F = 0.05; half the individuals pure, half Dirichlet(0.3); 1% missing."""
+    bed = WORK / f"panel_{n_individuals}x{n_loci}.bed"
+    if not bed.exists():
+        task("write_panel", bed, n_individuals, n_loci, PANEL_SEED, threads=1)
+    return bed
+
+
+def polymorphic(source: Path) -> Path:
+    """A copy without the monomorphic SNPs, which the peer refuses."""
+    bed = WORK / f"{source.stem}_polymorphic.bed"
+    if not bed.exists():
+        counts = admixk.read(source).to_array()
+        keep = (counts > 0).any(axis=0) & np.isin(counts, (0, 1)).any(axis=0)
+        g = admixk.read(source)
+        calls = g.calls.select_loci(np.flatnonzero(keep).tolist())
+        admixk.write_plink(admixk.Genotypes(calls, g.individuals, g.loci.filter(keep)), bed)
+    return bed
+
+
+@dataclass
+class Peer:
+    """fastmixture2, in a virtual environment of its own."""
+
+    threads: int
+    reuse: bool
+
+    def fit(self, bed: Path, k: int, seed: int, *options: object) -> tuple[Process, Path]:
+        """The process, and the path of its Q file."""
+        venv = WORK / "peer"
+        if not (venv / "bin/fastmixture2").exists():
+            run(sys.executable, "-m", "venv", venv, threads=1)
+            run(venv / "bin/pip", "install", PEER, threads=1)
+        prefix = f"peer_{bed.stem}_{self.threads}{'_cv' if options else ''}"
+        record = WORK / f"{prefix}.K{k}.s{seed}.json"
+        if not (self.reuse and record.exists()):
+            arguments = "--bfile", bed.with_suffix(""), "--K", k, "--seed", seed, "--out", prefix
+            process = run(venv / "bin/fastmixture2", *arguments, "--threads", self.threads, *options, threads=self.threads)
+            record.write_text(json.dumps(asdict(process)))
+        return Process(**json.loads(record.read_text())), record.with_suffix(".Q")
+
+    def sweep(self, bed: Path, ks: range) -> tuple[float, int]:
+        """The seconds for all K with five leak-free folds, and the K with the least error."""
+        runs = {k: self.fit(bed, k, 1, "--cv", 5, "--exact-cv")[0] for k in ks}
+        errors = {k: float(re.findall(r"error \(SD\): ([\d.]+)", run.output)[0]) for k, run in runs.items()}
+        return sum(run.seconds for run in runs.values()), min(errors, key=errors.__getitem__)
+
+
+def score(bed: Path, q_file: Path) -> float:
+    """The float64 log-likelihood, without the binomial constant, of a Q file and its P file.
+
+    It shares no code with admixk. Frequencies are held 1e-5 from 0 and 1, as the peer holds them, so
+    that our lower floor earns nothing. Either allele may be the counted one.
+    """
+    q, p = np.loadtxt(q_file, ndmin=2), np.loadtxt(q_file.with_suffix(".P"), ndmin=2)
+    q, p = q / q.sum(axis=1, keepdims=True), np.clip(p, 1e-5, 1 - 1e-5)
+    totals = np.zeros(2)
+    with open_bed(bed) as reader:
+        for first in range(0, len(p), 500):
+            g = reader.read(np.s_[:, first : first + 500], dtype="float64")
+            f = q @ p[first : first + 500].T
+            a, b = np.log(f), np.log1p(-f)
+            totals += np.nansum(g * a + (2 - g) * b), np.nansum(g * b + (2 - g) * a)
+    return float(totals.max())

@@ -1,0 +1,137 @@
+"""Speed and memory, as ratios measured in one run: `python benches/run.py [CASE ...]`.
+
+Nothing else should be running. Data, the peer and all outputs go in benches/work.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import ADMIXK, ROOT, WORK, Peer, Process, panel, polymorphic, run, score, task
+
+Lines = Iterator[str]
+
+
+def against(value: float, *, least: float = -np.inf, most: float = np.inf) -> str:
+    bound = f"at least {least:g}" if most == np.inf else f"at most {most:g}"
+    return f"{value:.2f} (target {bound}: {'met' if least <= value <= most else 'MISSED'})"
+
+
+def our_fit(bed: Path, k: int, seed: int, threads: int) -> tuple[Process, Path]:
+    options = "-k", k, "--seed", seed, "--threads", threads, "-o", "ours", "--overwrite"
+    return run(ADMIXK, "fit", bed, *options, threads=threads), WORK / f"ours/{bed.stem}.{k}.Q"
+
+
+def fits(k: int, seeds: list[int], peer: Peer) -> Lines:
+    bed, sides = panel(), {"admixk": partial(our_fit, threads=peer.threads), "peer": peer.fit}
+    seconds, best = dict.fromkeys(sides, 0.0), dict.fromkeys(sides, -np.inf)
+    for seed in seeds:
+        for side, fit in sides.items():
+            process, q_file = fit(bed, k, seed)
+            value = score(bed, q_file)
+            seconds[side], best[side] = seconds[side] + process.seconds, max(best[side], value)
+            yield f"{side}, seed {seed}: {process.seconds:.1f} s, {process.peak_mb:.0f} MB, {value:.1f}"
+    yield f"times faster: {against(seconds['peer'] / seconds['admixk'], least=4)}"
+    slack = 1 if k == 5 else -1e-6 * best["peer"]
+    yield f"best log-likelihood less the peer's: {against(best['admixk'] - best['peer'], least=-slack)}"
+
+
+def sweeps(bed: Path, ks: range, peer: Peer) -> Lines:
+    ours = task("sweep", bed, ks[0], ks[-1], 5, threads=peer.threads)
+    yield f"admixk: {ours.seconds:.1f} s, K = {json.loads(ours.output)}"
+    seconds, k = peer.sweep(bed, ks)
+    yield f"peer: {seconds:.1f} s, K = {k}"
+    yield f"times faster: {against(seconds / ours.seconds, least=10)}"
+
+
+def em_step(peer: Peer) -> Lines:
+    for threads in sorted({1, peer.threads}):
+        times = {
+            (side, precision): json.loads(task("em_step", panel(), side, precision, threads=threads).output)
+            for side in ("admixk", "numpy")
+            for precision in ("float32", "float64")
+        }
+        yield f"{threads} threads: " + ", ".join(f"{' '.join(key)} {1000 * t:.0f} ms" for key, t in times.items())
+        ratio = times["numpy", "float64"] / times["admixk", "float32"]
+        yield f"each side's default precision, times faster: {against(ratio, least=12)}"
+
+
+def worlds(peer: Peer) -> Lines:
+    baseline = json.loads(task("worlds", "numpy", "float64", threads=peer.threads).output)
+    yield f"numpy float64: {baseline['seconds']:.3f} s"
+    for precision in ("float32", "float64"):
+        ours = json.loads(task("worlds", "admixk", precision, threads=peer.threads).output)
+        np.testing.assert_allclose(ours["values"], baseline["values"], rtol=1e-4)
+        ratio = baseline["seconds"] / ours["seconds"]
+        yield f"admixk {precision}: {ours['seconds']:.3f} s, times faster: {against(ratio, least=10)}"
+
+
+def kernels(peer: Peer) -> Lines:
+    command = "cargo", "bench", "--quiet", "--manifest-path", ROOT / "Cargo.toml", "--bench", "kernels"
+    yield from run(*command, threads=1).output.splitlines()
+
+
+def threads(peer: Peer) -> Lines:
+    one, many = (task("sweep", panel(), 4, 5, 5, threads=count).seconds for count in (1, peer.threads))
+    yield f"sweep: {one:.1f} s on one thread, {many:.1f} s on {peer.threads}: {against(one / many, least=1.85)}"
+    one, many = (our_fit(panel(), 6, 1, count)[0].seconds for count in (1, peer.threads))
+    yield f"one fit at K = 6: {one:.1f} s and {many:.1f} s: {against(one / many, least=1.85)}"
+
+
+def scaling(peer: Peer) -> Lines:
+    base = our_fit(panel(), 5, 1, peer.threads)[0].seconds
+    for n, n_loci in ((2000, 500_000), (20_000, 50_000)):
+        seconds = our_fit(panel(n, n_loci), 5, 1, peer.threads)[0].seconds
+        yield f"{n:,} x {n_loci:,}: {seconds:.1f} s against {base:.1f} s: {against(seconds / base, most=12)}"
+
+
+def memory(peer: Peer) -> Lines:
+    bed, ks = panel(10_000, 200_000), (4, 5)
+    process = task("sweep", bed, *ks, 2, threads=peer.threads)
+    bound = (1.5 * bed.stat().st_size + 8 * 200_000 * sum(ks)) / 1e6 + 300
+    yield f"K = 4 and 5, two folds: {process.seconds:.0f} s; peak MB {against(process.peak_mb, most=bound)}"
+
+
+def startup(peer: Peer) -> Lines:
+    def fastest(*command: object) -> float:
+        return min(run(*command, threads=peer.threads).seconds for _ in range(10))
+
+    base = fastest(sys.executable, "-c", "import numpy, polars")
+    yield f"import numpy, polars: {base:.2f} s"
+    yield f"import admixk: {against(fastest(sys.executable, '-c', 'import admixk') / base, most=2)}"
+    yield f"admixk --help: {against(fastest(ADMIXK, '--help') / base, most=2)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    cases: dict[str, Callable[[Peer], Lines]] = {
+        "fit5": partial(fits, 5, [1]),
+        "fit3": partial(fits, 3, [1, 2, 3]),
+        "fit8": partial(fits, 8, [1, 2, 3]),
+        "hapmap": lambda peer: sweeps(polymorphic(options.hapmap.resolve()), range(2, 6), peer),
+        "sweep": lambda peer: sweeps(panel(), range(3, 8), peer),
+        **{case.__name__: case for case in (em_step, worlds, kernels, threads, scaling, memory, startup)},
+    }
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--hapmap", type=Path, default=ROOT / "../shared/data/hapmap3/hapmap3.bed")
+    parser.add_argument("--reuse-peer", action="store_true", help="keep the peer's finished runs")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(cases):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    WORK.mkdir(exist_ok=True)
+    for name in options.cases or cases:
+        print(name, flush=True)
+        if name == "hapmap" and not options.hapmap.exists():
+            print("  skipped: give ADMIXTURE's example hapmap3.bed with --hapmap")
+            continue
+        for line in cases[name](Peer(options.threads, options.reuse_peer)):
+            print(f"  {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

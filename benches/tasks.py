@@ -1,0 +1,97 @@
+"""The work that run.py times, each task a process: `tasks.py NAME THREADS ARGUMENTS...`.
+
+A task prints its result as JSON, and imports only what it needs.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+REFERENCE = Path(__file__).resolve().parent.parent / "tests/reference"
+
+
+def seconds(work: Callable[[], object], repeats: int) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def write_panel(threads: int, bed: str, n: str, n_loci: str, seed: str) -> None:
+    import admixk
+
+    g = admixk.simulate.discrete(
+        int(n), int(n_loci), 5, fst=0.05, admixed=0.5, alpha=0.3, ancestral=(0.05, 0.95), missing=0.01, seed=int(seed)
+    )
+    admixk.write_plink(g, bed, overwrite=True)
+
+
+def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int | None:
+    import admixk
+
+    ks = range(int(lowest), int(highest) + 1)
+    return admixk.sweep(admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads).recommended_k
+
+
+def em_step(threads: int, bed: str, side: str, precision: str) -> float:
+    """Seconds per step at K = 5, from the same start."""
+    import numpy as np
+    from numpy_em import Problem
+
+    import admixk
+
+    g, random = admixk.read(bed), np.random.default_rng(1)
+    q, p = random.dirichlet(np.ones(5), g.n_individuals), random.uniform(0.1, 0.9, (5, g.n_loci))
+    if side == "numpy":
+        counts = np.ascontiguousarray(g.to_array())
+        problem = Problem(counts, counts >= 0, precision)
+        return seconds(lambda: problem.fit(q, p, 2), 3) / 2
+    # Our figure includes the call's set-up and its final scoring.
+    options = {"method": "em", "iterations": 50, "precision": precision, "threads": threads}
+    return seconds(lambda: admixk.fit(g, 5, init=(q, p), **options), 2) / 50
+
+
+def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
+    """Both reference worlds: K = 1 to 6, five starts, four folds, 100 EM steps."""
+    import numpy as np
+
+    data = [dict(np.load(REFERENCE / f"tutorial_{name}.npz")) for name in ("discrete", "cline")]
+    if side == "numpy":
+        from numpy_em import Problem
+    else:
+        import admixk
+
+    def replay(world: dict[str, np.ndarray]) -> list[float]:
+        def init(k: int, role: str, number: int) -> tuple[np.ndarray, np.ndarray]:
+            return world[f"q0_k{k}_{role}{number}"], world[f"p0_k{k}_{role}{number}"]
+
+        g, fold = world["geno"], world["fold"]
+        if side != "numpy":
+            options = {"method": "em", "iterations": 100, "shrink": 0, "precision": precision}
+            table = admixk.sweep(
+                admixk.Genotypes.from_array(g), range(1, 7), folds=fold, init=init, threads=threads, **options
+            ).criteria
+            return [*table["log_likelihood"], *table["cv_error"]]
+        whole = Problem(g, g >= 0, precision)
+        splits = {f: (Problem(g, fold != f, precision), Problem(g, fold == f)) for f in range(1, 5)}
+        best, errors = [], []
+        for k in range(1, 7):
+            best.append(max(whole.log_likelihood(*whole.fit(*init(k, "start", s), 100)) for s in range(1, 6)))
+            losses = [
+                -hidden.log_likelihood(*training.fit(*init(k, "fold", f), 100)) / np.sum(fold == f)
+                for f, (training, hidden) in splits.items()
+            ]
+            errors.append(float(np.mean(losses)))
+        return best + errors
+
+    values: list[list[float]] = []
+    return {"seconds": seconds(lambda: values.append([x for world in data for x in replay(world)]), 3), "values": values[0]}
+
+
+if __name__ == "__main__":
+    name, threads, *arguments = sys.argv[1:]
+    print(json.dumps(globals()[name](int(threads), *arguments)))

@@ -1,0 +1,3 @@
+from admixk.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The package's exception, and the checks and phrases that its messages share."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral, Real
+from pathlib import Path
+
+
+class AdmixkError(ValueError):
+    """Bad input. The message names the place, the fault and the remedy."""
+
+
+@contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusals into `AdmixkError`."""
+    try:
+        yield
+    except OSError as error:
+        raise AdmixkError(f"{error.filename or path}: {error.strerror or error}.") from error
+
+
+def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise AdmixkError(f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: object, lowest: float, highest: float) -> float:
+    if not isinstance(value, Real) or math.isnan(value) or not lowest <= float(value) <= highest:
+        raise AdmixkError(f"{name} must be a number from {lowest:g} to {highest:g}, not {value!r}.")
+    return float(value)
+
+
+def one_of(name: str, value: object, options: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise AdmixkError(f"{name} must be one of {', '.join(options)}; not {value!r}.")
+    return value
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """The first few items, and how many more there are."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -1,0 +1,92 @@
+"""One maximum-likelihood fit."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from admixk import _core
+from admixk.errors import AdmixkError
+from admixk.genotypes import Genotypes
+from admixk.runs import Job, Start, check_k, check_start, find_called, note_uncalled, warn
+from admixk.settings import TOLERANCE, Optimiser, check_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Ancestry and allele frequencies for one K.
+
+    Attributes:
+        q: Individuals x K. An individual with no calls has NaN.
+        p: K x loci, the frequency of each locus's counted allele. If any locus has more than two
+            alleles, K x alleles. `Genotypes.alleles` names the columns.
+        log_likelihood: With the binomial (multinomial) constant.
+        log_likelihood_admixture: Without it, as ADMIXTURE and fastmixture print it.
+        converged: False if the run stopped at its cap of iterations.
+    """
+
+    k: int
+    q: NDArray[np.float64] = field(repr=False)
+    p: NDArray[np.float64] = field(repr=False)
+    log_likelihood: float
+    log_likelihood_admixture: float
+    iterations: int
+    converged: bool
+
+
+def fit_of_run(run: _core.Run, called: NDArray[np.bool_]) -> Fit:
+    q = run.q.reshape(len(called), -1)
+    q[~called] = np.nan
+    k, score = q.shape[1], run.fitted
+    return Fit(
+        k=k,
+        q=q,
+        p=run.p.reshape(k, -1),
+        log_likelihood=score.log_likelihood,
+        log_likelihood_admixture=score.log_likelihood - score.constant,
+        iterations=run.iterations,
+        converged=run.converged,
+    )
+
+
+def fit(
+    g: Genotypes,
+    k: int,
+    *,
+    seed: int = 1,
+    threads: int | None = None,
+    method: str = "newton",
+    iterations: int | None = None,
+    tolerance: float = TOLERANCE,
+    precision: str = "float32",
+    init: Start | None = None,
+    mask: ArrayLike | None = None,
+) -> Fit:
+    """Fit the admixture model with `k` sources by maximum likelihood.
+
+    The fit is start 1 of `sweep` with the same seed, and the settings are those of `sweep`.
+
+    Args:
+        init: A start `(q0, p0)`, shaped like `Fit.q` and `Fit.p`.
+        mask: Individuals x loci, true where a call may be used.
+    """
+    optimiser = Optimiser(method, precision, iterations, tolerance, seed=seed)
+    threads = check_threads(threads)
+    called = find_called(g, threads)
+    if mask is not None:
+        g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
+        called = find_called(g, threads)
+    k = check_k(k, called)
+    note_uncalled(g, called)
+    job = Job(k, "start", 1, None if init is None else check_start(init, g, k))
+    (run,) = _core.run_jobs(g.calls, None, [job], optimiser, threads, None)
+    if not run.converged:
+        warn(f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged.")
+    return fit_of_run(run, called)
+
+
+def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:
+    values, shape = np.asarray(mask), (g.n_individuals, g.n_loci)
+    if values.shape != shape or not (values.dtype == bool or np.isin(values, (0, 1)).all()):
+        raise AdmixkError(f"mask must be a true-or-false array of shape {shape}: individuals x loci.")
+    return values.astype(bool, copy=False)

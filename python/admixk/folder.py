@@ -1,0 +1,133 @@
+"""The result folder. `docs/results.md` describes it.
+
+The files at the top are for people and other programs. `admixk.load` reads only `run.json` and the
+exact copies under `exact/`, so a table that was edited in a spreadsheet does no harm.
+"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from admixk.errors import AdmixkError, file_errors, listing
+from admixk.fitting import Fit
+from admixk.writing import files_under, staged, write_table
+
+if TYPE_CHECKING:
+    from admixk.result import SweepResult
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+TABLES = ("criteria", "choices", "runs", "folds", "individuals", "loci")
+FIT_FIELDS = ("k", "log_likelihood", "log_likelihood_admixture", "iterations", "converged")
+
+
+def _file_names(info: dict[str, Any]) -> set[str]:
+    """Every file that a result with this record has."""
+    names = {RECORD, *(f"{table}.tsv" for table in TABLES), *(f"exact/{table}.parquet" for table in TABLES)}
+    # A record may have been edited, and its files may be deleted: it must not point elsewhere.
+    stem = Path(info["name"]).name
+    for k in map(int, info["settings"]["k"]):
+        names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz"}
+    return names
+
+
+def claim(path: Path, info: dict[str, Any], overwrite: bool) -> set[str]:
+    """Check that a result can go in a folder, and return the files of any that it replaces."""
+    with file_errors(path):
+        if path.exists() and not path.is_dir():
+            raise AdmixkError(f"{path} is a file. Give a folder for the results.")
+        with staged(path):
+            present = {name for name in _file_names(info) if (path / name).exists()}
+    try:
+        earlier = _read_record(path)
+        replaced, changes = _file_names(earlier), _differences(earlier, info)
+    except (AdmixkError, KeyError, TypeError, ValueError):
+        replaced, changes = set(), []
+    if not overwrite and (changes or present - replaced):
+        what = f"a result with other {listing(changes)}" if changes else listing(sorted(present - replaced), 3)
+        raise AdmixkError(
+            f"{path} already holds {what}. Choose another folder, "
+            "or replace it with --overwrite (overwrite=True in Python)."
+        )
+    return replaced
+
+
+def _differences(earlier: dict[str, Any], info: dict[str, Any]) -> list[str]:
+    data = ["genotypes"] if earlier["input"]["checksum"] != info["input"]["checksum"] else []
+    # Explicit folds and starts are not recorded, so they cannot be shown to be the same.
+    return data + [
+        f"{name} ({earlier['settings'].get(name)})"
+        for name, value in info["settings"].items()
+        if earlier["settings"].get(name) != value or value == "explicit"
+    ]
+
+
+def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
+    replaced = claim(path, result.info, overwrite)
+    with staged(path, last=RECORD) as stage:
+        (stage / "exact").mkdir()
+        for name in TABLES:
+            table: pl.DataFrame = getattr(result, name)
+            write_table(table, stage / f"{name}.tsv")
+            table.write_parquet(stage / f"exact/{name}.parquet")
+        for k, fit in result.fits.items():
+            shares = pl.DataFrame(fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row")
+            write_table(result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv")
+            _write_matrix(fit.q, stage / f"{result.info['name']}.{k}.Q")
+            _write_matrix(fit.p.T, stage / f"{result.info['name']}.{k}.P")
+            np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p)
+        record = {
+            "format_version": FORMAT_VERSION,
+            **result.info,
+            "recommended_k": result.recommended_k,
+            "recommendation": result.recommendation,
+            "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
+        }
+        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        stale = replaced - set(files_under(stage))
+    with file_errors(path):
+        for name in stale:
+            (path / name).unlink(missing_ok=True)
+
+
+def _write_matrix(values: NDArray[np.float64], path: Path) -> None:
+    table = pl.DataFrame(values, orient="row")
+    table.write_csv(path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    if not (path / RECORD).is_file():
+        raise AdmixkError(f"{path} is not a result folder: it has no {RECORD}.")
+    record: dict[str, Any] = json.loads((path / RECORD).read_text("utf-8"))
+    if record["format_version"] > FORMAT_VERSION:
+        raise AdmixkError(
+            f"{path} has format version {record['format_version']}, and this admixk reads up to "
+            f"{FORMAT_VERSION}. Upgrade admixk to open it."
+        )
+    return record
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The fields of the `SweepResult` in a folder."""
+    file = path / RECORD
+    try:
+        info = _read_record(path)
+        del info["format_version"]
+        fields = {name: info.pop(name) for name in ("recommended_k", "recommendation")}
+        fields["fits"] = {}
+        for summary in info.pop("fits"):
+            file = path / f"exact/fit.{int(summary['k'])}.npz"
+            with file.open("rb") as stream, np.load(stream) as arrays:
+                fields["fits"][summary["k"]] = Fit(q=arrays["q"], p=arrays["p"], **summary)
+        for name in TABLES:
+            file = path / f"exact/{name}.parquet"
+            fields[name] = pl.read_parquet(file.read_bytes())
+    except AdmixkError:
+        raise
+    except Exception as error:  # JSON, zip, NumPy and Parquet each have their own for damage.
+        raise AdmixkError(f"{file} is missing or damaged ({error}). Run the sweep again.") from error
+    return {**fields, "info": info}

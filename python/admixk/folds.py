@@ -1,0 +1,55 @@
+"""Which calls each cross-validation fold hides."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from admixk import _core
+from admixk.errors import AdmixkError, one_of, whole_number
+from admixk.genotypes import Genotypes
+from admixk.settings import check_seed
+
+MAX_FOLDS = 100
+
+
+def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _core.Folds | None:
+    """The folds for a count or for an array of fold numbers. A count of 0 gives none."""
+    one_of("holdout", holdout, ["blocks", "entries"])
+    if np.ndim(folds) > 0:
+        return _explicit(g, np.asarray(folds))
+    count = whole_number("folds", folds, 0, MAX_FOLDS)
+    if count == 1:
+        raise AdmixkError("One fold would hide every call. Use 2 or more folds, or 0 for none.")
+    if count == 0:
+        return None
+    blocks = np.arange(g.n_loci, dtype=np.uintp) if holdout == "entries" else _blocks(g, count)
+    return _core.Folds.deal(g.n_individuals, blocks, count, seed)
+
+
+def fold_numbers(g: Genotypes, folds: int = 5, *, holdout: str = "blocks", seed: int = 1) -> NDArray[np.uint8]:
+    """The fold, from 1, that hides each (individual, locus) in a `sweep` with these settings."""
+    layout = lay_out(g, whole_number("folds", folds, 2, MAX_FOLDS), holdout, check_seed(seed))
+    assert layout is not None
+    return layout.numbers() + np.uint8(1)
+
+
+def _blocks(g: Genotypes, count: int) -> NDArray[np.uintp]:
+    places = g.loci.with_row_index("row").select(
+        # Contigs are numbered in order of appearance, so that neighbours in the file stay so.
+        contig=pl.col("row").min().over("contig").cast(pl.UInt32),
+        position=pl.col("position").fill_null(0),
+    )
+    return _core.linkage_blocks(places["contig"].to_numpy(), places["position"].to_numpy(), count)
+
+
+def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:
+    shape = (g.n_individuals, g.n_loci)
+    if numbers.shape != shape:
+        raise AdmixkError(f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}.")
+    used = np.unique(numbers)
+    if not 2 <= len(used) <= MAX_FOLDS or used.tolist() != list(range(1, len(used) + 1)):
+        raise AdmixkError(
+            f"Folds must be numbered 1, 2, 3 and so on without gaps, 2 to {MAX_FOLDS} of them. "
+            f"The array has {len(used)} different values, from {used[0]} to {used[-1]}."
+        )
+    return _core.Folds.explicit(numbers.astype(np.uint8) - np.uint8(1), len(used))

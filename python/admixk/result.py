@@ -1,0 +1,67 @@
+"""The result of a sweep."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from admixk import folder
+from admixk.errors import AdmixkError, listing
+from admixk.fitting import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class SweepResult:
+    """Criteria, choices and the best fit at each K. `docs/results.md` defines the columns.
+
+    Attributes:
+        criteria: A row per K.
+        choices: A row per criterion: its K, or null if it cannot say, and a note.
+        recommended_k: None if cross-validation was skipped.
+        recommendation: The same in plain sentences, with any reservations.
+        runs: A row per K and start.
+        folds: A row per K and fold.
+        info: The input, settings and notes, as written to `run.json`.
+    """
+
+    recommended_k: int | None
+    recommendation: str
+    criteria: pl.DataFrame = field(repr=False)
+    choices: pl.DataFrame = field(repr=False)
+    runs: pl.DataFrame = field(repr=False)
+    folds: pl.DataFrame = field(repr=False)
+    individuals: pl.DataFrame = field(repr=False)
+    loci: pl.DataFrame = field(repr=False)
+    fits: dict[int, Fit] = field(repr=False)
+    info: dict[str, Any] = field(repr=False)
+
+    @property
+    def notes(self) -> list[str]:
+        """Whatever was skipped, assumed or left unconverged."""
+        return list(self.info["notes"])
+
+    def fit(self, k: int) -> Fit:
+        """The best fit at that K."""
+        if k not in self.fits:
+            raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits)}.")
+        return self.fits[k]
+
+    def ancestry(self, k: int) -> pl.DataFrame:
+        """A row per individual and cluster: the individual's columns, `cluster`, `proportion`."""
+        q = self.fit(k).q
+        return self.individuals[np.repeat(np.arange(len(q)), k)].with_columns(
+            cluster=pl.Series(np.tile(np.arange(1, k + 1), len(q))),
+            proportion=pl.Series(q.ravel(), nan_to_null=True),
+        )
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the result folder. A different result there is replaced only with `overwrite`."""
+        folder.write(Path(path), self, overwrite)
+
+
+def load(path: str | PathLike[str]) -> SweepResult:
+    """Open a folder written by `SweepResult.save` or by the command line."""
+    return SweepResult(**folder.read(Path(path)))

@@ -1,0 +1,215 @@
+"""A sweep over K: several starts and cross-validation folds at each value."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from admixk import _core, folder
+from admixk.criteria import Evidence, evaluate
+from admixk.errors import AdmixkError, counted, listing, whole_number
+from admixk.fitting import fit_of_run
+from admixk.folds import lay_out
+from admixk.genotypes import Genotypes
+from admixk.result import SweepResult
+from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled, warn
+from admixk.settings import FOLD_TOLERANCE, SHRINK, TOLERANCE, Optimiser, check_threads
+
+DEFAULT_LARGEST_K = 8
+
+
+def sweep(
+    g: Genotypes,
+    k: int | Iterable[int] | None = None,
+    *,
+    starts: int = 5,
+    folds: int | ArrayLike = 5,
+    seed: int = 1,
+    threads: int | None = None,
+    holdout: str = "blocks",
+    shrink: float = SHRINK,
+    method: str = "newton",
+    iterations: int | None = None,
+    tolerance: float = TOLERANCE,
+    fold_tolerance: float = FOLD_TOLERANCE,
+    precision: str = "float32",
+    init: Callable[[int, Role, int], Start] | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> SweepResult:
+    """Fit each K several times, cross-validate it, and recommend one.
+
+    Args:
+        k: The values of K. By default 1 to 8, or as many as there are individuals with calls.
+        starts: Maximum-likelihood fits per K, each from another start.
+        folds: The number of folds, 0 to skip cross-validation, or an individuals x loci array of
+            fold numbers from 1.
+        seed: The same seed gives the same bits, whatever `threads` and the other values of K.
+        threads: By default, one per available core.
+        holdout: "blocks" hides long runs of an individual's adjacent loci. "entries" hides single
+            calls, the classical scheme, which linkage fools.
+        shrink: Pseudo-counts per allele in the folds' fits. Full-data fits get none.
+        method: "newton", or "em" for textbook EM.
+        iterations: For "newton", the cap (2,000). For "em", the exact number of steps (by
+            default until converged, at most 20,000).
+        tolerance: A start has converged when it gains less log-likelihood than this per genotype.
+        fold_tolerance: The same for a fold, per individual plus locus; 0 means as for a start.
+        precision: "float32" or "float64", for the optimiser. Scores are always float64.
+        init: A function of (K, "start" or "fold", number from 1) that returns `(q0, p0)`.
+        progress: Called with (finished runs, all runs), on the calling thread.
+        out: A folder to save the result in. It is checked before any run starts.
+        overwrite: Whether to replace a different result in `out`.
+    """
+    optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
+    starts, threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
+    called = find_called(g, threads)
+    ks = _check_ks(k, called)
+    layout = lay_out(g, folds, holdout, optimiser.seed)
+    n_folds = layout.n_folds if layout else 0
+    jobs = _plan(g, ks, {"start": starts, "fold": n_folds}, init)
+    settings = {
+        "k": ks,
+        "starts": starts,
+        "folds": n_folds,
+        "holdout": "explicit" if np.ndim(folds) > 0 else holdout,
+        "init": "default" if init is None else "explicit",
+        **asdict(optimiser),
+    }
+    info = _describe(g, called, settings)
+    if out is not None:
+        folder.claim(Path(out), info, overwrite)
+    info["notes"] += note_uncalled(g, called)
+
+    report = None if progress is None else lambda finished: progress(finished, len(jobs))
+    if report:
+        report(0)
+    runs = list(zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True))
+    info["notes"] += _note_capped(runs)
+    result = _collect(g, called, runs, info, threads)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    return result
+
+
+def _check_ks(k: int | Iterable[int] | None, called: NDArray[np.bool_]) -> list[int]:
+    if k is None:
+        return list(range(1, min(DEFAULT_LARGEST_K, int(called.sum())) + 1))
+    # The slice keeps a mistyped, enormous range from being listed before it is refused.
+    values = islice(k, 100_000) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    ks = sorted({check_k(value, called) for value in values})
+    if not ks:
+        raise AdmixkError("k is empty. Give at least one value, such as k=range(1, 9).")
+    return ks
+
+
+def _plan(
+    g: Genotypes, ks: list[int], counts: dict[Role, int], init: Callable[[int, Role, int], Start] | None
+) -> list[Job]:
+    if init is not None and not callable(init):
+        raise AdmixkError('In a sweep, init is a function of (K, "start" or "fold", number from 1).')
+    return [
+        Job(k, role, number, None if init is None else check_start(init(k, role, number), g, k))
+        for k in ks
+        for role, count in counts.items()
+        for number in range(1, count + 1)
+    ]
+
+
+def _describe(g: Genotypes, called: NDArray[np.bool_], settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "package_version": _core.__version__,
+        "name": g.name,
+        "input": {
+            "path": g.source,
+            "checksum": g.calls.checksum(),
+            "n_individuals": g.n_individuals,
+            "n_loci": g.n_loci,
+            "individuals_without_calls": g.individuals["individual"].filter(~called).to_list(),
+        },
+        "settings": settings,
+        "notes": list(g.notes),
+    }
+
+
+def _note_capped(runs: list[tuple[Job, _core.Run]]) -> list[str]:
+    capped = [job.k for job, run in runs if not run.converged]
+    if not capped:
+        return []
+    ks = listing(sorted(set(capped)))
+    return [warn(f"{counted(len(capped), 'run')} stopped at the cap of iterations, unconverged (K = {ks}).")]
+
+
+def _collect(
+    g: Genotypes,
+    called: NDArray[np.bool_],
+    runs: list[tuple[Job, _core.Run]],
+    info: dict[str, Any],
+    threads: int | None,
+) -> SweepResult:
+    starts = [(job, run) for job, run in runs if job.role == "start"]
+    called_loci = g.calls.locus_totals(threads)[:, 0] > 0
+    evidence = Evidence(
+        runs=_start_table(starts),
+        folds=_fold_table(runs),
+        n_individuals=int(called.sum()),
+        n_free_frequencies=int((g.calls.n_alleles()[called_loci] - 1).sum()),
+        n_genotypes=starts[0][1].fitted.genotypes,
+        tolerance=starts[0][1].resolution,
+    )
+    criteria, choices, recommendation = evaluate(evidence)
+    return SweepResult(
+        criteria=criteria,
+        choices=choices,
+        recommended_k=recommendation.k,
+        recommendation=recommendation.note,
+        runs=evidence.runs,
+        folds=evidence.folds,
+        individuals=g.individuals,
+        loci=g.loci,
+        fits={job.k: fit_of_run(run, called) for job, run in starts if run.q.size},
+        info=info,
+    )
+
+
+def _start_table(starts: list[tuple[Job, _core.Run]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "k": job.k,
+            "start": job.number,
+            "log_likelihood": run.fitted.log_likelihood,
+            "log_likelihood_admixture": run.fitted.log_likelihood - run.fitted.constant,
+            "iterations": run.iterations,
+            "converged": run.converged,
+        }
+        for job, run in starts
+    )
+
+
+def _fold_table(runs: list[tuple[Job, _core.Run]]) -> pl.DataFrame:
+    schema = {
+        "k": pl.Int64,
+        "fold": pl.Int64,
+        "cv_error": pl.Float64,
+        "cv_error_admixture": pl.Float64,
+        "hidden_genotypes": pl.Int64,
+        "training_log_likelihood": pl.Float64,
+        "iterations": pl.Int64,
+        "converged": pl.Boolean,
+    }
+    rows = []
+    for job, run in runs:
+        if hidden := run.hidden:
+            loss = -hidden.log_likelihood
+            half_deviance = loss + hidden.constant + hidden.saturated
+            # On very small data a fold may hide only missing calls.
+            errors = [x / hidden.genotypes if hidden.genotypes else None for x in (loss, half_deviance)]
+            rest = hidden.genotypes, run.fitted.log_likelihood, run.iterations, run.converged
+            rows.append((job.k, job.number, *errors, *rest))
+    return pl.DataFrame(rows, schema=schema, orient="row")

@@ -1,0 +1,40 @@
+"""Writing files: all at once or not at all, and with users' text kept as text."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from admixk.errors import file_errors
+
+
+@contextmanager
+def staged(target: Path, last: str = "") -> Iterator[Path]:
+    """A scratch folder whose files move into `target` once all are written, `last` last."""
+    with file_errors(target):
+        target.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".admixk-", dir=target) as name:
+            yield Path(name)
+            for file in sorted(files_under(Path(name)), key=lambda file: file == last):
+                (target / file).parent.mkdir(exist_ok=True)
+                (Path(name) / file).replace(target / file)
+
+
+def files_under(root: Path) -> list[str]:
+    return sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write TSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    table = table.with_columns(pl.col(pl.List(pl.String)).list.join(","))
+    table = table.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    table = table.with_columns(_defuse(pl.col(pl.String)))
+    table.columns = pl.select(_defuse(pl.lit(pl.Series(table.columns)))).to_series().to_list()
+    table.write_csv(path, separator="\t")
+
+
+def _defuse(text: pl.Expr) -> pl.Expr:
+    is_formula = text.str.contains(r"^\s*[=+\-@]") & ~text.str.contains(r"^[+\-]?[\d.]*$")
+    return pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)

@@ -1,0 +1,153 @@
+//! Genotype storage as Python sees it.
+
+use std::path::PathBuf;
+
+use admixk_core::{Error, Genotypes, GenotypesBuilder, bed};
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::worker::{self, raise};
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+pub fn require(holds: bool, message: &str) -> PyResult<()> {
+    if holds { Ok(()) } else { Err(raise(Error::Invalid(message.into()))) }
+}
+
+#[pyclass(frozen, module = "admixk._core")]
+pub struct Calls(pub Genotypes);
+
+#[pymethods]
+impl Calls {
+    #[staticmethod]
+    fn read_bed(path: PathBuf, n_individuals: usize, n_loci: usize) -> PyResult<Self> {
+        bed::read(&path, n_individuals, n_loci).map(Self).map_err(raise)
+    }
+
+    fn write_bed(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| bed::write(&path, &self.0)).map_err(raise)
+    }
+
+    #[getter]
+    fn n_individuals(&self) -> usize {
+        self.0.n_individuals()
+    }
+
+    #[getter]
+    fn n_loci(&self) -> usize {
+        self.0.n_loci()
+    }
+
+    fn n_alleles<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
+        PyArray1::from_iter(py, (0..self.0.n_loci()).map(|locus| self.0.n_alleles(locus) as i64))
+    }
+
+    /// Alleles x individuals, for the loci from `start` to before `stop`.
+    fn allele_counts<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> Bound<'py, PyArray2<u8>> {
+        let loci = start..stop.min(self.0.n_loci());
+        let counts = loci.map(|locus| self.0.allele_counts(locus)).collect::<Vec<_>>().concat();
+        let n = self.0.n_individuals();
+        Array2::from_shape_vec((counts.len() / n, n), counts).expect("whole rows").into_pyarray(py)
+    }
+
+    /// Each individual's called genotypes and allele copies.
+    fn individual_totals<'py>(
+        &self,
+        py: Python<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let totals = worker::run(py, threads, None, |_, monitor| self.0.individual_totals(monitor))?;
+        let rows: Vec<_> = totals.iter().map(|t| [t.genotypes as i64, t.copies as i64]).collect();
+        Ok(Array2::from(rows).into_pyarray(py))
+    }
+
+    /// Each locus's called genotypes, allele copies and copies of its commonest allele.
+    fn locus_totals<'py>(
+        &self,
+        py: Python<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let totals = worker::run(py, threads, None, |_, monitor| self.0.locus_totals(monitor))?;
+        let rows: Vec<_> =
+            totals.iter().map(|t| [t.genotypes as i64, t.copies as i64, t.major_copies as i64]).collect();
+        Ok(Array2::from(rows).into_pyarray(py))
+    }
+
+    fn checksum(&self, py: Python<'_>) -> PyResult<String> {
+        worker::run(py, Some(1), None, |_, monitor| self.0.checksum(monitor))
+            .map(|hash| format!("xxh3-128:{hash:032x}"))
+    }
+
+    fn select_loci(&self, loci: Vec<usize>) -> PyResult<Self> {
+        self.0.select_loci(&loci).map(Self).map_err(raise)
+    }
+
+    fn select_individuals(
+        &self,
+        py: Python<'_>,
+        individuals: Vec<usize>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        worker::run(py, threads, None, |_, monitor| self.0.select_individuals(&individuals, monitor))
+            .map(Self)
+    }
+
+    fn masked(
+        &self,
+        py: Python<'_>,
+        observed: PyReadonlyArray2<bool>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let observed = observed.as_array();
+        require(
+            observed.dim() == (self.0.n_individuals(), self.0.n_loci()),
+            "the mask must be individuals x loci",
+        )?;
+        worker::run(py, threads, None, |_, monitor| self.0.masked(|i, locus| observed[(i, locus)], monitor))
+            .map(Self)
+    }
+}
+
+#[pyclass(module = "admixk._core")]
+pub struct Builder {
+    inner: GenotypesBuilder,
+    n_individuals: usize,
+}
+
+#[pymethods]
+impl Builder {
+    #[new]
+    fn new(n_individuals: usize) -> PyResult<Self> {
+        Ok(Self { inner: GenotypesBuilder::new(n_individuals).map_err(raise)?, n_individuals })
+    }
+
+    /// Diploid SNPs, as loci x individuals.
+    fn push_dosages(&mut self, dosages: PyReadonlyArray2<i8>) -> PyResult<()> {
+        let dosages = dosages.as_array();
+        require(dosages.ncols() == self.n_individuals, "one column per individual is needed")?;
+        dosages.rows().into_iter().for_each(|row| self.inner.push_dosages(row.iter().copied()));
+        Ok(())
+    }
+
+    /// Any loci, as alleles x individuals, with the number of alleles of each.
+    fn push_counts(&mut self, counts: PyReadonlyArray2<u8>, n_alleles: Vec<usize>) -> PyResult<()> {
+        let fits = counts.as_array().dim() == (n_alleles.iter().sum(), self.n_individuals);
+        require(
+            fits && n_alleles.iter().all(|&alleles| alleles >= 2),
+            "two or more rows per locus are needed",
+        )?;
+        let counts = counts.as_array();
+        let counts = counts.as_standard_layout();
+        let mut rest = counts.as_slice().expect("standard layout");
+        for alleles in n_alleles {
+            self.inner
+                .push_counts(rest.split_off(..alleles * self.n_individuals).expect("rows were counted"));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Calls {
+        Calls(self.inner.finish())
+    }
+}

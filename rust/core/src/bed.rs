@@ -1,0 +1,82 @@
+//! PLINK `.bed` files, read through a memory map.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use memmap2::Mmap;
+
+use crate::genotypes::Calls;
+use crate::{Error, Genotypes, Result};
+
+const MAGIC: [u8; 2] = [0x6c, 0x1b];
+const LOCUS_MAJOR: u8 = 1;
+const HEADER_BYTES: usize = 3;
+
+/// Maps a `.bed` file whose `.fam` and `.bim` list this many individuals and loci.
+///
+/// The second allele of each locus is the one in the `.bim` file's sixth column.
+/// The file must not be changed in place while the result is alive.
+pub fn read(path: &Path, n_individuals: usize, n_loci: usize) -> Result<Genotypes> {
+    let file = File::open(path).map_err(Error::io(path))?;
+    // SAFETY: the map is only read, and every byte is a valid group of four calls. As with any
+    // mapped file, soundness rests on nobody rewriting it meanwhile, which is documented above.
+    #[allow(unsafe_code)]
+    let bytes = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
+    check(&bytes, n_individuals, n_loci).map_err(|message| Error::format(path, message))?;
+    Ok(Genotypes::from_snp_rows(Arc::new(bytes), HEADER_BYTES, n_individuals, n_loci))
+}
+
+/// Writes diploid SNPs as a `.bed` file.
+pub fn write(path: &Path, genotypes: &Genotypes) -> Result<()> {
+    let rows = (0..genotypes.n_loci()).map(|locus| match genotypes.calls(locus) {
+        Calls::Snp(row) => Ok(row),
+        Calls::Counts(_) => Err(Error::format(
+            path,
+            format!("a .bed file holds only diploid biallelic loci, and locus {} is not one", locus + 1),
+        )),
+    });
+    let rows = rows.collect::<Result<Vec<_>>>()?;
+    let mut file = BufWriter::new(File::create(path).map_err(Error::io(path))?);
+    let mut parts = [&MAGIC[..], &[LOCUS_MAJOR]].into_iter().chain(rows);
+    parts.try_for_each(|part| file.write_all(part)).and_then(|()| file.flush()).map_err(Error::io(path))
+}
+
+fn check(bytes: &[u8], n_individuals: usize, n_loci: usize) -> std::result::Result<(), String> {
+    if bytes.len() < HEADER_BYTES || bytes[..2] != MAGIC {
+        return Err("not a PLINK .bed file: it does not begin with the bytes 6c 1b 01. \
+                    Write it again with `plink --make-bed`."
+            .into());
+    }
+    if bytes[2] != LOCUS_MAJOR {
+        return Err("this .bed file is in PLINK's old individual-major layout. \
+                    Convert it with `plink --make-bed`."
+            .into());
+    }
+    if n_individuals == 0 {
+        return Err("its .fam file lists no individuals.".into());
+    }
+    let body = &bytes[HEADER_BYTES..];
+    let stride = n_individuals.div_ceil(4);
+    if Some(body.len()) != stride.checked_mul(n_loci) {
+        return Err(format!(
+            "it has {} bytes, but the {n_individuals} individuals in the .fam and the {n_loci} loci \
+             in the .bim need {}. The .bed is truncated, or the .fam or .bim belongs to other data: \
+             copy the three files again, or write them together with `plink --make-bed`.",
+            bytes.len(),
+            HEADER_BYTES as u128 + stride as u128 * n_loci as u128,
+        ));
+    }
+    // Up to three lines can be lost from a .fam without changing the size. Writers fill the
+    // spare bits of a row with a constant, so calls that vary there belong to someone unlisted.
+    let used_bits = 2 * (n_individuals % 4);
+    let mut spare = body.chunks(stride).take(4096).map(|row| row[stride - 1] >> used_bits);
+    if used_bits > 0 && spare.next().is_some_and(|first| spare.any(|bits| bits != first)) {
+        return Err(format!(
+            "it holds calls for more individuals than the {n_individuals} in the .fam. \
+             Restore the .fam file that was written with it."
+        ));
+    }
+    Ok(())
+}

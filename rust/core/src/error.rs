@@ -1,0 +1,43 @@
+//! The one error type of the crate.
+
+use std::path::{Path, PathBuf};
+
+/// Why an operation gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The operating system could not open or read a file.
+    #[error("{path}: {source}")]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// A file's content is not what its format requires.
+    #[error("{path}: {message}")]
+    Format {
+        /// The file.
+        path: PathBuf,
+        /// The place, the fault and the remedy.
+        message: String,
+    },
+    /// An argument is impossible.
+    #[error("{0}")]
+    Invalid(String),
+    /// The caller cancelled through the [`Monitor`](crate::Monitor).
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
+        move |source| Self::Io { path: path.to_owned(), source }
+    }
+
+    pub(crate) fn format(path: &Path, message: impl Into<String>) -> Self {
+        Self::Format { path: path.to_owned(), message: message.into() }
+    }
+}
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;

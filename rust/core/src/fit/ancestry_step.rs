@@ -1,0 +1,187 @@
+//! The Newton step for ancestry: a simplex-constrained quadratic programme per individual.
+
+use rayon::prelude::*;
+
+use super::model::normalise;
+use crate::kernel::{Matrix, curvature_column};
+use crate::simd::Real;
+
+/// A step may take a proportion down to this share of its value, as for frequencies.
+const KEEP: f64 = 0.125;
+/// A proportion this small may go to zero.
+const SMALL: f64 = 1e-4;
+/// Individuals per parallel task.
+const TASK: usize = 128;
+
+/// The slopes in the sums of a gradient or Newton pass, as individuals x K.
+///
+/// Slopes and curvatures are along p_c - p_K, and so zero for the last source. On the simplex this
+/// loses nothing, and it avoids the cancellation between nearly equal frequencies.
+pub fn slopes<T: Real>(sums: &Matrix<T>, k: usize) -> Vec<f64> {
+    let mut slopes = vec![0.0; sums.rows() * k];
+    for (i, slopes) in slopes.chunks_mut(k).enumerate() {
+        (0..k - 1).for_each(|c| slopes[c] = sums[(i, c)].wide());
+    }
+    slopes
+}
+
+/// Each individual's curvature at `q`, and the region that a step from there may reach.
+pub struct Neighbourhood<'a, T> {
+    pub k: usize,
+    pub q: &'a [f64],
+    /// The sums of a Newton pass.
+    pub curvatures: &'a Matrix<T>,
+}
+
+fn lowest(proportion: f64) -> f64 {
+    if proportion > SMALL { KEEP * proportion } else { 0.0 }
+}
+
+impl<T: Real> Neighbourhood<'_, T> {
+    /// Where this share of a Newton step leads.
+    pub fn step(&self, slopes: &[f64], length: f64) -> Vec<f64> {
+        self.for_each(slopes, |solver, individual, slopes, q| {
+            solver.load(self.curvatures, individual, q);
+            solver.slope.iter_mut().zip(slopes).for_each(|(own, slope)| *own = length * slope);
+            solver.solve(q);
+        })
+    }
+
+    /// The reachable ancestry nearest to `target`, with distance measured by the curvature.
+    pub fn project(&self, target: &[f64]) -> Vec<f64> {
+        self.for_each(target, |solver, individual, target, q| {
+            if q.iter().zip(target).all(|(&q, &target)| target >= lowest(q)) {
+                return q.copy_from_slice(target);
+            }
+            solver.load(self.curvatures, individual, q);
+            for (slope, curvature) in solver.slope.iter_mut().zip(solver.curvature.chunks(self.k)) {
+                *slope = (0..self.k).map(|c| curvature[c] * (target[c] - q[c])).sum();
+            }
+            solver.solve(q);
+        })
+    }
+
+    fn for_each(
+        &self,
+        inputs: &[f64],
+        update: impl Fn(&mut Solver, usize, &[f64], &mut [f64]) + Sync,
+    ) -> Vec<f64> {
+        let k = self.k;
+        let mut moved = self.q.to_vec();
+        moved.par_chunks_mut(TASK * k).enumerate().for_each(|(task, rows)| {
+            let mut solver = Solver::new(k);
+            for (individual, q) in (task * TASK..).zip(rows.chunks_mut(k)) {
+                update(&mut solver, individual, &inputs[individual * k..][..k], q);
+                normalise(q);
+            }
+        });
+        moved
+    }
+}
+
+/// A primal active-set method, with its work space.
+struct Solver {
+    k: usize,
+    curvature: Vec<f64>,
+    slope: Vec<f64>,
+    lowest: Vec<f64>,
+    free: Vec<usize>,
+    factor: Vec<f64>,
+    direction: Vec<f64>,
+}
+
+impl Solver {
+    fn new(k: usize) -> Self {
+        let (square, line) = (vec![0.0; k * k], vec![0.0; k]);
+        Self {
+            k,
+            curvature: square.clone(),
+            slope: line.clone(),
+            lowest: line.clone(),
+            free: Vec::new(),
+            factor: square,
+            direction: line,
+        }
+    }
+
+    fn load<T: Real>(&mut self, sums: &Matrix<T>, individual: usize, q: &[f64]) {
+        let k = self.k;
+        self.lowest.iter_mut().zip(q).for_each(|(bound, &q)| *bound = lowest(q));
+        let mut trace = 0.0;
+        for a in 0..k - 1 {
+            for b in 0..=a {
+                let value = sums[(individual, curvature_column(k - 1, a, b))].wide();
+                (self.curvature[a * k + b], self.curvature[b * k + a]) = (value, value);
+            }
+            trace += self.curvature[a * k + a];
+        }
+        // The ridge outweighs single-precision rounding, and decides between identical sources.
+        let ridge = 1e-6 * trace / k as f64 + 1e-9;
+        self.curvature[k * k - 1] = 0.0;
+        (0..k).for_each(|a| self.curvature[a * k + a] += ridge);
+    }
+
+    /// Moves the feasible point `q`, at which `self.slope` holds, to the optimum.
+    fn solve(&mut self, q: &mut [f64]) {
+        let k = self.k;
+        self.free.clear();
+        self.free.extend((0..k).filter(|&c| q[c] > self.lowest[c]));
+        for _ in 0..4 * k {
+            self.find_direction();
+            let (mut length, mut blocking) = (1.0, None);
+            for (place, (&c, &change)) in self.free.iter().zip(&self.direction).enumerate() {
+                if q[c] + length * change < self.lowest[c] {
+                    (length, blocking) = ((self.lowest[c] - q[c]) / change, Some(place));
+                }
+            }
+            for (&c, &change) in self.free.iter().zip(&self.direction) {
+                q[c] = (q[c] + length * change).max(self.lowest[c]);
+                let curvature = &self.curvature[c * k..][..k];
+                self.slope.iter_mut().zip(curvature).for_each(|(slope, h)| *slope -= length * change * h);
+            }
+            if let Some(place) = blocking {
+                let c = self.free.remove(place);
+                q[c] = self.lowest[c];
+                continue;
+            }
+            // The free sources now share one slope. Release the bound source that beats it most.
+            let level = self.slope[self.free[0]] + 1e-9;
+            let eager = (0..k).filter(|c| self.slope[*c] > level && !self.free.contains(c));
+            match eager.max_by(|&a, &b| self.slope[a].total_cmp(&self.slope[b])) {
+                Some(c) => self.free.push(c),
+                None => return,
+            }
+        }
+    }
+
+    /// The Newton direction among the free sources, the last of which balances the others.
+    fn find_direction(&mut self) {
+        let (k, n) = (self.k, self.free.len() - 1);
+        let last = self.free[n];
+        let h = |a: usize, b: usize| self.curvature[a * k + b];
+        let (factor, x) = (&mut self.factor, &mut self.direction);
+        // Cholesky, with inverted pivots, and forward substitution.
+        for (row, &a) in self.free[..n].iter().enumerate() {
+            let (done, current) = factor.split_at_mut(row * k);
+            let shared = h(last, last) - h(a, last);
+            let (mut pivot, mut rest) = (h(a, a) - h(last, a) + shared, self.slope[a] - self.slope[last]);
+            let smallest = 1e-9 * pivot.abs() + 1e-12;
+            for (column, &b) in self.free[..row].iter().enumerate() {
+                let above = &done[column * k..][..=column];
+                let overlap: f64 = current[..column].iter().zip(above).map(|(u, v)| u * v).sum();
+                current[column] = (h(a, b) - h(last, b) + shared - overlap) * above[column];
+                pivot -= current[column] * current[column];
+                rest -= current[column] * x[column];
+            }
+            current[row] = 1.0 / pivot.max(smallest).sqrt();
+            x[row] = rest * current[row];
+        }
+        for row in (0..n).rev() {
+            x[row] *= factor[row * k + row];
+            for column in 0..row {
+                x[column] -= factor[row * k + column] * x[row];
+            }
+        }
+        x[n] = -x[..n].iter().sum::<f64>();
+    }
+}

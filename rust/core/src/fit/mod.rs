@@ -1,0 +1,136 @@
+//! One fit: a start, then an optimiser.
+
+mod ancestry_step;
+mod axes;
+mod em;
+mod frequency_step;
+mod model;
+mod momentum;
+mod newton;
+mod start;
+
+pub(crate) use axes::{Axes, axes_for};
+pub(crate) use model::{Columns, Model};
+
+use crate::panel::Panel;
+use crate::random::Stream;
+use crate::simd::Lanes;
+use crate::{Isa, Result, Tally};
+
+/// The largest K that can be fitted.
+pub const MAX_K: usize = 128;
+
+/// The optimiser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Block Newton steps with quasi-Newton extrapolation.
+    Newton,
+    /// Textbook EM.
+    Em,
+}
+
+/// The arithmetic of the optimiser. Reported log-likelihoods are always double precision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// `f32`.
+    Single,
+    /// `f64`.
+    Double,
+}
+
+/// What all runs of a sweep share.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The optimiser.
+    pub method: Method,
+    /// Its arithmetic.
+    pub precision: Precision,
+    /// For Newton, the cap on iterations. For EM, the exact number of steps.
+    /// With `None`, either runs until it converges or reaches a generous cap.
+    pub iterations: Option<usize>,
+    /// A full-data run has converged when it gains less than this per called genotype.
+    pub tolerance: f64,
+    /// A fold's run, which needs less precision, has converged when it gains less than this per
+    /// individual and locus. A source that fits only noise gains about 0.5 on that scale.
+    pub fold_tolerance: f64,
+    /// Pseudo-counts per allele and source in a fold's run. Full-data runs get none.
+    pub shrink: f64,
+    /// The root of every random stream.
+    pub seed: u64,
+    /// The instruction set of the kernels.
+    pub isa: Isa,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            method: Method::Newton,
+            precision: Precision::Single,
+            iterations: None,
+            tolerance: 1e-9,
+            fold_tolerance: 2e-3,
+            shrink: 0.5,
+            seed: 1,
+            isa: Isa::best(),
+        }
+    }
+}
+
+/// Ancestry and allele frequencies, each stored row by row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Estimate {
+    /// Individuals x K.
+    pub q: Vec<f64>,
+    /// K x loci, the frequency of each second allele, if all loci are biallelic.
+    /// Otherwise K x alleles, locus by locus.
+    pub p: Vec<f64>,
+}
+
+/// What an optimiser works on.
+#[derive(Clone, Copy)]
+pub(crate) struct Problem<'a, L> {
+    pub simd: L,
+    pub panel: Panel<'a>,
+    /// Each individual's visible calls.
+    pub tallies: &'a [Tally],
+    pub shrink: f64,
+    /// The gain in log-likelihood that counts as none.
+    pub tolerance: f64,
+}
+
+pub(crate) struct Outcome {
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+impl<L: Lanes> Problem<'_, L> {
+    /// A start from the leading axes, which K = 1 does without. `number` counts a K's starts from 0.
+    pub fn start(
+        &self,
+        k: usize,
+        axes: Option<&Axes>,
+        number: usize,
+        mut random: Stream,
+    ) -> Result<Model<L::T>> {
+        let q = match axes {
+            Some(axes) => start::ancestry(axes, k, number, &mut random),
+            None => vec![1.0; self.panel.n_individuals()],
+        };
+        let mut model = Model::with_even_frequencies(&self.panel, k, q);
+        em::fit_frequencies(self, &mut model)?;
+        Ok(model)
+    }
+
+    pub fn optimise(&self, model: &mut Model<L::T>, settings: &Settings) -> Result<Outcome> {
+        match (settings.method, settings.iterations) {
+            (_, Some(0)) => Ok(Outcome { iterations: 0, converged: false }),
+            (Method::Em, Some(steps)) if model.k > 1 => em::optimise(self, model, steps, false),
+            // With one source, one EM step is exact.
+            _ if model.k == 1 => {
+                em::fit_frequencies(self, model).map(|()| Outcome { iterations: 1, converged: true })
+            }
+            (Method::Em, _) => em::optimise(self, model, 20_000, true),
+            (Method::Newton, cap) => newton::optimise(self, model, cap.unwrap_or(2_000)),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Block Newton steps with quasi-Newton extrapolation and a monotone fallback.
+//!
+//! An iteration reads the genotypes once. For each chunk it moves the frequencies to suit a
+//! proposed ancestry, and then, with the chunk still in cache, adds up the likelihood and each
+//! individual's derivatives. A proposal that lowers the objective is dropped, and the next is more
+//! cautious: first without momentum, then with ever shorter steps.
+
+use super::ancestry_step::{self, Neighbourhood};
+use super::frequency_step::{self, Derivatives};
+use super::model::{Model, ancestry_matrix, log_prior};
+use super::momentum::Momentum;
+use super::{Outcome, Problem};
+use crate::Result;
+use crate::kernel::{GRADIENT, Matrix, NEWTON, sum_columns};
+use crate::panel::Totals;
+use crate::simd::{Lanes, Real};
+
+/// A run has converged when this many iterations together gain less than the tolerance.
+const WINDOW: usize = 3;
+/// Curvatures cost more than all else, and change slowly once the early steps are over.
+/// From then on, they are computed once in this many iterations.
+const REFRESH: usize = 4;
+const EARLY_STEPS: usize = 4;
+/// Rare alleles make curvatures change fast. When an old one spoils a step, they are computed
+/// at every iteration for this long, and for twice as long the next time.
+const FIRST_CAUTION: usize = 12;
+/// After this many failures in a row, steps are too short to tell from rounding.
+const MOST_FAILURES: i32 = 10;
+
+/// One chunk's part of a proposal.
+struct Trial<T> {
+    p: Matrix<T>,
+    /// The sums of the last Newton pass, if they are kept.
+    curvatures: Option<Matrix<T>>,
+}
+
+struct Proposal {
+    q: Vec<f64>,
+    momentum: f64,
+    /// The share of the Newton step to take in the frequencies.
+    length: f64,
+    /// Whether to compute curvatures anew.
+    fresh: bool,
+}
+
+pub fn optimise<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>, cap: usize) -> Result<Outcome> {
+    let k = model.k;
+    let mut trials: Vec<_> = model.p.iter().map(|p| Trial { p: p.clone(), curvatures: None }).collect();
+    let mut proposal = Proposal { q: model.q.clone(), momentum: 0.0, length: 1.0, fresh: true };
+    let (mut slopes, mut curvatures) = (Vec::new(), Matrix::filled(0, 0, 0.0));
+    let mut momentum = Momentum::default();
+    let (mut best, mut history, mut failures) = (f64::NEG_INFINITY, Vec::new(), 0);
+    let (mut fresh_until, mut caution) = (EARLY_STEPS, FIRST_CAUTION);
+    for iteration in 1..=cap {
+        let Totals { objective, sums } = evaluate(problem, model, &proposal, &mut trials)?;
+        let gain = objective - best;
+        if gain >= 0.0 {
+            (best, failures) = (objective, 0);
+            model.q = proposal.q;
+            model.p.iter_mut().zip(&mut trials).for_each(|(p, trial)| std::mem::swap(p, &mut trial.p));
+            slopes = ancestry_step::slopes(&sums, k);
+            if proposal.fresh {
+                curvatures = sums;
+            }
+        } else {
+            failures += 1;
+            momentum.restart();
+            if !proposal.fresh {
+                (fresh_until, caution) = (iteration + caution, 2 * caution);
+            }
+        }
+        // A real fall says that the step was bad, not that the run has converged.
+        if gain > -problem.tolerance {
+            history.push(best);
+        }
+        let settled =
+            history.iter().nth_back(WINDOW).is_some_and(|earlier| best - earlier < problem.tolerance);
+        if settled || failures > MOST_FAILURES {
+            return Ok(Outcome { iterations: iteration, converged: best.is_finite() });
+        }
+        let here = Neighbourhood { k, q: &model.q, curvatures: &curvatures };
+        let length = 0.25f64.powi((failures - 1).max(0));
+        let (ahead, momentum) = momentum.extrapolate(&model.q, &slopes, here.step(&slopes, length));
+        // Old curvatures can also be too steep, which would pass for convergence.
+        let fresh = gain < problem.tolerance || iteration < fresh_until || iteration % REFRESH == 0;
+        proposal = Proposal { q: here.project(&ahead), momentum, length, fresh };
+    }
+    Ok(Outcome { iterations: cap, converged: false })
+}
+
+/// Fits `trials` to the proposed ancestry. On entry they hold the frequencies before `model`'s.
+fn evaluate<L: Lanes>(
+    problem: &Problem<L>,
+    model: &Model<L::T>,
+    proposal: &Proposal,
+    trials: &mut [Trial<L::T>],
+) -> Result<Totals<L::T>> {
+    let (simd, k) = (problem.simd, model.k);
+    let q = ancestry_matrix(&proposal.q, k);
+    let keep_curvatures = curvatures_fit_in_memory(model);
+    let columns = sum_columns(if proposal.fresh { NEWTON } else { GRADIENT }, k - 1);
+    problem.panel.total(trials, columns, |chunk, tile, Trial { p, curvatures }, totals| {
+        frequency_step::extrapolate(problem, chunk, &model.p[chunk.index], proposal.momentum, p);
+        let kept = curvatures.take().filter(|_| !proposal.fresh);
+        let sums = match kept {
+            Some(_) => tile.sum_by_row::<L, GRADIENT>(simd, &q, p, &q),
+            None => tile.sum_by_row::<L, NEWTON>(simd, &q, p, &q),
+        };
+        let derivatives = Derivatives {
+            slopes: &sums,
+            curvatures: kept.as_ref().unwrap_or(&sums),
+            length: proposal.length,
+        };
+        frequency_step::step(problem, chunk, derivatives, p);
+        *curvatures = keep_curvatures.then(|| kept.unwrap_or(sums));
+        totals.objective += log_prior(chunk, p, problem.shrink);
+        totals.objective += if proposal.fresh {
+            tile.sum_by_individual::<L, NEWTON, true>(simd, &q, p, &p.contrasts(), &mut totals.sums)
+        } else {
+            tile.sum_by_individual::<L, GRADIENT, true>(simd, &q, p, &p.contrasts(), &mut totals.sums)
+        };
+    })
+}
+
+/// The loci's curvatures grow with K squared. They are kept up to 48 MB, or a sixth of the packed genotypes.
+fn curvatures_fit_in_memory<T: Real>(model: &Model<T>) -> bool {
+    let rows: usize = model.p.iter().map(Matrix::rows).sum();
+    let packed = rows * (model.q.len() / model.k) / 4;
+    rows * sum_columns(NEWTON, model.k) * size_of::<T>() <= (packed / 6).max(48 << 20)
+}

@@ -1,0 +1,167 @@
+//! Cross-validation folds: which fold hides each (individual, locus).
+//!
+//! A layout depends on the seed and on where loci lie, never on the calls.
+
+use rand::seq::SliceRandom;
+
+use crate::genotypes::{code_at, pack_codes};
+use crate::random::{Purpose, stream};
+use crate::{Error, Result};
+
+/// Independent dealings of individuals. Later rounds reuse them, which bounds memory.
+const MAX_DEALINGS: usize = 128;
+/// The most folds that a layout may have.
+const MAX_FOLDS: usize = 100;
+
+/// A partition of all (individual, locus) entries into folds.
+pub struct Folds {
+    n_folds: usize,
+    n_individuals: usize,
+    /// Groups of `n_folds` rows that partition the individuals, with both bits set where hidden.
+    rows: Vec<u8>,
+    /// The row that fold 0 hides at each locus. Later folds take the following rows of the group.
+    first_row: Vec<usize>,
+}
+
+impl Folds {
+    fn empty(n_individuals: usize, n_folds: usize) -> Result<Self> {
+        if !(2..=MAX_FOLDS).contains(&n_folds) {
+            return Err(Error::Invalid(format!(
+                "cross-validation takes 2 to {MAX_FOLDS} folds, not {n_folds}"
+            )));
+        }
+        Ok(Self { n_folds, n_individuals, rows: Vec::new(), first_row: Vec::new() })
+    }
+
+    fn push_group(&mut self, fold_of_individual: &[usize]) {
+        for fold in 0..self.n_folds {
+            let hidden: Vec<u8> = fold_of_individual.iter().map(|&f| 3 * u8::from(f == fold)).collect();
+            pack_codes(&hidden, &mut self.rows);
+        }
+    }
+
+    /// Deals (individual x block) cells to folds, given each locus's block number.
+    ///
+    /// Each round of `n_folds` blocks is a Latin design: a fold hides an equal share of the
+    /// individuals in every block, and one block of every individual.
+    pub fn deal(n_individuals: usize, block_of_locus: &[usize], n_folds: usize, seed: u64) -> Result<Self> {
+        let mut folds = Self::empty(n_individuals, n_folds)?;
+        let rounds = block_of_locus.iter().max().map_or(0, |last| last / n_folds + 1);
+        let mut random = stream(seed, Purpose::Folds, &[]);
+        let mut dealing: Vec<usize> = (0..n_individuals).map(|i| i % n_folds).collect();
+        for _ in 0..rounds.min(MAX_DEALINGS) {
+            dealing.shuffle(&mut random);
+            folds.push_group(&dealing);
+        }
+        folds.first_row = block_of_locus.iter().map(|block| block % (MAX_DEALINGS * n_folds)).collect();
+        Ok(folds)
+    }
+
+    /// A layout given entry by entry, as `fold_of(individual, locus)` counted from 0.
+    pub fn explicit(
+        n_individuals: usize,
+        n_loci: usize,
+        n_folds: usize,
+        fold_of: impl Fn(usize, usize) -> usize,
+    ) -> Result<Self> {
+        let mut folds = Self::empty(n_individuals, n_folds)?;
+        for locus in 0..n_loci {
+            folds.push_group(&(0..n_individuals).map(|i| fold_of(i, locus)).collect::<Vec<_>>());
+            folds.first_row.push(locus * n_folds);
+        }
+        Ok(folds)
+    }
+
+    /// The number of folds.
+    pub fn n_folds(&self) -> usize {
+        self.n_folds
+    }
+
+    /// The numbers of individuals and loci that the layout covers.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.n_individuals, self.first_row.len())
+    }
+
+    /// Whether a fold hides an entry.
+    pub fn hides(&self, fold: usize, individual: usize, locus: usize) -> bool {
+        code_at(self.hidden(fold, locus), individual) != 0
+    }
+
+    /// Two bits per individual, both set where the fold hides the call.
+    pub(crate) fn hidden(&self, fold: usize, locus: usize) -> &[u8] {
+        let first = self.first_row[locus];
+        let row = first - first % self.n_folds + (first + fold) % self.n_folds;
+        let stride = self.n_individuals.div_ceil(4);
+        &self.rows[row * stride..][..stride]
+    }
+}
+
+/// Cuts the genome into a few long blocks for [`Folds::deal`], and gives each locus's block.
+///
+/// Linkage leaks a hidden call only across a block's edge, so blocks are as long as balance
+/// allows: one to four for each fold. A cut moves to a nearby contig end, or else to the widest
+/// nearby gap. Loci with equal contig and position, as when neither is known, keep their order.
+pub fn linkage_blocks(contigs: &[u32], positions: &[i64], n_folds: usize) -> Vec<usize> {
+    const LOCI_PER_BLOCK: usize = 100;
+    let n_loci = contigs.len();
+    let n_folds = n_folds.max(1);
+    let n_blocks = (n_folds * (n_loci / (LOCI_PER_BLOCK * n_folds)).clamp(1, 4)).min(n_loci);
+    let mut order: Vec<usize> = (0..n_loci).collect();
+    order.sort_by_key(|&l| (contigs[l], positions[l]));
+    let gap_before = |rank: usize| {
+        let (a, b) = (order[rank - 1], order[rank]);
+        if contigs[a] == contigs[b] { positions[b].abs_diff(positions[a]) } else { u64::MAX }
+    };
+    let mut block_of_locus = vec![0; n_loci];
+    let mut start = 0;
+    for block in 0..n_blocks {
+        let even = (block + 1) * n_loci / n_blocks;
+        let reach = n_loci / n_blocks / 3;
+        let end = if even == n_loci {
+            n_loci
+        } else {
+            let best = (even - reach..=even + reach)
+                .max_by_key(|&rank| (gap_before(rank), std::cmp::Reverse(rank.abs_diff(even))));
+            best.unwrap_or(even)
+        };
+        order[start..end].iter().for_each(|&l| block_of_locus[l] = block);
+        start = end;
+    }
+    block_of_locus
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folds_partition_the_entries_evenly() {
+        let folds = Folds::deal(20, &(0..1500).collect::<Vec<_>>(), 5, 3).unwrap();
+        for locus in 0..1500 {
+            assert!((0..20).all(|i| (0..5).filter(|&f| folds.hides(f, i, locus)).count() == 1));
+            assert!((0..5).all(|f| (0..20).filter(|&i| folds.hides(f, i, locus)).count() == 4));
+        }
+        assert!((0..20).all(|i| (0..1500).filter(|&l| folds.hides(2, i, l)).count() == 300));
+    }
+
+    #[test]
+    fn blocks_keep_interleaved_contigs_whole() {
+        let contigs: Vec<u32> = (0..703).map(|l| l % 37).collect();
+        let positions: Vec<i64> = (0..703).collect();
+        let blocks = linkage_blocks(&contigs, &positions, 5);
+        assert_eq!(blocks.iter().max(), Some(&4));
+        assert!((37..703).all(|l| blocks[l] == blocks[l - 37]));
+    }
+
+    #[test]
+    fn cuts_move_to_the_widest_gap() {
+        let positions: Vec<i64> = (0..30).map(|l| if l < 13 { l } else { 1000 + l }).collect();
+        let blocks = linkage_blocks(&[0; 30], &positions, 2);
+        assert_eq!(blocks.iter().position(|&b| b == 1), Some(13));
+    }
+
+    #[test]
+    fn few_loci_are_their_own_blocks() {
+        assert_eq!(linkage_blocks(&[0; 3], &[0; 3], 5), [0, 1, 2]);
+    }
+}

@@ -1,0 +1,36 @@
+//! Maximum-likelihood admixture fits and cross-validated sweeps over K.
+//!
+//! Individual `i` has ancestry `q[i][k]` over K sources, and source `k` has allele frequencies
+//! `p[k]`. Each allele copy is drawn from the mixture. Data flow one way: [`Genotypes`] and
+//! [`Folds`] go into [`run_jobs`], which returns a [`Run`] for each [`Job`].
+//!
+//! The same seed gives the same bits at any thread count: a job's random stream comes from its
+//! identity, and every sum is reduced in an order that depends on the data's shape alone.
+#![warn(missing_docs)]
+#![deny(unsafe_code)]
+
+pub mod bed;
+mod error;
+mod fit;
+mod folds;
+mod genotypes;
+mod kernel;
+mod monitor;
+mod panel;
+mod random;
+mod simd;
+mod summary;
+mod sweep;
+mod tally;
+mod tile;
+
+pub use error::{Error, Result};
+pub use fit::{Estimate, MAX_K, Method, Precision, Settings};
+pub use folds::{Folds, linkage_blocks};
+pub use genotypes::{Genotypes, GenotypesBuilder};
+pub use monitor::Monitor;
+pub use rayon::ThreadPool;
+pub use simd::Isa;
+pub use summary::LocusTotals;
+pub use sweep::{Job, Role, Run, Score, run_jobs, thread_pool};
+pub use tally::Tally;

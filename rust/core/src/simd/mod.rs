@@ -1,0 +1,191 @@
+//! Vector arithmetic that is written once and runs at any width and precision.
+
+mod scalar;
+mod vector;
+
+use std::fmt::Debug;
+
+use bytemuck::Pod;
+use num_traits::{Float, NumAssign};
+
+pub use scalar::Scalar;
+pub use vector::{Double, Single};
+
+/// An instruction set that the kernels are compiled for.
+#[derive(Clone, Copy, Debug)]
+pub enum Isa {
+    /// Plain arithmetic: the twin that the others are tested against.
+    Scalar,
+    /// AVX2 with FMA.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    /// AVX-512.
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    /// Arm's NEON.
+    #[cfg(target_arch = "aarch64")]
+    Neon(pulp::aarch64::Neon),
+}
+
+impl Isa {
+    /// Every instruction set that this CPU has, the fastest last.
+    pub fn available() -> Vec<Self> {
+        let found = [
+            Some(Self::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            pulp::aarch64::Neon::try_new().map(Self::Neon),
+        ];
+        found.into_iter().flatten().collect()
+    }
+
+    /// The fastest instruction set that this CPU has.
+    pub fn best() -> Self {
+        Self::available().pop().unwrap_or(Self::Scalar)
+    }
+
+    /// The name, in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "scalar",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the [`Lanes`] of an instruction set and precision.
+macro_rules! with_lanes {
+    ($isa:expr, $precision:expr, |$simd:ident| $body:expr) => {{
+        use $crate::simd::{Double, Isa, Scalar, Single};
+        match $isa {
+            Isa::Scalar => with_lanes!(@pick $precision, Scalar::<f32>::default(), Scalar::<f64>::default(), $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
+        }
+    }};
+    (@pick $precision:expr, $single:expr, $double:expr, $simd:ident, $body:expr) => {
+        match $precision {
+            $crate::Precision::Single => { let $simd = $single; $body }
+            $crate::Precision::Double => { let $simd = $double; $body }
+        }
+    };
+}
+pub(crate) use with_lanes;
+
+/// `f32` or `f64`.
+pub trait Real: Float + NumAssign + From<u8> + Pod + Default + Debug + Send + Sync {
+    /// A power of two so large that adding a probability to it changes nothing.
+    const HUGE: Self;
+    /// Ancestry below this counts as zero, which keeps slow subnormal numbers out of the kernels.
+    const NEGLIGIBLE: f64;
+    /// Where the exponent field starts within the number's top 32 bits.
+    const EXPONENT_SHIFT: u32;
+
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+    fn exponent_field(self) -> u32;
+    /// The same sign and mantissa with the exponent of `power`, a positive power of two.
+    fn with_exponent_of(self, power: Self) -> Self;
+}
+
+macro_rules! real {
+    ($type:ty, huge = $huge:expr, negligible = $negligible:expr) => {
+        impl Real for $type {
+            const HUGE: Self = (1u64 << $huge) as Self;
+            const NEGLIGIBLE: f64 = $negligible;
+            const EXPONENT_SHIFT: u32 = (Self::MANTISSA_DIGITS - 1) % 32;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn exponent_field(self) -> u32 {
+                ((self.to_bits() & Self::INFINITY.to_bits()) >> (Self::MANTISSA_DIGITS - 1)) as u32
+            }
+            #[inline(always)]
+            fn with_exponent_of(self, power: Self) -> Self {
+                Self::from_bits(self.to_bits() & !Self::INFINITY.to_bits() | power.to_bits())
+            }
+        }
+    };
+}
+real!(f32, huge = 26, negligible = 1e-9);
+real!(f64, huge = 55, negligible = 1e-100);
+
+/// Arithmetic on vectors of `N` reals, and on as many 32-bit words.
+///
+/// The methods compile to vector instructions only when inlined into [`Lanes::run`].
+pub trait Lanes: Copy + Send + Sync {
+    type T: Real;
+    type V: Pod;
+    type Words: Pod;
+    const N: usize = size_of::<Self::V>() / size_of::<Self::T>();
+
+    /// Runs an `#[inline(always)]` closure with the instruction set enabled.
+    fn run<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: Self::T) -> Self::V;
+    fn add(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sub(self, a: Self::V, b: Self::V) -> Self::V;
+    fn mul(self, a: Self::V, b: Self::V) -> Self::V;
+    fn div(self, a: Self::V, b: Self::V) -> Self::V;
+    fn min(self, a: Self::V, b: Self::V) -> Self::V;
+    fn max(self, a: Self::V, b: Self::V) -> Self::V;
+    /// `a * b + c`.
+    fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
+
+    fn splat_word(self, word: u32) -> Self::Words;
+    /// The first `N` words of a slice.
+    fn load_words(self, words: &[u32]) -> Self::Words;
+    fn shift_right(self, words: Self::Words, bits: Self::Words) -> Self::Words;
+    /// `table[word & 3]` in each lane.
+    fn lookup(self, table: [Self::T; 4], words: Self::Words) -> Self::V;
+    /// Adds each lane's exponent field to `fields`, and gives it the exponent of `power`.
+    fn take_exponent(self, value: Self::V, power: Self::T, fields: &mut Self::Words) -> Self::V;
+
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self::V {
+        self.splat(Self::T::of(value))
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[Self::T]) -> Self::V {
+        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::N]))
+    }
+
+    #[inline(always)]
+    fn load_bytes(self, bytes: &[u8]) -> Self::V {
+        let mut values = [Self::T::default(); 16];
+        for (value, &byte) in values.iter_mut().zip(&bytes[..Self::N]) {
+            *value = byte.into();
+        }
+        self.load(&values)
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Self::V, values: &mut [Self::T]) {
+        values[..Self::N].copy_from_slice(Self::unpack(&vector));
+    }
+
+    #[inline(always)]
+    fn unpack(vector: &Self::V) -> &[Self::T] {
+        bytemuck::cast_slice(std::slice::from_ref(vector))
+    }
+}

@@ -1,0 +1,147 @@
+//! [`Lanes`] on the CPU's vector registers, through `pulp`.
+
+use pulp::{Simd, cast};
+
+use super::{Lanes, Real};
+
+/// Lanes of `f32`.
+#[derive(Clone, Copy)]
+pub struct Single<S>(pub S);
+
+/// Lanes of `f64`. Each lane's word fills both of its halves, so that 32-bit masks cover it.
+#[derive(Clone, Copy)]
+pub struct Double<S>(pub S);
+
+/// A table lookup by the low two bits of each word, on bit patterns.
+pub trait Lookup: Simd {
+    #[inline(always)]
+    fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
+        let entry = |code: usize| table[code].to_bits();
+        let (a, b) = (self.splat_u32s(entry(0)), self.splat_u32s(entry(1)));
+        let (c, d) = (self.splat_u32s(entry(2)), self.splat_u32s(entry(3)));
+        cast(self.select_by_code([a, b, c, d], words))
+    }
+
+    #[inline(always)]
+    fn lookup_f64(self, table: [f64; 4], words: Self::u32s) -> Self::f64s {
+        let (a, b) = (cast(self.splat_f64s(table[0])), cast(self.splat_f64s(table[1])));
+        let (c, d) = (cast(self.splat_f64s(table[2])), cast(self.splat_f64s(table[3])));
+        cast(self.select_by_code([a, b, c, d], words))
+    }
+
+    #[inline(always)]
+    fn select_by_code(self, [a, b, c, d]: [Self::u32s; 4], words: Self::u32s) -> Self::u32s {
+        let (one, two) = (self.splat_u32s(1), self.splat_u32s(2));
+        let low = self.equal_u32s(self.and_u32s(words, one), one);
+        let high = self.equal_u32s(self.and_u32s(words, two), two);
+        self.select_u32s(high, self.select_u32s(low, d, c), self.select_u32s(low, b, a))
+    }
+}
+
+// On x86 the lookup is one instruction, which ignores all but the low two bits.
+#[cfg(target_arch = "x86_64")]
+impl Lookup for pulp::x86::V3 {
+    #[inline(always)]
+    fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
+        cast(self.avx._mm256_permutevar_ps(cast([table; 2]), cast(words)))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Lookup for pulp::x86::V4 {
+    #[inline(always)]
+    fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
+        cast(self.avx512f._mm512_permutevar_ps(cast([table; 4]), cast(words)))
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Lookup for pulp::aarch64::Neon {}
+
+macro_rules! lanes {
+    ($name:ident, $real:ty, $vector:ident, $splat:ident, $mul_add:ident, $lookup:ident, $($method:ident = $op:ident),*) => {
+        impl<S: Lookup> Lanes for $name<S> {
+            type T = $real;
+            type V = S::$vector;
+            type Words = S::u32s;
+
+            #[inline(always)]
+            fn run<R>(self, work: impl FnOnce() -> R) -> R {
+                self.0.vectorize(work)
+            }
+            #[inline(always)]
+            fn splat(self, value: $real) -> Self::V {
+                self.0.$splat(value)
+            }
+            $(
+                #[inline(always)]
+                fn $method(self, a: Self::V, b: Self::V) -> Self::V {
+                    self.0.$op(a, b)
+                }
+            )*
+            #[inline(always)]
+            fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
+                self.0.$mul_add(a, b, c)
+            }
+            #[inline(always)]
+            fn splat_word(self, word: u32) -> S::u32s {
+                self.0.splat_u32s(word)
+            }
+            #[inline(always)]
+            fn load_words(self, words: &[u32]) -> S::u32s {
+                const HALVES: usize = size_of::<$real>() / 4;
+                let words = &words[..Self::N];
+                let mut spread = [0; 16];
+                for half in 0..Self::N * HALVES {
+                    spread[half] = words[half / HALVES];
+                }
+                bytemuck::pod_read_unaligned(bytemuck::cast_slice(&spread[..Self::N * HALVES]))
+            }
+            #[inline(always)]
+            fn shift_right(self, words: S::u32s, bits: S::u32s) -> S::u32s {
+                self.0.wrapping_dyn_shr_u32s(words, bits)
+            }
+            #[inline(always)]
+            fn lookup(self, table: [$real; 4], words: S::u32s) -> Self::V {
+                self.0.$lookup(table, words)
+            }
+            #[inline(always)]
+            fn take_exponent(self, value: Self::V, power: $real, fields: &mut S::u32s) -> Self::V {
+                let simd = self.0;
+                let exponent = simd.and_u32s(cast(value), cast(self.splat(<$real>::INFINITY)));
+                let field = self.shift_right(exponent, self.splat_word(<$real>::EXPONENT_SHIFT));
+                *fields = simd.add_u32s(*fields, field);
+                cast(simd.or_u32s(simd.xor_u32s(cast(value), exponent), cast(self.splat(power))))
+            }
+        }
+    };
+}
+
+lanes!(
+    Single,
+    f32,
+    f32s,
+    splat_f32s,
+    mul_add_e_f32s,
+    lookup_f32,
+    add = add_f32s,
+    sub = sub_f32s,
+    mul = mul_f32s,
+    div = div_f32s,
+    min = min_f32s,
+    max = max_f32s
+);
+lanes!(
+    Double,
+    f64,
+    f64s,
+    splat_f64s,
+    mul_add_e_f64s,
+    lookup_f64,
+    add = add_f64s,
+    sub = sub_f64s,
+    mul = mul_f64s,
+    div = div_f64s,
+    min = min_f64s,
+    max = max_f64s
+);
