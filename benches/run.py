@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from harness import ADMIXK, ROOT, WORK, Peer, Process, panel, polymorphic, run, score, task
 
 Lines = Iterator[str]
@@ -51,11 +52,15 @@ def sweeps(bed: Path, ks: range, peer: Peer) -> Lines:
 def em_step(peer: Peer) -> Lines:
     for threads in sorted({1, peer.threads}):
         times = {
-            (side, precision): json.loads(task("em_step", panel(), side, precision, threads=threads).output)
+            (side, precision): json.loads(
+                task("em_step", panel(), side, precision, threads=threads).output
+            )
             for side in ("admixk", "numpy")
             for precision in ("float32", "float64")
         }
-        yield f"{threads} threads: " + ", ".join(f"{' '.join(key)} {1000 * t:.0f} ms" for key, t in times.items())
+        yield f"{threads} threads: " + ", ".join(
+            f"{' '.join(key)} {1000 * t:.0f} ms" for key, t in times.items()
+        )
         ratio = times["numpy", "float64"] / times["admixk", "float32"]
         yield f"each side's default precision, times faster: {against(ratio, least=12)}"
 
@@ -71,12 +76,22 @@ def worlds(peer: Peer) -> Lines:
 
 
 def kernels(peer: Peer) -> Lines:
-    command = "cargo", "bench", "--quiet", "--manifest-path", ROOT / "Cargo.toml", "--bench", "kernels"
+    command = (
+        "cargo",
+        "bench",
+        "--quiet",
+        "--manifest-path",
+        ROOT / "Cargo.toml",
+        "--bench",
+        "kernels",
+    )
     yield from run(*command, threads=1).output.splitlines()
 
 
 def threads(peer: Peer) -> Lines:
-    one, many = (task("sweep", panel(), 4, 5, 5, threads=count).seconds for count in (1, peer.threads))
+    one, many = (
+        task("sweep", panel(), 4, 5, 5, threads=count).seconds for count in (1, peer.threads)
+    )
     yield f"sweep: {one:.1f} s on one thread, {many:.1f} s on {peer.threads}: {against(one / many, least=1.85)}"
     one, many = (our_fit(panel(), 6, 1, count)[0].seconds for count in (1, peer.threads))
     yield f"one fit at K = 6: {one:.1f} s and {many:.1f} s: {against(one / many, least=1.85)}"
@@ -114,9 +129,14 @@ def main() -> None:
         "fit8": partial(fits, 8, [1, 2, 3]),
         "hapmap": lambda peer: sweeps(polymorphic(options.hapmap.resolve()), range(2, 6), peer),
         "sweep": lambda peer: sweeps(panel(), range(3, 8), peer),
-        **{case.__name__: case for case in (em_step, worlds, kernels, threads, scaling, memory, startup)},
+        **{
+            case.__name__: case
+            for case in (em_step, worlds, kernels, threads, scaling, memory, startup)
+        },
     }
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all"
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--hapmap", type=Path, default=ROOT / "../shared/data/hapmap3/hapmap3.bed")
     parser.add_argument("--reuse-peer", action="store_true", help="keep the peer's finished runs")

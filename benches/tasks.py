@@ -25,7 +25,15 @@ def write_panel(threads: int, bed: str, n: str, n_loci: str, seed: str) -> None:
     import admixk
 
     g = admixk.simulate.discrete(
-        int(n), int(n_loci), 5, fst=0.05, admixed=0.5, alpha=0.3, ancestral=(0.05, 0.95), missing=0.01, seed=int(seed)
+        int(n),
+        int(n_loci),
+        5,
+        fst=0.05,
+        admixed=0.5,
+        alpha=0.3,
+        ancestral=(0.05, 0.95),
+        missing=0.01,
+        seed=int(seed),
     )
     admixk.write_plink(g, bed, overwrite=True)
 
@@ -34,15 +42,17 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
     import admixk
 
     ks = range(int(lowest), int(highest) + 1)
-    return admixk.sweep(admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads).recommended_k
+    return admixk.sweep(
+        admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads
+    ).recommended_k
 
 
 def em_step(threads: int, bed: str, side: str, precision: str) -> float:
     """Seconds per step at K = 5, from the same start."""
     import numpy as np
-    from numpy_em import Problem
 
     import admixk
+    from numpy_em import Problem
 
     g, random = admixk.read(bed), np.random.default_rng(1)
     q, p = random.dirichlet(np.ones(5), g.n_individuals), random.uniform(0.1, 0.9, (5, g.n_loci))
@@ -73,14 +83,23 @@ def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
         if side != "numpy":
             options = {"method": "em", "iterations": 100, "shrink": 0, "precision": precision}
             table = admixk.sweep(
-                admixk.Genotypes.from_array(g), range(1, 7), folds=fold, init=init, threads=threads, **options
+                admixk.Genotypes.from_array(g),
+                range(1, 7),
+                folds=fold,
+                init=init,
+                threads=threads,
+                **options,
             ).criteria
             return [*table["log_likelihood"], *table["cv_error"]]
         whole = Problem(g, g >= 0, precision)
         splits = {f: (Problem(g, fold != f, precision), Problem(g, fold == f)) for f in range(1, 5)}
         best, errors = [], []
         for k in range(1, 7):
-            best.append(max(whole.log_likelihood(*whole.fit(*init(k, "start", s), 100)) for s in range(1, 6)))
+            best.append(
+                max(
+                    whole.log_likelihood(*whole.fit(*init(k, "start", s), 100)) for s in range(1, 6)
+                )
+            )
             losses = [
                 -hidden.log_likelihood(*training.fit(*init(k, "fold", f), 100)) / np.sum(fold == f)
                 for f, (training, hidden) in splits.items()
@@ -89,7 +108,10 @@ def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
         return best + errors
 
     values: list[list[float]] = []
-    return {"seconds": seconds(lambda: values.append([x for world in data for x in replay(world)]), 3), "values": values[0]}
+    return {
+        "seconds": seconds(lambda: values.append([x for world in data for x in replay(world)]), 3),
+        "values": values[0],
+    }
 
 
 if __name__ == "__main__":

@@ -21,8 +21,14 @@ def file_errors(path: Path) -> Iterator[None]:
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
-        raise AdmixkError(f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}.")
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not lowest <= int(value) <= highest
+    ):
+        raise AdmixkError(
+            f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
+        )
     return int(value)
 
 

@@ -88,5 +88,7 @@ def fit(
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:
     values, shape = np.asarray(mask), (g.n_individuals, g.n_loci)
     if values.shape != shape or not (values.dtype == bool or np.isin(values, (0, 1)).all()):
-        raise AdmixkError(f"mask must be a true-or-false array of shape {shape}: individuals x loci.")
+        raise AdmixkError(
+            f"mask must be a true-or-false array of shape {shape}: individuals x loci."
+        )
     return values.astype(bool, copy=False)

@@ -27,7 +27,11 @@ FIT_FIELDS = ("k", "log_likelihood", "log_likelihood_admixture", "iterations", "
 
 def _file_names(info: dict[str, Any]) -> set[str]:
     """Every file that a result with this record has."""
-    names = {RECORD, *(f"{table}.tsv" for table in TABLES), *(f"exact/{table}.parquet" for table in TABLES)}
+    names = {
+        RECORD,
+        *(f"{table}.tsv" for table in TABLES),
+        *(f"exact/{table}.parquet" for table in TABLES),
+    }
     # A record may have been edited, and its files may be deleted: it must not point elsewhere.
     stem = Path(info["name"]).name
     for k in map(int, info["settings"]["k"]):
@@ -48,7 +52,11 @@ def claim(path: Path, info: dict[str, Any], overwrite: bool) -> set[str]:
     except (AdmixkError, KeyError, TypeError, ValueError):
         replaced, changes = set(), []
     if not overwrite and (changes or present - replaced):
-        what = f"a result with other {listing(changes)}" if changes else listing(sorted(present - replaced), 3)
+        what = (
+            f"a result with other {listing(changes)}"
+            if changes
+            else listing(sorted(present - replaced), 3)
+        )
         raise AdmixkError(
             f"{path} already holds {what}. Choose another folder, "
             "or replace it with --overwrite (overwrite=True in Python)."
@@ -75,8 +83,12 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             write_table(table, stage / f"{name}.tsv")
             table.write_parquet(stage / f"exact/{name}.parquet")
         for k, fit in result.fits.items():
-            shares = pl.DataFrame(fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row")
-            write_table(result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv")
+            shares = pl.DataFrame(
+                fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row"
+            )
+            write_table(
+                result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv"
+            )
             _write_matrix(fit.q, stage / f"{result.info['name']}.{k}.Q")
             _write_matrix(fit.p.T, stage / f"{result.info['name']}.{k}.P")
             np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p)
@@ -85,9 +97,13 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             **result.info,
             "recommended_k": result.recommended_k,
             "recommendation": result.recommendation,
-            "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
+            "fits": [
+                {name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()
+            ],
         }
-        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        (stage / RECORD).write_text(
+            json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8"
+        )
         stale = replaced - set(files_under(stage))
     with file_errors(path):
         for name in stale:
@@ -96,7 +112,9 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
 
 def _write_matrix(values: NDArray[np.float64], path: Path) -> None:
     table = pl.DataFrame(values, orient="row")
-    table.write_csv(path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
+    table.write_csv(
+        path, separator=" ", include_header=False, float_precision=6, float_scientific=False
+    )
 
 
 def _read_record(path: Path) -> dict[str, Any]:
@@ -129,5 +147,7 @@ def read(path: Path) -> dict[str, Any]:
     except AdmixkError:
         raise
     except Exception as error:  # JSON, zip, NumPy and Parquet each have their own for damage.
-        raise AdmixkError(f"{file} is missing or damaged ({error}). Run the sweep again.") from error
+        raise AdmixkError(
+            f"{file} is missing or damaged ({error}). Run the sweep again."
+        ) from error
     return {**fields, "info": info}

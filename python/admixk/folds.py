@@ -26,7 +26,9 @@ def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _c
     return _core.Folds.deal(g.n_individuals, blocks, count, seed)
 
 
-def fold_numbers(g: Genotypes, folds: int = 5, *, holdout: str = "blocks", seed: int = 1) -> NDArray[np.uint8]:
+def fold_numbers(
+    g: Genotypes, folds: int = 5, *, holdout: str = "blocks", seed: int = 1
+) -> NDArray[np.uint8]:
     """The fold, from 1, that hides each (individual, locus) in a `sweep` with these settings."""
     layout = lay_out(g, whole_number("folds", folds, 2, MAX_FOLDS), holdout, check_seed(seed))
     assert layout is not None
@@ -45,7 +47,9 @@ def _blocks(g: Genotypes, count: int) -> NDArray[np.uintp]:
 def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:
     shape = (g.n_individuals, g.n_loci)
     if numbers.shape != shape:
-        raise AdmixkError(f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}.")
+        raise AdmixkError(
+            f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}."
+        )
     used = np.unique(numbers)
     if not 2 <= len(used) <= MAX_FOLDS or used.tolist() != list(range(1, len(used) + 1)):
         raise AdmixkError(

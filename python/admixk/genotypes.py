@@ -65,7 +65,9 @@ class Genotypes:
     @cached_property
     def n_missing(self) -> int:
         """Genotypes with no allele called."""
-        return self.n_individuals * self.n_loci - int(self.calls.individual_totals(None)[:, 0].sum())
+        return self.n_individuals * self.n_loci - int(
+            self.calls.individual_totals(None)[:, 0].sum()
+        )
 
     @cached_property
     def n_frequencies(self) -> int:
@@ -81,14 +83,18 @@ class Genotypes:
     def to_array(self) -> NDArray[np.int8]:
         """Individuals x loci copies of the counted allele, with -1 for a missing call."""
         if self.n_frequencies != self.n_loci:
-            raise AdmixkError("Some loci have more than two alleles, so one count cannot hold a call.")
+            raise AdmixkError(
+                "Some loci have more than two alleles, so one count cannot hold a call."
+            )
         counts = self.calls.allele_counts(0, self.n_loci)
         dosages = counts[1::2].astype(np.int8)
         dosages[(counts[::2] | counts[1::2]) == 0] = -1
         return dosages.T
 
     def __repr__(self) -> str:
-        return f"Genotypes({self.name!r}: {self.n_individuals:,} individuals x {self.n_loci:,} loci)"
+        return (
+            f"Genotypes({self.name!r}: {self.n_individuals:,} individuals x {self.n_loci:,} loci)"
+        )
 
 
 def locus_table(

@@ -53,7 +53,9 @@ def discrete(
     low = number("The lowest ancestral frequency", ancestral[0], 1e-6, 1 - 1e-6)
     high = number("The highest ancestral frequency", ancestral[1], low, 1 - 1e-6)
     n_admixed = round(number("admixed", admixed, 0, 1) * n_individuals) if k > 1 else 0
-    shares = np.array([number("A weight", w, 1e-9, 1e9) for w in ([1] * k if weights is None else weights)])
+    shares = np.array(
+        [number("A weight", w, 1e-9, 1e9) for w in ([1] * k if weights is None else weights)]
+    )
     if len(shares) != k:
         raise AdmixkError(f"weights must have one value for each of the {k} sources.")
     random = np.random.default_rng(check_seed(seed))
@@ -141,5 +143,7 @@ def _draw(
             dosages[random.random(f.shape, dtype=np.float32) < missing] = -1
         builder.push_dosages(dosages)
     ids = pl.DataFrame({"individual": [f"ind{i + 1}" for i in range(n)]})
-    loci = locus_table(n_loci, contig=pl.lit("1"), position=pl.int_range(1, n_loci + 1), alleles=pl.lit(["A", "C"]))
+    loci = locus_table(
+        n_loci, contig=pl.lit("1"), position=pl.int_range(1, n_loci + 1), alleles=pl.lit(["A", "C"])
+    )
     return Genotypes(builder.finish(), ids.hstack(columns), loci, layout="simulated")

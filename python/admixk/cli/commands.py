@@ -51,7 +51,9 @@ def parse_ks(text: str) -> "chain[int]":
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|:|\.\.)\s*(\d{1,9})\s*)?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise AdmixkError(f"-k {text} is not a list of K. Write it like -k 3, -k 1-8 or -k 2,4-6.")
+            raise AdmixkError(
+                f"-k {text} is not a list of K. Write it like -k 3, -k 1-8 or -k 2,4-6."
+            )
         ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
     return chain(*ranges)
 
@@ -166,7 +168,14 @@ def discrete(
     """
     common.write(
         admixk.simulate.discrete(
-            individuals, common.loci, k, fst=fst, admixed=admixed, alpha=alpha, missing=common.missing, seed=common.seed
+            individuals,
+            common.loci,
+            k,
+            fst=fst,
+            admixed=admixed,
+            alpha=alpha,
+            missing=common.missing,
+            seed=common.seed,
         )
     )
 

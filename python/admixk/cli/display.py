@@ -31,13 +31,19 @@ COLUMNS = {
 
 
 def say(text: str, indent: str = "") -> None:
-    print(textwrap.fill(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False))
+    print(
+        textwrap.fill(
+            text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
+        )
+    )
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
 
 
 def size(g: Genotypes) -> str:
@@ -58,7 +64,9 @@ def progress() -> Iterator[Callable[[int, int], None]]:
             nonlocal shown
             if 10 * finished // total > shown:
                 shown = 10 * finished // total
-                print(f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr)
+                print(
+                    f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr
+                )
 
         yield log
         return
@@ -66,8 +74,16 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     from rich import progress as bars
     from rich.console import Console
 
-    columns = "Fitting", bars.BarColumn(), bars.MofNCompleteColumn(), "runs", bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as bar:
+    columns = (
+        "Fitting",
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        "runs",
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(
+        *columns, console=Console(stderr=True), redirect_stdout=False, transient=True
+    ) as bar:
         task = bar.add_task("", total=None)
         yield lambda finished, total: bar.update(task, completed=finished, total=total)
 
@@ -77,7 +93,10 @@ def show_sweep(result: SweepResult) -> None:
     shown = {name: column for name, column in COLUMNS.items() if table[name].is_not_null().any()}
     rows = [[heading for heading, _ in shown.values()] + ["at best", ""]]
     for row in table.iter_rows(named=True):
-        cells = ["-" if row[name] is None else format(row[name], spec) for name, (_, spec) in shown.items()]
+        cells = [
+            "-" if row[name] is None else format(row[name], spec)
+            for name, (_, spec) in shown.items()
+        ]
         capped = f"{row['capped_runs']} capped" if row["capped_runs"] else ""
         rows.append([*cells, f"{row['starts_at_best']}/{row['starts']}", capped])
     print_table(rows)
@@ -101,11 +120,15 @@ def show_sweep(result: SweepResult) -> None:
 def show_fit(fit: Fit) -> None:
     ending = "converged after" if fit.converged else "NOT converged: stopped at the cap of"
     print(f"K = {fit.k}: {ending} {counted(fit.iterations, 'iteration')}.")
-    print(f"Log-likelihood: {fit.log_likelihood:.2f} ({fit.log_likelihood_admixture:.2f} on ADMIXTURE's scale)")
+    print(
+        f"Log-likelihood: {fit.log_likelihood:.2f} ({fit.log_likelihood_admixture:.2f} on ADMIXTURE's scale)"
+    )
 
 
 def show_saved(out: Path | None) -> None:
-    message = "Nothing was saved: add -o DIR for a result folder." if out is None else f"Saved in {out}"
+    message = (
+        "Nothing was saved: add -o DIR for a result folder." if out is None else f"Saved in {out}"
+    )
     sys.stdout.flush()
     print(message, file=sys.stderr)
 

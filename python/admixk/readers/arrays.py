@@ -18,7 +18,9 @@ def from_counts(counts: ArrayLike) -> Genotypes:
     except ValueError as error:
         raise AdmixkError("The counts' rows differ in length. Give individuals x loci.") from error
     if values.ndim != 2 or values.size == 0:
-        raise AdmixkError(f"The counts must be individuals x loci, and not empty. Their shape is {values.shape}.")
+        raise AdmixkError(
+            f"The counts must be individuals x loci, and not empty. Their shape is {values.shape}."
+        )
     if values.dtype.kind not in "biuf":
         raise AdmixkError(f"The counts must be numbers, not {values.dtype}.")
     n, n_loci = values.shape

@@ -17,7 +17,9 @@ def column(index: int) -> pl.Expr:
 
 
 def read_bed(path: Path) -> Genotypes:
-    fam = read_columns(path.with_suffix(".fam"), range(5, 100), "family, id, father, mother, sex, phenotype")
+    fam = read_columns(
+        path.with_suffix(".fam"), range(5, 100), "family, id, father, mother, sex, phenotype"
+    )
     individuals = fam.select(individual=column(1), family=column(0))
     loci = read_bim(path.with_suffix(".bim"))
     calls = _core.Calls.read_bed(path, len(individuals), len(loci))
@@ -34,15 +36,21 @@ def read_bim(path: Path) -> pl.DataFrame:
 
 def positions(path: Path, table: pl.DataFrame, index: int) -> pl.Series:
     """A column of base-pair positions. R writes round ones as 1e+05."""
-    values = table.select("line", text=column(index), value=column(index).cast(pl.Float64, strict=False))
+    values = table.select(
+        "line", text=column(index), value=column(index).cast(pl.Float64, strict=False)
+    )
     whole = values["value"].cast(pl.Int64, strict=False)
     if whole.has_nulls():
         line, text, _ = values.filter(whole.is_null()).row(0)
-        raise fault(path, line, f"the position {text!r} is not a number. Check the order of the columns.")
+        raise fault(
+            path, line, f"the position {text!r} is not a number. Check the order of the columns."
+        )
     return whole
 
 
-def write_plink(g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
+def write_plink(
+    g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = False
+) -> list[Path]:
     """Write diploid SNPs as PREFIX.bed, .bim and .fam, and return the paths.
 
     PREFIX.samples.tsv gets the table of individuals and, for simulated data, their true ancestry.
@@ -58,7 +66,9 @@ def write_plink(g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = 
     family = next(name for name in ("family", "population", "individual") if name in g.individuals)
     fam = g.individuals.select(family=family, id="individual", father=0, mother=0, sex=0, trait=-9)
     alleles = pl.col("alleles").list
-    bim = g.loci.select("contig", "locus", pl.lit(0), "position", first=alleles.first(), second=alleles.last())
+    bim = g.loci.select(
+        "contig", "locus", pl.lit(0), "position", first=alleles.first(), second=alleles.last()
+    )
     sheet = g.individuals
     if g.truth is not None:
         names = [f"true_q{source + 1}" for source in range(g.truth.q.shape[1])]

@@ -28,7 +28,11 @@ def read_columns(path: Path, widths: range, what: str) -> pl.DataFrame:
     """
     text = pl.col("text")
     lines = pl.Series("text", [read_text(path)]).str.split("\n").explode().str.strip_chars()
-    table = lines.to_frame().with_row_index("line", offset=1).filter(text != "", ~text.str.contains(r"^#(\s|#|$)"))
+    table = (
+        lines.to_frame()
+        .with_row_index("line", offset=1)
+        .filter(text != "", ~text.str.contains(r"^#(\s|#|$)"))
+    )
     if table.is_empty():
         raise AdmixkError(f"{path} is empty. It should have a line of {what} for each entry.")
     # Where tabs alone give the columns, a name may hold spaces.
@@ -39,5 +43,7 @@ def read_columns(path: Path, widths: range, what: str) -> pl.DataFrame:
     wrong = table.filter(~width.is_in(widths) | (width != width.mode().max()))
     if not wrong.is_empty():
         line, _, fields = wrong.row(0)
-        raise fault(path, line, f"found {len(fields)} columns, but every line needs the same ones: {what}.")
+        raise fault(
+            path, line, f"found {len(fields)} columns, but every line needs the same ones: {what}."
+        )
     return table.select("line", "fields")

@@ -111,7 +111,7 @@ impl Optimiser {
     }
 }
 
-#[pyclass(frozen, get_all, skip_from_py_object, module = "admixk._core")]
+#[pyclass(frozen, get_all, module = "admixk._core")]
 #[derive(Clone)]
 pub struct Score {
     log_likelihood: f64,

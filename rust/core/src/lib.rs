@@ -15,6 +15,8 @@ mod fit;
 mod folds;
 mod genotypes;
 mod kernel;
+#[cfg(test)]
+mod kernel_tests;
 mod monitor;
 mod panel;
 mod random;

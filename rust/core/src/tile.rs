@@ -46,7 +46,7 @@ impl Tile {
         self.patches.clear();
         self.patches.resize(self.width / 16 * stride, [ALL_MISSING; 16]);
         let mut bytes = vec![0; n.div_ceil(16) * 4];
-        let padding = if n % 16 == 0 { 0 } else { u32::MAX << (2 * (n % 16)) };
+        let padding = if n.is_multiple_of(16) { 0 } else { u32::MAX << (2 * (n % 16)) };
         for (row, &locus) in chunk.loci.iter().enumerate() {
             let Calls::Snp(codes) = panel.genotypes.calls(locus) else {
                 unreachable!("a chunk holds one kind of locus")
@@ -131,6 +131,18 @@ impl Tile {
             kernel::pass::<L, MODE, false>(simd, calls, operands, &mut sums);
         }
         sums
+    }
+
+    /// [`kernel::em_pass`] on a chunk of SNPs.
+    pub fn em_pass<L: Lanes, const LOG: bool>(
+        &self,
+        simd: L,
+        q: &Matrix<L::T>,
+        p: &Matrix<L::T>,
+        by_individual: &mut Matrix<L::T>,
+    ) -> (Matrix<L::T>, f64) {
+        let (patches, stride) = self.patches();
+        kernel::em_pass::<L, LOG>(simd, Snps { patches, stride }, q, p, by_individual)
     }
 
     /// Adds sums over the chunk's rows to each individual's. `features` has a row per chunk row.

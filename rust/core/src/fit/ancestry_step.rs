@@ -185,3 +185,41 @@ impl Solver {
         x[n] = -x[..n].iter().sum::<f64>();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::random::Stream;
+
+    /// At the optimum, free sources share one slope and bound ones have no more.
+    #[test]
+    fn solutions_meet_the_optimality_conditions() {
+        let mut random = Stream::seed_from_u64(1);
+        let mut bound_sources = 0;
+        for k in (2..14).cycle().take(300) {
+            let mut draw =
+                |count: usize| (0..count).map(|_| random.random_range(-1.0..1.0)).collect::<Vec<f64>>();
+            let (root, slope) = (draw(k * k), draw(k));
+            let mut q: Vec<f64> = draw(k).iter().map(|x| x.max(0.0)).collect();
+            q[0] += 0.1;
+            normalise(&mut q);
+            let mut solver = Solver::new(k);
+            for (at, cell) in solver.curvature.iter_mut().enumerate() {
+                *cell = (0..k).map(|j| root[at / k * k + j] * root[at % k * k + j]).sum();
+            }
+            solver.slope.copy_from_slice(&slope);
+            let mut best = q.clone();
+            solver.solve(&mut best);
+            let slope_at = |a: usize| {
+                slope[a] - (0..k).map(|b| solver.curvature[a * k + b] * (best[b] - q[b])).sum::<f64>()
+            };
+            let level = (0..k).map(slope_at).fold(f64::MIN, f64::max);
+            assert!((best.iter().sum::<f64>() - 1.0).abs() < 1e-12);
+            assert!((0..k).all(|c| best[c] == 0.0 || best[c] > 0.0 && level - slope_at(c) < 1e-7));
+            bound_sources += best.iter().filter(|&&q| q == 0.0).count();
+        }
+        assert!(bound_sources > 300, "the constraints must have been exercised");
+    }
+}

@@ -3,10 +3,9 @@
 use super::model::{Model, ancestry_matrix, log_prior, normalise};
 use super::{Outcome, Problem};
 use crate::Result;
-use crate::kernel::{FLOOR, GRADIENT, Matrix, RATIOS};
-use crate::panel::Chunk;
+use crate::kernel::{BLOCK, FLOOR, GRADIENT, Matrix};
+use crate::panel::{Chunk, Totals};
 use crate::simd::{Lanes, Real};
-use crate::tile::Tile;
 
 /// Takes `cap` steps, or fewer if `stop_early` and a step gains less than the tolerance.
 pub fn optimise<L: Lanes>(
@@ -32,17 +31,9 @@ pub fn optimise<L: Lanes>(
 }
 
 /// One step. With `LOG`, returns the objective before it.
-pub fn step<L: Lanes, const LOG: bool>(problem: &Problem<L>, model: &mut Model<L::T>) -> Result<f64> {
-    let (simd, k) = (problem.simd, model.k);
-    let q = ancestry_matrix(&model.q, k);
-    let totals = problem.panel.total(&mut model.p, k - 1, |chunk, tile, p, totals| {
-        totals.objective +=
-            tile.sum_by_individual::<L, GRADIENT, LOG>(simd, &q, p, &p.contrasts(), &mut totals.sums);
-        if LOG {
-            totals.objective += log_prior(chunk, p, problem.shrink);
-        }
-        update_frequencies(problem, chunk, tile, &q, p);
-    })?;
+fn step<L: Lanes, const LOG: bool>(problem: &Problem<L>, model: &mut Model<L::T>) -> Result<f64> {
+    let k = model.k;
+    let totals = update_frequencies::<L, LOG>(problem, model)?;
     // The copies that EM assigns to source c are q_c (n + s_c - q.s), where n is the individual's
     // called copies and s the slope of the log-likelihood along p_c - p_K.
     for (i, (q, tally)) in model.q.chunks_mut(k).zip(problem.tallies).enumerate() {
@@ -58,50 +49,70 @@ pub fn step<L: Lanes, const LOG: bool>(problem: &Problem<L>, model: &mut Model<L
 
 /// The P half of a step alone.
 pub fn fit_frequencies<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>) -> Result<()> {
-    let q = ancestry_matrix(&model.q, model.k);
-    problem.panel.total::<_, L::T>(&mut model.p, 0, |chunk, tile, p, _| {
-        update_frequencies(problem, chunk, tile, &q, p)
-    })?;
-    Ok(())
+    update_frequencies::<L, false>(problem, model).map(drop)
 }
 
-fn update_frequencies<L: Lanes>(
+/// Updates P, and returns the individuals' gradients and the objective from before.
+fn update_frequencies<L: Lanes, const LOG: bool>(
     problem: &Problem<L>,
-    chunk: &Chunk,
-    tile: &Tile,
-    q: &Matrix<L::T>,
-    p: &mut Matrix<L::T>,
-) {
-    let (simd, k) = (problem.simd, q.columns());
-    if chunk.is_snps {
-        let ratios = tile.sum_by_row::<L, RATIOS>(simd, q, p, q);
-        let [one, floor, shrink] = [1.0, FLOOR, problem.shrink].map(L::T::of);
-        for block in 0..p.blocks() {
-            let (seconds, firsts) = ratios.block(block).split_at(k);
-            for ((p, seconds), firsts) in p.block_mut(block).iter_mut().zip(seconds).zip(firsts) {
-                for ((p, &second), &first) in p.0.iter_mut().zip(&seconds.0).zip(&firsts.0) {
-                    let second = *p * second + shrink;
-                    let both = second + (one - *p) * first + shrink;
-                    let share = if both > L::T::of(0.0) { second / both } else { *p };
-                    *p = num_traits::clamp(share, floor, one - floor);
+    model: &mut Model<L::T>,
+) -> Result<Totals<L::T>> {
+    let (simd, q) = (problem.simd, ancestry_matrix(&model.q, model.k));
+    problem.panel.total(&mut model.p, model.k - 1, |chunk, tile, p, totals| {
+        if LOG {
+            totals.objective += log_prior(chunk, p, problem.shrink);
+        }
+        if chunk.is_snps {
+            let (sums, log_likelihood) = tile.em_pass::<L, LOG>(simd, &q, p, &mut totals.sums);
+            totals.objective += log_likelihood;
+            update_snps(simd, problem.shrink, &sums, p);
+        } else {
+            totals.objective +=
+                tile.sum_by_individual::<L, GRADIENT, LOG>(simd, &q, p, &p.contrasts(), &mut totals.sums);
+            update_counts(problem, chunk, &tile.sum_by_row::<L, GRADIENT>(simd, &q, p, &q), p);
+        }
+    })
+}
+
+/// `sums` has Q'(A - B), then Q'B. The expected copies of the alleles are p Q'A and (1 - p) Q'B.
+fn update_snps<L: Lanes>(simd: L, shrink: f64, sums: &Matrix<L::T>, p: &mut Matrix<L::T>) {
+    simd.run(
+        #[inline(always)]
+        || {
+            // As a floor under both Q'A and Q'B, this leaves a source with no calls at a locus where it is.
+            let trace = simd.constant(1e-18);
+            let shrink = simd.constant(shrink);
+            for block in 0..p.blocks() {
+                let (slopes, ratios) = sums.block(block).split_at(p.columns());
+                for ((p, slopes), ratios) in p.block_mut(block).iter_mut().zip(slopes).zip(ratios) {
+                    for at in (0..BLOCK).step_by(L::N) {
+                        let (old, b) = (simd.load(&p.0[at..]), simd.load(&ratios.0[at..]));
+                        let a = simd.add(simd.load(&slopes.0[at..]), b);
+                        let second = simd.mul_add(old, simd.max(a, trace), shrink);
+                        let first =
+                            simd.mul_add(simd.sub(simd.constant(1.0), old), simd.max(b, trace), shrink);
+                        let share = simd.max(simd.div(second, simd.add(second, first)), simd.constant(FLOOR));
+                        simd.store(simd.min(share, simd.constant(1.0 - FLOOR)), &mut p.0[at..]);
+                    }
                 }
             }
-        }
-    } else {
-        let ratios = tile.sum_by_row::<L, GRADIENT>(simd, q, p, q);
-        let mut copies = Vec::new();
-        for rows in chunk.row_ranges(problem.panel.genotypes) {
-            for c in 0..k {
-                copies.clear();
-                copies.extend(
-                    rows.clone().map(|row| p[(row, c)].wide() * ratios[(row, c)].wide() + problem.shrink),
-                );
-                let total: f64 = copies.iter().sum();
-                if total > 0.0 {
-                    copies.iter_mut().for_each(|copies| *copies = (*copies / total).max(FLOOR));
-                    normalise(&mut copies);
-                    rows.clone().zip(&copies).for_each(|(row, &share)| p[(row, c)] = L::T::of(share));
-                }
+        },
+    )
+}
+
+fn update_counts<L: Lanes>(problem: &Problem<L>, chunk: &Chunk, slopes: &Matrix<L::T>, p: &mut Matrix<L::T>) {
+    let mut copies = Vec::new();
+    for rows in chunk.row_ranges(problem.panel.genotypes) {
+        for c in 0..p.columns() {
+            copies.clear();
+            copies.extend(
+                rows.clone().map(|row| p[(row, c)].wide() * slopes[(row, c)].wide() + problem.shrink),
+            );
+            let total: f64 = copies.iter().sum();
+            if total > 0.0 {
+                copies.iter_mut().for_each(|copies| *copies = (*copies / total).max(FLOOR));
+                normalise(&mut copies);
+                rows.clone().zip(&copies).for_each(|(row, &share)| p[(row, c)] = L::T::of(share));
             }
         }
     }

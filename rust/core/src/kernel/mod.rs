@@ -5,6 +5,7 @@
 //! and adds the weights times the steps' features to each lane's sums. The weights of a tile stay
 //! in the first-level cache, so no individuals x loci matrix ever exists.
 
+mod accumulate;
 mod matrix;
 mod product;
 mod terms;
@@ -13,6 +14,7 @@ pub use matrix::{BLOCK, Matrix, Strip};
 pub use terms::{Counts, Patch, Snps};
 
 use crate::simd::Lanes;
+use accumulate::{Across, accumulate, accumulate_across};
 use product::LogProduct;
 use terms::{STEPS, Terms};
 
@@ -25,8 +27,8 @@ pub const LIKELIHOOD: u8 = 0;
 pub const GRADIENT: u8 = 1;
 /// The gradient, then the lower triangle, row by row, of curvature x feature x feature.
 pub const NEWTON: u8 = 2;
-/// SNPs only: sums of (g / f) x feature, then of ((2 - g) / (1 - f)) x feature.
-pub const RATIOS: u8 = 3;
+/// For [`em_pass`]: the gradient, then sums of ((2 - g) / (1 - f)) x feature.
+const RATIOS: u8 = 3;
 
 /// The number of sums per lane.
 pub const fn sum_columns(mode: u8, features: usize) -> usize {
@@ -54,10 +56,6 @@ pub struct Operands<'a, T> {
     pub features: &'a Matrix<T>,
 }
 
-/// One weight for two vectors of lanes at each step of a block.
-#[repr(align(64))]
-struct Tile<V>([[V; 2]; BLOCK]);
-
 /// Adds to `sums`, and with `LOG` returns the log-likelihood without the multinomial constant.
 pub fn pass<L: Lanes, const MODE: u8, const LOG: bool>(
     simd: L,
@@ -65,59 +63,127 @@ pub fn pass<L: Lanes, const MODE: u8, const LOG: bool>(
     operands: Operands<L::T>,
     sums: &mut Matrix<L::T>,
 ) -> f64 {
-    let Operands { lanes, steps, features } = operands;
-    let n_features = if MODE == LIKELIHOOD { 0 } else { features.columns() };
+    let n_features = if MODE == LIKELIHOOD { 0 } else { operands.features.columns() };
     assert_eq!(sums.columns(), sum_columns(MODE, n_features));
-    let n_pairs = if MODE == NEWTON { sums.columns() - n_features } else { 0 };
-    let mut pairs = vec![Strip([L::T::default(); BLOCK]); n_pairs];
+    let mut pairs = vec![Strip([L::T::default(); BLOCK]); sums.columns() - n_features];
     simd.run(
         #[inline(always)]
         || {
-            let mut product = LogProduct::new(simd);
-            let mut tiles = [Tile([[simd.constant(0.0); 2]; BLOCK]), Tile([[simd.constant(0.0); 2]; BLOCK])];
-            for step_block in 0..steps.blocks() {
-                let n_steps = steps.rows_in(step_block).next_multiple_of(STEPS).min(BLOCK);
-                let step_features = &features.block(step_block)[..n_features];
-                if MODE == NEWTON {
-                    multiply_pairs(simd, step_features, &mut pairs);
-                }
-                for lane in (0..lanes.rows()).step_by(2 * L::N) {
-                    let (own, other) = (lanes.block(lane / BLOCK), steps.block(step_block));
-                    let offset = lane % BLOCK / (2 * L::N) * (2 * L::N);
-                    for group in 0..n_steps / STEPS {
-                        let step = group * STEPS;
-                        let frequencies = mix(simd, own, offset, other, step);
-                        for half in 0..2 {
-                            let (lane, first) = (lane + half * L::N, step_block * BLOCK + step);
-                            let weights = calls.weights::<MODE, LOG>(
-                                simd,
-                                lane,
-                                first,
-                                frequencies[half],
-                                &mut product,
-                            );
-                            for j in 0..STEPS {
-                                if MODE != LIKELIHOOD {
-                                    tiles[0].0[step + j][half] = weights[j][0];
-                                }
-                                if MODE == NEWTON || MODE == RATIOS {
-                                    tiles[1].0[step + j][half] = weights[j][1];
-                                }
-                            }
-                        }
-                    }
+            let mut tile = Weights::new(simd);
+            for block in 0..operands.steps.blocks() {
+                let features = &operands.features.block(block)[..n_features];
+                multiply_pairs(simd, features, &mut pairs);
+                for lane in (0..operands.lanes.rows()).step_by(2 * L::N) {
+                    let [slopes, curvatures] = tile.fill::<MODE, LOG>(simd, calls, operands, lane, block);
                     let (first, second) = sums.block_mut(lane / BLOCK).split_at_mut(n_features);
-                    accumulate(simd, &tiles[0].0[..n_steps], step_features, first, offset);
-                    let second_features = if MODE == NEWTON { &pairs } else { step_features };
-                    accumulate(simd, &tiles[1].0[..n_steps], second_features, second, offset);
-                    if LOG && lane % 256 == 0 {
-                        product.flush(simd);
+                    accumulate(simd, slopes, features, first, lane % BLOCK);
+                    if MODE == NEWTON {
+                        accumulate(simd, curvatures, &pairs, second, lane % BLOCK);
                     }
                 }
             }
-            if LOG { product.logarithm(simd) } else { 0.0 }
+            if LOG { tile.product.logarithm(simd) } else { 0.0 }
         },
     )
+}
+
+/// Both halves of an EM step on SNPs from one decoding.
+///
+/// Adds each individual's gradient along the contrasts of `p` to `by_individual`. Returns each
+/// locus's [`RATIOS`] sums, with `q` for features, and with `LOG` the log-likelihood.
+pub fn em_pass<L: Lanes, const LOG: bool>(
+    simd: L,
+    calls: Snps<true>,
+    q: &Matrix<L::T>,
+    p: &Matrix<L::T>,
+    by_individual: &mut Matrix<L::T>,
+) -> (Matrix<L::T>, f64) {
+    let operands = Operands { lanes: p, steps: q, features: q };
+    let (k, contrasts) = (q.columns(), p.contrasts());
+    let mut by_locus = Matrix::filled(p.rows(), sum_columns(RATIOS, k), 0.0);
+    let log_likelihood = simd.run(
+        #[inline(always)]
+        || {
+            let mut tile = Weights::new(simd);
+            let mut partial = vec![Across([simd.constant(0.0); _]); k - 1];
+            for block in 0..q.blocks() {
+                for lane in (0..p.rows()).step_by(2 * L::N) {
+                    let [slopes, ratios] = tile.fill::<RATIOS, LOG>(simd, calls, operands, lane, block);
+                    let (first, second) = by_locus.block_mut(lane / BLOCK).split_at_mut(k);
+                    accumulate(simd, slopes, q.block(block), first, lane % BLOCK);
+                    accumulate(simd, ratios, q.block(block), second, lane % BLOCK);
+                    accumulate_across(
+                        simd,
+                        slopes,
+                        contrasts.block(lane / BLOCK),
+                        &mut partial,
+                        lane % BLOCK,
+                    );
+                }
+                for (sums, partial) in by_individual.block_mut(block).iter_mut().zip(&mut partial) {
+                    for (sum, vector) in sums.0.iter_mut().zip(&mut partial.0) {
+                        *sum += simd.sum(std::mem::replace(vector, simd.constant(0.0)));
+                    }
+                }
+            }
+            if LOG { tile.product.logarithm(simd) } else { 0.0 }
+        },
+    );
+    (by_locus, log_likelihood)
+}
+
+/// The two weights of a tile, which is two vectors of lanes by a block of steps.
+#[repr(C, align(64))]
+struct Weights<L: Lanes> {
+    weights: [[[L::V; 2]; BLOCK]; 2],
+    /// The likelihood of all tiles so far.
+    product: LogProduct<L>,
+}
+
+impl<L: Lanes> Weights<L> {
+    #[inline(always)]
+    fn new(simd: L) -> Self {
+        Self { weights: [[[simd.constant(0.0); 2]; BLOCK]; 2], product: LogProduct::new(simd) }
+    }
+
+    #[inline(always)]
+    fn fill<const MODE: u8, const LOG: bool>(
+        &mut self,
+        simd: L,
+        calls: impl Terms<L>,
+        operands: Operands<L::T>,
+        lane: usize,
+        block: usize,
+    ) -> [&[[L::V; 2]]; 2] {
+        let n_steps = operands.steps.rows_in(block).next_multiple_of(STEPS).min(BLOCK);
+        let (own, other) = (operands.lanes.block(lane / BLOCK), operands.steps.block(block));
+        let offset = lane % BLOCK / (2 * L::N) * (2 * L::N);
+        // A local copy stays in registers.
+        let mut product = self.product;
+        for group in 0..n_steps / STEPS {
+            let step = group * STEPS;
+            let frequencies = mix(simd, own, offset, other, step);
+            for (half, frequencies) in frequencies.into_iter().enumerate() {
+                let (lane, first) = (lane + half * L::N, block * BLOCK + step);
+                let weights = calls.weights::<MODE, LOG>(simd, lane, first, frequencies, &mut product);
+                for (j, [slope, second]) in weights.into_iter().enumerate() {
+                    if MODE != LIKELIHOOD {
+                        self.weights[0][step + j][half] = slope;
+                    }
+                    if MODE == NEWTON || MODE == RATIOS {
+                        self.weights[1][step + j][half] = second;
+                    }
+                }
+            }
+        }
+        if LOG {
+            if lane.is_multiple_of(256) {
+                product.flush(simd);
+            }
+            self.product = product;
+        }
+        [&self.weights[0][..n_steps], &self.weights[1][..n_steps]]
+    }
 }
 
 #[inline(always)]
@@ -144,78 +210,17 @@ fn mix<L: Lanes>(
     let mut frequencies = [[simd.constant(0.0); STEPS]; 2];
     for (own, other) in own.iter().zip(other) {
         let (low, high) = (simd.load(&own.0[offset..]), simd.load(&own.0[offset + L::N..]));
-        for j in 0..STEPS {
-            let factor = simd.splat(other.0[step + j]);
+        for (j, &factor) in other.0[step..][..STEPS].iter().enumerate() {
+            let factor = simd.splat(factor);
             frequencies[0][j] = simd.mul_add(low, factor, frequencies[0][j]);
             frequencies[1][j] = simd.mul_add(high, factor, frequencies[1][j]);
         }
     }
+    // With many sources, rounding could carry a mixture across the floor's width to 1.
+    if own.len() > 16 {
+        for frequency in frequencies.as_flattened_mut() {
+            *frequency = simd.min(*frequency, simd.constant(1.0 - FLOOR));
+        }
+    }
     frequencies
-}
-
-/// `sums += weights x features`: a matrix product, a register-sized group of columns at a time.
-#[inline(never)]
-fn accumulate<L: Lanes>(
-    simd: L,
-    weights: &[[L::V; 2]],
-    features: &[Strip<L::T>],
-    sums: &mut [Strip<L::T>],
-    offset: usize,
-) {
-    // Twelve sums, two weights and a feature fill AVX2's sixteen registers.
-    const WIDEST: usize = 6;
-    simd.run(
-        #[inline(always)]
-        || {
-            let mut done = 0;
-            while done < sums.len() {
-                // Even groups: a narrow one would wait on the latency of its few sums.
-                let left = sums.len() - done;
-                let width = left.div_ceil(left.div_ceil(WIDEST));
-                let (features, sums) = (&features[done..], &mut sums[done..]);
-                match width {
-                    1 => accumulate_group::<L, 1, 4>(simd, weights, features, sums, offset),
-                    2 => accumulate_group::<L, 2, 2>(simd, weights, features, sums, offset),
-                    3 => accumulate_group::<L, 3, 2>(simd, weights, features, sums, offset),
-                    4 => accumulate_group::<L, 4, 1>(simd, weights, features, sums, offset),
-                    5 => accumulate_group::<L, 5, 1>(simd, weights, features, sums, offset),
-                    _ => accumulate_group::<L, WIDEST, 1>(simd, weights, features, sums, offset),
-                }
-                done += width;
-            }
-        },
-    )
-}
-
-/// `WIDTH` columns, each summed in `CHAINS` independent chains.
-#[inline(always)]
-fn accumulate_group<L: Lanes, const WIDTH: usize, const CHAINS: usize>(
-    simd: L,
-    weights: &[[L::V; 2]],
-    features: &[Strip<L::T>],
-    sums: &mut [Strip<L::T>],
-    offset: usize,
-) {
-    let (features, sums) = (&features[..WIDTH], &mut sums[..WIDTH]);
-    let mut totals = [[[simd.constant(0.0); 2]; WIDTH]; CHAINS];
-    for (round, weights) in weights.as_chunks::<CHAINS>().0.iter().take(BLOCK / CHAINS).enumerate() {
-        for chain in 0..CHAINS {
-            for column in 0..WIDTH {
-                let feature = simd.splat(features[column].0[round * CHAINS + chain]);
-                let [low, high] = &mut totals[chain][column];
-                *low = simd.mul_add(weights[chain][0], feature, *low);
-                *high = simd.mul_add(weights[chain][1], feature, *high);
-            }
-        }
-    }
-    for column in 0..WIDTH {
-        for half in 0..2 {
-            let cells = &mut sums[column].0[offset + half * L::N..];
-            let mut total = simd.load(cells);
-            for chain in &totals {
-                total = simd.add(total, chain[column][half]);
-            }
-            simd.store(total, cells);
-        }
-    }
 }

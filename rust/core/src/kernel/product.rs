@@ -8,6 +8,7 @@ use crate::simd::{Lanes, Real};
 /// genotype, then leave it a normal `f32`.
 const LIFT: f64 = (1u128 << 100) as f64;
 
+#[derive(Clone, Copy)]
 pub struct LogProduct<L: Lanes> {
     mantissas: L::V,
     /// Exponent fields taken out since the last [`LogProduct::flush`].

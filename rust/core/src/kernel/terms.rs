@@ -1,7 +1,7 @@
 //! What each call contributes to the likelihood and its derivatives, given its mixture frequency.
 
 use super::product::LogProduct;
-use super::{FLOOR, LIKELIHOOD, NEWTON, RATIOS};
+use super::{LIKELIHOOD, NEWTON, RATIOS};
 use crate::simd::{Lanes, Real};
 
 /// Steps that are taken together, so that their latencies overlap.
@@ -64,9 +64,7 @@ impl<L: Lanes, const LOCI_IN_LANES: bool> Terms<L> for Snps<'_, LOCI_IN_LANES> {
                     simd.load_words(&SHIFTS[first_lane..]),
                 )
             };
-            // Rounding could carry the mixture to 1.
-            let f = simd.min(frequencies[j], simd.constant(1.0 - FLOOR));
-            (weights[j], likelihoods[j]) = snp_terms::<L, MODE>(simd, codes, f);
+            (weights[j], likelihoods[j]) = snp_terms::<L, MODE>(simd, codes, frequencies[j]);
         }
         if LOG {
             product.multiply(simd, likelihoods);
@@ -90,11 +88,9 @@ fn snp_terms<L: Lanes, const MODE: u8>(simd: L, codes: L::Words, f: L::V) -> (We
     let weights = match MODE {
         LIKELIHOOD => [f, f],
         RATIOS => {
-            let rest = simd.sub(simd.splat(one), f);
-            let inverse = simd.div(simd.splat(one), simd.mul(f, rest));
-            let second = simd.mul(simd.lookup([zero, zero, one, two], codes), rest);
-            let first = simd.mul(simd.lookup([two, zero, one, zero], codes), f);
-            [simd.mul(second, inverse), simd.mul(first, inverse)]
+            // With A = g / f and B = (2 - g) / (1 - f), the slope is A - B, and f A + (1 - f) B = 2.
+            let slope = simd.div(simd.add(x1, x2), signed);
+            [slope, simd.neg_mul_add(f, slope, simd.lookup([two, zero, two, two], codes))]
         }
         NEWTON => {
             let inverse = simd.div(simd.splat(one), signed);

@@ -9,6 +9,8 @@ use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
 
 pub use scalar::Scalar;
+#[cfg(test)]
+pub use vector::Lookup;
 pub use vector::{Double, Single};
 
 /// An instruction set that the kernels are compiled for.
@@ -151,11 +153,16 @@ pub trait Lanes: Copy + Send + Sync {
     /// `a * b + c`.
     fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
 
+    /// `c - a * b`.
+    fn neg_mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
+    /// The sum of the lanes.
+    fn sum(self, a: Self::V) -> Self::T;
+
     fn splat_word(self, word: u32) -> Self::Words;
     /// The first `N` words of a slice.
     fn load_words(self, words: &[u32]) -> Self::Words;
     fn shift_right(self, words: Self::Words, bits: Self::Words) -> Self::Words;
-    /// `table[word & 3]` in each lane.
+    /// `table[word & 3]` in each lane. The entries must be zero or powers of two.
     fn lookup(self, table: [Self::T; 4], words: Self::Words) -> Self::V;
     /// Adds each lane's exponent field to `fields`, and gives it the exponent of `power`.
     fn take_exponent(self, value: Self::V, power: Self::T, fields: &mut Self::Words) -> Self::V;

@@ -41,6 +41,12 @@ impl<T: Real> Lanes for Scalar<T> {
     fn mul_add(self, a: T, b: T, c: T) -> T {
         a * b + c
     }
+    fn neg_mul_add(self, a: T, b: T, c: T) -> T {
+        c - a * b
+    }
+    fn sum(self, a: T) -> T {
+        a
+    }
     fn splat_word(self, word: u32) -> u32 {
         word
     }

@@ -12,29 +12,24 @@ pub struct Single<S>(pub S);
 #[derive(Clone, Copy)]
 pub struct Double<S>(pub S);
 
-/// A table lookup by the low two bits of each word, on bit patterns.
+/// A table lookup by the low two bits of each word.
 pub trait Lookup: Simd {
     #[inline(always)]
     fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
-        let entry = |code: usize| table[code].to_bits();
-        let (a, b) = (self.splat_u32s(entry(0)), self.splat_u32s(entry(1)));
-        let (c, d) = (self.splat_u32s(entry(2)), self.splat_u32s(entry(3)));
-        cast(self.select_by_code([a, b, c, d], words))
-    }
-
-    #[inline(always)]
-    fn lookup_f64(self, table: [f64; 4], words: Self::u32s) -> Self::f64s {
-        let (a, b) = (cast(self.splat_f64s(table[0])), cast(self.splat_f64s(table[1])));
-        let (c, d) = (cast(self.splat_f64s(table[2])), cast(self.splat_f64s(table[3])));
-        cast(self.select_by_code([a, b, c, d], words))
-    }
-
-    #[inline(always)]
-    fn select_by_code(self, [a, b, c, d]: [Self::u32s; 4], words: Self::u32s) -> Self::u32s {
         let (one, two) = (self.splat_u32s(1), self.splat_u32s(2));
         let low = self.equal_u32s(self.and_u32s(words, one), one);
         let high = self.equal_u32s(self.and_u32s(words, two), two);
-        self.select_u32s(high, self.select_u32s(low, d, c), self.select_u32s(low, b, a))
+        let lower = self.select_f32s(low, self.splat_f32s(table[1]), self.splat_f32s(table[0]));
+        let upper = self.select_f32s(low, self.splat_f32s(table[3]), self.splat_f32s(table[2]));
+        self.select_f32s(high, upper, lower)
+    }
+
+    /// Looks up the top halves of the entries, whose bottom halves are zero.
+    #[inline(always)]
+    fn lookup_f64(self, table: [f64; 4], words: Self::u32s) -> Self::f64s {
+        let top = |code: usize| f32::from_bits((table[code].to_bits() >> 32) as u32);
+        let doubled = self.lookup_f32([top(0), top(1), top(2), top(3)], words);
+        cast(self.and_u64s(cast(doubled), self.splat_u64s(u64::MAX << 32)))
     }
 }
 
@@ -59,7 +54,7 @@ impl Lookup for pulp::x86::V4 {
 impl Lookup for pulp::aarch64::Neon {}
 
 macro_rules! lanes {
-    ($name:ident, $real:ty, $vector:ident, $splat:ident, $mul_add:ident, $lookup:ident, $($method:ident = $op:ident),*) => {
+    ($name:ident, $real:ty, $vector:ident, $splat:ident, $mul_add:ident, $neg_mul_add:ident, $sum:ident, $lookup:ident, $($method:ident = $op:ident),*) => {
         impl<S: Lookup> Lanes for $name<S> {
             type T = $real;
             type V = S::$vector;
@@ -82,6 +77,14 @@ macro_rules! lanes {
             #[inline(always)]
             fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
                 self.0.$mul_add(a, b, c)
+            }
+            #[inline(always)]
+            fn neg_mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
+                self.0.$neg_mul_add(a, b, c)
+            }
+            #[inline(always)]
+            fn sum(self, a: Self::V) -> $real {
+                self.0.$sum(a)
             }
             #[inline(always)]
             fn splat_word(self, word: u32) -> S::u32s {
@@ -123,6 +126,8 @@ lanes!(
     f32s,
     splat_f32s,
     mul_add_e_f32s,
+    negate_mul_add_e_f32s,
+    reduce_sum_f32s,
     lookup_f32,
     add = add_f32s,
     sub = sub_f32s,
@@ -137,6 +142,8 @@ lanes!(
     f64s,
     splat_f64s,
     mul_add_e_f64s,
+    negate_mul_add_e_f64s,
+    reduce_sum_f64s,
     lookup_f64,
     add = add_f64s,
     sub = sub_f64s,

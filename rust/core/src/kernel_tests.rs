@@ -1,0 +1,157 @@
+//! Every vector path against the scalar twin, and that against the definitions.
+
+use rand::{RngExt, SeedableRng};
+
+use crate::kernel::*;
+use crate::panel::{Chunk, Panel, View};
+use crate::random::Stream;
+use crate::simd::{Isa, Lanes, Real, Scalar, with_lanes};
+use crate::tile::Tile;
+use crate::{Genotypes, GenotypesBuilder, Monitor, Precision};
+
+/// Individuals, loci and K, chosen to straddle words, vectors, blocks and column groups.
+const SHAPES: [(usize, usize, usize); 9] = [
+    (1, 1, 1),
+    (3, 17, 2),
+    (17, 5, 3),
+    (33, 63, 5),
+    (64, 64, 6),
+    (65, 80, 7),
+    (130, 31, 10),
+    (47, 19, 17),
+    (67, 35, 64),
+];
+
+struct Case {
+    genotypes: Genotypes,
+    chunk: Chunk,
+    q: Vec<Vec<f64>>,
+    p: Vec<Vec<f64>>,
+}
+
+fn case((n, n_loci, k): (usize, usize, usize), snps: bool) -> Case {
+    let mut random = Stream::seed_from_u64((n * n_loci + k) as u64);
+    let mut builder = GenotypesBuilder::new(n).unwrap();
+    for _ in 0..n_loci {
+        if snps {
+            builder.push_dosages((0..n).map(|_| random.random_range(-1..3)));
+        } else {
+            builder.push_counts(&(0..3 * n).map(|_| random.random_range(0..4)).collect::<Vec<_>>());
+        }
+    }
+    let genotypes = builder.finish();
+    let chunk = Chunk::cut(&genotypes).remove(0);
+    let mut draw = |rows: usize| -> Vec<Vec<f64>> {
+        (0..rows).map(|_| (0..k).map(|_| random.random_range(0.02..0.98)).collect()).collect()
+    };
+    let (mut q, p) = (draw(n), draw(chunk.rows));
+    for row in &mut q {
+        let total: f64 = row.iter().sum();
+        row.iter_mut().for_each(|q| *q /= total);
+    }
+    Case { genotypes, chunk, q, p }
+}
+
+/// The log-likelihood, then the Newton sums by row and by individual, then the gradients likewise.
+fn kernel_sums<L: Lanes>(simd: L, case: &Case) -> Vec<Vec<f64>> {
+    let matrix =
+        |rows: &[Vec<f64>]| Matrix::<L::T>::from_fn(rows.len(), rows[0].len(), 0.01, |r, c| rows[r][c]);
+    let flat = |sums: &Matrix<L::T>, columns: usize| {
+        (0..sums.rows()).flat_map(|r| (0..columns).map(move |c| sums[(r, c)].wide())).collect::<Vec<_>>()
+    };
+    let (q, p, k) = (matrix(&case.q), matrix(&case.p), case.q[0].len());
+    let mut tile = Tile::default();
+    let panel =
+        Panel { genotypes: &case.genotypes, chunks: &[], view: View::All, monitor: &Monitor::default() };
+    tile.load(&panel, &case.chunk);
+    let columns = sum_columns(NEWTON, k);
+    let (mut newton, mut gradient) =
+        (Matrix::filled(q.rows(), columns, 0.0), Matrix::filled(q.rows(), k, 0.0));
+    let log_likelihood = tile.sum_by_individual::<L, NEWTON, true>(simd, &q, &p, &p, &mut newton);
+    tile.sum_by_individual::<L, GRADIENT, false>(simd, &q, &p, &p, &mut gradient);
+    vec![
+        vec![log_likelihood],
+        flat(&tile.sum_by_row::<L, NEWTON>(simd, &q, &p, &q), columns),
+        flat(&newton, columns),
+        flat(&tile.sum_by_row::<L, GRADIENT>(simd, &q, &p, &q), k),
+        flat(&gradient, k),
+    ]
+}
+
+fn defined_sums(case: &Case) -> Vec<Vec<f64>> {
+    let (n, rows, k) = (case.q.len(), case.p.len(), case.q[0].len());
+    let counts: Vec<u8> = case.chunk.loci.iter().flat_map(|&l| case.genotypes.allele_counts(l)).collect();
+    let columns = sum_columns(NEWTON, k);
+    let (mut total, mut by_row, mut by_individual) = (0.0, vec![0.0; rows * columns], vec![0.0; n * columns]);
+    for (row, i) in (0..rows).flat_map(|row| (0..n).map(move |i| (row, i))) {
+        let (q, p) = (&case.q[i], &case.p[row]);
+        let f: f64 = q.iter().zip(p).map(|(q, p)| q * p).sum();
+        let count = |row: usize| f64::from(counts[row * n + i]);
+        let (first, second) =
+            if case.chunk.is_snps { (count(2 * row), count(2 * row + 1)) } else { (0.0, count(row)) };
+        total += second * f.ln() + first * (1.0 - f).ln();
+        let (slope, curvature) =
+            (second / f - first / (1.0 - f), second / f.powi(2) + first / (1.0 - f).powi(2));
+        for (sums, x) in [(&mut by_row[row * columns..], q), (&mut by_individual[i * columns..], p)] {
+            for a in 0..k {
+                sums[a] += slope * x[a];
+                (0..=a).for_each(|b| sums[curvature_column(k, a, b)] += curvature * x[a] * x[b]);
+            }
+        }
+    }
+    let gradient = |sums: &[f64]| sums.chunks(columns).flat_map(|row| row[..k].to_vec()).collect::<Vec<_>>();
+    vec![vec![total], by_row.clone(), by_individual.clone(), gradient(&by_row), gradient(&by_individual)]
+}
+
+fn assert_close(found: &[Vec<f64>], expected: &[Vec<f64>], tolerance: f64, what: &str) {
+    for (part, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert_eq!(found.len(), expected.len());
+        let scale = expected.iter().fold(1.0, |most: f64, x| most.max(x.abs()));
+        for (a, b) in found.iter().zip(expected) {
+            assert!((a - b).abs() <= tolerance * scale, "{what}, part {part}: {a} is not {b}");
+        }
+    }
+}
+
+#[test]
+fn the_scalar_twin_matches_the_definitions() {
+    for (shape, snps) in SHAPES.into_iter().flat_map(|shape| [(shape, true), (shape, false)]) {
+        let case = case(shape, snps);
+        let found = kernel_sums(Scalar::<f64>::default(), &case);
+        assert_close(&found, &defined_sums(&case), 1e-12, &format!("{shape:?}"));
+    }
+}
+
+// Emulated vectors cover, on any CPU, the widths of NEON and AVX-512 and the portable lookup.
+impl crate::simd::Lookup for pulp::Scalar128b {}
+impl crate::simd::Lookup for pulp::Scalar512b {}
+
+#[test]
+fn every_vector_path_matches_the_scalar_twin() {
+    use crate::simd::{Double, Single};
+    for (shape, snps) in SHAPES.into_iter().flat_map(|shape| [(shape, true), (shape, false)]) {
+        let case = case(shape, snps);
+        let twin = kernel_sums(Scalar::<f64>::default(), &case);
+        let check = |found: Vec<Vec<f64>>, tolerance: f64, name: &str| {
+            assert_close(&found, &twin, tolerance, &format!("{name} at {shape:?}"));
+        };
+        for isa in Isa::available() {
+            for (precision, tolerance) in [(Precision::Single, 1e-5), (Precision::Double, 1e-12)] {
+                check(with_lanes!(isa, precision, |simd| kernel_sums(simd, &case)), tolerance, isa.name());
+            }
+        }
+        check(kernel_sums(Single(pulp::Scalar128b), &case), 1e-5, "4 singles");
+        check(kernel_sums(Double(pulp::Scalar128b), &case), 1e-12, "2 doubles");
+        check(kernel_sums(Single(pulp::Scalar512b), &case), 1e-5, "16 singles");
+        check(kernel_sums(Double(pulp::Scalar512b), &case), 1e-12, "8 doubles");
+    }
+}
+
+#[test]
+fn the_least_likely_calls_do_not_underflow_the_product() {
+    let mut case = case((130, 200, 1), true);
+    case.p.fill(vec![FLOOR]);
+    let expected = defined_sums(&case);
+    let found = with_lanes!(Isa::best(), Precision::Single, |simd| kernel_sums(simd, &case));
+    assert_close(&found[..1], &expected[..1], 1e-6, "at the floor");
+}

@@ -1,0 +1,130 @@
+//! The crate's public path, without Python.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use admixk_core::{
+    Error, Folds, Genotypes, GenotypesBuilder, Job, Method, Monitor, Result, Role, Run, Settings, bed,
+    linkage_blocks, run_jobs, thread_pool,
+};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+const N: usize = 41;
+const LOCI: usize = 700;
+
+/// Two populations. With `mixed`, every seventh locus has three alleles and ploidies from 0 to 4.
+/// Calls where `scrambled(individual, locus)` are replaced, and all others stay the same.
+fn simulate(mixed: bool, scrambled: impl Fn(usize, usize) -> bool) -> Genotypes {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(5);
+    let mut builder = GenotypesBuilder::new(N).unwrap();
+    for locus in 0..LOCI {
+        let alleles = if mixed && locus % 7 == 0 { 3 } else { 2 };
+        let p = [random.random_range(0.1..0.9), random.random_range(0.1..0.9)];
+        let mut counts = vec![0; alleles * N];
+        for i in 0..N {
+            for _ in 0..if alleles == 2 { 2 } else { i % 5 } {
+                let allele = if random.random_bool(p[i % 2]) { random.random_range(1..alleles) } else { 0 };
+                counts[if scrambled(i, locus) { i } else { allele * N + i }] += 1;
+            }
+        }
+        builder.push_counts(&counts);
+    }
+    builder.finish()
+}
+
+fn folds() -> Folds {
+    Folds::deal(N, &linkage_blocks(&[0; LOCI], &[0; LOCI], 3), 3, 1).unwrap()
+}
+
+fn run(
+    genotypes: &Genotypes,
+    jobs: &[(usize, Role)],
+    settings: &Settings,
+    threads: usize,
+) -> Result<Vec<Run>> {
+    let jobs: Vec<Job> = jobs.iter().map(|&(k, role)| Job { k, role, init: None }).collect();
+    let runs = Mutex::new(BTreeMap::new());
+    let finished = |index, run| drop(runs.lock().unwrap().insert(index, run));
+    run_jobs(
+        &thread_pool(Some(threads))?,
+        genotypes,
+        Some(&folds()),
+        &jobs,
+        settings,
+        &Monitor::default(),
+        &finished,
+    )?;
+    Ok(runs.into_inner().unwrap().into_values().collect())
+}
+
+fn both_methods() -> [Settings; 2] {
+    [Settings::default(), Settings { method: Method::Em, iterations: Some(20), ..Settings::default() }]
+}
+
+#[test]
+fn hidden_calls_leave_their_fold_bit_identical() {
+    let folds = folds();
+    let (original, changed) = (simulate(true, |_, _| false), simulate(true, |i, l| folds.hides(1, i, l)));
+    for settings in both_methods() {
+        let jobs = [(3, Role::Fold(1)), (3, Role::Fold(0))];
+        let (a, b) =
+            (run(&original, &jobs, &settings, 2).unwrap(), run(&changed, &jobs, &settings, 2).unwrap());
+        assert_eq!((&a[0].estimate, a[0].fitted), (&b[0].estimate, b[0].fitted));
+        assert_ne!(a[0].hidden, b[0].hidden);
+        assert_ne!(a[1].estimate, b[1].estimate);
+    }
+}
+
+#[test]
+fn runs_depend_on_neither_threads_nor_other_jobs() {
+    let genotypes = simulate(true, |_, _| false);
+    let jobs = [(3, Role::Start(1)), (2, Role::Start(0)), (4, Role::Fold(2)), (13, Role::Start(0))];
+    for settings in both_methods() {
+        let together = run(&genotypes, &jobs, &settings, 1).unwrap();
+        assert_eq!(together, run(&genotypes, &jobs, &settings, 2).unwrap());
+        assert_eq!(together, run(&genotypes, &jobs, &settings, 7).unwrap());
+        assert_eq!(together[..1], run(&genotypes, &jobs[..1], &settings, 7).unwrap());
+    }
+}
+
+#[test]
+fn newton_reaches_what_em_crawls_to() {
+    let genotypes = simulate(true, |_, _| false);
+    let em = Settings { method: Method::Em, iterations: Some(4000), ..Settings::default() };
+    let [newton, em] =
+        [Settings::default(), em].map(|s| run(&genotypes, &[(2, Role::Start(0))], &s, 2).unwrap().remove(0));
+    assert!(newton.converged && newton.iterations < 60);
+    assert!((newton.fitted.log_likelihood - em.fitted.log_likelihood).abs() < 0.05);
+}
+
+#[test]
+fn impossible_jobs_and_cancellation_are_errors() {
+    let genotypes = simulate(false, |_, _| false);
+    for job in [(0, Role::Start(0)), (N + 1, Role::Start(0)), (2, Role::Fold(3))] {
+        assert!(matches!(run(&genotypes, &[job], &Settings::default(), 1), Err(Error::Invalid(_))));
+    }
+    let monitor = Monitor::default();
+    monitor.cancel();
+    let jobs = [Job { k: 2, role: Role::Start(0), init: None }];
+    let result = run_jobs(
+        &thread_pool(None).unwrap(),
+        &genotypes,
+        None,
+        &jobs,
+        &Settings::default(),
+        &monitor,
+        &|_, _| (),
+    );
+    assert!(matches!(result, Err(Error::Cancelled)));
+}
+
+#[test]
+fn a_bed_file_round_trips() {
+    let (folder, monitor) = (tempfile::tempdir().unwrap(), Monitor::default());
+    let (path, genotypes) = (folder.path().join("x.bed"), simulate(false, |_, _| false));
+    bed::write(&path, &genotypes).unwrap();
+    let back = bed::read(&path, N, LOCI).unwrap();
+    assert_eq!(back.checksum(&monitor).unwrap(), genotypes.checksum(&monitor).unwrap());
+    assert!(matches!(bed::read(&path, N, LOCI + 1), Err(Error::Format { .. })));
+}

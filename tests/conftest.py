@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import admixk
+from admixk.cli import main
+
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's real files, which cannot be distributed with the project."""
+    if not DATA.is_dir():
+        pytest.skip(f"the real data files are not in {DATA}")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def worlds():
+    folder = Path(__file__).parent / "reference"
+    return {name: dict(np.load(folder / f"tutorial_{name}.npz")) for name in ("discrete", "cline")}
+
+
+@pytest.fixture(scope="session")
+def small():
+    return admixk.simulate.discrete(45, 300, 2, missing=0.05, seed=3)
+
+
+@pytest.fixture
+def bed(small, tmp_path):
+    return admixk.write_plink(small, tmp_path / "small")[0]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line, and return its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code or 0
+        out, err = capsys.readouterr()
+        return (1, out, err + status) if isinstance(status, str) else (status, out, err)
+
+    return run
