@@ -73,11 +73,7 @@ def polymorphic(source: Path) -> Path:
     """A copy without the monomorphic SNPs, which the peer refuses."""
     bed = WORK / f"{source.stem}_polymorphic.bed"
     if not bed.exists():
-        counts = admixk.read(source).to_array()
-        keep = (counts > 0).any(axis=0) & np.isin(counts, (0, 1)).any(axis=0)
-        g = admixk.read(source)
-        calls = g.calls.select_loci(np.flatnonzero(keep).tolist())
-        admixk.write_plink(admixk.Genotypes(calls, g.individuals, g.loci.filter(keep)), bed)
+        admixk.write_plink(admixk.qc(admixk.read(source), min_mac=1), bed)
     return bed
 
 

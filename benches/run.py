@@ -105,10 +105,41 @@ def scaling(peer: Peer) -> Lines:
 
 
 def memory(peer: Peer) -> Lines:
-    bed, ks = panel(10_000, 200_000), (4, 5)
-    process = task("sweep", bed, *ks, 2, threads=peer.threads)
+    # At this size runs take turns, and each holds all its memory by its fifth iteration.
+    bed, ks = panel(10_000, 200_000), (5, 8)
+    options = "-k", "5,8", "--starts", 1, "--folds", 2, "--iterations", 5, "--threads", peer.threads
+    process = run(ADMIXK, "sweep", bed, *options, "-o", "ours", "--overwrite", threads=peer.threads)
     bound = (1.5 * bed.stat().st_size + 8 * 200_000 * sum(ks)) / 1e6 + 300
-    yield f"K = 4 and 5, two folds: {process.seconds:.0f} s; peak MB {against(process.peak_mb, most=bound)}"
+    yield f"peak MB: {against(process.peak_mb, most=bound)}"
+
+
+def multiallelic(peer: Peer) -> Lines:
+    times = json.loads(task("multiallelic", panel(), threads=peer.threads).output)
+    for work, (plain, mixed) in times.items():
+        yield f"{work}: {plain:.1f} s, and {mixed:.1f} s with 5% of sites triallelic"
+        yield f"ratio: {against(mixed / plain, most=1.3)}"
+
+
+def vcf(peer: Peer) -> Lines:
+    bed, threads = panel(2000, 100_000), peer.threads
+    path = bed.with_suffix(".vcf.gz")
+    if not path.exists():
+        prefix = bed.with_suffix("")
+        run("plink2", "--bfile", prefix, "--export", "vcf", "bgz", "--out", prefix, threads=threads)
+    convert = "plink2", "--vcf", path, "--threads", threads, "--make-bed", "--out", "converted"
+    ours, plink = (
+        min((work() for _ in range(3)), key=lambda process: process.seconds)
+        for work in (
+            lambda: task("read", path, threads=threads),
+            lambda: run(*convert, threads=threads),
+        )
+    )
+    cyvcf2 = task("read_cyvcf2", path, threads=threads)
+    assert ours.output == cyvcf2.output
+    yield f"admixk {ours.seconds:.2f} s, plink2 {plink.seconds:.2f} s, cyvcf2 {cyvcf2.seconds:.1f} s"
+    yield f"times faster than cyvcf2: {against(cyvcf2.seconds / ours.seconds, least=5)}"
+    yield f"time over plink2's: {against(ours.seconds / plink.seconds, most=1.5)}"
+    yield f"peak MB: {against(ours.peak_mb, most=2 * bed.stat().st_size / 1e6 + 200)}"
 
 
 def startup(peer: Peer) -> Lines:
@@ -131,7 +162,17 @@ def main() -> None:
         "sweep": lambda peer: sweeps(panel(), range(3, 8), peer),
         **{
             case.__name__: case
-            for case in (em_step, worlds, kernels, threads, scaling, memory, startup)
+            for case in (
+                em_step,
+                worlds,
+                kernels,
+                threads,
+                scaling,
+                memory,
+                startup,
+                multiallelic,
+                vcf,
+            )
         },
     }
     parser.add_argument(

@@ -1,11 +1,12 @@
-"""Do the default shortcuts choose the same K as fully converged runs? `python benches/shortcuts.py`.
+"""Do the default shortcuts choose the same K as fully converged runs?
 
 The default is float32 with loosely converged folds. The standard is float64 with every run
 converged a hundred times more tightly than a default start. Finished cases are kept in
-benches/work/shortcuts.jsonl, and a second call goes on from there.
+benches/work/shortcuts.jsonl, and `--resume` goes on from there.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ def simulate(seed: int) -> tuple[admixk.Genotypes, int | None]:
 
 def main() -> None:
     RECORD.parent.mkdir(exist_ok=True)
-    RECORD.touch()
+    if "--resume" not in sys.argv or not RECORD.exists():
+        RECORD.write_text("")
     rows = [json.loads(line) for line in RECORD.read_text().splitlines()]
     for seed in range(FIRST_SEED + len(rows), FIRST_SEED + CASES):
         g, truth = simulate(seed)

@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 REFERENCE = Path(__file__).resolve().parent.parent / "tests/reference"
@@ -45,6 +46,44 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
     return admixk.sweep(
         admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads
     ).recommended_k
+
+
+def read(threads: int, path: str) -> list[int]:
+    import admixk
+
+    g = admixk.read(path, threads=threads)
+    return [g.n_loci, g.n_missing]
+
+
+def read_cyvcf2(threads: int, path: str) -> list[int]:
+    import numpy as np
+    from cyvcf2 import VCF
+
+    calls = np.array(
+        [record.gt_types.astype(np.int8) for record in VCF(path, gts012=True, threads=threads)]
+    )
+    return [len(calls), int(np.count_nonzero(calls == 3))]
+
+
+def multiallelic(threads: int, bed: str) -> dict[str, list[float]]:
+    """The panel, and the same with a third allele split from the second at every twentieth site."""
+    import numpy as np
+
+    import admixk
+
+    plain = admixk.read(bed)
+    counts = plain.to_array().T.astype(np.int8)
+    calls = np.where(counts[:, :, None] < 0, np.int8(-1), counts[:, :, None] > np.arange(2))
+    sites = calls[::20]
+    sites += (sites == 1) & (np.random.default_rng(1).random(sites.shape) < 0.2)
+    both = plain, admixk.Genotypes.from_array(calls)
+    work = {
+        "one fit at K = 5": lambda g: admixk.fit(g, 5, threads=threads),
+        "a sweep of K = 4 and 5": lambda g: admixk.sweep(
+            g, [4, 5], starts=1, folds=3, threads=threads
+        ),
+    }
+    return {name: [seconds(partial(step, g), 1) for g in both] for name, step in work.items()}
 
 
 def em_step(threads: int, bed: str, side: str, precision: str) -> float:

@@ -172,3 +172,20 @@ def test_ctrl_c_stops_a_run_that_would_never_end():
 def test_bad_arguments_are_named(small, options, message):
     with pytest.raises(AdmixkError, match=message):
         admixk.sweep(small, **options)
+
+
+def test_monomorphic_loci_do_not_vote_for_a_small_k(small):
+    counts = small.to_array()
+    padded = np.hstack([counts, np.zeros((45, 5000), int), np.full((45, 5000), 2)])
+    numbers = admixk.fold_numbers(small)
+    folds = np.hstack([numbers, np.resize(numbers.T, (10_000, 45)).T])
+    plain, diluted = (
+        admixk.sweep(Genotypes.from_array(x), range(1, 4), starts=1, folds=f)
+        for x, f in ((counts, numbers), (padded, folds))
+    )
+    assert diluted.recommended_k == plain.recommended_k == 2
+    losses = [
+        r.folds.filter(k=2).select(pl.col("cv_error").dot("hidden_genotypes")).item()
+        for r in (plain, diluted)
+    ]
+    assert losses[1] == pytest.approx(losses[0], abs=5)

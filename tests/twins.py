@@ -18,6 +18,8 @@ def half_deviance(counts, q, p):
 
 
 def em(counts, q, p, steps, shrink=0.0):
+    # A locus that does not vary gets no pseudo-counts.
+    shrink = shrink * ((counts > 0).any(axis=0) & np.isin(counts, (0, 1)).any(axis=0))
     for _ in range(steps):
         f = np.clip(q @ p, FLOOR, 1 - FLOOR)
         a = np.where(counts >= 0, counts / f, 0)

@@ -1,5 +1,6 @@
 """The package's exception, and the checks and phrases that its messages share."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,12 @@ def file_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise AdmixkError(f"{error.filename or path}: {error.strerror or error}.") from error
+
+
+def warn(note: str) -> str:
+    """Log a note that the result also keeps."""
+    logging.getLogger("admixk").warning("%s", note)
+    return note
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, warn
 from admixk.genotypes import Genotypes
-from admixk.runs import Job, Start, check_k, check_start, find_called, note_uncalled, warn
+from admixk.runs import Job, Start, check_k, check_start, find_called, note_uncalled
 from admixk.settings import TOLERANCE, Optimiser, check_threads
 
 
@@ -23,6 +23,8 @@ class Fit:
         log_likelihood: With the binomial (multinomial) constant.
         log_likelihood_admixture: Without it, as ADMIXTURE and fastmixture print it.
         converged: False if the run stopped at its cap of iterations.
+        notes: From `fit`: individuals without calls, and anything else to know. A sweep keeps its
+            notes in the result.
     """
 
     k: int
@@ -32,6 +34,7 @@ class Fit:
     log_likelihood_admixture: float
     iterations: int
     converged: bool
+    notes: tuple[str, ...] = ()
 
 
 def fit_of_run(run: _core.Run, called: NDArray[np.bool_]) -> Fit:
@@ -64,7 +67,9 @@ def fit(
 ) -> Fit:
     """Fit the admixture model with `k` sources by maximum likelihood.
 
-    The fit is start 1 of `sweep` with the same seed, and the settings are those of `sweep`.
+    The fit is start 1 of `sweep` with the same seed, and the settings are those of `sweep`. That
+    start is a best guess which the seed hardly changes, so for independent replicates use `sweep`.
+    Every locus of `g` is used, so that the columns of `p` match `g.alleles`.
 
     Args:
         init: A start `(q0, p0)`, shaped like `Fit.q` and `Fit.p`.
@@ -77,12 +82,22 @@ def fit(
         g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
         called = find_called(g, threads)
     k = check_k(k, called)
-    note_uncalled(g, called)
+    notes = note_uncalled(g, called)
+    if "filter" in g.loci and (failed := g.loci["filter"].count()):
+        notes.append(
+            warn(
+                f"The fit uses {counted(failed, 'record')} that failed FILTER. admixk.qc(g) leaves them out."
+            )
+        )
     job = Job(k, "start", 1, None if init is None else check_start(init, g, k))
     (run,) = _core.run_jobs(g.calls, None, [job], optimiser, threads, None)
     if not run.converged:
-        warn(f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged.")
-    return fit_of_run(run, called)
+        notes.append(
+            warn(
+                f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged."
+            )
+        )
+    return replace(fit_of_run(run, called), notes=tuple(notes))
 
 
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, file_errors, listing
 from admixk.fitting import Fit
+from admixk.genotypes import allele_table
 from admixk.writing import files_under, staged, write_table
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
-TABLES = ("criteria", "choices", "runs", "folds", "individuals", "loci")
+TABLES = ("criteria", "choices", "runs", "folds", "individuals", "loci", "relatives")
 FIT_FIELDS = ("k", "log_likelihood", "log_likelihood_admixture", "iterations", "converged")
 
 
@@ -29,6 +30,7 @@ def _file_names(info: dict[str, Any]) -> set[str]:
     """Every file that a result with this record has."""
     names = {
         RECORD,
+        "alleles.tsv",
         *(f"{table}.tsv" for table in TABLES),
         *(f"exact/{table}.parquet" for table in TABLES),
     }
@@ -59,13 +61,18 @@ def claim(path: Path, info: dict[str, Any], overwrite: bool) -> set[str]:
         )
         raise AdmixkError(
             f"{path} already holds {what}. Choose another folder, "
-            "or replace it with --overwrite (overwrite=True in Python)."
+            "or give --overwrite (overwrite=True in Python), which deletes that result."
         )
     return replaced
 
 
 def _differences(earlier: dict[str, Any], info: dict[str, Any]) -> list[str]:
     data = ["genotypes"] if earlier["input"]["checksum"] != info["input"]["checksum"] else []
+    data += (
+        ["individuals"]
+        if earlier["input"]["samples_checksum"] != info["input"]["samples_checksum"]
+        else []
+    )
     # Explicit folds and starts are not recorded, so they cannot be shown to be the same.
     return data + [
         f"{name} ({earlier['settings'].get(name)})"
@@ -82,6 +89,7 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             table: pl.DataFrame = getattr(result, name)
             write_table(table, stage / f"{name}.tsv")
             table.write_parquet(stage / f"exact/{name}.parquet")
+        write_table(allele_table(result.loci), stage / "alleles.tsv")
         for k, fit in result.fits.items():
             shares = pl.DataFrame(
                 fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,8 @@ class Genotypes:
         source: The file that was read.
         layout: The format that was recognised.
         notes: What was assumed or left out on the way here.
+        filters: The steps of `admixk.qc` that were applied, with their counts.
+        has_ids: False if the individuals were numbered for want of ids.
         truth: Only for simulated data.
     """
 
@@ -45,14 +47,27 @@ class Genotypes:
     source: str | None = None
     layout: str = "array"
     notes: tuple[str, ...] = ()
+    filters: tuple[dict[str, Any], ...] = ()
+    has_ids: bool = True
     truth: Truth | None = None
 
     @staticmethod
-    def from_array(counts: ArrayLike, *, samples: pl.DataFrame | None = None) -> "Genotypes":
-        """Genotypes from individuals x loci counts of one allele, 0 to 2. -1 or NaN is missing."""
-        from admixk.readers.arrays import from_counts
+    def from_array(
+        counts: Any, *, samples: Any = None, ploidy: ArrayLike | None = None
+    ) -> "Genotypes":
+        """Genotypes from data in memory.
 
-        return from_counts(counts)
+        Args:
+            counts: Individuals x loci copies of one allele, with -1 or NaN for a missing call, as
+                an array or as a Polars or pandas frame, which may have columns of ids and the like.
+                Or variants x samples x ploidy allele numbers, as scikit-allel and sgkit hold them.
+            samples: A sample sheet, as a path or a data frame. If `counts` has ids it is joined by
+                them, and otherwise it needs a row for each individual, in order.
+            ploidy: For counts: one number (2 by default), or one for each individual.
+        """
+        from admixk.readers import from_memory
+
+        return from_memory(counts, samples, ploidy)
 
     @property
     def n_individuals(self) -> int:
@@ -80,14 +95,14 @@ class Genotypes:
         """A row per column of a fit's `p`: `locus` and `allele`."""
         return allele_table(self.loci)
 
-    def to_array(self) -> NDArray[np.int8]:
+    def to_array(self) -> NDArray[np.int16]:
         """Individuals x loci copies of the counted allele, with -1 for a missing call."""
         if self.n_frequencies != self.n_loci:
             raise AdmixkError(
                 "Some loci have more than two alleles, so one count cannot hold a call."
             )
         counts = self.calls.allele_counts(0, self.n_loci)
-        dosages = counts[1::2].astype(np.int8)
+        dosages = counts[1::2].astype(np.int16)
         dosages[(counts[::2] | counts[1::2]) == 0] = -1
         return dosages.T
 
@@ -95,6 +110,19 @@ class Genotypes:
         return (
             f"Genotypes({self.name!r}: {self.n_individuals:,} individuals x {self.n_loci:,} loci)"
         )
+
+
+def require_genotypes(g: Genotypes) -> Genotypes:
+    if not isinstance(g, Genotypes):
+        raise AdmixkError(
+            f"Genotypes are needed, not {type(g).__name__}. "
+            "Make them with admixk.read(path) or admixk.Genotypes.from_array(counts)."
+        )
+    return g
+
+
+def numbered_individuals(count: int) -> pl.DataFrame:
+    return pl.DataFrame({"individual": [f"ind{number}" for number in range(1, count + 1)]})
 
 
 def locus_table(

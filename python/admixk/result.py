@@ -11,6 +11,7 @@ import polars as pl
 from admixk import folder
 from admixk.errors import AdmixkError, listing
 from admixk.fitting import Fit
+from admixk.genotypes import allele_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,8 @@ class SweepResult:
         recommendation: The same in plain sentences, with any reservations.
         runs: A row per K and start.
         folds: A row per K and fold.
+        loci: Those that were fitted, which leaves out any that failed a VCF's FILTER.
+        relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
         info: The input, settings and notes, as written to `run.json`.
     """
 
@@ -35,6 +38,7 @@ class SweepResult:
     folds: pl.DataFrame = field(repr=False)
     individuals: pl.DataFrame = field(repr=False)
     loci: pl.DataFrame = field(repr=False)
+    relatives: pl.DataFrame = field(repr=False)
     fits: dict[int, Fit] = field(repr=False)
     info: dict[str, Any] = field(repr=False)
 
@@ -42,6 +46,11 @@ class SweepResult:
     def notes(self) -> list[str]:
         """Whatever was skipped, assumed or left unconverged."""
         return list(self.info["notes"])
+
+    @property
+    def alleles(self) -> pl.DataFrame:
+        """A row per column of a fit's `p`: `locus` and `allele`."""
+        return allele_table(self.loci)
 
     def fit(self, k: int) -> Fit:
         """The best fit at that K."""

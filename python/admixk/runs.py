@@ -1,6 +1,5 @@
 """Jobs for the Rust core, and the checks that come before any of them runs."""
 
-import logging
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError, counted, listing, whole_number
-from admixk.genotypes import Genotypes
+from admixk.errors import AdmixkError, counted, listing, warn, whole_number
+from admixk.genotypes import Genotypes, require_genotypes
 
 Role = Literal["start", "fold"]
 Start = tuple[ArrayLike, ArrayLike]
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,23 +26,12 @@ class Job:
 
 def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
     """Which individuals have at least one call."""
-    if not isinstance(g, Genotypes):
-        raise AdmixkError(
-            f"Genotypes are needed, not {type(g).__name__}. "
-            "Make them with admixk.read(path) or admixk.Genotypes.from_array(counts)."
-        )
-    called: NDArray[np.bool_] = g.calls.individual_totals(threads)[:, 0] > 0
+    called: NDArray[np.bool_] = require_genotypes(g).calls.individual_totals(threads)[:, 0] > 0
     if not called.any():
         raise AdmixkError(
             f"{g.source or 'The data'}: every call is missing, so there is nothing to fit."
         )
     return called
-
-
-def warn(note: str) -> str:
-    """Log a note that the result also keeps."""
-    logger.warning("%s", note)
-    return note
 
 
 def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[str]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.errors import AdmixkError, number, whole_number
-from admixk.genotypes import Genotypes, Truth, locus_table
+from admixk.genotypes import Genotypes, Truth, locus_table, numbered_individuals
 from admixk.settings import check_seed
 
 Floats = NDArray[np.float64]
@@ -142,8 +142,9 @@ def _draw(
         if missing:
             dosages[random.random(f.shape, dtype=np.float32) < missing] = -1
         builder.push_dosages(dosages)
-    ids = pl.DataFrame({"individual": [f"ind{i + 1}" for i in range(n)]})
     loci = locus_table(
         n_loci, contig=pl.lit("1"), position=pl.int_range(1, n_loci + 1), alleles=pl.lit(["A", "C"])
     )
-    return Genotypes(builder.finish(), ids.hstack(columns), loci, layout="simulated")
+    return Genotypes(
+        builder.finish(), numbered_individuals(n).hstack(columns), loci, layout="simulated"
+    )

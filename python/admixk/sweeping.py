@@ -1,5 +1,6 @@
 """A sweep over K: several starts and cross-validation folds at each value."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from itertools import islice
@@ -13,12 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, folder
 from admixk.criteria import Evidence, evaluate
-from admixk.errors import AdmixkError, counted, listing, whole_number
+from admixk.errors import AdmixkError, counted, listing, warn, whole_number
 from admixk.fitting import fit_of_run
 from admixk.folds import lay_out
 from admixk.genotypes import Genotypes
+from admixk.inspection import RELATIVES, check_relatives
+from admixk.quality import qc
 from admixk.result import SweepResult
-from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled, warn
+from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled
 from admixk.settings import FOLD_TOLERANCE, SHRINK, TOLERANCE, Optimiser, check_threads
 
 DEFAULT_LARGEST_K = 8
@@ -40,6 +43,8 @@ def sweep(
     fold_tolerance: float = FOLD_TOLERANCE,
     precision: str = "float32",
     init: Callable[[int, Role, int], Start] | None = None,
+    keep_failed: bool = False,
+    find_relatives: bool = True,
     progress: Callable[[int, int], object] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -60,15 +65,19 @@ def sweep(
         iterations: For "newton", the cap (2,000). For "em", the exact number of steps (by
             default until converged, at most 20,000).
         tolerance: A start has converged when it gains less log-likelihood than this per genotype.
-        fold_tolerance: The same for a fold, per individual plus locus; 0 means as for a start.
+        fold_tolerance: The same for a fold, per individual and allele frequency; 0 means as for a start.
         precision: "float32" or "float64", for the optimiser. Scores are always float64.
         init: A function of (K, "start" or "fold", number from 1) that returns `(q0, p0)`.
+        keep_failed: Whether to use VCF records that failed FILTER. Arrays in `folds` and `init`
+            cover only the loci that are used.
+        find_relatives: Whether to look for duplicates and close relatives. None is removed.
         progress: Called with (finished runs, all runs), on the calling thread.
         out: A folder to save the result in. It is checked before any run starts.
         overwrite: Whether to replace a different result in `out`.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
     starts, threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
+    g = qc(g, keep_failed=keep_failed)
     called = find_called(g, threads)
     ks = _check_ks(k, called)
     layout = lay_out(g, folds, holdout, optimiser.seed)
@@ -86,6 +95,10 @@ def sweep(
     if out is not None:
         folder.claim(Path(out), info, overwrite)
     info["notes"] += note_uncalled(g, called)
+    relatives = pl.DataFrame(schema=RELATIVES)
+    if find_relatives:
+        relatives, notes = check_relatives(g, threads)
+        info["notes"] += map(warn, notes)
 
     report = None if progress is None else lambda finished: progress(finished, len(jobs))
     if report:
@@ -94,7 +107,7 @@ def sweep(
         zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True)
     )
     info["notes"] += _note_capped(runs)
-    result = _collect(g, called, runs, info, threads)
+    result = _collect(g, called, runs, relatives, info, threads)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
@@ -135,11 +148,14 @@ def _describe(g: Genotypes, called: NDArray[np.bool_], settings: dict[str, Any])
         "name": g.name,
         "input": {
             "path": g.source,
+            "layout": g.layout,
             "checksum": g.calls.checksum(),
+            "samples_checksum": hashlib.sha256(repr(g.individuals.rows()).encode()).hexdigest(),
             "n_individuals": g.n_individuals,
             "n_loci": g.n_loci,
             "individuals_without_calls": g.individuals["individual"].filter(~called).to_list(),
         },
+        "filters": list(g.filters),
         "settings": settings,
         "notes": list(g.notes),
     }
@@ -161,6 +177,7 @@ def _collect(
     g: Genotypes,
     called: NDArray[np.bool_],
     runs: list[tuple[Job, _core.Run]],
+    relatives: pl.DataFrame,
     info: dict[str, Any],
     threads: int | None,
 ) -> SweepResult:
@@ -184,6 +201,7 @@ def _collect(
         folds=evidence.folds,
         individuals=g.individuals,
         loci=g.loci,
+        relatives=relatives,
         fits={job.k: fit_of_run(run, called) for job, run in starts if run.q.size},
         info=info,
     )

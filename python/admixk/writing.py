@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from admixk.errors import file_errors
+from admixk.errors import AdmixkError, file_errors, listing
 
 
 @contextmanager
@@ -17,9 +17,22 @@ def staged(target: Path, last: str = "") -> Iterator[Path]:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".admixk-", dir=target) as name:
             yield Path(name)
+            if last:
+                # If the moves are cut short, no old record vouches for the mixture.
+                (target / last).unlink(missing_ok=True)
             for file in sorted(files_under(Path(name)), key=lambda file: file == last):
                 (target / file).parent.mkdir(exist_ok=True)
                 (Path(name) / file).replace(target / file)
+
+
+def refuse_existing(paths: list[Path], overwrite: bool) -> None:
+    with file_errors(paths[0]):
+        taken = [path for path in paths if path.exists()]
+    if taken and not overwrite:
+        raise AdmixkError(
+            f"{listing(taken)}: already there. Choose another name, "
+            "or replace with --overwrite (overwrite=True in Python)."
+        )
 
 
 def files_under(root: Path) -> list[str]:

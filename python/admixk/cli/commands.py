@@ -6,12 +6,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Parameter
 
 import admixk
 from admixk.cli import display
+from admixk.cli.options import Filters, Fitting, Reading, load
 from admixk.errors import AdmixkError
-from admixk.settings import SHRINK, TOLERANCE
+from admixk.settings import SHRINK
 
 app = App(
     name="admixk",
@@ -24,25 +25,6 @@ simulate = app.command(App(name="simulate", help="Write simulated genotypes as P
 
 Out = Annotated[Path | None, Parameter(name=["--out", "-o"])]
 Prefix = Annotated[Path, Parameter(name=["--out", "-o"])]
-
-
-@Parameter(name="*", group=Group("Fitting"))
-@dataclass(kw_only=True)
-class Fitting:
-    seed: int = 1
-    """The same seed gives the same result at any number of threads."""
-    threads: int | None = None
-    """By default, one per available core."""
-    method: Literal["newton", "em"] = "newton"
-    """The optimiser."""
-    iterations: int | None = None
-    """The cap for newton, or the exact number of steps for em."""
-    tolerance: float = TOLERANCE
-    """The gain in log-likelihood per genotype below which a fit has converged."""
-    precision: Literal["float32", "float64"] = "float32"
-    """The optimiser's arithmetic."""
-    overwrite: bool = False
-    """Replace a different result in the output folder."""
 
 
 def parse_ks(text: str) -> "chain[int]":
@@ -70,6 +52,8 @@ def sweep(
     holdout: Literal["blocks", "entries"] = "blocks",
     shrink: float = SHRINK,
     fitting: Fitting | None = None,
+    reading: Reading | None = None,
+    filters: Filters | None = None,
 ) -> None:
     """Fit a range of K, cross-validate each, and recommend one.
 
@@ -83,8 +67,8 @@ def sweep(
         shrink: Pseudo-counts per allele in the folds' fits.
     """
     ks = None if k is None else parse_ks(k)
-    g = admixk.read(file)
-    display.announce(g)
+    fitting, filters = fitting or Fitting(), filters or Filters()
+    g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
         result = admixk.sweep(
             g,
@@ -95,7 +79,8 @@ def sweep(
             shrink=shrink,
             progress=progress,
             out=out,
-            **asdict(fitting or Fitting()),
+            keep_failed=filters.keep_failed,
+            **asdict(fitting),
         )
     display.show_sweep(result)
     display.show_saved(out)
@@ -110,6 +95,8 @@ def fit(
     out: Out = None,
     starts: int = 1,
     fitting: Fitting | None = None,
+    reading: Reading | None = None,
+    filters: Filters | None = None,
 ) -> None:
     """Fit one K.
 
@@ -119,13 +106,42 @@ def fit(
         out: The result folder.
         starts: Fits to make, of which the best is kept.
     """
-    g = admixk.read(file)
-    display.announce(g)
+    fitting, filters = fitting or Fitting(), filters or Filters()
+    g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
-        options = asdict(fitting or Fitting())
+        options = asdict(fitting) | {"keep_failed": filters.keep_failed, "find_relatives": False}
         result = admixk.sweep(g, k, starts=starts, folds=0, progress=progress, out=out, **options)
     display.show_fit(result.fit(k))
     display.show_saved(out)
+
+
+@app.command
+def info(
+    file: Path,
+    /,
+    *,
+    out: Out = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    reading: Reading | None = None,
+    filters: Filters | None = None,
+) -> None:
+    """Show a file's layout, counts, ploidy, missingness, duplicates and relatives.
+
+    Args:
+        file: The genotypes.
+        out: A folder for the whole tables, by individual and by locus.
+        overwrite: Replace earlier tables in that folder.
+        threads: By default, one per available core.
+    """
+    # With no filters asked for, the whole file is described.
+    found = admixk.info(
+        load(file, reading, filters or Filters(keep_failed=True), threads), threads=threads
+    )
+    display.show_info(found)
+    if out is not None:
+        found.save(out, overwrite=overwrite)
+        display.show_saved(out)
 
 
 @Parameter(name="*")

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from admixk import Fit, Genotypes, SweepResult
-from admixk.errors import counted
+import polars as pl
+
+from admixk import Fit, Genotypes, Info, SweepResult
+from admixk.errors import counted, listing
 
 WIDTH = 100
 # The heading and number format of each column of the criteria table that is printed.
@@ -123,6 +125,62 @@ def show_fit(fit: Fit) -> None:
     print(
         f"Log-likelihood: {fit.log_likelihood:.2f} ({fit.log_likelihood_admixture:.2f} on ADMIXTURE's scale)"
     )
+
+
+def show_info(info: Info) -> None:
+    individuals, loci = info.individuals, info.loci
+    total = len(individuals) * len(loci)
+    n_alleles = loci["alleles"].list.len()
+    kinds = [
+        f"{(n_alleles > 2).sum():,} with over two alleles",
+        f"{(loci['mac'] == 0).sum():,} monomorphic",
+    ]
+    if "filter" in loci:
+        kinds.append(f"{loci['filter'].count():,} failed FILTER")
+    copies = [f"{copies} in {count:,} calls" for copies, count in info.ploidy.iter_rows() if copies]
+    facts = {
+        "Layout": info.layout,
+        "Individuals": f"{len(individuals):,}: {listing(individuals['individual'], 4)}",
+        "Loci": f"{len(loci):,} ({', '.join(kinds)})",
+        "Ploidy": ", ".join(copies) or "no calls",
+        "Missing": f"{info.n_missing:,} of {total:,} genotypes ({info.n_missing / total:.1%})",
+    }
+    if "population" in individuals:
+        sizes = (
+            individuals.drop_nulls("population").group_by("population", maintain_order=True).len()
+        )
+        facts["Populations"] = (
+            f"{len(sizes):,}: {listing((f'{name} ({size})' for name, size in sizes.iter_rows()), 8)}"
+        )
+    if contigs := loci["contig"].drop_nulls().n_unique():
+        facts["Contigs"] = f"{contigs:,}"
+    for name, fact in facts.items():
+        say(f"{name:<12} {fact}", indent=" " * 13)
+    print()
+    shares = {"least": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "most": 1}
+    tables = {"individual": individuals, "locus": loci}
+    rows = [
+        [f"by {unit}", *(f"{table['missing'].quantile(share):.1%}" for share in shares.values())]
+        for unit, table in tables.items()
+    ]
+    print_table([["Missing", *shares], *rows])
+    print()
+    for unit, table in tables.items():
+        worst = (
+            table.filter(pl.col("missing") > 0)
+            .sort("missing", descending=True, maintain_order=True)
+            .head(5)
+        )
+        if len(worst):
+            say(
+                f"Most missing by {unit}: "
+                + ", ".join(
+                    f"{name} ({share:.1%})"
+                    for name, share in worst.select(unit, "missing").iter_rows()
+                )
+            )
+    for note in info.notes or ["No duplicates or close relatives were found."]:
+        say(note)
 
 
 def show_saved(out: Path | None) -> None:

@@ -1,42 +1,140 @@
-"""Genotypes that are already in memory."""
+"""Genotypes that are already in memory: arrays of counts, data frames, and call arrays."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
+from admixk.columns import meaning, standard_names, unique
 from admixk.errors import AdmixkError
-from admixk.genotypes import Genotypes, locus_table
-
-# Genotypes converted at a time, so that no second copy of a large array is made.
-BATCH = 1 << 20
+from admixk.genotypes import Genotypes, locus_table, numbered_individuals
+from admixk.readers.labels import calls_from_dosages, locus_batches
 
 
-def from_counts(counts: ArrayLike) -> Genotypes:
+def is_frame(value: object) -> bool:
+    return isinstance(value, pl.DataFrame) or hasattr(value, "iloc")
+
+
+def to_polars(frame: Any) -> pl.DataFrame:
+    """A Polars or pandas frame. A pandas index that is not a plain row count becomes a column."""
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(names=frame.index.name or "individual", allow_duplicates=True)
+    # Column by column, because Polars' own conversion needs pyarrow.
+    columns = []
+    for name, (_, values) in zip(
+        unique([str(name) for name in frame.columns]), frame.items(), strict=True
+    ):
+        if values.dtype.kind in "biuf" and not values.isna().any():
+            columns.append(pl.Series(name, np.array(values.tolist())))
+        else:
+            columns.append(
+                pl.Series(
+                    name, values.astype(object).where(values.notna(), None).tolist(), strict=False
+                )
+            )
+    return pl.DataFrame(columns)
+
+
+def from_frame(frame: pl.DataFrame, ploidy: ArrayLike) -> Genotypes:
+    """Columns of text, and those named like a sample sheet's, describe the individuals."""
+    side = [
+        name
+        for name, kind in frame.schema.items()
+        if meaning(name) or not (kind.is_numeric() or kind in (pl.Boolean, pl.Null))
+    ]
+    for name in side:
+        text = frame[name].cast(pl.String)
+        if (
+            not meaning(name)
+            and name != frame.columns[0]
+            and text.is_in(["0", "1", "2"]).sum() > len(text) / 2
+        ):
+            raise AdmixkError(
+                f"The column {name!r} holds counts as text. Make it numeric, with nulls for missing calls."
+            )
+    counts = frame.drop(side)
+    g = from_counts(counts.cast(pl.Float32).to_numpy(), ploidy)
+    individuals = frame.select(side)
+    names = standard_names(side)
+    if side and "individual" not in names and meaning(side[0]) is None:
+        names[0] = "individual"
+    individuals.columns = names
+    has_ids = "individual" in names
+    individuals = individuals if has_ids else g.individuals.hstack(individuals.get_columns())
+    loci = locus_table(g.n_loci, locus=pl.Series(counts.columns))
+    return Genotypes(g.calls, individuals, loci, layout="data frame", has_ids=has_ids)
+
+
+def as_array(values: ArrayLike) -> NDArray[Any]:
     try:
-        values = np.asanyarray(counts)
+        array = np.asanyarray(values)
     except ValueError as error:
         raise AdmixkError("The counts' rows differ in length. Give individuals x loci.") from error
-    if values.ndim != 2 or values.size == 0:
+    if array.ndim not in (2, 3) or array.size == 0:
         raise AdmixkError(
-            f"The counts must be individuals x loci, and not empty. Their shape is {values.shape}."
+            "Genotypes must be individuals x loci counts, or variants x samples x ploidy calls, "
+            f"and not empty. Their shape is {array.shape}."
         )
-    if values.dtype.kind not in "biuf":
-        raise AdmixkError(f"The counts must be numbers, not {values.dtype}.")
+    if array.dtype.kind not in "biuf":
+        raise AdmixkError(f"The counts must be numbers, not {array.dtype}.")
+    return array
+
+
+def from_counts(counts: ArrayLike, ploidy: ArrayLike) -> Genotypes:
+    values, copies = as_array(counts), np.asarray(ploidy)
     n, n_loci = values.shape
-    builder, step = _core.Builder(n), max(1, BATCH // n)
-    for first in range(0, n_loci, step):
-        batch = values[:, first : first + step].T
-        missing = np.ma.getmaskarray(batch)
-        batch = np.asarray(batch)
-        missing = missing | (batch == -1) | (batch != batch)
-        wrong = ~(missing | (batch == 0) | (batch == 1) | (batch == 2))
-        if wrong.any():
-            locus, row = np.argwhere(wrong)[0]
-            raise AdmixkError(
-                f"counts[{row}, {first + locus}] is {batch[locus, row]}. "
-                "A count must be 0, 1 or 2, with -1 or NaN for a missing call."
-            )
-        builder.push_dosages(np.where(missing, np.int8(-1), batch).astype(np.int8, order="C"))
-    individuals = pl.DataFrame({"individual": [f"ind{i + 1}" for i in range(n)]})
-    return Genotypes(builder.finish(), individuals, locus_table(n_loci))
+    if (
+        copies.shape not in ((), (n,))
+        or copies.dtype.kind not in "iu"
+        or not ((copies >= 1) & (copies <= 255)).all()
+    ):
+        raise AdmixkError(
+            f"ploidy must be a whole number from 1 to 255, or one for each of the {n} individuals."
+        )
+
+    def batches() -> Iterator[NDArray[np.int16]]:
+        for loci in locus_batches(n_loci, n):
+            batch = values[:, loci].T
+            missing = np.ma.getmaskarray(batch)
+            batch = np.asarray(batch)
+            missing = missing | (batch == -1) | (batch != batch)
+            wrong = ~missing & ((batch < 0) | (batch > copies))
+            if batch.dtype.kind == "f":
+                wrong |= ~missing & (batch != np.floor(batch))
+            if wrong.any():
+                locus, row = np.argwhere(wrong)[0]
+                raise AdmixkError(
+                    f"counts[{row}, {loci.start + locus}] is {batch[locus, row]}. A count must be a whole number "
+                    f"from 0 to {np.broadcast_to(copies, n)[row]}, the ploidy, with -1 or NaN for a missing call."
+                )
+            dosages = np.where(missing, 0, batch).astype(np.int16)
+            dosages[missing] = -1
+            yield dosages
+
+    calls = calls_from_dosages(batches(), n, copies.astype(np.int16))
+    return Genotypes(calls, numbered_individuals(n), locus_table(n_loci), has_ids=False)
+
+
+def from_calls(calls: NDArray[Any]) -> Genotypes:
+    """Variants x samples x ploidy allele numbers. Negative ones are missing, or pad a lower ploidy."""
+    if calls.dtype.kind not in "iu" or calls.max() >= 2**31:
+        raise AdmixkError(f"A call array must hold whole allele numbers, not {calls.dtype}.")
+    n_loci, n, ploidy = calls.shape
+    builder, alleles = _core.Builder(n), []
+    for loci in locus_batches(n_loci, n * ploidy):
+        batch = np.ma.filled(calls[loci].astype(np.int32), -1)
+        # Where only 0 and 1 occur, both keep their places, so that 1 is the counted allele.
+        found = [
+            [0, 1] if locus.max() <= 1 else np.unique(locus[locus >= 0]).tolist() for locus in batch
+        ]
+        builder.push_copies(batch, found)
+        alleles += [[str(allele) for allele in locus] + ["."] * (2 - len(locus)) for locus in found]
+    table = locus_table(n_loci, alleles=pl.Series(alleles))
+    return Genotypes(
+        builder.finish(), numbered_individuals(n), table, layout="call array", has_ids=False
+    )

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-use admixk_core::{Error, Genotypes, GenotypesBuilder, bed};
+use admixk_core::{Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
 use crate::worker::{self, raise};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+type PairRow = (usize, usize, Option<f64>, f64, bool);
 
 pub fn require(holds: bool, message: &str) -> PyResult<()> {
     if holds { Ok(()) } else { Err(raise(Error::Invalid(message.into()))) }
@@ -74,6 +76,30 @@ impl Calls {
         Ok(Array2::from(rows).into_pyarray(py))
     }
 
+    fn ploidy_counts(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
+        worker::run(py, Some(1), None, |_, monitor| self.0.ploidy_counts(monitor))
+    }
+
+    fn prune(
+        &self,
+        py: Python<'_>,
+        contigs: Vec<Vec<usize>>,
+        window: usize,
+        threshold: f64,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<usize>> {
+        require(contigs.iter().flatten().all(|&locus| locus < self.0.n_loci()), "no such locus")?;
+        worker::run(py, threads, None, |_, monitor| prune(&self.0, &contigs, window, threshold, monitor))
+    }
+
+    fn close_pairs(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Vec<PairRow>> {
+        let pairs = worker::run(py, threads, None, |_, monitor| close_pairs(&self.0, monitor))?;
+        Ok(pairs
+            .iter()
+            .map(|p| (p.individuals[0], p.individuals[1], p.kinship, p.distance, p.is_duplicate))
+            .collect())
+    }
+
     fn checksum(&self, py: Python<'_>) -> PyResult<String> {
         worker::run(py, Some(1), None, |_, monitor| self.0.checksum(monitor))
             .map(|hash| format!("xxh3-128:{hash:032x}"))
@@ -107,6 +133,17 @@ impl Calls {
         worker::run(py, threads, None, |_, monitor| self.0.masked(|i, locus| observed[(i, locus)], monitor))
             .map(Self)
     }
+}
+
+/// The calls, layout, sample names, sites and number of records without GT of a VCF or BCF file.
+#[pyfunction]
+pub fn read_variants(
+    py: Python<'_>,
+    path: PathBuf,
+    threads: Option<usize>,
+) -> PyResult<(Calls, String, Vec<String>, String, usize)> {
+    let read = worker::run(py, threads, None, |_, monitor| variants::read(&path, monitor))?;
+    Ok((Calls(read.genotypes), read.layout, read.samples, read.sites, read.without_calls))
 }
 
 #[pyclass(module = "admixk._core")]
@@ -143,6 +180,20 @@ impl Builder {
         for alleles in n_alleles {
             self.inner
                 .push_counts(rest.split_off(..alleles * self.n_individuals).expect("rows were counted"));
+        }
+        Ok(())
+    }
+
+    /// Any loci, as loci x individuals x ploidy, with the values that are each locus's alleles.
+    fn push_copies(&mut self, copies: PyReadonlyArray3<i32>, alleles: Vec<Vec<i32>>) -> PyResult<()> {
+        let copies = copies.as_array();
+        require(
+            copies.dim().0 == alleles.len() && copies.dim().1 == self.n_individuals,
+            "one call per individual and locus is needed",
+        )?;
+        for (locus, alleles) in copies.outer_iter().zip(&alleles) {
+            let locus = locus.as_standard_layout();
+            self.inner.push_copies(locus.as_slice().expect("standard layout"), alleles).map_err(raise)?;
         }
         Ok(())
     }

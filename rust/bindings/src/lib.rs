@@ -14,6 +14,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<calls::Builder>()?;
     module.add_class::<runs::Folds>()?;
     module.add_class::<runs::Run>()?;
+    module.add_function(wrap_pyfunction!(calls::read_variants, module)?)?;
     module.add_function(wrap_pyfunction!(runs::run_jobs, module)?)?;
     module.add_function(wrap_pyfunction!(runs::linkage_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(runs::instruction_sets, module)?)

@@ -28,10 +28,12 @@ impl Folds {
 
     /// From fold numbers that count from 0, as individuals x loci.
     #[staticmethod]
-    fn explicit(numbers: PyReadonlyArray2<u8>, n_folds: usize) -> PyResult<Self> {
+    fn explicit(py: Python<'_>, numbers: PyReadonlyArray2<u8>, n_folds: usize) -> PyResult<Self> {
         let numbers = numbers.as_array();
         let fold_of = |i, locus| usize::from(numbers[(i, locus)]);
-        core::Folds::explicit(numbers.nrows(), numbers.ncols(), n_folds, fold_of).map(Self).map_err(raise)
+        py.detach(|| core::Folds::explicit(numbers.nrows(), numbers.ncols(), n_folds, fold_of))
+            .map(Self)
+            .map_err(raise)
     }
 
     #[getter]
@@ -43,7 +45,7 @@ impl Folds {
         let fold_of = |(i, locus)| {
             (0..self.0.n_folds()).take_while(|&fold| !self.0.hides(fold, i, locus)).count() as u8
         };
-        Array2::from_shape_fn(self.0.shape(), fold_of).into_pyarray(py)
+        py.detach(|| Array2::from_shape_fn(self.0.shape(), fold_of)).into_pyarray(py)
     }
 }
 

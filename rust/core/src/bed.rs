@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use memmap2::Mmap;
 
-use crate::genotypes::Calls;
+use crate::genotypes::{Calls, code_at};
 use crate::{Error, Genotypes, Result};
 
 const MAGIC: [u8; 2] = [0x6c, 0x1b];
@@ -76,6 +76,16 @@ fn check(bytes: &[u8], n_individuals: usize, n_loci: usize) -> std::result::Resu
         return Err(format!(
             "it holds calls for more individuals than the {n_individuals} in the .fam. \
              Restore the .fam file that was written with it."
+        ));
+    }
+    // Likewise, a line too many makes an individual of those spare bits, which are zeros.
+    let is_blank = |individual: usize| body.chunks(stride).all(|row| code_at(row, individual) == 0);
+    let last = n_individuals - 1;
+    if n_loci >= 100 && !last.is_multiple_of(4) && is_blank(last) && !is_blank(0) {
+        return Err(format!(
+            "it holds calls for fewer individuals than the {n_individuals} in the .fam: the last one \
+             would be homozygous for the first allele everywhere. Restore the .fam file that was \
+             written with it."
         ));
     }
     Ok(())

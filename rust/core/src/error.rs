@@ -21,6 +21,16 @@ pub enum Error {
         /// The place, the fault and the remedy.
         message: String,
     },
+    /// The same, for one line of a text file.
+    #[error("{path}, line {line}: {message}")]
+    Line {
+        /// The file.
+        path: PathBuf,
+        /// Counted from 1.
+        line: usize,
+        /// The fault and the remedy.
+        message: String,
+    },
     /// An argument is impossible.
     #[error("{0}")]
     Invalid(String),

@@ -11,6 +11,8 @@ use rayon::prelude::*;
 
 use crate::{Error, Monitor, Result};
 
+/// The most alleles that a locus may have.
+pub(crate) const MAX_ALLELES: usize = 1000;
 /// PLINK's code of a missing call. 0, 2 and 3 are none, one and two copies of the second allele.
 pub(crate) const MISSING: u8 = 1;
 /// The code of each number of copies of the second allele.
@@ -29,6 +31,15 @@ pub(crate) fn pack_codes(codes: &[u8], packed: &mut Vec<u8>) {
     if !rest.is_empty() {
         packed.push(rest.iter().rev().fold(0, |byte, code| byte << 2 | code));
     }
+}
+
+/// Each individual's called copies, from a locus's counts.
+pub(crate) fn ploidies(counts: &[u8], n_individuals: usize) -> Vec<u32> {
+    let mut ploidies = vec![0; n_individuals];
+    for row in counts.chunks(n_individuals) {
+        ploidies.iter_mut().zip(row).for_each(|(ploidy, &count)| *ploidy += u32::from(count));
+    }
+    ploidies
 }
 
 /// Where a locus is stored.
@@ -234,6 +245,27 @@ impl GenotypesBuilder {
             self.slots.push(Slot::Counts { offset: self.counts.len(), alleles: alleles as u32 });
             self.counts.extend_from_slice(counts);
         }
+    }
+
+    /// Adds a locus from the allele of each copy, as individuals x ploidy. Negative values are
+    /// missing copies. `alleles` lists, in ascending order, the values that get a row.
+    pub fn push_copies(&mut self, copies: &[i32], alleles: &[i32]) -> Result<()> {
+        let (n, ploidy) = (self.n_individuals, copies.len() / self.n_individuals);
+        if !(1..=255).contains(&ploidy) || copies.len() != n * ploidy || alleles.len() > MAX_ALLELES {
+            return Err(Error::Invalid(format!(
+                "a locus has {} alleles and a ploidy of {ploidy}, and the limits are {MAX_ALLELES} and 255. \
+                 Check that every column holds alleles.",
+                alleles.len()
+            )));
+        }
+        let mut counts = vec![0; alleles.len().max(2) * n];
+        for (individual, call) in copies.chunks(ploidy).enumerate() {
+            for row in call.iter().filter_map(|copy| alleles.binary_search(copy).ok()) {
+                counts[row * n + individual] += 1;
+            }
+        }
+        self.push_counts(&counts);
+        Ok(())
     }
 
     /// Adds the loci of another builder.

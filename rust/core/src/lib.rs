@@ -17,20 +17,25 @@ mod genotypes;
 mod kernel;
 #[cfg(test)]
 mod kernel_tests;
+mod kinship;
 mod monitor;
 mod panel;
+mod prune;
 mod random;
 mod simd;
 mod summary;
 mod sweep;
 mod tally;
 mod tile;
+pub mod variants;
 
 pub use error::{Error, Result};
 pub use fit::{Estimate, MAX_K, Method, Precision, Settings};
 pub use folds::{Folds, linkage_blocks};
 pub use genotypes::{Genotypes, GenotypesBuilder};
+pub use kinship::{Pair, close_pairs};
 pub use monitor::Monitor;
+pub use prune::prune;
 pub use rayon::ThreadPool;
 pub use simd::Isa;
 pub use summary::LocusTotals;

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::genotypes::Calls;
+use crate::genotypes::{Calls, code_at, ploidies};
 use crate::panel::{Chunk, Panel, View};
 use crate::tally::tally_individuals;
 use crate::{Genotypes, Monitor, Result, Tally};
@@ -27,22 +27,46 @@ impl Genotypes {
 
     /// The called genotypes at each locus, counted on the current rayon pool.
     pub fn locus_totals(&self, monitor: &Monitor) -> Result<Vec<LocusTotals>> {
+        let n = self.n_individuals();
         let totals = |locus| {
             monitor.check()?;
-            let (counts, n) = (self.allele_counts(locus), self.n_individuals());
-            let (mut called, mut copies, mut major_copies) = (vec![0; n], 0, 0);
-            for row in counts.chunks(n) {
-                called.iter_mut().zip(row).for_each(|(called, count)| *called |= count);
-                let total = row.iter().map(|&count| u64::from(count)).sum();
-                (copies, major_copies) = (copies + total, major_copies.max(total));
-            }
-            Ok(LocusTotals {
-                genotypes: called.iter().filter(|&&any| any != 0).count() as u64,
-                copies,
-                major_copies,
+            Ok(match self.calls(locus) {
+                Calls::Snp(row) => snp_totals(row, n),
+                Calls::Counts(counts) => {
+                    let alleles =
+                        || counts.chunks(n).map(|row| row.iter().map(|&count| u64::from(count)).sum::<u64>());
+                    let genotypes = ploidies(counts, n).iter().filter(|&&ploidy| ploidy > 0).count() as u64;
+                    LocusTotals {
+                        genotypes,
+                        copies: alleles().sum(),
+                        major_copies: alleles().max().unwrap_or(0),
+                    }
+                }
             })
         };
         (0..self.n_loci()).into_par_iter().map(totals).collect()
+    }
+
+    /// How many genotypes have each number of called copies, from 0 up.
+    pub fn ploidy_counts(&self, monitor: &Monitor) -> Result<Vec<u64>> {
+        let (n, mut histogram) = (self.n_individuals(), vec![0; 3]);
+        for locus in 0..self.n_loci() {
+            monitor.check()?;
+            match self.calls(locus) {
+                Calls::Snp(row) => {
+                    let called = snp_totals(row, n).genotypes;
+                    histogram[0] += n as u64 - called;
+                    histogram[2] += called;
+                }
+                Calls::Counts(counts) => {
+                    for ploidy in ploidies(counts, n) {
+                        histogram.resize(histogram.len().max(ploidy as usize + 1), 0);
+                        histogram[ploidy as usize] += 1;
+                    }
+                }
+            }
+        }
+        Ok(histogram)
     }
 
     /// A 128-bit XXH3 hash of the calls, which does not depend on the file that they came from.
@@ -67,4 +91,18 @@ impl Genotypes {
         }
         Ok(hash.digest128())
     }
+}
+
+fn snp_totals(row: &[u8], n: usize) -> LocusTotals {
+    const LOW_BITS: u64 = 0x5555_5555_5555_5555;
+    let words = row[..n / 32 * 8].as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    let rest = (n / 32 * 32..n).rev().fold(0, |word, i| word << 2 | u64::from(code_at(row, i)));
+    let (mut missing, mut second) = (0, 0);
+    for word in words.chain([rest]) {
+        let absent = u64::from((word & !(word >> 1) & LOW_BITS).count_ones());
+        // The codes of called genotypes have a set bit for each copy of the second allele.
+        (missing, second) = (missing + absent, second + u64::from(word.count_ones()) - absent);
+    }
+    let genotypes = n as u64 - missing;
+    LocusTotals { genotypes, copies: 2 * genotypes, major_copies: second.max(2 * genotypes - second) }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::ThreadPool;
 
-use crate::fit::{Axes, Columns, Model, Problem, axes_for};
+use crate::fit::{Axes, Columns, Model, Pooled, Problem, axes_for};
 use crate::panel::{Chunk, Panel, View};
 use crate::random::{Purpose, stream};
 use crate::simd::{Lanes, with_lanes};
@@ -140,14 +140,13 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn run<L: Lanes>(&self, simd: L, jobs: &[Job], finished: &(dyn Fn(usize, Run) + Sync)) -> Result<()> {
         // What runs share is computed per fold, from that fold's training calls alone.
-        let tallies = self.for_each(jobs.iter().map(|job| job.role.fold()), |&fold| {
+        let shared = self.for_each(jobs.iter().map(|job| job.role.fold()), |&fold| {
             let hidden = fold.map(|_| tally_individuals(&self.panel(fold, View::Hidden))).transpose()?;
-            Ok((
-                tally_individuals(&self.panel(fold, View::Training))?,
-                hidden.map(|tallies| tallies.into_iter().sum()),
-            ))
+            let shrink = fold.map_or(0.0, |_| self.settings.shrink);
+            let pooled = Pooled::new(simd, self.panel(fold, View::Training), shrink)?;
+            Ok((pooled, hidden.map(|tallies| tallies.into_iter().sum())))
         })?;
-        let problem = |fold: Option<usize>| self.problem(simd, fold, &tallies[&fold].0);
+        let problem = |fold: Option<usize>| self.problem(simd, fold, &shared[&fold].0);
         let axes_key =
             |job: &Job| (job.k > 1 && job.init.is_none()).then(|| (job.role.fold(), axes_for(job.k)));
         let axes = self.for_each(jobs.iter().filter_map(axes_key), |&(fold, width)| {
@@ -162,7 +161,7 @@ impl Sweep<'_> {
             let fold = job.role.fold();
             finished(
                 index,
-                self.run_one(&problem(fold), job, axes_key(job).map(|key| &axes[&key]), tallies[&fold].1)?,
+                self.run_one(&problem(fold), job, axes_key(job).map(|key| &axes[&key]), shared[&fold].1)?,
             );
             self.panel.monitor.finish_one();
             Ok(())
@@ -177,15 +176,20 @@ impl Sweep<'_> {
         }
     }
 
-    fn problem<'a, L>(&'a self, simd: L, fold: Option<usize>, tallies: &'a [Tally]) -> Problem<'a, L> {
-        let Settings { shrink, tolerance, fold_tolerance, .. } = *self.settings;
-        let genotypes: u64 = tallies.iter().map(|tally| tally.genotypes).sum();
+    fn problem<'a, L: Lanes>(
+        &'a self,
+        simd: L,
+        fold: Option<usize>,
+        pooled: &'a Pooled<L::T>,
+    ) -> Problem<'a, L> {
+        let genotypes: u64 = pooled.tallies.iter().map(|tally| tally.genotypes).sum();
         // On small data the tolerance would otherwise sink below single precision's rounding.
-        let tolerance = tolerance * (genotypes as f64).max(1e5);
-        let size = (tallies.len() + self.panel.genotypes.n_loci()) as f64;
-        let (shrink, tolerance) =
-            if fold.is_some() { (shrink, tolerance.max(fold_tolerance * size)) } else { (0.0, tolerance) };
-        Problem { simd, panel: self.panel(fold, View::Training), tallies, shrink, tolerance }
+        let mut tolerance = self.settings.tolerance * (genotypes as f64).max(1e5);
+        if fold.is_some() {
+            tolerance =
+                tolerance.max(self.settings.fold_tolerance * (pooled.tallies.len() + pooled.n_free) as f64);
+        }
+        Problem { simd, panel: self.panel(fold, View::Training), pooled, tolerance }
     }
 
     fn run_one<L: Lanes>(
@@ -211,7 +215,9 @@ impl Sweep<'_> {
             }
         };
         let outcome = problem.optimise(&mut model, self.settings)?;
-        for (q, _) in model.q.chunks_mut(job.k).zip(problem.tallies).filter(|(_, tally)| tally.copies == 0) {
+        for (q, _) in
+            model.q.chunks_mut(job.k).zip(&problem.pooled.tallies).filter(|(_, tally)| tally.copies == 0)
+        {
             q.fill(1.0 / job.k as f64);
         }
         let score = |panel: &Panel, calls: Tally| {
@@ -220,7 +226,7 @@ impl Sweep<'_> {
             Ok(Score { log_likelihood: kernel + calls.constant, calls })
         };
         Ok(Run {
-            fitted: score(&problem.panel, problem.tallies.iter().copied().sum())?,
+            fitted: score(&problem.panel, problem.pooled.tallies.iter().copied().sum())?,
             hidden: hidden
                 .map(|calls| score(&self.panel(job.role.fold(), View::Hidden), calls))
                 .transpose()?,

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::model::normalise;
 use crate::kernel::{Matrix, curvature_column};
 use crate::simd::Real;
+use crate::{Monitor, Result};
 
 /// A step may take a proportion down to this share of its value, as for frequencies.
 const KEEP: f64 = 0.125;
@@ -31,6 +32,7 @@ pub struct Neighbourhood<'a, T> {
     pub q: &'a [f64],
     /// The sums of a Newton pass.
     pub curvatures: &'a Matrix<T>,
+    pub monitor: &'a Monitor,
 }
 
 fn lowest(proportion: f64) -> f64 {
@@ -39,7 +41,7 @@ fn lowest(proportion: f64) -> f64 {
 
 impl<T: Real> Neighbourhood<'_, T> {
     /// Where this share of a Newton step leads.
-    pub fn step(&self, slopes: &[f64], length: f64) -> Vec<f64> {
+    pub fn step(&self, slopes: &[f64], length: f64) -> Result<Vec<f64>> {
         self.for_each(slopes, |solver, individual, slopes, q| {
             solver.load(self.curvatures, individual, q);
             solver.slope.iter_mut().zip(slopes).for_each(|(own, slope)| *own = length * slope);
@@ -48,7 +50,7 @@ impl<T: Real> Neighbourhood<'_, T> {
     }
 
     /// The reachable ancestry nearest to `target`, with distance measured by the curvature.
-    pub fn project(&self, target: &[f64]) -> Vec<f64> {
+    pub fn project(&self, target: &[f64]) -> Result<Vec<f64>> {
         self.for_each(target, |solver, individual, target, q| {
             if q.iter().zip(target).all(|(&q, &target)| target >= lowest(q)) {
                 return q.copy_from_slice(target);
@@ -65,17 +67,19 @@ impl<T: Real> Neighbourhood<'_, T> {
         &self,
         inputs: &[f64],
         update: impl Fn(&mut Solver, usize, &[f64], &mut [f64]) + Sync,
-    ) -> Vec<f64> {
+    ) -> Result<Vec<f64>> {
         let k = self.k;
         let mut moved = self.q.to_vec();
-        moved.par_chunks_mut(TASK * k).enumerate().for_each(|(task, rows)| {
+        moved.par_chunks_mut(TASK * k).enumerate().try_for_each(|(task, rows)| {
+            self.monitor.check()?;
             let mut solver = Solver::new(k);
             for (individual, q) in (task * TASK..).zip(rows.chunks_mut(k)) {
                 update(&mut solver, individual, &inputs[individual * k..][..k], q);
                 normalise(q);
             }
-        });
-        moved
+            Ok::<_, crate::Error>(())
+        })?;
+        Ok(moved)
     }
 }
 

@@ -3,8 +3,7 @@
 use nalgebra::{DMatrix, DVector, SymmetricEigen};
 use rand::RngExt;
 
-use super::model::{Model, ancestry_matrix};
-use super::{Problem, em};
+use super::Problem;
 use crate::Result;
 use crate::kernel::{GRADIENT, Matrix};
 use crate::random::Stream;
@@ -12,6 +11,8 @@ use crate::simd::{Lanes, Real};
 
 /// Products with the Gram matrix, each two passes over the data.
 const PRODUCTS: usize = 7;
+/// At a large K there are fewer, so that the work on the basis itself stays small.
+const MAX_BASIS: usize = 300;
 /// Added to a SNP's variance f(1 - f) before dividing by it. Full standardisation would give the
 /// leading axes to whoever carries most rare alleles, which the likelihood cares little about.
 const VARIANCE_FLOOR: f64 = 0.5;
@@ -36,17 +37,18 @@ impl Axes {
     /// A block Krylov method on the Gram matrix of centred calls, which is never formed.
     pub fn compute<L: Lanes>(problem: &Problem<L>, width: usize, mut random: Stream) -> Result<Self> {
         let n = problem.panel.n_individuals();
-        let mut pooled = Model::<L::T>::with_even_frequencies(&problem.panel, 1, vec![1.0; n]);
-        em::fit_frequencies(&Problem { shrink: 0.0, ..*problem }, &mut pooled)?;
         let mut block = DMatrix::from_fn(n, width, |_, _| random.random::<f64>() - 0.5);
         let (mut basis, mut images) = (Vec::new(), Vec::new());
-        for _ in 0..PRODUCTS {
+        for _ in 0..(MAX_BASIS / width).clamp(3, PRODUCTS) {
             let known = basis.len();
-            block.column_iter().for_each(|column| extend_basis(&mut basis, column.into_owned()));
+            for column in block.column_iter() {
+                problem.panel.monitor.check()?;
+                extend_basis(&mut basis, column.into_owned());
+            }
             if basis.len() == known {
                 break;
             }
-            block = multiply(problem, &mut pooled, &basis[known..])?;
+            block = multiply(problem, &basis[known..])?;
             images.extend(block.column_iter().map(|column| column.into_owned()));
         }
         let (basis, images) = (DMatrix::from_columns(&basis), DMatrix::from_columns(&images));
@@ -60,8 +62,8 @@ impl Axes {
             column.copy_from(&(&images * eigen.eigenvectors.column(index) / root));
         }
         // Missing calls pull an individual towards the origin. Undo that, within reason.
-        let mean = problem.tallies.iter().map(|tally| tally.copies as f64).sum::<f64>() / n as f64;
-        for (mut row, tally) in scores.row_iter_mut().zip(problem.tallies) {
+        let mean = problem.pooled.tallies.iter().map(|tally| tally.copies as f64).sum::<f64>() / n as f64;
+        for (mut row, tally) in scores.row_iter_mut().zip(&problem.pooled.tallies) {
             row /= (tally.copies as f64 / mean.max(1.0)).max(0.5);
         }
         let eigenvalues = (0..width)
@@ -86,41 +88,43 @@ fn extend_basis(basis: &mut Vec<DVector<f64>>, mut vector: DVector<f64>) {
 ///
 /// At the pooled frequency f, the kernel's slope is (g - 2f) / f(1 - f). Two gradient passes with a
 /// factor per locus between them therefore give the product, and missing calls add nothing.
-fn multiply<L: Lanes>(
-    problem: &Problem<L>,
-    pooled: &mut Model<L::T>,
-    vectors: &[DVector<f64>],
-) -> Result<DMatrix<f64>> {
-    let (simd, n, width) = (problem.simd, pooled.q.len(), vectors.len());
-    let ones = ancestry_matrix(&pooled.q, 1);
+fn multiply<L: Lanes>(problem: &Problem<L>, vectors: &[DVector<f64>]) -> Result<DMatrix<f64>> {
+    let (simd, n, width) = (problem.simd, problem.panel.n_individuals(), vectors.len());
+    let ones = Matrix::filled(n, 1, 1.0);
     let features = Matrix::from_fn(n, width, 0.0, |i, c| vectors[c][i]);
-    let totals = problem.panel.total(&mut pooled.p, width, |chunk, tile, p, totals| {
-        let mut loadings = tile.sum_by_row::<L, GRADIENT>(simd, &ones, p, &features);
-        if chunk.is_snps {
-            for row in 0..chunk.rows {
-                let variance = p[(row, 0)].wide() * (1.0 - p[(row, 0)].wide());
-                let weight = L::T::of(variance * variance / (variance + VARIANCE_FLOOR));
-                (0..width).for_each(|c| loadings[(row, c)] *= weight);
-            }
-        } else {
-            // A count row's slope, c / f, is not centred: centre the loadings instead, on both sides
-            // of a weight that makes a biallelic locus count about as much as a SNP row.
-            for rows in chunk.row_ranges(problem.panel.genotypes) {
-                for c in 0..width {
-                    let centre_and_scale = |loadings: &mut Matrix<L::T>, scale: fn(f64) -> f64| {
-                        let mean =
-                            L::T::of(rows.clone().map(|row| (p[(row, 0)] * loadings[(row, c)]).wide()).sum());
-                        rows.clone().for_each(|row| {
-                            loadings[(row, c)] =
-                                (loadings[(row, c)] - mean) * L::T::of(scale(p[(row, 0)].wide()))
-                        });
-                    };
-                    centre_and_scale(&mut loadings, |f| f / (f + ALLELE_FLOOR) / 3.0);
-                    centre_and_scale(&mut loadings, |f| f);
+    let totals = problem.panel.total(
+        &mut vec![(); problem.panel.chunks.len()],
+        width,
+        |chunk, tile, (), totals| {
+            let p = &problem.pooled.frequencies[chunk.index];
+            let mut loadings = tile.sum_by_row::<L, GRADIENT>(simd, &ones, p, &features);
+            if chunk.is_snps {
+                for row in 0..chunk.rows {
+                    let variance = p[(row, 0)].wide() * (1.0 - p[(row, 0)].wide());
+                    let weight = L::T::of(variance * variance / (variance + VARIANCE_FLOOR));
+                    (0..width).for_each(|c| loadings[(row, c)] *= weight);
+                }
+            } else {
+                // A count row's slope, c / f, is not centred: centre the loadings instead, on both sides
+                // of a weight that makes a biallelic locus count about as much as a SNP row.
+                for rows in chunk.row_ranges(problem.panel.genotypes) {
+                    for c in 0..width {
+                        let centre_and_scale = |loadings: &mut Matrix<L::T>, scale: fn(f64) -> f64| {
+                            let mean = L::T::of(
+                                rows.clone().map(|row| (p[(row, 0)] * loadings[(row, c)]).wide()).sum(),
+                            );
+                            rows.clone().for_each(|row| {
+                                loadings[(row, c)] =
+                                    (loadings[(row, c)] - mean) * L::T::of(scale(p[(row, 0)].wide()))
+                            });
+                        };
+                        centre_and_scale(&mut loadings, |f| f / (f + ALLELE_FLOOR) / 3.0);
+                        centre_and_scale(&mut loadings, |f| f);
+                    }
                 }
             }
-        }
-        tile.sum_by_individual::<L, GRADIENT, false>(simd, &ones, p, &loadings, &mut totals.sums);
-    })?;
+            tile.sum_by_individual::<L, GRADIENT, false>(simd, &ones, p, &loadings, &mut totals.sums);
+        },
+    )?;
     Ok(DMatrix::from_fn(n, width, |i, c| totals.sums[(i, c)].wide()))
 }

@@ -1,6 +1,6 @@
 //! The textbook EM algorithm, which updates Q and P at once from the old values.
 
-use super::model::{Model, ancestry_matrix, log_prior, normalise};
+use super::model::{Model, ancestry_matrix, normalise};
 use super::{Outcome, Problem};
 use crate::Result;
 use crate::kernel::{BLOCK, FLOOR, GRADIENT, Matrix};
@@ -36,7 +36,7 @@ fn step<L: Lanes, const LOG: bool>(problem: &Problem<L>, model: &mut Model<L::T>
     let totals = update_frequencies::<L, LOG>(problem, model)?;
     // The copies that EM assigns to source c are q_c (n + s_c - q.s), where n is the individual's
     // called copies and s the slope of the log-likelihood along p_c - p_K.
-    for (i, (q, tally)) in model.q.chunks_mut(k).zip(problem.tallies).enumerate() {
+    for (i, (q, tally)) in model.q.chunks_mut(k).zip(&problem.pooled.tallies).enumerate() {
         if tally.copies > 0 {
             let slope = |c: usize| if c + 1 < k { totals.sums[(i, c)].wide() } else { 0.0 };
             let base = tally.copies as f64 - (0..k).map(|c| q[c] * slope(c)).sum::<f64>();
@@ -60,12 +60,12 @@ fn update_frequencies<L: Lanes, const LOG: bool>(
     let (simd, q) = (problem.simd, ancestry_matrix(&model.q, model.k));
     problem.panel.total(&mut model.p, model.k - 1, |chunk, tile, p, totals| {
         if LOG {
-            totals.objective += log_prior(chunk, p, problem.shrink);
+            totals.objective += problem.pooled.log_prior(chunk, p);
         }
         if chunk.is_snps {
             let (sums, log_likelihood) = tile.em_pass::<L, LOG>(simd, &q, p, &mut totals.sums);
             totals.objective += log_likelihood;
-            update_snps(simd, problem.shrink, &sums, p);
+            update_snps(simd, &problem.pooled.prior[chunk.index], &sums, p);
         } else {
             totals.objective +=
                 tile.sum_by_individual::<L, GRADIENT, LOG>(simd, &q, p, &p.contrasts(), &mut totals.sums);
@@ -75,18 +75,18 @@ fn update_frequencies<L: Lanes, const LOG: bool>(
 }
 
 /// `sums` has Q'(A - B), then Q'B. The expected copies of the alleles are p Q'A and (1 - p) Q'B.
-fn update_snps<L: Lanes>(simd: L, shrink: f64, sums: &Matrix<L::T>, p: &mut Matrix<L::T>) {
+fn update_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, sums: &Matrix<L::T>, p: &mut Matrix<L::T>) {
     simd.run(
         #[inline(always)]
         || {
             // As a floor under both Q'A and Q'B, this leaves a source with no calls at a locus where it is.
             let trace = simd.constant(1e-18);
-            let shrink = simd.constant(shrink);
             for block in 0..p.blocks() {
                 let (slopes, ratios) = sums.block(block).split_at(p.columns());
                 for ((p, slopes), ratios) in p.block_mut(block).iter_mut().zip(slopes).zip(ratios) {
                     for at in (0..BLOCK).step_by(L::N) {
                         let (old, b) = (simd.load(&p.0[at..]), simd.load(&ratios.0[at..]));
+                        let shrink = simd.load(&prior.block(block)[0].0[at..]);
                         let a = simd.add(simd.load(&slopes.0[at..]), b);
                         let second = simd.mul_add(old, simd.max(a, trace), shrink);
                         let first =
@@ -101,12 +101,12 @@ fn update_snps<L: Lanes>(simd: L, shrink: f64, sums: &Matrix<L::T>, p: &mut Matr
 }
 
 fn update_counts<L: Lanes>(problem: &Problem<L>, chunk: &Chunk, slopes: &Matrix<L::T>, p: &mut Matrix<L::T>) {
-    let mut copies = Vec::new();
+    let (prior, mut copies) = (&problem.pooled.prior[chunk.index], Vec::new());
     for rows in chunk.row_ranges(problem.panel.genotypes) {
         for c in 0..p.columns() {
             copies.clear();
             copies.extend(
-                rows.clone().map(|row| p[(row, c)].wide() * slopes[(row, c)].wide() + problem.shrink),
+                rows.clone().map(|row| p[(row, c)].wide() * slopes[(row, c)].wide() + prior[(row, 0)].wide()),
             );
             let total: f64 = copies.iter().sum();
             if total > 0.0 {

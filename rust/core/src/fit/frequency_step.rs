@@ -36,11 +36,11 @@ pub fn step<L: Lanes>(
     p: &mut Matrix<L::T>,
 ) {
     if chunk.is_snps {
-        step_snps(problem.simd, problem.shrink, derivatives, p);
+        step_snps(problem.simd, &problem.pooled.prior[chunk.index], derivatives, p);
     } else {
         let mut solver = SimplexSolver::default();
         for rows in chunk.row_ranges(problem.panel.genotypes) {
-            solver.step(rows, problem.shrink, derivatives, p);
+            solver.step(rows, &problem.pooled.prior[chunk.index], derivatives, p);
         }
     }
 }
@@ -93,7 +93,7 @@ struct Coordinate<T> {
 }
 
 /// Coordinate ascent within a box, a locus in each lane.
-fn step_snps<L: Lanes>(simd: L, shrink: f64, derivatives: Derivatives<L::T>, p: &mut Matrix<L::T>) {
+fn step_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, derivatives: Derivatives<L::T>, p: &mut Matrix<L::T>) {
     let k = p.columns();
     let zeros = Strip([L::T::of(0.0); BLOCK]);
     let blank = Coordinate {
@@ -107,20 +107,21 @@ fn step_snps<L: Lanes>(simd: L, shrink: f64, derivatives: Derivatives<L::T>, p: 
     simd.run(
         #[inline(always)]
         || {
-            let (one, shrink) = (simd.constant(1.0), simd.constant(shrink));
+            let one = simd.constant(1.0);
             for block in 0..p.blocks() {
                 let p = p.block_mut(block);
                 let (slopes, curvatures) =
                     (derivatives.slopes.block(block), derivatives.curvatures.block(block));
                 for (c, own) in coordinates.iter_mut().enumerate() {
                     for at in (0..BLOCK).step_by(L::N) {
+                        let shrink = simd.load(&prior.block(block)[0].0[at..]);
                         let frequency = simd.load(&p[c].0[at..]);
                         let (a, b) = (simd.div(one, frequency), simd.div(one, simd.sub(one, frequency)));
                         let slope = simd.mul_add(shrink, simd.sub(a, b), simd.load(&slopes[c].0[at..]));
-                        let prior =
+                        let bend =
                             simd.mul_add(shrink, simd.mul_add(a, a, simd.mul(b, b)), simd.constant(RIDGE));
                         let curvature =
-                            simd.add(simd.load(&curvatures[curvature_column(k, c, c)].0[at..]), prior);
+                            simd.add(simd.load(&curvatures[curvature_column(k, c, c)].0[at..]), bend);
                         let (lowest, highest) = bounds(simd, frequency);
                         simd.store(
                             simd.mul(slope, simd.constant(derivatives.length)),
@@ -206,7 +207,7 @@ impl SimplexSolver {
     fn step<T: Real>(
         &mut self,
         rows: Range<usize>,
-        shrink: f64,
+        prior: &Matrix<T>,
         derivatives: Derivatives<T>,
         p: &mut Matrix<T>,
     ) {
@@ -216,7 +217,7 @@ impl SimplexSolver {
         for c in 0..k {
             self.cells.extend(rows.clone().map(|row| {
                 let frequency = p[(row, c)].wide();
-                let pull = shrink / frequency;
+                let pull = prior[(row, 0)].wide() / frequency;
                 let curvature =
                     curvatures[(row, curvature_column(k, c, c))].wide() + pull / frequency + RIDGE;
                 Cell {

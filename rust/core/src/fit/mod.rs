@@ -7,15 +7,17 @@ mod frequency_step;
 mod model;
 mod momentum;
 mod newton;
+mod pooled;
 mod start;
 
 pub(crate) use axes::{Axes, axes_for};
 pub(crate) use model::{Columns, Model};
+pub(crate) use pooled::Pooled;
 
 use crate::panel::Panel;
 use crate::random::Stream;
 use crate::simd::Lanes;
-use crate::{Isa, Result, Tally};
+use crate::{Isa, Result};
 
 /// The largest K that can be fitted.
 pub const MAX_K: usize = 128;
@@ -51,9 +53,10 @@ pub struct Settings {
     /// A full-data run has converged when it gains less than this per called genotype.
     pub tolerance: f64,
     /// A fold's run, which needs less precision, has converged when it gains less than this per
-    /// individual and locus. A source that fits only noise gains about 0.5 on that scale.
+    /// individual and free allele frequency. A source that fits only noise gains about 0.5 on that scale.
     pub fold_tolerance: f64,
-    /// Pseudo-counts per allele and source in a fold's run. Full-data runs get none.
+    /// Pseudo-counts per allele and source in a fold's run. Full-data runs get none, nor
+    /// do alleles that the fold's training calls lack.
     pub shrink: f64,
     /// The root of every random stream.
     pub seed: u64,
@@ -88,12 +91,10 @@ pub struct Estimate {
 
 /// What an optimiser works on.
 #[derive(Clone, Copy)]
-pub(crate) struct Problem<'a, L> {
+pub(crate) struct Problem<'a, L: Lanes> {
     pub simd: L,
     pub panel: Panel<'a>,
-    /// Each individual's visible calls.
-    pub tallies: &'a [Tally],
-    pub shrink: f64,
+    pub pooled: &'a Pooled<L::T>,
     /// The gain in log-likelihood that counts as none.
     pub tolerance: f64,
 }
@@ -113,7 +114,7 @@ impl<L: Lanes> Problem<'_, L> {
         mut random: Stream,
     ) -> Result<Model<L::T>> {
         let q = match axes {
-            Some(axes) => start::ancestry(axes, k, number, &mut random),
+            Some(axes) => start::ancestry(axes, k, number, &mut random, self.panel.monitor)?,
             None => vec![1.0; self.panel.n_individuals()],
         };
         let mut model = Model::with_even_frequencies(&self.panel, k, q);
@@ -125,8 +126,9 @@ impl<L: Lanes> Problem<'_, L> {
         match (settings.method, settings.iterations) {
             (_, Some(0)) => Ok(Outcome { iterations: 0, converged: false }),
             (Method::Em, Some(steps)) if model.k > 1 => em::optimise(self, model, steps, false),
-            // With one source, one EM step is exact.
             _ if model.k == 1 => {
+                // One EM step is exact, and best conditioned from even frequencies.
+                *model = Model::with_even_frequencies(&self.panel, 1, std::mem::take(&mut model.q));
                 em::fit_frequencies(self, model).map(|()| Outcome { iterations: 1, converged: true })
             }
             (Method::Em, _) => em::optimise(self, model, 20_000, true),

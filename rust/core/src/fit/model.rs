@@ -18,10 +18,24 @@ pub struct Model<T> {
     pub p: Vec<Matrix<T>>,
 }
 
-/// Ancestry in the kernel's layout.
+/// Ancestry in the kernel's layout, rounded so that each row still sums to exactly one.
+///
+/// A sum that is off by one rounding would shift the log-likelihood of count rows by that much
+/// for every allele copy. The rounding also keeps slow subnormal numbers out of the kernels.
 pub fn ancestry_matrix<T: Real>(q: &[f64], k: usize) -> Matrix<T> {
-    let value = |i: usize, c: usize| if q[i * k + c] < T::NEGLIGIBLE { 0.0 } else { q[i * k + c] };
-    Matrix::from_fn(q.len() / k, k, 1.0 / k as f64, value)
+    let mut matrix = Matrix::filled(q.len() / k, k, 1.0 / k as f64);
+    // Adding one rounds to the spacing of the numbers just above one.
+    let one = T::of(1.0);
+    for (i, row) in q.chunks(k).enumerate() {
+        let (mut left, mut largest) = (one, 0);
+        for (c, &proportion) in row.iter().enumerate() {
+            matrix[(i, c)] = T::of(proportion) + one - one;
+            left -= matrix[(i, c)];
+            largest = if proportion > row[largest] { c } else { largest };
+        }
+        matrix[(i, largest)] += left;
+    }
+    matrix
 }
 
 /// Scales values to sum to one.
@@ -134,22 +148,4 @@ impl<T: Real> Model<T> {
         })?;
         Ok(totals.objective)
     }
-}
-
-/// The logarithm of the prior that adds `shrink` copies of every allele to every source.
-pub fn log_prior<T: Real>(chunk: &Chunk, p: &Matrix<T>, shrink: f64) -> f64 {
-    if shrink == 0.0 {
-        return 0.0;
-    }
-    let mut total = 0.0;
-    for block in 0..p.blocks() {
-        for strip in p.block(block) {
-            // Thirty-two factors of 1e-6 do not underflow, and share one logarithm.
-            for frequencies in strip.0[..p.rows_in(block)].chunks(32) {
-                let factor = |p: f64| if chunk.is_snps { p * (1.0 - p) } else { p };
-                total += frequencies.iter().map(|p| factor(p.wide())).product::<f64>().ln();
-            }
-        }
-    }
-    shrink * total
 }

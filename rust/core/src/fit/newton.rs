@@ -7,7 +7,7 @@
 
 use super::ancestry_step::{self, Neighbourhood};
 use super::frequency_step::{self, Derivatives};
-use super::model::{Model, ancestry_matrix, log_prior};
+use super::model::{Model, ancestry_matrix};
 use super::momentum::Momentum;
 use super::{Outcome, Problem};
 use crate::Result;
@@ -53,12 +53,18 @@ pub fn optimise<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>, cap: us
     let (mut fresh_until, mut caution) = (EARLY_STEPS, FIRST_CAUTION);
     for iteration in 1..=cap {
         let Totals { objective, sums } = evaluate(problem, model, &proposal, &mut trials)?;
-        let gain = objective - best;
+        let proposed_slopes = ancestry_step::slopes(&sums, k);
+        // The product that gives the likelihood swallows a NaN, but the slopes show it.
+        let is_sound = proposed_slopes.iter().all(|slope| slope.is_finite());
+        let gain = if is_sound { objective - best } else { f64::NEG_INFINITY };
+        if !is_sound && iteration == 1 {
+            break;
+        }
         if gain >= 0.0 {
             (best, failures) = (objective, 0);
             model.q = proposal.q;
             model.p.iter_mut().zip(&mut trials).for_each(|(p, trial)| std::mem::swap(p, &mut trial.p));
-            slopes = ancestry_step::slopes(&sums, k);
+            slopes = proposed_slopes;
             if proposal.fresh {
                 curvatures = sums;
             }
@@ -76,14 +82,14 @@ pub fn optimise<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>, cap: us
         let settled =
             history.iter().nth_back(WINDOW).is_some_and(|earlier| best - earlier < problem.tolerance);
         if settled || failures > MOST_FAILURES {
-            return Ok(Outcome { iterations: iteration, converged: best.is_finite() });
+            return Ok(Outcome { iterations: iteration, converged: is_sound });
         }
-        let here = Neighbourhood { k, q: &model.q, curvatures: &curvatures };
+        let here = Neighbourhood { k, q: &model.q, curvatures: &curvatures, monitor: problem.panel.monitor };
         let length = 0.25f64.powi((failures - 1).max(0));
-        let (ahead, momentum) = momentum.extrapolate(&model.q, &slopes, here.step(&slopes, length));
+        let (ahead, momentum) = momentum.extrapolate(&model.q, &slopes, here.step(&slopes, length)?);
         // Old curvatures can also be too steep, which would pass for convergence.
         let fresh = gain < problem.tolerance || iteration < fresh_until || iteration % REFRESH == 0;
-        proposal = Proposal { q: here.project(&ahead), momentum, length, fresh };
+        proposal = Proposal { q: here.project(&ahead)?, momentum, length, fresh };
     }
     Ok(Outcome { iterations: cap, converged: false })
 }
@@ -113,7 +119,7 @@ fn evaluate<L: Lanes>(
         };
         frequency_step::step(problem, chunk, derivatives, p);
         *curvatures = keep_curvatures.then(|| kept.unwrap_or(sums));
-        totals.objective += log_prior(chunk, p, problem.shrink);
+        totals.objective += problem.pooled.log_prior(chunk, p);
         totals.objective += if proposal.fresh {
             tile.sum_by_individual::<L, NEWTON, true>(simd, &q, p, &p.contrasts(), &mut totals.sums)
         } else {

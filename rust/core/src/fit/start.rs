@@ -7,6 +7,7 @@ use rand_distr::{Distribution, Exp1, StandardNormal};
 use super::axes::Axes;
 use super::model::normalise;
 use crate::random::Stream;
+use crate::{Monitor, Result};
 
 /// An axis is taken for noise unless its eigenvalue is this many times the last one computed.
 const STANDS_OUT: f64 = 1.1;
@@ -16,7 +17,13 @@ const ROUNDS: usize = 50;
 const RANDOM_SHARE: f64 = 0.1;
 
 /// Individuals x K. Start 0 is the best guess. Later starts draw their axes and corners at random.
-pub fn ancestry(axes: &Axes, k: usize, number: usize, random: &mut Stream) -> Vec<f64> {
+pub fn ancestry(
+    axes: &Axes,
+    k: usize,
+    number: usize,
+    random: &mut Stream,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
     let (n, width) = axes.scores.shape();
     let bulk = STANDS_OUT * axes.eigenvalues[width - 1];
     let n_signal = axes.eigenvalues.iter().take_while(|&&value| value > bulk).count();
@@ -24,7 +31,7 @@ pub fn ancestry(axes: &Axes, k: usize, number: usize, random: &mut Stream) -> Ve
     let mut chance = (number > 0).then_some(&mut *random);
     let signal = choose_axes(axes, 0..n_signal, n_corners - 1, chance.as_deref_mut());
     let noise = choose_axes(axes, n_signal..width, k - n_corners, chance.as_deref_mut());
-    let main = fit_simplex(&signal.transpose(), chance);
+    let main = fit_simplex(&signal.transpose(), chance, monitor)?;
     let mut q = vec![0.0; n * k];
     for (q, main) in q.chunks_mut(k).zip(main.column_iter()) {
         q[..n_corners].copy_from_slice(main.as_slice());
@@ -46,7 +53,7 @@ pub fn ancestry(axes: &Axes, k: usize, number: usize, random: &mut Stream) -> Ve
         }
         normalise(q);
     }
-    q
+    Ok(q)
 }
 
 /// Scores on `count` axes from a range: the first, or random blends that lean towards the first.
@@ -70,13 +77,18 @@ fn choose_axes(
 }
 
 /// The weights (corners x individuals) of a simplex fitted to points (axes x individuals).
-fn fit_simplex(points: &DMatrix<f64>, random: Option<&mut Stream>) -> DMatrix<f64> {
+fn fit_simplex(
+    points: &DMatrix<f64>,
+    random: Option<&mut Stream>,
+    monitor: &Monitor,
+) -> Result<DMatrix<f64>> {
     let n_corners = points.nrows() + 1;
     // A constant last coordinate makes weights that reproduce a point sum to one.
     let points = (points / points.amax().max(f64::MIN_POSITIVE)).insert_row(n_corners - 1, 1.0);
     let mut corners = extreme_points(&points, random);
     let mut weights = DMatrix::from_element(n_corners, points.ncols(), 1.0 / n_corners as f64);
     for _ in 0..ROUNDS {
+        monitor.check()?;
         corners.row_mut(n_corners - 1).fill(1.0);
         let Some(inverse) = corners.try_inverse() else { break };
         let mut next = (inverse * &points).map(|weight| weight.max(0.0));
@@ -89,7 +101,7 @@ fn fit_simplex(points: &DMatrix<f64>, random: Option<&mut Stream>) -> DMatrix<f6
         let Some(inverse) = (&weights * &across).try_inverse() else { break };
         corners = &points * across * inverse;
     }
-    weights
+    Ok(weights)
 }
 
 /// Successive projection: each corner is the point farthest from the span of those before it,

@@ -90,8 +90,6 @@ pub(crate) use with_lanes;
 pub trait Real: Float + NumAssign + From<u8> + Pod + Default + Debug + Send + Sync {
     /// A power of two so large that adding a probability to it changes nothing.
     const HUGE: Self;
-    /// Ancestry below this counts as zero, which keeps slow subnormal numbers out of the kernels.
-    const NEGLIGIBLE: f64;
     /// Where the exponent field starts within the number's top 32 bits.
     const EXPONENT_SHIFT: u32;
 
@@ -103,10 +101,9 @@ pub trait Real: Float + NumAssign + From<u8> + Pod + Default + Debug + Send + Sy
 }
 
 macro_rules! real {
-    ($type:ty, huge = $huge:expr, negligible = $negligible:expr) => {
+    ($type:ty, huge = $huge:expr) => {
         impl Real for $type {
             const HUGE: Self = (1u64 << $huge) as Self;
-            const NEGLIGIBLE: f64 = $negligible;
             const EXPONENT_SHIFT: u32 = (Self::MANTISSA_DIGITS - 1) % 32;
 
             #[inline(always)]
@@ -128,8 +125,8 @@ macro_rules! real {
         }
     };
 }
-real!(f32, huge = 26, negligible = 1e-9);
-real!(f64, huge = 55, negligible = 1e-100);
+real!(f32, huge = 26);
+real!(f64, huge = 55);
 
 /// Arithmetic on vectors of `N` reals, and on as many 32-bit words.
 ///

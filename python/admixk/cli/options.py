@@ -1,0 +1,89 @@
+"""Groups of options that several commands share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+import admixk
+from admixk.cli import display
+from admixk.quality import LD_WINDOW
+from admixk.settings import TOLERANCE
+
+
+@Parameter(name="*", group=Group("Reading"))
+@dataclass(kw_only=True)
+class Reading:
+    samples: Path | None = None
+    """A sample sheet or popmap, joined by id."""
+    format: str | None = None
+    """bed, pgen, ped, raw, vcf, structure, genepop, genalex, eigenstrat, dart or counts. This and the next options are needed only if an error asks for them."""
+    ploidy: int | None = None
+    """For formats that do not state it."""
+    missing: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The code of a missing call."""
+    one_row: Annotated[bool | None, Parameter(negative="--no-one-row")] = None
+    """STRUCTURE: whether an individual has one row."""
+    leading_columns: int | None = None
+    """STRUCTURE: the columns before the first locus."""
+    loci_in_rows: Annotated[bool | None, Parameter(negative="--individuals-in-rows")] = None
+    """A table of counts: which way round it is."""
+
+
+@Parameter(name="*", group=Group("Quality control, in this order"))
+@dataclass(kw_only=True)
+class Filters:
+    keep: Path | None = None
+    """A file of the individuals to keep."""
+    remove: Path | None = None
+    """A file of the individuals to remove."""
+    chromosomes: str | None = None
+    """The contigs to keep, such as 1-22."""
+    exclude_chromosomes: str | None = None
+    """The contigs to remove, such as X,Y,MT."""
+    keep_failed: bool = False
+    """Keep VCF records that failed FILTER."""
+    max_individual_missing: float | None = None
+    """The largest share of missing genotypes in an individual."""
+    max_locus_missing: float | None = None
+    """The largest share of missing genotypes at a locus."""
+    min_mac: int | None = None
+    """The least minor allele count."""
+    min_maf: float | None = None
+    """The least minor allele frequency."""
+    one_per_rad_locus: bool = False
+    """Keep the SNP with the most calls in each RAD locus."""
+    thin: int | None = None
+    """The least distance between loci, in base pairs."""
+    ld_r2: float | None = None
+    """Prune loci until no nearby pair has a larger squared correlation."""
+    ld_window: int = LD_WINDOW
+    """How many loci count as nearby."""
+
+
+@Parameter(name="*", group=Group("Fitting"))
+@dataclass(kw_only=True)
+class Fitting:
+    seed: int = 1
+    """The same seed gives the same result at any number of threads."""
+    threads: int | None = None
+    """By default, one per available core."""
+    method: Literal["newton", "em"] = "newton"
+    """The optimiser."""
+    iterations: int | None = None
+    """The cap for newton, or the exact number of steps for em."""
+    tolerance: float = TOLERANCE
+    """The gain in log-likelihood per genotype below which a fit has converged."""
+    precision: Literal["float32", "float64"] = "float32"
+    """The optimiser's arithmetic."""
+    overwrite: bool = False
+    """Replace a different result in the output folder."""
+
+
+def load(
+    file: Path, reading: Reading | None, filters: Filters, threads: int | None
+) -> admixk.Genotypes:
+    g = admixk.read(file, threads=threads, **asdict(reading or Reading()))
+    display.announce(g)
+    return admixk.qc(g, threads=threads, **asdict(filters))

@@ -1,0 +1,235 @@
+"""Each format's own quirks, on files small enough to read here."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import admixk
+import writers
+from admixk import AdmixkError, Genotypes
+from test_formats import COUNTS
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(name, text, **options):
+        (tmp_path / name).write_text(text, "utf-8")
+        return admixk.read(tmp_path / name, **options)
+
+    return read_text
+
+
+def calls(g):
+    """Each individual's alleles at each locus, as text such as "A/C"."""
+    columns = []
+    for j, alleles in enumerate(g.loci["alleles"]):
+        counts = g.calls.allele_counts(j, j + 1).T
+        columns.append(["/".join(np.repeat(alleles.to_list(), row)) for row in counts])
+    return [" ".join(call or "-" for call in row) for row in zip(*columns, strict=True)]
+
+
+HEADER = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO  \tFORMAT\ta\tb\n"
+
+
+def vcf(*records):
+    return HEADER + "".join(record.replace(" ", "\t") + "\n" for record in records)
+
+
+def test_vcf_dialects(read):
+    g = read(
+        "x.vcf",
+        vcf(
+            "c 1 . A C . . . GT:DP . 1/1:3",
+            "c 2 . A C . PASS . DP 1 2",
+            "c 3 . A C,G . . . DP:GT 4:2/0 7",
+            "c 4 rs A C . q10 . GT |0|1 ./1",
+            "c 5 . A C . . . GT 1 0/0/1/1",
+        ),
+    )
+    assert calls(g) == ["- - A/G A/C C", "C/C - - C A/A/C/C"]
+    assert g.loci["locus"].to_list() == ["c:1", "c:2", "c:3", "rs", "c:5"]
+    assert g.n_missing == 4
+    assert "1 record without GT" in g.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (HEADER.split("\tFORMAT")[0] + "\n", "no samples"),
+        (HEADER, "no records"),
+        (HEADER.replace("\t", " "), "tabs"),
+        (vcf("c 1 . A C . . . GT 0/2 0/0"), "line 2: sample 1 has allele 2"),
+        (vcf("c 1 . A C . . . GT 0/1 0/0 0/0"), "line 2: found 12"),
+        (vcf("c 1 . A C . . . GT 0/1 0/1")[:-3], "line 2: .*middle of the last call"),
+        (vcf("c 1 . A C . . . GT 0/1 0/1") * 2, "line 3: a second header"),
+    ],
+)
+def test_bad_vcfs(read, text, message):
+    with pytest.raises(AdmixkError, match=message):
+        read("x.vcf", text)
+
+
+def test_a_sweep_leaves_out_failed_records_and_says_so(tmp_path, cli):
+    path = writers.vcf(tmp_path, COUNTS)
+    path.write_text(path.read_text("utf-8").replace("PASS", "LowQual", 7), "utf-8")
+    g = admixk.read(path)
+    result = admixk.sweep(g, 2)
+    assert (g.n_loci, len(result.loci), result.fit(2).p.shape[1]) == (41, 34, 34)
+    assert "7 loci (records that failed FILTER" in result.notes[0]
+    assert "7 records that failed" in admixk.fit(g, 2).notes[0]
+    cli("sweep", path, "-k", 2, "--keep-failed", "-o", tmp_path / "out")
+    assert len(admixk.load(tmp_path / "out").loci) == 41
+
+
+def test_genepop_with_wrapped_lines_mixed_ploidy_and_repeated_names(read):
+    g = read(
+        "x.txt",
+        "Title\nloc a, loc b\nmt\npop\ncat , 120124 000124\n 007\nPOP south\ncat, 000000 120120 009\n",
+    )
+    assert calls(g) == ["120/124 124 7", "- 120/120 9"]
+    assert g.loci["locus"].to_list() == ["loc a", "loc b", "mt"]
+    assert g.individuals.rows() == [("cat", "pop1", "cat"), ("cat_2", "south", "cat")]
+
+
+def test_genepop_without_leading_zeros_needs_its_ploidy(read):
+    text = "Title\na\nb\nPop\none, 101 102\ntwo, 202 0\n"
+    with pytest.raises(AdmixkError, match="--ploidy"):
+        read("x.gen", text)
+    assert calls(read("x.gen", text, ploidy=2)) == ["1/1 1/2", "2/2 -"]
+
+
+def test_genalex_haploid_binary_and_coordinates(read):
+    start = "2,2,1,2\nTitle,,,n\nInd,Pop,a,b,,X,Y\n"
+    haploid = read("x.csv", start + "one,n,3,0,,1.5,2\ntwo,n,4,9,,3,4\n")
+    assert calls(haploid) == ["3 -", "4 9"]
+    assert haploid.individuals.row(0) == ("one", "n", 1.5, 2)
+    assert calls(read("x.csv", start + "one,n,1,0\ntwo,n,0,-1\n")) == ["1 0", "0 -"]
+
+
+def test_silicodart_is_haploid(read):
+    g = read("x.csv", "*,*,p,p\nCloneID,Reproducibility,a,b\n11,1,0,1\n12,1,-,1\n")
+    assert calls(g) == ["0 -", "1 1"]
+
+
+def test_counts_of_zero_and_one_need_a_ploidy(read):
+    with pytest.raises(AdmixkError, match="--ploidy 1 or --ploidy 2"):
+        read("x.geno", "011\n190\n")
+    assert calls(read("x.geno", "011\n190\n", ploidy=1)) == ["0 1", "1 -", "1 0"]
+
+
+def test_tables_of_counts_as_r_and_pandas_write_them(read):
+    for text in (
+        '"a" "b"\n"007" 2 NA\n"1e5" 0 1\n',
+        ",a,b\n007,2.0,\n1e5,0.0,1.0\n",
+        "ID;Pop;a;b;Lat\n007;n;2;-9;1,5\n1e5;s;0;1;2\n",
+    ):
+        g = read("x.csv", text)
+        assert calls(g) == ["1/1 -", "0/0 0/1"]
+        assert (g.individuals["individual"].to_list(), g.loci["locus"].to_list()) == (
+            ["007", "1e5"],
+            ["a", "b"],
+        )
+    assert calls(read("x.csv", "id,a,b\none,4,1\ntwo,0,NA\n", ploidy=4)) == [
+        "1/1/1/1 0/0/0/1",
+        "0/0/0/0 -",
+    ]
+
+
+def test_structure_zero_and_minus_one_can_be_alleles(read):
+    g = read("x.str", "a 0 1\na 1 -1\nb -1 0\nb 0 0\nc 2 1\nc 2 -2\n")
+    assert calls(g) == ["0/1 -1/1", "-1/0 0/0", "2/2 -2/1"]
+
+
+def test_structure_with_an_unclear_missing_code_asks(read):
+    text = "a b\none 1 0\none 1 0\ntwo 2 1\ntwo 2 1\n"
+    with pytest.raises(AdmixkError, match="--missing=0"):
+        read("x.str", text)
+    assert calls(read("x.str", text, missing=0)) == ["1/1 -", "2/2 1/1"]
+    assert calls(read("x.str", text, missing=-9)) == ["1/1 0/0", "2/2 1/1"]
+
+
+def test_structure_with_an_unclear_ploidy_asks(read):
+    text = "a_1 10 20\na_2 12 20\nb_1 10 22\nb_2 10 22\n"
+    with pytest.raises(AdmixkError, match="--ploidy"):
+        read("x.str", text)
+    assert calls(read("x.str", text, ploidy=2, one_row=False)) == ["10/12 20/20", "10/10 22/22"]
+    assert read("x.str", text, ploidy=1, leading_columns=1).n_individuals == 4
+
+
+def test_structure_polyploids_with_a_recessive_row(read):
+    g = read(
+        "x.str",
+        "\t\tA\tB\n\t\t-9\t-9\n"
+        + "one\t1\t10\t20\n" * 2
+        + "one\t1\t-9\t-9\n" * 2
+        + "two\t2\t12\t22\n" * 4,
+    )
+    assert calls(g) == ["10/10 20/20", "12/12/12/12 22/22/22/22"]
+
+
+def test_structure_with_a_lost_row_is_refused(tmp_path):
+    path = writers.structure(tmp_path, COUNTS)
+    lines = path.read_text("utf-8").splitlines(keepends=True)
+    path.write_text("".join(lines[:6] + lines[7:]), "utf-8")
+    with pytest.raises(AdmixkError, match="line 6: 'sämple2' does not have 2 rows"):
+        admixk.read(path)
+
+
+def test_mainparams_settles_the_layout(read, tmp_path):
+    settings = {
+        "INFILE": "/home/x.str",
+        "NUMINDS": 2,
+        "NUMLOCI": 2,
+        "MISSING": 7,
+        "ONEROWPERIND": 1,
+        "POPDATA": 1,
+    }
+    (tmp_path / "mainparams").write_text(
+        "".join(f"#define {key} {value} // note\n" for key, value in settings.items())
+    )
+    g = read("x.str", "1 1 2 7 7\n2 1 1 2 2\n")
+    assert calls(g) == ["1/2 -", "1/1 2/2"]
+    assert g.individuals["population"].to_list() == ["1", "2"]
+    with pytest.raises(AdmixkError, match="promises 2 individuals"):
+        read("x.str", "1 1 2 7 7\n")
+
+
+def test_plink_ids_may_repeat_across_families(read, tmp_path):
+    (tmp_path / "x.map").write_text("X rs1 0 5\n")
+    g = read("x.ped", "f 1 0 0 1 -9 A -\ng 1 0 0 1 -9 A A\n")
+    assert g.individuals.rows() == [("f_1", "f", "1"), ("g_1", "g", "1")]
+    assert calls(g) == ["-/A", "A/A"]
+    assert "--exclude-chromosomes X" in g.notes[0]
+
+
+def test_a_header_in_a_fam_shifts_no_ids(bed):
+    clean, fam = admixk.read(bed), bed.with_suffix(".fam")
+    text = fam.read_text()
+    fam.write_text("FID IID PAT MAT SEX PHENO\n" + text)
+    assert admixk.read(bed).individuals.equals(clean.individuals)
+    fam.write_text("f\textra\t0\t0\t0\t-9\n" + text)
+    with pytest.raises(AdmixkError, match="fewer individuals"):
+        admixk.read(bed)
+
+
+def test_data_frames():
+    columns = {"Sample": ["007", "NA"], "pop": [1, 2], "a": [2, None], "b": [0.0, 1.0]}
+    for frame in (
+        pl.DataFrame(columns),
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).set_index("Sample").convert_dtypes(),
+    ):
+        g = Genotypes.from_array(frame)
+        assert g.to_array().tolist() == [[2, 0], [-1, 1]]
+        assert g.individuals.rows() == [("007", "1"), ("NA", "2")]
+        assert g.loci["locus"].to_list() == ["a", "b"]
+
+
+def test_call_arrays_and_ploidy_by_individual():
+    array = np.array([[[0, 1, -2], [2, 2, 0]], [[-1, -1, -2], [1, -1, 1]]], np.int8)
+    assert calls(Genotypes.from_array(array)) == ["0/1 -", "0/2/2 1/1"]
+    assert calls(Genotypes.from_array([[1, -1], [3, 0]], ploidy=[1, 4])) == [
+        "1 -",
+        "0/1/1/1 0/0/0/0",
+    ]
