@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -109,7 +109,7 @@ def fit(
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
-        options = asdict(fitting) | {"keep_failed": filters.keep_failed, "find_relatives": False}
+        options: dict[str, Any] = asdict(fitting) | {"keep_failed": filters.keep_failed, "find_relatives": False}
         result = admixk.sweep(g, k, starts=starts, folds=0, progress=progress, out=out, **options)
     display.show_fit(result.fit(k))
     display.show_saved(out)

@@ -96,8 +96,8 @@ def _read_packed(path: Path, n: int, n_loci: int, *, by_individual: bool) -> _co
             f"{path} has {path.stat().st_size:,} bytes, which does not fit its header's {n:,} individuals "
             f"and {n_loci:,} loci. It is truncated or damaged: copy it again."
         )
-    packed = np.memmap(path, np.uint8, "r", start, (records, stride))
-    table = np.array([0, 1, 2, -1], np.int8)[(np.arange(256)[:, None] >> [6, 4, 2, 0]) & 3]
+    packed: NDArray[np.uint8] = np.memmap(path, np.uint8, "r", start, (records, stride))
+    table: NDArray[np.int8] = np.array([0, 1, 2, -1], np.int8)[(np.arange(256)[:, None] >> [6, 4, 2, 0]) & 3]
 
     def unpack(loci: slice) -> NDArray[np.int8]:
         if not by_individual:

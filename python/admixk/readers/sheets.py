@@ -35,7 +35,8 @@ def join(g: Genotypes, sheet: Any) -> Genotypes:
         raise AdmixkError(f"{title} has no rows.")
     if has_header:
         table.columns = standard_names(table.columns)
-    table, notes = _name_id_column(table, g, title, has_header), []
+    table = _name_id_column(table, g, title, has_header)
+    notes: list[str] = []
     if not has_header:
         table, notes = _name_other_columns(table, title)
 
@@ -179,14 +180,10 @@ def _name_id_column(
             f"{title} has none of the genotypes' ids. It has {listing(texts[best].drop_nulls(), 3)}, and the genotypes "
             f"have {listing(ids, 3)}. Make them the same."
         )
-    if (
-        "name" in g.individuals
-        and texts[best]
-        .is_in(g.individuals["name"].filter(g.individuals["name"].is_duplicated()).implode())
-        .any()
-        and texts[best].is_in(ids.implode()).sum() < min(len(ids), len(table))
-    ):
-        if len(table) == len(ids) and texts[best].equals(g.individuals["name"], check_names=False):
+    typed = g.individuals["name" if "name" in g.individuals else "individual"]
+    listed = texts[best].implode()
+    if (typed.is_duplicated() & typed.is_in(listed) & ~ids.is_in(listed)).any():
+        if len(table) == len(ids) and texts[best].equals(typed):
             return table.drop(best, "individual", strict=False).with_columns(individual=ids)
         raise AdmixkError(
             f"{title} names individuals whose ids repeat in the genotypes. Use the unique ids that `admixk info` "

@@ -16,6 +16,8 @@ const MARKERS: usize = 8192;
 const SECOND_DEGREE: f64 = 0.0884;
 /// Duplicates lie at most this share of the average distance apart.
 const DUPLICATE_DISTANCE: f64 = 0.05;
+/// The same, where no heterozygous calls can confirm it.
+const INBRED_DISTANCE: f64 = 0.005;
 /// Pairs kept per individual, the closest first, so that a large clone cannot fill memory.
 const PARTNERS: usize = 20;
 
@@ -104,8 +106,11 @@ impl Markers {
         let noise = sigmas * 0.5 / fewest.sqrt();
         let kinship = (self.is_diploid[i] && self.is_diploid[j] && noise < 0.25)
             .then(|| 0.5 - squared / (4.0 * fewest));
-        // With fewer than a few differences expected, finding none says nothing.
-        let is_duplicate = expected >= 4.0 && squared <= DUPLICATE_DISTANCE * expected;
+        // Members of an isolated population are close too, but do not share their heterozygous calls.
+        let is_confirmed = fewest >= 3.0 && squared <= 0.25 * fewest;
+        // Finding no differences says nothing unless enough were expected.
+        let (enough, share) = if is_confirmed { (4.0, DUPLICATE_DISTANCE) } else { (40.0, INBRED_DISTANCE) };
+        let is_duplicate = expected >= enough && squared <= share * expected;
         let is_related = kinship.is_some_and(|kinship| kinship > SECOND_DEGREE.max(noise));
         (is_duplicate || is_related).then(|| Pair {
             individuals: [i, j],
