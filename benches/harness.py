@@ -30,13 +30,9 @@ class Process:
 
 def run(*command: object, threads: int) -> Process:
     """Time a whole process, with the numerical libraries held to `threads`."""
-    limits = dict.fromkeys(
-        ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads)
-    )
+    limits = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(threads))
     # Some machines pin OpenBLAS to an old, slow kernel, which would flatter us.
-    inherited = {
-        name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")
-    }
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     started = time.perf_counter()
     with subprocess.Popen(
         [str(part) for part in command],
@@ -56,9 +52,7 @@ def run(*command: object, threads: int) -> Process:
 
 def task(name: str, *arguments: object, threads: int) -> Process:
     """One of the functions in tasks.py, as a process."""
-    return run(
-        sys.executable, ROOT / "benches/tasks.py", name, threads, *arguments, threads=threads
-    )
+    return run(sys.executable, ROOT / "benches/tasks.py", name, threads, *arguments, threads=threads)
 
 
 def panel(n_individuals: int = 2000, n_loci: int = 50_000) -> Path:
@@ -108,10 +102,7 @@ class Peer:
     def sweep(self, bed: Path, ks: range) -> tuple[float, int]:
         """The seconds for all K with five leak-free folds, and the K with the least error."""
         runs = {k: self.fit(bed, k, 1, "--cv", 5, "--exact-cv")[0] for k in ks}
-        errors = {
-            k: float(re.findall(r"error \(SD\): ([\d.]+)", run.output)[0])
-            for k, run in runs.items()
-        }
+        errors = {k: float(re.findall(r"error \(SD\): ([\d.]+)", run.output)[0]) for k, run in runs.items()}
         return sum(run.seconds for run in runs.values()), min(errors, key=errors.__getitem__)
 
 

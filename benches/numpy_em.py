@@ -10,9 +10,7 @@ FLOOR = 1e-6
 class Problem:
     """The observed copies of each allele, zero where a call is missing or hidden."""
 
-    def __init__(
-        self, g: NDArray[np.integer], observed: NDArray[np.bool_], dtype: str = "float64"
-    ) -> None:
+    def __init__(self, g: NDArray[np.integer], observed: NDArray[np.bool_], dtype: str = "float64") -> None:
         self.second = np.where(observed, g, 0).astype(dtype)
         self.first = np.where(observed, 2 - g, 0).astype(dtype)
         self.f, self.a = np.empty_like(self.first), np.empty_like(self.first)
@@ -23,9 +21,7 @@ class Problem:
         b = np.divide(self.first, np.subtract(1, f, out=f), out=f)
         second, first = p * (q.T @ a), (1 - p) * (q.T @ b)
         q = q * (a @ p.T + b @ (1 - p).T)
-        return q / q.sum(axis=1, keepdims=True), np.clip(
-            second / (second + first), FLOOR, 1 - FLOOR
-        )
+        return q / q.sum(axis=1, keepdims=True), np.clip(second / (second + first), FLOOR, 1 - FLOOR)
 
     def fit(self, q: Array, p: Array, steps: int) -> tuple[Array, Array]:
         q, p = q.astype(self.f.dtype), p.astype(self.f.dtype)

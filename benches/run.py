@@ -52,9 +52,7 @@ def sweeps(bed: Path, ks: range, peer: Peer) -> Lines:
 def em_step(peer: Peer) -> Lines:
     for threads in sorted({1, peer.threads}):
         times = {
-            (side, precision): json.loads(
-                task("em_step", panel(), side, precision, threads=threads).output
-            )
+            (side, precision): json.loads(task("em_step", panel(), side, precision, threads=threads).output)
             for side in ("admixk", "numpy")
             for precision in ("float32", "float64")
         }
@@ -76,23 +74,15 @@ def worlds(peer: Peer) -> Lines:
 
 
 def kernels(peer: Peer) -> Lines:
-    command = (
-        "cargo",
-        "bench",
-        "--quiet",
-        "--manifest-path",
-        ROOT / "Cargo.toml",
-        "--bench",
-        "kernels",
-    )
+    command = ("cargo", "bench", "--quiet", "--manifest-path", ROOT / "Cargo.toml", "--bench", "kernels")
     yield from run(*command, threads=1).output.splitlines()
 
 
 def threads(peer: Peer) -> Lines:
-    one, many = (
-        task("sweep", panel(), 4, 5, 5, threads=count).seconds for count in (1, peer.threads)
+    one, many = (task("sweep", panel(), 4, 5, 5, threads=count).seconds for count in (1, peer.threads))
+    yield (
+        f"sweep: {one:.1f} s on one thread, {many:.1f} s on {peer.threads}: {against(one / many, least=1.85)}"
     )
-    yield f"sweep: {one:.1f} s on one thread, {many:.1f} s on {peer.threads}: {against(one / many, least=1.85)}"
     one, many = (our_fit(panel(), 6, 1, count)[0].seconds for count in (1, peer.threads))
     yield f"one fit at K = 6: {one:.1f} s and {many:.1f} s: {against(one / many, least=1.85)}"
 
@@ -129,10 +119,7 @@ def vcf(peer: Peer) -> Lines:
     convert = "plink2", "--vcf", path, "--threads", threads, "--make-bed", "--out", "converted"
     ours, plink = (
         min((work() for _ in range(3)), key=lambda process: process.seconds)
-        for work in (
-            lambda: task("read", path, threads=threads),
-            lambda: run(*convert, threads=threads),
-        )
+        for work in (lambda: task("read", path, threads=threads), lambda: run(*convert, threads=threads))
     )
     cyvcf2 = task("read_cyvcf2", path, threads=threads)
     assert ours.output == cyvcf2.output
@@ -162,22 +149,10 @@ def main() -> None:
         "sweep": lambda peer: sweeps(panel(), range(3, 8), peer),
         **{
             case.__name__: case
-            for case in (
-                em_step,
-                worlds,
-                kernels,
-                threads,
-                scaling,
-                memory,
-                startup,
-                multiallelic,
-                vcf,
-            )
+            for case in (em_step, worlds, kernels, threads, scaling, memory, startup, multiallelic, vcf)
         },
     }
-    parser.add_argument(
-        "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all"
-    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--hapmap", type=Path, default=ROOT / "../shared/data/hapmap3/hapmap3.bed")
     parser.add_argument("--reuse-peer", action="store_true", help="keep the peer's finished runs")

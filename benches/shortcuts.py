@@ -24,9 +24,7 @@ def simulate(seed: int) -> tuple[admixk.Genotypes, int | None]:
     n, n_loci = int(random.choice([60, 120, 300])), int(random.choice([200, 1000, 4000]))
     missing = float(random.choice([0, 0.02, 0.2]))
     if seed % 8 == 0:
-        return admixk.simulate.cline(
-            12, n // 12, n_loci, generations=300, missing=missing, seed=seed
-        ), None
+        return admixk.simulate.cline(12, n // 12, n_loci, generations=300, missing=missing, seed=seed), None
     k = int(random.integers(1, 6))
     g = admixk.simulate.discrete(
         n,
@@ -51,25 +49,14 @@ def main() -> None:
     for seed in range(FIRST_SEED + len(rows), FIRST_SEED + CASES):
         g, truth = simulate(seed)
         default = admixk.sweep(g, range(1, 7), starts=1)
-        full = admixk.sweep(
-            g, range(1, 7), starts=1, precision="float64", tolerance=1e-11, fold_tolerance=0
-        )
+        full = admixk.sweep(g, range(1, 7), starts=1, precision="float64", tolerance=1e-11, fold_tolerance=0)
         rows.append(
-            {
-                "seed": seed,
-                "truth": truth,
-                "default": default.recommended_k,
-                "full": full.recommended_k,
-            }
+            {"seed": seed, "truth": truth, "default": default.recommended_k, "full": full.recommended_k}
         )
         with RECORD.open("a") as file:
             print(json.dumps(rows[-1]), file=file)
     different = [row for row in rows if row["default"] != row["full"]]
-    print(
-        f"The same K in {len(rows) - len(different)} of {len(rows)} simulations.",
-        *different,
-        sep="\n",
-    )
+    print(f"The same K in {len(rows) - len(different)} of {len(rows)} simulations.", *different, sep="\n")
 
 
 if __name__ == "__main__":

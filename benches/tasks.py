@@ -43,9 +43,7 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
     import admixk
 
     ks = range(int(lowest), int(highest) + 1)
-    return admixk.sweep(
-        admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads
-    ).recommended_k
+    return admixk.sweep(admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads).recommended_k
 
 
 def read(threads: int, path: str) -> list[int]:
@@ -59,9 +57,7 @@ def read_cyvcf2(threads: int, path: str) -> list[int]:
     import numpy as np
     from cyvcf2 import VCF
 
-    calls = np.array(
-        [record.gt_types.astype(np.int8) for record in VCF(path, gts012=True, threads=threads)]
-    )
+    calls = np.array([record.gt_types.astype(np.int8) for record in VCF(path, gts012=True, threads=threads)])
     return [len(calls), int(np.count_nonzero(calls == 3))]
 
 
@@ -79,9 +75,7 @@ def multiallelic(threads: int, bed: str) -> dict[str, list[float]]:
     both = plain, admixk.Genotypes.from_array(calls)
     work = {
         "one fit at K = 5": lambda g: admixk.fit(g, 5, threads=threads),
-        "a sweep of K = 4 and 5": lambda g: admixk.sweep(
-            g, [4, 5], starts=1, folds=3, threads=threads
-        ),
+        "a sweep of K = 4 and 5": lambda g: admixk.sweep(g, [4, 5], starts=1, folds=3, threads=threads),
     }
     return {name: [seconds(partial(step, g), 1) for g in both] for name, step in work.items()}
 
@@ -122,23 +116,14 @@ def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
         if side != "numpy":
             options = {"method": "em", "iterations": 100, "shrink": 0, "precision": precision}
             table = admixk.sweep(
-                admixk.Genotypes.from_array(g),
-                range(1, 7),
-                folds=fold,
-                init=init,
-                threads=threads,
-                **options,
+                admixk.Genotypes.from_array(g), range(1, 7), folds=fold, init=init, threads=threads, **options
             ).criteria
             return [*table["log_likelihood"], *table["cv_error"]]
         whole = Problem(g, g >= 0, precision)
         splits = {f: (Problem(g, fold != f, precision), Problem(g, fold == f)) for f in range(1, 5)}
         best, errors = [], []
         for k in range(1, 7):
-            best.append(
-                max(
-                    whole.log_likelihood(*whole.fit(*init(k, "start", s), 100)) for s in range(1, 6)
-                )
-            )
+            best.append(max(whole.log_likelihood(*whole.fit(*init(k, "start", s), 100)) for s in range(1, 6)))
             losses = [
                 -hidden.log_likelihood(*training.fit(*init(k, "fold", f), 100)) / np.sum(fold == f)
                 for f, (training, hidden) in splits.items()

@@ -14,25 +14,15 @@ def criteria(starts, errors=None):
         for k, values in starts.items()
         for x in values
     )
-    rows = [
-        (k, f, x, x, True) for k, values in (errors or {}).items() for f, x in enumerate(values)
-    ]
-    schema = {
-        "k": int,
-        "fold": int,
-        "cv_error": float,
-        "cv_error_admixture": float,
-        "converged": bool,
-    }
+    rows = [(k, f, x, x, True) for k, values in (errors or {}).items() for f, x in enumerate(values)]
+    schema = {"k": int, "fold": int, "cv_error": float, "cv_error_admixture": float, "converged": bool}
     folds = pl.DataFrame(rows, schema=schema, orient="row")
     table, choices, recommendation = evaluate(Evidence(runs, folds, 10, 20, 200, 1e-4))
     return table, {name: (k, note) for name, k, note in choices.iter_rows()}, recommendation
 
 
 def test_likelihood_criteria():
-    table, choices, _ = criteria(
-        {1: [-500, -500], 2: [-400, -402], 3: [-390, -396], 4: [-388, -388]}
-    )
+    table, choices, _ = criteria({1: [-500, -500], 2: [-400, -402], 3: [-390, -396], 4: [-388, -388]})
     assert table["gain"].to_list() == [None, 100, 10, 2]
     assert table["gain_per_genotype"][1] == 0.5
     assert table["starts_at_best"].to_list() == [2, 1, 1, 2]
@@ -40,19 +30,11 @@ def test_likelihood_criteria():
     assert table["delta_k"][1] == pytest.approx(91 / math.sqrt(2))
     assert table["aic"][1] == 800 + 2 * 50
     assert table["bic"][1] == pytest.approx(800 + 50 * math.log(200))
-    assert [choices[name][0] for name in ("elbow", "delta_k", "aic", "bic", "cv")] == [
-        2,
-        2,
-        2,
-        2,
-        None,
-    ]
+    assert [choices[name][0] for name in ("elbow", "delta_k", "aic", "bic", "cv")] == [2, 2, 2, 2, None]
 
 
 def test_delta_k_is_null_with_a_reason_when_starts_agree():
-    table, choices, _ = criteria(
-        {1: [-500] * 2, 2: [-400, -400 + 1e-7], 3: [-390, -396], 4: [-388] * 2}
-    )
+    table, choices, _ = criteria({1: [-500] * 2, 2: [-400, -400 + 1e-7], 3: [-390, -396], 4: [-388] * 2})
     assert table["delta_k"][1] is None
     assert "agree" in table["delta_k_note"][1]
     assert table["second_difference"][1] == pytest.approx(93)

@@ -130,10 +130,7 @@ def test_tables_of_counts_as_r_and_pandas_write_them(read):
             ["007", "1e5"],
             ["a", "b"],
         )
-    assert calls(read("x.csv", "id,a,b\none,4,1\ntwo,0,NA\n", ploidy=4)) == [
-        "1/1/1/1 0/0/0/1",
-        "0/0/0/0 -",
-    ]
+    assert calls(read("x.csv", "id,a,b\none,4,1\ntwo,0,NA\n", ploidy=4)) == ["1/1/1/1 0/0/0/1", "0/0/0/0 -"]
 
 
 def test_structure_zero_and_minus_one_can_be_alleles(read):
@@ -160,10 +157,7 @@ def test_structure_with_an_unclear_ploidy_asks(read):
 def test_structure_polyploids_with_a_recessive_row(read):
     g = read(
         "x.str",
-        "\t\tA\tB\n\t\t-9\t-9\n"
-        + "one\t1\t10\t20\n" * 2
-        + "one\t1\t-9\t-9\n" * 2
-        + "two\t2\t12\t22\n" * 4,
+        "\t\tA\tB\n\t\t-9\t-9\n" + "one\t1\t10\t20\n" * 2 + "one\t1\t-9\t-9\n" * 2 + "two\t2\t12\t22\n" * 4,
     )
     assert calls(g) == ["10/10 20/20", "12/12/12/12 22/22/22/22"]
 
@@ -229,7 +223,60 @@ def test_data_frames():
 def test_call_arrays_and_ploidy_by_individual():
     array = np.array([[[0, 1, -2], [2, 2, 0]], [[-1, -1, -2], [1, -1, 1]]], np.int8)
     assert calls(Genotypes.from_array(array)) == ["0/1 -", "0/2/2 1/1"]
-    assert calls(Genotypes.from_array([[1, -1], [3, 0]], ploidy=[1, 4])) == [
-        "1 -",
-        "0/1/1/1 0/0/0/0",
-    ]
+    assert calls(Genotypes.from_array([[1, -1], [3, 0]], ploidy=[1, 4])) == ["1 -", "0/1/1/1 0/0/0/0"]
+
+
+def test_counts_with_numeric_ids_and_sites_are_not_taken_for_structure(read, tmp_path):
+    (tmp_path / "mainparams").write_text("#define NUMLOCI 3\n")
+    header = ["id", "site", *writers.names(COUNTS)]
+    rows = [[101 + i, 1 + i % 2, *np.where(row < 0, -9, row)] for i, row in enumerate(COUNTS)]
+    g = admixk.read(writers.write(tmp_path / "x.txt", [header, *rows]))
+    assert np.array_equal(g.to_array(), COUNTS)
+    for seed in range(60):
+        counts = admixk.simulate.discrete(50, 8, seed=seed).to_array()
+        assert np.array_equal(admixk.read(writers.table(tmp_path, counts)).to_array(), counts)
+
+
+def test_other_layouts_of_counts(read):
+    adegenet = read("x.csv", ",a.A,a.G,b.7,c.1,c.2,c.3\none,2,0,2,1,0,1\ntwo,1,1,NA,0,2,0\n")
+    assert calls(adegenet) == ["A/A 7/7 1/3", "A/G - 2/2"]
+    assert read("x.csv", "ID,one,two\nrs1,0,2\nrs2,1,1\nrs3,0,0\n").n_loci == 3
+    assert read("x.traw", "CHR SNP (C)M POS COUNTED ALT one two\n1 a 0 5 A G 0 2\n").loci.row(0)[:3] == (
+        "a",
+        "1",
+        5,
+    )
+    assert calls(read("x.csv", "0,1,\n2,1,\n1,1,2\n"))[0] == "0/0 0/1 -"
+    with pytest.raises(AdmixkError, match="add 1 to every value"):
+        read("x.csv", "id,a,b\none,-1,0\ntwo,1,-1\n", ploidy=2)
+
+
+@pytest.mark.parametrize(
+    "alleles", [(1, 2, 9), (0, 1, 9), (120, 124, 999), (0, 1, -1), (1, 2, -1), (0, 3, -9)]
+)
+def test_structure_missing_codes(tmp_path, alleles):
+    path = writers.structure(tmp_path, COUNTS, alleles=alleles).rename(tmp_path / "my_stacks_run.str")
+    assert np.array_equal(admixk.read(path).to_array(), COUNTS)
+
+
+def test_structure_headers_and_endings(read):
+    rows = "a 3 120 230 7\na 3 124 232 7\nb 4 120 232 8\nb 4 120 230 7\n"
+    assert read("x.str", "Ind Site L1 X L3\n" + rows).loci["locus"].to_list() == ["L1", "X", "L3"]
+    assert (
+        read("x.str", "".join("# # " + line for line in rows.splitlines(True)), leading_columns=2).n_loci == 3
+    )
+    with pytest.raises(AdmixkError, match=r"line 4: .*cut short"):
+        read("x.str", "a 120 230\na 124 232\nb 120 232\nb 120 23")
+
+
+def test_genalex_takes_its_ploidy_from_the_headings(read):
+    text = "2,1,1,1\nTitle,,,n\nInd,Pop,a,,b,,East,North\none,n,1,2,3,4,50,60\n"
+    assert calls(read("x.csv", text)) == ["1/2 3/4"]
+    with pytest.raises(AdmixkError, match="promises 2 loci"):
+        read("x.csv", text.replace("East,North", "c,"))
+
+
+def test_pandas_indexes_are_ids():
+    frame = pd.DataFrame({"a": [0, 2]}, index=[101, 106])
+    g = Genotypes.from_array(frame, samples=pd.Series(["s", "n"], index=[106, 101]))
+    assert g.individuals.rows() == [("101", "n"), ("106", "s")]

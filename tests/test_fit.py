@@ -25,9 +25,7 @@ def test_em_is_the_textbook_algorithm(shape, precision, tolerance):
     q, p = twins.em(visible, *start, 7)
     np.testing.assert_allclose(fit.q, q, atol=tolerance)
     np.testing.assert_allclose(fit.p, p, atol=tolerance)
-    assert fit.log_likelihood == pytest.approx(
-        twins.log_likelihood(visible, fit.q, fit.p), abs=1e-5
-    )
+    assert fit.log_likelihood == pytest.approx(twins.log_likelihood(visible, fit.q, fit.p), abs=1e-5)
 
 
 @pytest.mark.parametrize("method", ["em", "newton"])
@@ -36,9 +34,9 @@ def test_every_instruction_set_agrees_with_the_scalar_twin(method, k):
     g = admixk.simulate.discrete(67, 275, 3, missing=0.1)
     job = Job(k, "start", 1, twins.random_start(67, 275, k))
     runs = [
-        _core.run_jobs(
-            g.calls, None, [job], Optimiser(method, "float64", 1, instruction_set=name), 2, None
-        )[0]
+        _core.run_jobs(g.calls, None, [job], Optimiser(method, "float64", 1, instruction_set=name), 2, None)[
+            0
+        ]
         for name in _core.instruction_sets()
     ]
     for run in runs:
@@ -52,9 +50,7 @@ def test_every_instruction_set_agrees_with_the_scalar_twin(method, k):
 def test_em_cannot_improve_a_converged_fit(seed):
     random = np.random.default_rng(seed)
     n, n_loci, k = random.integers(12, 90), random.integers(10, 500), random.integers(1, 7)
-    g = admixk.simulate.discrete(
-        n, n_loci, 3, ancestral=(0.01, 0.99), fst=0.3, missing=0.1, seed=seed
-    )
+    g = admixk.simulate.discrete(n, n_loci, 3, ancestral=(0.01, 0.99), fst=0.3, missing=0.1, seed=seed)
     fit, counts = admixk.fit(g, k, precision=["float32", "float64"][seed % 2]), g.to_array()
     assert fit.converged
     np.testing.assert_allclose(fit.q.sum(axis=1), 1)
@@ -95,8 +91,7 @@ def test_monomorphic_and_uncalled_loci_change_nothing(small):
 
 
 @pytest.mark.parametrize(
-    "counts",
-    [[[1]], [[0, 0], [0, 0], [0, 0]], [[0], [2], [1]], [[0, 1, 2]] * 6, [[2, -1], [-1, 0]]],
+    "counts", [[[1]], [[0, 0], [0, 0], [0, 0]], [[0], [2], [1]], [[0, 1, 2]] * 6, [[2, -1], [-1, 0]]]
 )
 @pytest.mark.parametrize("method", ["em", "newton"])
 def test_degenerate_data_give_finite_fits(counts, method):

@@ -58,9 +58,7 @@ def test_files_written_by_plink(tmp_path, name, command):
     tool(*command.split(), "--vcf", writers.vcf(tmp_path, COUNTS), "--out", tmp_path / "out")
     g = admixk.read(tmp_path / name)
     # PLINK may count either allele.
-    for ours, theirs, allele in zip(
-        g.to_array().T, COUNTS.T, g.loci["counted_allele"], strict=True
-    ):
+    for ours, theirs, allele in zip(g.to_array().T, COUNTS.T, g.loci["counted_allele"], strict=True):
         flipped = np.where(theirs < 0, -1, 2 - theirs)
         assert ours.tolist() in {"C": [theirs.tolist()], "A": [flipped.tolist()]}.get(
             allele, [theirs.tolist(), flipped.tolist()]
@@ -79,18 +77,7 @@ def mixed_vcf(folder, seed=0, n=9, n_loci=60):
         alternates = ",".join("C" * size for size in range(1, n_alleles)) or "."
         lines.append(
             "\t".join(
-                [
-                    "1",
-                    str(j + 1),
-                    ".",
-                    "A",
-                    alternates,
-                    ".",
-                    "PASS" if j % 7 else "q10",
-                    ".",
-                    "GT",
-                    *calls,
-                ]
+                ["1", str(j + 1), ".", "A", alternates, ".", "PASS" if j % 7 else "q10", ".", "GT", *calls]
             )
         )
     return writers.write(folder / "data.vcf", [[line] for line in lines])
@@ -103,8 +90,7 @@ def test_vcf_and_bcf_agree_with_cyvcf2(tmp_path, kind):
     g = admixk.read(path.with_suffix("").rename(path))
     for j, record in enumerate(VCF(str(source))):
         expected = [
-            [call[:-1].count(a) for call in record.genotypes]
-            for a in range(max(2, 1 + len(record.ALT)))
+            [call[:-1].count(a) for call in record.genotypes] for a in range(max(2, 1 + len(record.ALT)))
         ]
         assert g.calls.allele_counts(j, j + 1).tolist() == expected
         assert g.loci["alleles"][j].to_list() == [record.REF, *(record.ALT or ".")]
@@ -135,9 +121,7 @@ def separator_of(text):
 
 
 def each_line(change):
-    return lambda text: "".join(
-        change(line, separator_of(text)) + "\n" for line in text.splitlines()
-    )
+    return lambda text: "".join(change(line, separator_of(text)) + "\n" for line in text.splitlines())
 
 
 SAVINGS = {
@@ -181,9 +165,7 @@ def test_damage_is_reported_with_file_and_line(tmp_path, writer, damage):
     if damage == "cut":
         lines = [*lines[:-3], lines[-3][:-21]]
     else:
-        lines[-3] = (
-            lines[-3][:-21] if damage == "short" else lines[-3][:-21] + "\0" + lines[-3][-20:]
-        )
+        lines[-3] = lines[-3][:-21] if damage == "short" else lines[-3][:-21] + "\0" + lines[-3][-20:]
     path.write_text("\n".join(lines), "utf-8")
     # The NUL must fall in a call to matter to a VCF, and GenAlEx points at its count of individuals.
     if (writer, damage) == (writers.vcf, "corrupt"):
@@ -278,11 +260,7 @@ def test_a_header_that_claims_an_absurd_size_is_refused(tmp_path, name, content)
 
 
 def test_companions_and_prefixes_lead_to_the_genotypes(bed):
-    assert (
-        admixk.read(bed.with_suffix(".fam")).source
-        == admixk.read(bed.with_suffix("")).source
-        == str(bed)
-    )
+    assert admixk.read(bed.with_suffix(".fam")).source == admixk.read(bed.with_suffix("")).source == str(bed)
 
 
 def test_an_option_that_does_not_apply_is_refused(bed):

@@ -78,9 +78,7 @@ def test_em_matches_the_twin(mixed, k):
 def test_em_cannot_improve_a_converged_fit(mixed, k):
     twin, fit = Twin(mixed), admixk.fit(mixed, k)
     assert fit.converged
-    assert fit.log_likelihood == pytest.approx(
-        twin.log_likelihood(fit.q, twin.normalised(fit.p)), abs=1e-4
-    )
+    assert fit.log_likelihood == pytest.approx(twin.log_likelihood(fit.q, twin.normalised(fit.p)), abs=1e-4)
     nudged = 0.999 * fit.q + 0.001 / k, twin.normalised(fit.p + 0.0005)
     assert twin.log_likelihood(*twin.em(*nudged, 300)) < fit.log_likelihood + 0.1
 
@@ -91,9 +89,7 @@ def test_folds_hide_whole_genotypes(mixed, method, tolerance):
     best = admixk.fit(mixed, 3)
     start = 0.9 * best.q + 0.1 / 3, twin.normalised(best.p + 0.01)
     options = {"method": method, "iterations": 400, "precision": "float64", "fold_tolerance": 0}
-    row = admixk.sweep(mixed, 3, starts=1, folds=2, init=lambda *_: start, **options).folds.row(
-        0, named=True
-    )
+    row = admixk.sweep(mixed, 3, starts=1, folds=2, init=lambda *_: start, **options).folds.row(0, named=True)
     hidden = (numbers == 1)[:, twin.locus]
     q, p = twin.em(*start, 400, visible=~hidden, shrink=0.5)
     assert row["hidden_genotypes"] == ((twin.counts * hidden) @ twin.members > 0).sum()

@@ -10,12 +10,7 @@ from admixk import AdmixkError, Genotypes
 def test_bed_files_agree_with_bed_reader(tmp_path, n):
     counts = np.random.default_rng(n).integers(-1, 3, (n, 19)).astype(np.int8)
     contigs = [f"scaffold_{j % 3}|x" for j in range(19)]
-    to_bed(
-        tmp_path / "a.bed",
-        np.where(counts < 0, -127, counts),
-        {"chromosome": contigs},
-        count_A1=False,
-    )
+    to_bed(tmp_path / "a.bed", np.where(counts < 0, -127, counts), {"chromosome": contigs}, count_A1=False)
     g = admixk.read(tmp_path / "a.bed")
     assert np.array_equal(g.to_array(), counts)
     assert g.n_missing == (counts < 0).sum()
@@ -68,9 +63,7 @@ def test_a_missing_companion_is_named(bed):
 def test_companions_read_the_same_however_they_were_saved(bed, ending):
     clean = admixk.read(bed)
     for path in (bed.with_suffix(".fam"), bed.with_suffix(".bim")):
-        path.write_bytes(
-            b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", ending).replace(b"\t", b"  ")
-        )
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", ending).replace(b"\t", b"  "))
     again = admixk.read(bed)
     assert again.individuals.equals(clean.individuals)
     assert again.loci.equals(clean.loci)
@@ -86,9 +79,7 @@ def test_arrays_of_any_layout_and_type_are_the_same_data(small):
         np.repeat(counts, 2, axis=1)[:, ::2],
         counts.tolist(),
     ]
-    assert {Genotypes.from_array(form).calls.checksum() for form in forms} == {
-        small.calls.checksum()
-    }
+    assert {Genotypes.from_array(form).calls.checksum() for form in forms} == {small.calls.checksum()}
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,7 @@ def test_filters_agree_with_plink(tmp_path):
     g = admixk.simulate.discrete(70, 400, ancestral=(0.01, 0.5), missing=0.1)
     bed = admixk.write_plink(g, tmp_path / "in")[0]
     flags = ["--mind", 0.11, "--geno", 0.13, "--mac", 4, "--maf", 0.06, "--keep-allele-order"]
-    tool(
-        "plink1.9", "--bfile", bed.with_suffix(""), *flags, "--make-bed", "--out", tmp_path / "out"
-    )
+    tool("plink1.9", "--bfile", bed.with_suffix(""), *flags, "--make-bed", "--out", tmp_path / "out")
     ours = qc(g, max_individual_missing=0.11, max_locus_missing=0.13, min_mac=4, min_maf=0.06)
     assert ours.calls.checksum() == admixk.read(tmp_path / "out.bed").calls.checksum()
     assert all(step["removed"] > 0 for step in ours.filters)
@@ -106,18 +104,12 @@ def test_relatives_are_found_and_structure_is_not_taken_for_kinship(family):
     pairs = admixk.relatives(Genotypes.from_array(family))
     found = {(int(a[3:]) - 1, int(b[3:]) - 1): relation for a, b, relation, *_ in pairs.iter_rows()}
     first = dict.fromkeys([(0, 60), (1, 60), (2, 61), (60, 61)], "first degree")
-    assert found == first | {
-        (3, 62): "duplicate",
-        (0, 61): "second degree",
-        (1, 61): "second degree",
-    }
+    assert found == first | {(3, 62): "duplicate", (0, 61): "second degree", (1, 61): "second degree"}
 
 
 def test_kinship_is_kings(family, tmp_path):
     g = Genotypes.from_array(family)
-    admixk.write_plink(
-        with_loci(g, contig=["1"] * 4000, alleles=[["A", "C"]] * 4000), tmp_path / "x"
-    )
+    admixk.write_plink(with_loci(g, contig=["1"] * 4000, alleles=[["A", "C"]] * 4000), tmp_path / "x")
     tool("plink2", "--bfile", tmp_path / "x", "--make-king-table", "--out", tmp_path / "x")
     theirs = pl.read_csv(tmp_path / "x.kin0", separator="\t")
     both = admixk.relatives(g).join(theirs, left_on=["second", "first"], right_on=["IID1", "IID2"])
@@ -142,3 +134,13 @@ def test_info(cli, bed, small, tmp_path):
     assert status == 0
     assert all(text in out for text in ("PLINK bed", f"{small.n_missing} of 13,500", "by locus"))
     assert len((tmp_path / "tables/info.loci.tsv").read_text().splitlines()) == 301
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [("1 5\n1 6\n", "1234"), ('"","x"\n"1",5\n"2",6\n', "1234"), ("1,2,3\n", "456"), ("", "123456")],
+)
+def test_a_list_is_read_one_way_throughout(tmp_path, text, left):
+    g = Genotypes.from_array(pl.DataFrame({"id": list("123456"), "a": [0, 1, 2] * 2}))
+    (tmp_path / "list").write_text(text)
+    assert "".join(qc(g, remove=tmp_path / "list").individuals["individual"]) == left

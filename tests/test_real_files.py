@@ -30,9 +30,7 @@ def test_every_genotype_file_loads_with_no_options(data, row):
             admixk.read(data / row["path"])
         return
     g = admixk.read(data / row["path"])
-    counts = {
-        name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", row["other_counts"])
-    }
+    counts = {name: float(value) for name, value in re.findall(r"(\w+)=([\d.]+)", row["other_counts"])}
     # The manifest counts records without GT apart.
     no_gt = counts.get("no_GT", 0)
     assert (g.n_individuals, g.n_loci, g.n_missing) == (n, n_loci + no_gt, missing + n * no_gt)
@@ -53,11 +51,7 @@ def test_every_genotype_file_loads_with_no_options(data, row):
 @pytest.mark.parametrize(
     "paths",
     [
-        [
-            "exports/hapmap3_300.ped",
-            "exports/hapmap3_300.raw",
-            "exports/hapmap3_300.recode.strct_in",
-        ],
+        ["exports/hapmap3_300.ped", "exports/hapmap3_300.raw", "exports/hapmap3_300.recode.strct_in"],
         [
             "exports/turtles300.p.plink.ped",
             "exports/turtles300.p.snps.genepop",
@@ -80,11 +74,7 @@ def test_exports_of_one_data_set_give_one_fit(data, paths):
     ("genotypes", "sheet", "column"),
     [
         ("admixpipe/example.vcf.gz", "admixpipe/example_map.txt", "population"),
-        (
-            "anolis/punctatus_t70_s10_n46_filtered.recode.vcf.gz",
-            "anolis/punctatus_n46_meta.csv",
-            "longitude",
-        ),
+        ("anolis/punctatus_t70_s10_n46_filtered.recode.vcf.gz", "anolis/punctatus_n46_meta.csv", "longitude"),
         ("dartr/testset_SNPs_2Row.csv", "dartr/testset_metadata.csv", "latitude"),
         ("hapmap3/hapmap3.bed", "hapmap3/hapmap3.pops", "population"),
         ("poplars/poplar.bed", "poplars/poplar.coord", "longitude"),
@@ -97,15 +87,10 @@ def test_real_sheets_join(data, genotypes, sheet, column):
 def test_microsatellites_separate_the_five_regions(data):
     g = admixk.read(data / "hgdp_rosenberg2002/diversitydata.str")
     result = admixk.sweep(g, 5, starts=2, folds=0)
-    table = pl.DataFrame(
-        {"region": g.individuals["column_5"], "cluster": result.fit(5).q.argmax(axis=1)}
-    )
+    table = pl.DataFrame({"region": g.individuals["column_5"], "cluster": result.fit(5).q.argmax(axis=1)})
     main = dict(table.group_by("region").agg(pl.col("cluster").mode().first()).iter_rows())
     assert main["EUROPE"] == main["MIDDLE_EAST"] == main["CENTRAL_SOUTH_ASIA"]
-    assert (
-        len({main[region] for region in ("AFRICA", "EUROPE", "EAST_ASIA", "OCEANIA", "AMERICA")})
-        == 5
-    )
+    assert len({main[region] for region in ("AFRICA", "EUROPE", "EAST_ASIA", "OCEANIA", "AMERICA")}) == 5
 
 
 def test_mixed_ploidy_sweeps_with_defaults(data):

@@ -44,10 +44,7 @@ def test_spreadsheets_and_frames(join, tmp_path):
         sheet = book.add_worksheet()
         for index, row in enumerate([["Our samples"], [], headings, *ROWS[::-1]]):
             sheet.write_row(index, 1, row)
-    frames = (
-        pl.DataFrame(ROWS[::-1], headings, orient="row"),
-        pd.DataFrame(ROWS[::-1], columns=headings),
-    )
+    frames = (pl.DataFrame(ROWS[::-1], headings, orient="row"), pd.DataFrame(ROWS[::-1], columns=headings))
     for sheet in (tmp_path / "s.xlsx", *frames):
         assert join(sheet).individuals.rows() == ROWS
 
@@ -95,9 +92,27 @@ def test_unreadable_coordinates_are_named(join):
 
 
 def test_ids_and_populations_reach_every_output(small, tmp_path):
-    sheet = pl.DataFrame(
-        {"id": [f"{i:03}" for i in range(45)], "pop": np.arange(45) % 2, "cluster": "mine"}
-    )
+    sheet = pl.DataFrame({"id": [f"{i:03}" for i in range(45)], "pop": np.arange(45) % 2, "cluster": "mine"})
     result = admixk.sweep(Genotypes.from_array(small.to_array(), samples=sheet), 2, out=tmp_path)
     assert result.ancestry(2).row(2)[:4] == ("001", "1", "mine", 1)
     assert (tmp_path / "ancestry.2.tsv").read_text().splitlines()[2].startswith("001\t1\tmine\t")
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        '"","Tag","pop"\n"1",4,"s"\n"2",3,"s"\n"3",2,"n"\n"4",1,"n"\n',
+        "4 U s\n3 U s\n2 M n\n1 F n\n",
+        "f 4 s\nf 3 s\ng 2 n\ng 1 n\n",
+        "4 4 s\n3 3 s\n2 2 n\n1 1 n\n",
+        "# sample pop\n4 s\n3 s\n2 n\n1 n\n",
+    ],
+)
+def test_ids_and_populations_are_found_among_other_columns(join, sheet):
+    assert join(sheet, ids=["1", "2", "3", "4"]).individuals["population"].to_list() == ["n", "n", "s", "s"]
+
+
+@pytest.mark.parametrize("sheet", ["4 s\n3 s\n2 n\n1 n\n", "pop,Tag\ns,A\ns,B\nn,C\nn,D\n"])
+def test_ids_that_do_not_match_are_never_joined_by_position(join, sheet):
+    with pytest.raises(AdmixkError, match="none of the genotypes' ids"):
+        join(sheet)

@@ -35,9 +35,7 @@ def test_the_default_cline_has_the_tutorials_isolation_by_distance():
         assert fst(pairs) == pytest.approx(published, rel=0.2)
 
 
-@pytest.mark.parametrize(
-    "world", [simulate.discrete, lambda **seed: simulate.cline(generations=20, **seed)]
-)
+@pytest.mark.parametrize("world", [simulate.discrete, lambda **seed: simulate.cline(generations=20, **seed)])
 def test_the_seed_fixes_the_data(world):
     first, again, other = (world(seed=seed).calls.checksum() for seed in (1, 1, 2))
     assert first == again != other
@@ -45,13 +43,7 @@ def test_the_seed_fixes_the_data(world):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"fst": 2},
-        {"k": 0},
-        {"n_loci": 0},
-        {"weights": [1]},
-        {"n_individuals": 10**7, "n_loci": 10**7},
-    ],
+    [{"fst": 2}, {"k": 0}, {"n_loci": 0}, {"weights": [1]}, {"n_individuals": 10**7, "n_loci": 10**7}],
 )
 def test_bad_settings_are_refused(options):
     with pytest.raises(AdmixkError):

@@ -33,10 +33,7 @@ def test_results_are_bit_identical_at_any_thread_count():
 def test_a_run_does_not_depend_on_the_range(small):
     wide = admixk.sweep(small, [1, 2, 3, 4, 12], starts=2)
     assert_same_bits(admixk.sweep(small, 3, starts=2), wide, 3)
-    assert (
-        admixk.fit(small, 3).log_likelihood
-        == wide.runs.filter(k=3, start=1)["log_likelihood"].item()
-    )
+    assert admixk.fit(small, 3).log_likelihood == wide.runs.filter(k=3, start=1)["log_likelihood"].item()
 
 
 @pytest.mark.parametrize("holdout", ["blocks", "entries"])
@@ -45,8 +42,7 @@ def test_hidden_calls_do_not_touch_their_fold(small, holdout):
     noise = np.random.default_rng(0).integers(-1, 3, counts.shape)
     changed = np.where(admixk.fold_numbers(small, holdout=holdout) == 2, noise, counts)
     a, b = (
-        admixk.sweep(Genotypes.from_array(x), 3, starts=1, holdout=holdout).folds
-        for x in (counts, changed)
+        admixk.sweep(Genotypes.from_array(x), 3, starts=1, holdout=holdout).folds for x in (counts, changed)
     )
     same = a["training_log_likelihood"] == b["training_log_likelihood"]
     assert same.to_list() == [False, True, False, False, False]
@@ -66,9 +62,7 @@ def test_fold_scores_match_the_twin(small, method):
         error = -twins.log_likelihood(hidden, q, p) / row["hidden_genotypes"]
         tolerance = 1e-9 if method == "em" else 5e-5
         assert row["cv_error"] == pytest.approx(error, abs=tolerance)
-        assert row["cv_error_admixture"] == pytest.approx(
-            twins.half_deviance(hidden, q, p), abs=tolerance
-        )
+        assert row["cv_error_admixture"] == pytest.approx(twins.half_deviance(hidden, q, p), abs=tolerance)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -80,9 +74,7 @@ def test_panmixia_gets_one_cluster_with_or_without_linkage(seed, repeats):
 
 
 def test_hiding_single_entries_is_fooled_by_linkage():
-    g = Genotypes.from_array(
-        np.repeat(admixk.simulate.discrete(120, 100, 1).to_array(), 10, axis=1)
-    )
+    g = Genotypes.from_array(np.repeat(admixk.simulate.discrete(120, 100, 1).to_array(), 10, axis=1))
     result = admixk.sweep(g, range(1, 5), starts=1, holdout="entries")
     assert result.recommended_k == 4
     assert "top of the range" in result.recommendation
@@ -118,9 +110,7 @@ def test_capped_runs_are_marked_everywhere(small):
     assert not result.runs.filter(k=2)["converged"].any()
     assert not result.folds.filter(k=2)["converged"].any()
     assert not result.fit(2).converged
-    assert all(
-        "cap" in text for text in [result.recommendation, *result.notes, *result.choices["note"]]
-    )
+    assert all("cap" in text for text in [result.recommendation, *result.notes, *result.choices["note"]])
 
 
 def test_the_default_range_is_capped_by_the_data():

@@ -27,8 +27,7 @@ def write(path, rows, separator=" "):
 
 def pairs(row, first, second, missing):
     return [
-        {0: (first, first), 1: (first, second), 2: (second, second), -1: (missing, missing)}[c]
-        for c in row
+        {0: (first, first), 1: (first, second), 2: (second, second), -1: (missing, missing)}[c] for c in row
     ]
 
 
@@ -48,18 +47,7 @@ def vcf(folder, counts):
     for j, locus in enumerate(counts.T):
         keys, depth = ("GT:DP", ":12") if j % 2 else ("GT", "")
         rows.append(
-            [
-                1,
-                100 * j + 1,
-                f"snp{j}",
-                "A",
-                "C",
-                ".",
-                "PASS",
-                ".",
-                keys,
-                *(calls[c] + depth for c in locus),
-            ]
+            [1, 100 * j + 1, f"snp{j}", "A", "C", ".", "PASS", ".", keys, *(calls[c] + depth for c in locus)]
         )
     return write(folder / "data.vcf", rows, "\t")
 
@@ -72,11 +60,7 @@ def vcf_gzip(folder, counts):
 
 
 def ped(folder, counts):
-    write(
-        folder / "data.map",
-        [[1, name, 0, 100 * j + 1] for j, name in enumerate(names(counts))],
-        "\t",
-    )
+    write(folder / "data.map", [[1, name, 0, 100 * j + 1] for j, name in enumerate(names(counts))], "\t")
     rows = [
         ["f", name, 0, 0, 0, -9, *flat(row, "A", "C", 0)]
         for name, row in zip(ids(counts), counts, strict=True)
@@ -85,15 +69,7 @@ def ped(folder, counts):
 
 
 def raw(folder, counts):
-    header = [
-        "FID",
-        "IID",
-        "PAT",
-        "MAT",
-        "SEX",
-        "PHENOTYPE",
-        *(f"{name}_C" for name in names(counts)),
-    ]
+    header = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE", *(f"{name}_C" for name in names(counts))]
     rows = [
         ["f", n, 0, 0, 0, -9, *(c if c >= 0 else "NA" for c in row)]
         for n, row in zip(ids(counts), counts, strict=True)
@@ -130,10 +106,7 @@ def genepop(folder, counts, alleles=("01", "02", "00")):
 def genalex_rows(counts):
     n, n_loci = counts.shape
     header = ["Ind", "Pop", *(cell for name in names(counts) for cell in (name, ""))]
-    rows = [
-        [name, "north", *flat(row, 120, 124, 0)]
-        for name, row in zip(ids(counts), counts, strict=True)
-    ]
+    rows = [[name, "north", *flat(row, 120, 124, 0)] for name, row in zip(ids(counts), counts, strict=True)]
     return [[n_loci, n, 1, n], ["Title", "", "", "north"], header, *rows]
 
 
@@ -148,8 +121,7 @@ def lea(folder, counts):
 def eigenstrat(folder, counts):
     write(folder / "data.ind", [[name, "U", "north"] for name in ids(counts)])
     write(
-        folder / "data.snp",
-        [[name, 1, 0.0, 100 * j + 1, "C", "A"] for j, name in enumerate(names(counts))],
+        folder / "data.snp", [[name, 1, 0.0, 100 * j + 1, "C", "A"] for j, name in enumerate(names(counts))]
     )
     return lea(folder, counts)
 
@@ -162,9 +134,7 @@ def eigenstrat_packed(folder, counts, tag="GENO"):
         size if tag == "GENO" else 48, b"\0"
     )
     bits = (np.where(records < 0, 3, records)[:, :, None] >> [1, 0]) & 1
-    path.write_bytes(
-        header + b"".join(np.packbits(row).tobytes().ljust(size, b"\0") for row in bits)
-    )
+    path.write_bytes(header + b"".join(np.packbits(row).tobytes().ljust(size, b"\0") for row in bits))
     return path
 
 
@@ -173,21 +143,12 @@ def eigenstrat_transposed(folder, counts):
 
 
 def dart(folder, counts, two_rows=True):
-    rows = [
-        ["*"] * 4 + ["plate1"] * len(counts),
-        ["AlleleID", "SNP", "SnpPosition", "RepAvg", *ids(counts)],
-    ]
+    rows = [["*"] * 4 + ["plate1"] * len(counts), ["AlleleID", "SNP", "SnpPosition", "RepAvg", *ids(counts)]]
     for j, locus in enumerate(counts.T):
         if two_rows:
             rows.append([f"{j}|F|0--5:A>C", "", 5, 0.99, *("110-"[c] for c in locus)])
         rows.append(
-            [
-                f"{j}|F|0-5:A>C",
-                "5:A>C",
-                5,
-                0.99,
-                *(("011-" if two_rows else "021-")[c] for c in locus),
-            ]
+            [f"{j}|F|0-5:A>C", "5:A>C", 5, 0.99, *(("011-" if two_rows else "021-")[c] for c in locus)]
         )
     return write(folder / "data.csv", rows, ",")
 
@@ -198,8 +159,7 @@ def dart_one_row(folder, counts):
 
 def table(folder, counts):
     rows = [
-        [name, *(c if c >= 0 else "NA" for c in row)]
-        for name, row in zip(ids(counts), counts, strict=True)
+        [name, *(c if c >= 0 else "NA" for c in row)] for name, row in zip(ids(counts), counts, strict=True)
     ]
     return write(folder / "data.csv", [["id", *names(counts)], *rows], ",")
 

@@ -28,14 +28,8 @@ def warn(note: str) -> str:
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not lowest <= int(value) <= highest
-    ):
-        raise AdmixkError(
-            f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
-        )
+    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise AdmixkError(f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}.")
     return int(value)
 
 

@@ -9,9 +9,7 @@ from admixk.genotypes import Genotypes
 from admixk.writing import refuse_existing, staged, write_table
 
 
-def write_plink(
-    g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = False
-) -> list[Path]:
+def write_plink(g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
     """Write diploid SNPs as PREFIX.bed, .bim and .fam, and return the paths.
 
     PREFIX.samples.tsv gets the table of individuals and, for simulated data, their true ancestry.

@@ -93,9 +93,7 @@ def fit(
     (run,) = _core.run_jobs(g.calls, None, [job], optimiser, threads, None)
     if not run.converged:
         notes.append(
-            warn(
-                f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged."
-            )
+            warn(f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged.")
         )
     return replace(fit_of_run(run, called), notes=tuple(notes))
 
@@ -103,7 +101,5 @@ def fit(
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:
     values, shape = np.asarray(mask), (g.n_individuals, g.n_loci)
     if values.shape != shape or not (values.dtype == bool or np.isin(values, (0, 1)).all()):
-        raise AdmixkError(
-            f"mask must be a true-or-false array of shape {shape}: individuals x loci."
-        )
+        raise AdmixkError(f"mask must be a true-or-false array of shape {shape}: individuals x loci.")
     return values.astype(bool, copy=False)

@@ -55,9 +55,7 @@ def claim(path: Path, info: dict[str, Any], overwrite: bool) -> set[str]:
         replaced, changes = set(), []
     if not overwrite and (changes or present - replaced):
         what = (
-            f"a result with other {listing(changes)}"
-            if changes
-            else listing(sorted(present - replaced), 3)
+            f"a result with other {listing(changes)}" if changes else listing(sorted(present - replaced), 3)
         )
         raise AdmixkError(
             f"{path} already holds {what}. Choose another folder, "
@@ -69,9 +67,7 @@ def claim(path: Path, info: dict[str, Any], overwrite: bool) -> set[str]:
 def _differences(earlier: dict[str, Any], info: dict[str, Any]) -> list[str]:
     data = ["genotypes"] if earlier["input"]["checksum"] != info["input"]["checksum"] else []
     data += (
-        ["individuals"]
-        if earlier["input"]["samples_checksum"] != info["input"]["samples_checksum"]
-        else []
+        ["individuals"] if earlier["input"]["samples_checksum"] != info["input"]["samples_checksum"] else []
     )
     # Explicit folds and starts are not recorded, so they cannot be shown to be the same.
     return data + [
@@ -91,12 +87,8 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             table.write_parquet(stage / f"exact/{name}.parquet")
         write_table(allele_table(result.loci), stage / "alleles.tsv")
         for k, fit in result.fits.items():
-            shares = pl.DataFrame(
-                fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row"
-            )
-            write_table(
-                result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv"
-            )
+            shares = pl.DataFrame(fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row")
+            write_table(result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv")
             _write_matrix(fit.q, stage / f"{result.info['name']}.{k}.Q")
             _write_matrix(fit.p.T, stage / f"{result.info['name']}.{k}.P")
             np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p)
@@ -105,13 +97,9 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             **result.info,
             "recommended_k": result.recommended_k,
             "recommendation": result.recommendation,
-            "fits": [
-                {name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()
-            ],
+            "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
         }
-        (stage / RECORD).write_text(
-            json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8"
-        )
+        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
         stale = replaced - set(files_under(stage))
     with file_errors(path):
         for name in stale:
@@ -120,9 +108,7 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
 
 def _write_matrix(values: NDArray[np.float64], path: Path) -> None:
     table = pl.DataFrame(values, orient="row")
-    table.write_csv(
-        path, separator=" ", include_header=False, float_precision=6, float_scientific=False
-    )
+    table.write_csv(path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
 
 
 def _read_record(path: Path) -> dict[str, Any]:
@@ -155,7 +141,5 @@ def read(path: Path) -> dict[str, Any]:
     except AdmixkError:
         raise
     except Exception as error:  # JSON, zip, NumPy and Parquet each have their own for damage.
-        raise AdmixkError(
-            f"{file} is missing or damaged ({error}). Run the sweep again."
-        ) from error
+        raise AdmixkError(f"{file} is missing or damaged ({error}). Run the sweep again.") from error
     return {**fields, "info": info}

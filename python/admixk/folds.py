@@ -47,9 +47,7 @@ def _blocks(g: Genotypes, count: int) -> NDArray[np.uintp]:
 def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:
     shape = (g.n_individuals, g.n_loci)
     if numbers.shape != shape:
-        raise AdmixkError(
-            f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}."
-        )
+        raise AdmixkError(f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}.")
     used = np.unique(numbers)
     if not 2 <= len(used) <= MAX_FOLDS or used.tolist() != list(range(1, len(used) + 1)):
         raise AdmixkError(

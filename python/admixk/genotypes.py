@@ -52,9 +52,7 @@ class Genotypes:
     truth: Truth | None = None
 
     @staticmethod
-    def from_array(
-        counts: Any, *, samples: Any = None, ploidy: ArrayLike | None = None
-    ) -> "Genotypes":
+    def from_array(counts: Any, *, samples: Any = None, ploidy: ArrayLike | None = None) -> "Genotypes":
         """Genotypes from data in memory.
 
         Args:
@@ -80,9 +78,7 @@ class Genotypes:
     @cached_property
     def n_missing(self) -> int:
         """Genotypes with no allele called."""
-        return self.n_individuals * self.n_loci - int(
-            self.calls.individual_totals(None)[:, 0].sum()
-        )
+        return self.n_individuals * self.n_loci - int(self.calls.individual_totals(None)[:, 0].sum())
 
     @cached_property
     def n_frequencies(self) -> int:
@@ -98,18 +94,14 @@ class Genotypes:
     def to_array(self) -> NDArray[np.int16]:
         """Individuals x loci copies of the counted allele, with -1 for a missing call."""
         if self.n_frequencies != self.n_loci:
-            raise AdmixkError(
-                "Some loci have more than two alleles, so one count cannot hold a call."
-            )
+            raise AdmixkError("Some loci have more than two alleles, so one count cannot hold a call.")
         counts = self.calls.allele_counts(0, self.n_loci)
         dosages = counts[1::2].astype(np.int16)
         dosages[(counts[::2] | counts[1::2]) == 0] = -1
         return dosages.T
 
     def __repr__(self) -> str:
-        return (
-            f"Genotypes({self.name!r}: {self.n_individuals:,} individuals x {self.n_loci:,} loci)"
-        )
+        return f"Genotypes({self.name!r}: {self.n_individuals:,} individuals x {self.n_loci:,} loci)"
 
 
 def require_genotypes(g: Genotypes) -> Genotypes:

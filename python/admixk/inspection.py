@@ -45,7 +45,10 @@ def relatives(g: Genotypes, *, threads: int | None = None) -> pl.DataFrame:
 def check_relatives(g: Genotypes, threads: int | None) -> tuple[pl.DataFrame, list[str]]:
     """`relatives` if the data are small enough, and what to tell the user."""
     if g.n_individuals > MOST_COMPARED:
-        note = f"With over {MOST_COMPARED:,} individuals, duplicates and relatives were not looked for. admixk.relatives does so at any size."
+        note = (
+            f"With over {MOST_COMPARED:,} individuals, duplicates and relatives were not looked for."
+            " admixk.relatives does so at any size."
+        )
         return pl.DataFrame(schema=RELATIVES), [note]
     pairs, notes = relatives(g, threads=threads), []
     is_duplicate = pl.col("relation") == "duplicate"
@@ -56,7 +59,8 @@ def check_relatives(g: Genotypes, threads: int | None) -> tuple[pl.DataFrame, li
         if len(found):
             names = listing((f"{first} & {second}" for first, second, *_ in found.iter_rows()), 3)
             notes.append(
-                f"Found {counted(len(found), 'pair')} of {what}, which can form clusters of their own: {names}."
+                f"Found {counted(len(found), 'pair')} of {what}, which can form clusters of their own:"
+                f" {names}."
             )
     return pairs, notes
 
@@ -67,7 +71,7 @@ class Info:
 
     Attributes:
         ploidy: How many `genotypes` have each number of called `copies`. 0 is a missing genotype.
-        individuals: With `missing`, the share of missing genotypes, and mean `ploidy`.
+        individuals: With `missing`, the share of missing genotypes, and mean `called_ploidy`.
         loci: With `missing`, and the count (`mac`) and share (`maf`) of copies that are not the
             commonest allele.
         relatives: As `admixk.relatives` gives them.
@@ -84,8 +88,7 @@ class Info:
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the four tables to a folder, as info.NAME.tsv."""
         tables = {
-            f"info.{name}.tsv": getattr(self, name)
-            for name in ("ploidy", "individuals", "loci", "relatives")
+            f"info.{name}.tsv": getattr(self, name) for name in ("ploidy", "individuals", "loci", "relatives")
         }
         refuse_existing([Path(path) / name for name in tables], overwrite)
         with staged(Path(path)) as stage:
@@ -99,7 +102,7 @@ def info(g: Genotypes, *, threads: int | None = None) -> Info:
     genotypes, copies = require_genotypes(g).calls.individual_totals(threads).T
     individuals = g.individuals.with_columns(
         missing=pl.Series(1 - genotypes / g.n_loci),
-        ploidy=pl.Series(copies / np.maximum(genotypes, 1)).replace(0, None),
+        called_ploidy=pl.Series(copies / np.maximum(genotypes, 1)).replace(0, None),
     )
     genotypes, copies, major = g.calls.locus_totals(threads).T
     loci = g.loci.with_columns(
@@ -108,8 +111,6 @@ def info(g: Genotypes, *, threads: int | None = None) -> Info:
         maf=pl.Series((copies - major) / np.maximum(copies, 1)),
     )
     counts = g.calls.ploidy_counts()
-    ploidy = pl.DataFrame({"copies": range(len(counts)), "genotypes": counts}).filter(
-        pl.col("genotypes") > 0
-    )
+    ploidy = pl.DataFrame({"copies": range(len(counts)), "genotypes": counts}).filter(pl.col("genotypes") > 0)
     pairs, notes = check_relatives(g, threads)
     return Info(g.layout, counts[0], ploidy, individuals, loci, pairs, notes)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, counted, listing, number, warn, whole_number
 from admixk.genotypes import Genotypes, require_genotypes
-from admixk.readers.text import Source
+from admixk.readers.sheet_ids import find_listed
 from admixk.settings import check_threads
 
 Ids = str | PathLike[str] | Iterable[str]
@@ -64,14 +63,10 @@ def qc(
     if remove is not None:
         steps.individuals("remove", _describe(remove), ~steps.listed(remove))
     if chromosomes is not None:
-        steps.loci(
-            "chromosomes", _describe(chromosomes), steps.on_contigs(chromosomes, required=True)
-        )
+        steps.loci("chromosomes", _describe(chromosomes), steps.on_contigs(chromosomes, required=True))
     if exclude_chromosomes is not None:
         steps.loci(
-            "exclude_chromosomes",
-            _describe(exclude_chromosomes),
-            ~steps.on_contigs(exclude_chromosomes),
+            "exclude_chromosomes", _describe(exclude_chromosomes), ~steps.on_contigs(exclude_chromosomes)
         )
     if not keep_failed and "filter" in steps.g.loci and steps.g.loci["filter"].is_not_null().any():
         steps.loci(
@@ -87,9 +82,7 @@ def qc(
         )
     if max_locus_missing is not None:
         limit, n = number("max_locus_missing", max_locus_missing, 0, 1), steps.g.n_individuals
-        steps.loci(
-            "max_locus_missing", limit, (n - steps.g.calls.locus_totals(threads)[:, 0]) / n <= limit
-        )
+        steps.loci("max_locus_missing", limit, (n - steps.g.calls.locus_totals(threads)[:, 0]) / n <= limit)
     if min_mac is not None:
         _, copies, major = steps.g.calls.locus_totals(threads).T
         least = whole_number("min_mac", min_mac, 0, 10**9)
@@ -104,14 +97,9 @@ def qc(
         distance = whole_number("thin", thin, 1, 10**12)
         steps.loci("thin", distance, _thinned(steps.g, distance))
     if ld_r2 is not None:
-        limit, window = (
-            number("ld_r2", ld_r2, 0, 1),
-            whole_number("ld_window", ld_window, 2, 10_000),
-        )
+        limit, window = (number("ld_r2", ld_r2, 0, 1), whole_number("ld_window", ld_window, 2, 10_000))
         kept = np.zeros(steps.g.n_loci, bool)
-        kept[steps.g.calls.prune(_in_order(steps.g)["row"].to_list(), window, limit, threads)] = (
-            True
-        )
+        kept[steps.g.calls.prune(_in_order(steps.g)["row"].to_list(), window, limit, threads)] = True
         steps.loci("ld_r2", f"{limit} within {window} loci", kept)
     return steps.g
 
@@ -129,9 +117,7 @@ class _Steps:
     def note(self, text: str) -> None:
         self.g = replace(self.g, notes=(*self.g.notes, warn(text)))
 
-    def record(
-        self, step: str, setting: object, kept: Mask, unit: tuple[str, str], names: list[str]
-    ) -> None:
+    def record(self, step: str, setting: object, kept: Mask, unit: tuple[str, str], names: list[str]) -> None:
         removed = int((~kept).sum())
         if not kept.any():
             remedy = (
@@ -150,27 +136,19 @@ class _Steps:
             "left": int(kept.sum()),
         }
         self.g = replace(
-            self.g,
-            filters=(*self.g.filters, entry | ({"names": names} if names else {})),
-            truth=None,
+            self.g, filters=(*self.g.filters, entry | ({"names": names} if names else {})), truth=None
         )
         why = (
             "records that failed FILTER; --keep-failed keeps them"
             if step == "failed_filter"
             else f"{step}: {setting}"
         )
-        self.note(
-            f"Left out {counted(removed, *unit)} ({why}){': ' + listing(names) if names else ''}."
-        )
+        self.note(f"Left out {counted(removed, *unit)} ({why}){': ' + listing(names) if names else ''}.")
 
     def individuals(self, step: str, setting: object, kept: Mask) -> None:
         table = self.g.individuals
         self.record(
-            step,
-            setting,
-            kept,
-            ("individual", "individuals"),
-            table["individual"].filter(~kept).to_list(),
+            step, setting, kept, ("individual", "individuals"), table["individual"].filter(~kept).to_list()
         )
         if not kept.all():
             calls = self.g.calls.select_individuals(np.flatnonzero(kept).tolist(), self.threads)
@@ -182,29 +160,7 @@ class _Steps:
         self.g = replace(self.g, calls=calls, loci=self.g.loci.filter(kept))
 
     def listed(self, ids: Ids) -> Mask:
-        """Which individuals a list names. A line may also be PLINK's family and id."""
-        table = self.g.individuals
-        rows = {name: row for row, name in enumerate(table["individual"])}
-        pairs: dict[tuple[str, ...], int] = {}
-        if "family" in table:
-            typed = table["name" if "name" in table else "individual"]
-            pairs = {pair: row for row, pair in enumerate(zip(table["family"], typed, strict=True))}
-        if isinstance(ids, str | PathLike):
-            lines = [row.tokens() for row in Source(Path(ids)).rows()]
-        else:
-            lines = [[str(name)] for name in ids]
-        chosen, unknown = np.zeros(len(table), bool), []
-        for line in filter(None, lines):
-            # VCF's ids have no family, so a line in PLINK's form may match by its second column.
-            options = [
-                pairs.get(tuple(line[:2])),
-                rows.get(" ".join(line)),
-                *map(rows.get, line[:2]),
-            ]
-            if (row := next((row for row in options if row is not None), None)) is None:
-                unknown.append(" ".join(line))
-            else:
-                chosen[row] = True
+        chosen, unknown = find_listed(self.g, ids)
         if unknown:
             self.note(
                 f"The genotypes lack {counted(len(unknown), 'id')} in {_describe(ids)}: {listing(unknown)}."
@@ -227,9 +183,7 @@ class _Steps:
         for item in map(plain, str(wanted).split(",") if isinstance(wanted, str | int) else wanted):
             low, dash, high = (plain(part) for part in item.partition("-"))
             span = (
-                range(int(low), int(high) + 1)
-                if dash and low.isdecimal() and high.isdecimal()
-                else range(0)
+                range(int(low), int(high) + 1) if dash and low.isdecimal() and high.isdecimal() else range(0)
             )
             found = [
                 name
@@ -255,7 +209,8 @@ def _in_order(g: Genotypes) -> pl.DataFrame:
 def _thinned(g: Genotypes, distance: int) -> Mask:
     if g.loci["position"].has_nulls():
         raise AdmixkError(
-            f"{g.source or 'These genotypes'}: thinning needs positions, and there are none. Prune with ld_r2 instead."
+            f"{g.source or 'These genotypes'}: thinning needs positions, and there are none. Prune with ld_r2"
+            " instead."
         )
     kept = np.zeros(g.n_loci, bool)
     for _, rows, positions in _in_order(g).iter_rows():

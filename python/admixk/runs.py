@@ -28,9 +28,7 @@ def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
     """Which individuals have at least one call."""
     called: NDArray[np.bool_] = require_genotypes(g).calls.individual_totals(threads)[:, 0] > 0
     if not called.any():
-        raise AdmixkError(
-            f"{g.source or 'The data'}: every call is missing, so there is nothing to fit."
-        )
+        raise AdmixkError(f"{g.source or 'The data'}: every call is missing, so there is nothing to fit.")
     return called
 
 
@@ -38,11 +36,7 @@ def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[str]:
     names = g.individuals["individual"].filter(~called)
     if names.is_empty():
         return []
-    return [
-        warn(
-            f"No calls, so no ancestry, for {counted(len(names), 'individual')}: {listing(names)}."
-        )
-    ]
+    return [warn(f"No calls, so no ancestry, for {counted(len(names), 'individual')}: {listing(names)}.")]
 
 
 def check_k(k: object, called: NDArray[np.bool_]) -> int:
@@ -55,9 +49,7 @@ def check_k(k: object, called: NDArray[np.bool_]) -> int:
     return k
 
 
-def check_start(
-    start: Start, g: Genotypes, k: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def check_start(start: Start, g: Genotypes, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     shapes = (g.n_individuals, k), (k, g.n_frequencies)
     try:
         q, p = (np.array(part, dtype=np.float64) for part in start)

@@ -53,9 +53,7 @@ def discrete(
     low = number("The lowest ancestral frequency", ancestral[0], 1e-6, 1 - 1e-6)
     high = number("The highest ancestral frequency", ancestral[1], low, 1 - 1e-6)
     n_admixed = round(number("admixed", admixed, 0, 1) * n_individuals) if k > 1 else 0
-    shares = np.array(
-        [number("A weight", w, 1e-9, 1e9) for w in ([1] * k if weights is None else weights)]
-    )
+    shares = np.array([number("A weight", w, 1e-9, 1e9) for w in ([1] * k if weights is None else weights)])
     if len(shares) != k:
         raise AdmixkError(f"weights must have one value for each of the {k} sources.")
     random = np.random.default_rng(check_seed(seed))
@@ -145,6 +143,4 @@ def _draw(
     loci = locus_table(
         n_loci, contig=pl.lit("1"), position=pl.int_range(1, n_loci + 1), alleles=pl.lit(["A", "C"])
     )
-    return Genotypes(
-        builder.finish(), numbered_individuals(n).hstack(columns), loci, layout="simulated"
-    )
+    return Genotypes(builder.finish(), numbered_individuals(n).hstack(columns), loci, layout="simulated")

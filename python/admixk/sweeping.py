@@ -103,9 +103,7 @@ def sweep(
     report = None if progress is None else lambda finished: progress(finished, len(jobs))
     if report:
         report(0)
-    runs = list(
-        zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True)
-    )
+    runs = list(zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True))
     info["notes"] += _note_capped(runs)
     result = _collect(g, called, runs, relatives, info, threads)
     if out is not None:
@@ -125,15 +123,10 @@ def _check_ks(k: int | Iterable[int] | None, called: NDArray[np.bool_]) -> list[
 
 
 def _plan(
-    g: Genotypes,
-    ks: list[int],
-    counts: dict[Role, int],
-    init: Callable[[int, Role, int], Start] | None,
+    g: Genotypes, ks: list[int], counts: dict[Role, int], init: Callable[[int, Role, int], Start] | None
 ) -> list[Job]:
     if init is not None and not callable(init):
-        raise AdmixkError(
-            'In a sweep, init is a function of (K, "start" or "fold", number from 1).'
-        )
+        raise AdmixkError('In a sweep, init is a function of (K, "start" or "fold", number from 1).')
     return [
         Job(k, role, number, None if init is None else check_start(init(k, role, number), g, k))
         for k in ks
@@ -166,11 +159,7 @@ def _note_capped(runs: list[tuple[Job, _core.Run]]) -> list[str]:
     if not capped:
         return []
     ks = listing(sorted(set(capped)))
-    return [
-        warn(
-            f"{counted(len(capped), 'run')} stopped at the cap of iterations, unconverged (K = {ks})."
-        )
-    ]
+    return [warn(f"{counted(len(capped), 'run')} stopped at the cap of iterations, unconverged (K = {ks}).")]
 
 
 def _collect(
@@ -238,9 +227,7 @@ def _fold_table(runs: list[tuple[Job, _core.Run]]) -> pl.DataFrame:
             loss = -hidden.log_likelihood
             half_deviance = loss + hidden.constant + hidden.saturated
             # On very small data a fold may hide only missing calls.
-            errors = [
-                x / hidden.genotypes if hidden.genotypes else None for x in (loss, half_deviance)
-            ]
+            errors = [x / hidden.genotypes if hidden.genotypes else None for x in (loss, half_deviance)]
             rest = hidden.genotypes, run.fitted.log_likelihood, run.iterations, run.converged
             rows.append((job.k, job.number, *errors, *rest))
     return pl.DataFrame(rows, schema=schema, orient="row")

@@ -33,9 +33,7 @@ def parse_ks(text: str) -> "chain[int]":
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|:|\.\.)\s*(\d{1,9})\s*)?", part)
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise AdmixkError(
-                f"-k {text} is not a list of K. Write it like -k 3, -k 1-8 or -k 2,4-6."
-            )
+            raise AdmixkError(f"-k {text} is not a list of K. Write it like -k 3, -k 1-8 or -k 2,4-6.")
         ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
     return chain(*ranges)
 
@@ -109,7 +107,10 @@ def fit(
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
-        options: dict[str, Any] = asdict(fitting) | {"keep_failed": filters.keep_failed, "find_relatives": False}
+        options: dict[str, Any] = asdict(fitting) | {
+            "keep_failed": filters.keep_failed,
+            "find_relatives": False,
+        }
         result = admixk.sweep(g, k, starts=starts, folds=0, progress=progress, out=out, **options)
     display.show_fit(result.fit(k))
     display.show_saved(out)
@@ -135,9 +136,7 @@ def info(
         threads: By default, one per available core.
     """
     # With no filters asked for, the whole file is described.
-    found = admixk.info(
-        load(file, reading, filters or Filters(keep_failed=True), threads), threads=threads
-    )
+    found = admixk.info(load(file, reading, filters or Filters(keep_failed=True), threads), threads=threads)
     display.show_info(found)
     if out is not None:
         found.save(out, overwrite=overwrite)

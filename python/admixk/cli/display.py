@@ -34,18 +34,14 @@ COLUMNS = {
 
 def say(text: str, indent: str = "") -> None:
     print(
-        textwrap.fill(
-            text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
-        )
+        textwrap.fill(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
     )
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print(
-            "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def size(g: Genotypes) -> str:
@@ -66,9 +62,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
             nonlocal shown
             if 10 * finished // total > shown:
                 shown = 10 * finished // total
-                print(
-                    f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr
-                )
+                print(f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr)
 
         yield log
         return
@@ -76,16 +70,8 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     from rich import progress as bars
     from rich.console import Console
 
-    columns = (
-        "Fitting",
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        "runs",
-        bars.TimeElapsedColumn(),
-    )
-    with bars.Progress(
-        *columns, console=Console(stderr=True), redirect_stdout=False, transient=True
-    ) as bar:
+    columns = ("Fitting", bars.BarColumn(), bars.MofNCompleteColumn(), "runs", bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda finished, total: bar.update(task, completed=finished, total=total)
 
@@ -95,10 +81,7 @@ def show_sweep(result: SweepResult) -> None:
     shown = {name: column for name, column in COLUMNS.items() if table[name].is_not_null().any()}
     rows = [[heading for heading, _ in shown.values()] + ["at best", ""]]
     for row in table.iter_rows(named=True):
-        cells = [
-            "-" if row[name] is None else format(row[name], spec)
-            for name, (_, spec) in shown.items()
-        ]
+        cells = ["-" if row[name] is None else format(row[name], spec) for name, (_, spec) in shown.items()]
         capped = f"{row['capped_runs']} capped" if row["capped_runs"] else ""
         rows.append([*cells, f"{row['starts_at_best']}/{row['starts']}", capped])
     print_table(rows)
@@ -131,10 +114,7 @@ def show_info(info: Info) -> None:
     individuals, loci = info.individuals, info.loci
     total = len(individuals) * len(loci)
     n_alleles = loci["alleles"].list.len()
-    kinds = [
-        f"{(n_alleles > 2).sum():,} with over two alleles",
-        f"{(loci['mac'] == 0).sum():,} monomorphic",
-    ]
+    kinds = [f"{(n_alleles > 2).sum():,} with over two alleles", f"{(loci['mac'] == 0).sum():,} monomorphic"]
     if "filter" in loci:
         kinds.append(f"{loci['filter'].count():,} failed FILTER")
     copies = [f"{copies} in {count:,} calls" for copies, count in info.ploidy.iter_rows() if copies]
@@ -146,9 +126,7 @@ def show_info(info: Info) -> None:
         "Missing": f"{info.n_missing:,} of {total:,} genotypes ({info.n_missing / total:.1%})",
     }
     if "population" in individuals:
-        sizes = (
-            individuals.drop_nulls("population").group_by("population", maintain_order=True).len()
-        )
+        sizes = individuals.drop_nulls("population").group_by("population", maintain_order=True).len()
         facts["Populations"] = (
             f"{len(sizes):,}: {listing((f'{name} ({size})' for name, size in sizes.iter_rows()), 8)}"
         )
@@ -167,16 +145,13 @@ def show_info(info: Info) -> None:
     print()
     for unit, table in tables.items():
         worst = (
-            table.filter(pl.col("missing") > 0)
-            .sort("missing", descending=True, maintain_order=True)
-            .head(5)
+            table.filter(pl.col("missing") > 0).sort("missing", descending=True, maintain_order=True).head(5)
         )
         if len(worst):
             say(
                 f"Most missing by {unit}: "
                 + ", ".join(
-                    f"{name} ({share:.1%})"
-                    for name, share in worst.select(unit, "missing").iter_rows()
+                    f"{name} ({share:.1%})" for name, share in worst.select(unit, "missing").iter_rows()
                 )
             )
     for note in info.notes or ["No duplicates or close relatives were found."]:
@@ -184,9 +159,7 @@ def show_info(info: Info) -> None:
 
 
 def show_saved(out: Path | None) -> None:
-    message = (
-        "Nothing was saved: add -o DIR for a result folder." if out is None else f"Saved in {out}"
-    )
+    message = "Nothing was saved: add -o DIR for a result folder." if out is None else f"Saved in {out}"
     sys.stdout.flush()
     print(message, file=sys.stderr)
 

@@ -12,13 +12,13 @@ from admixk.quality import LD_WINDOW
 from admixk.settings import TOLERANCE
 
 
-@Parameter(name="*", group=Group("Reading"))
+@Parameter(name="*", group=Group("Reading: all but --samples are needed only if an error asks"))
 @dataclass(kw_only=True)
 class Reading:
     samples: Path | None = None
     """A sample sheet or popmap, joined by id."""
     format: str | None = None
-    """bed, pgen, ped, raw, vcf, structure, genepop, genalex, eigenstrat, dart or counts. This and the next options are needed only if an error asks for them."""
+    """bed, pgen, ped, raw, vcf, structure, genepop, genalex, eigenstrat, dart or counts."""
     ploidy: int | None = None
     """For formats that do not state it."""
     missing: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -81,9 +81,7 @@ class Fitting:
     """Replace a different result in the output folder."""
 
 
-def load(
-    file: Path, reading: Reading | None, filters: Filters, threads: int | None
-) -> admixk.Genotypes:
+def load(file: Path, reading: Reading | None, filters: Filters, threads: int | None) -> admixk.Genotypes:
     g = admixk.read(file, threads=threads, **asdict(reading or Reading()))
     display.announce(g)
     return admixk.qc(g, threads=threads, **asdict(filters))

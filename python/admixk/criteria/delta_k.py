@@ -37,9 +37,7 @@ def choose(table: pl.DataFrame, evidence: Evidence) -> dict[str, Choice]:
     if k is None:
         note = "Needs three consecutive values of K and two or more starts."
     elif table.filter(k=k)["delta_k"].item() is None:
-        note = (
-            f"Its starts agree, so it was ranked with the SD floored at {evidence.resolution:.2g}."
-        )
+        note = f"Its starts agree, so it was ranked with the SD floored at {evidence.resolution:.2g}."
     else:
         note = "The largest second difference, relative to the SD of the starts."
     return {"delta_k": Choice(k, f"{note} {ENDS}")}

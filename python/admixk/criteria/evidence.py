@@ -32,9 +32,7 @@ class Choice(NamedTuple):
 
 def at_offset(column: str, offset: int) -> pl.Expr:
     """The column's value at K + offset, or null where that K was not fitted."""
-    return pl.when(pl.col("k").shift(-offset) == pl.col("k") + offset).then(
-        pl.col(column).shift(-offset)
-    )
+    return pl.when(pl.col("k").shift(-offset) == pl.col("k") + offset).then(pl.col(column).shift(-offset))
 
 
 def k_with_least(table: pl.DataFrame, score: pl.Expr) -> int | None:

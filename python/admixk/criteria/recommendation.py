@@ -27,20 +27,14 @@ def recommend(table: pl.DataFrame, capped: list[int]) -> Choice:
     clusters = "one cluster predicts" if k == 1 else f"{k} ancestry clusters predict"
     sentences = [f"Recommended K = {k}: {clusters} hidden genotypes {how_well}."]
     if k == ks[-1]:
-        sentences.append(
-            "That is the top of the range, so a larger K may do better: widen the range."
-        )
+        sentences.append("That is the top of the range, so a larger K may do better: widen the range.")
     if k == ks[0] > 1:
-        sentences.append(
-            "That is the bottom of the range, so a smaller K may do as well: start from 1."
-        )
+        sentences.append("That is the bottom of the range, so a smaller K may do as well: start from 1.")
     rivals = table.filter(pl.col("excess") <= 2 * pl.col("margin"), pl.col("k") != k)["k"]
     if len(rivals):
         sentences.append(f"The curve is shallow: K = {listing(rivals)} did about as well.")
     elif row["fall"] is not None and row["fall"] < SLIGHT:
-        sentences.append(
-            f"The curve is shallow: the error at K = {k - 1} is only {row['fall']:.2%} higher."
-        )
+        sentences.append(f"The curve is shallow: the error at K = {k - 1} is only {row['fall']:.2%} higher.")
     if capped:
         sentences.append(f"Runs at K = {listing(capped)} stopped at their cap, so this may change.")
     return Choice(k, " ".join(sentences))

@@ -12,19 +12,8 @@ from numpy.typing import ArrayLike
 
 from admixk.columns import unique
 from admixk.errors import AdmixkError, counted, file_errors, listing, one_of, warn, whole_number
-from admixk.genotypes import Genotypes
-from admixk.readers import (
-    arrays,
-    counts,
-    dart,
-    eigenstrat,
-    genalex,
-    genepop,
-    plink,
-    sheets,
-    structure,
-    vcf,
-)
+from admixk.genotypes import Genotypes, numbered_individuals
+from admixk.readers import arrays, counts, dart, eigenstrat, genalex, genepop, plink, sheets, structure, vcf
 from admixk.readers.text import Source
 from admixk.settings import check_threads
 
@@ -47,9 +36,7 @@ FORMATS = {
     "eigenstrat": Format(
         eigenstrat.read_geno, (".geno", ".eigenstratgeno", ".packedancestrymapgeno", ".tgeno")
     ),
-    "genepop": Format(
-        genepop.read_genepop, (".gen", ".genepop", ".gpop"), genepop.looks_like_genepop
-    ),
+    "genepop": Format(genepop.read_genepop, (".gen", ".genepop", ".gpop"), genepop.looks_like_genepop),
     "raw": Format(plink.read_raw, (".raw",), plink.looks_like_raw),
     "dart": Format(dart.read_dart, (), dart.looks_like_dart),
     "genalex": Format(genalex.read_genalex, (), genalex.looks_like_genalex),
@@ -58,7 +45,7 @@ FORMATS = {
         (".str", ".stru", ".structure", ".strct_in", ".ustr"),
         structure.looks_like_structure,
     ),
-    "counts": Format(counts.read_counts, (".lfmm",), lambda _: True),
+    "counts": Format(counts.read_counts, (".lfmm", ".012", ".traw"), lambda _: True),
 }
 # The genotype file that goes with a companion, or with a bare prefix.
 MAIN_FILES = {
@@ -109,9 +96,9 @@ def read(
         "ploidy": None if ploidy is None else whole_number("ploidy", ploidy, 1, 255),
         "missing": None if missing is None else str(missing),
         "one_row": one_row,
-        "leading_columns": None
-        if leading_columns is None
-        else whole_number("leading_columns", leading_columns, 0, 10_000),
+        "leading_columns": (
+            None if leading_columns is None else whole_number("leading_columns", leading_columns, 0, 10_000)
+        ),
         "loci_in_rows": loci_in_rows,
     }
     accepted = inspect.signature(FORMATS[name].read).parameters
@@ -119,23 +106,20 @@ def read(
         option for option, value in options.items() if value is not None and option not in accepted
     ]:
         raise AdmixkError(
-            f"{source.path} is in the {name} format, to which {listing(unused)} does not apply. Leave it out, or give the format."
+            f"{source.path} is in the {name} format, to which {listing(unused)} does not apply. Leave it out,"
+            " or give the format."
         )
     options["threads"] = check_threads(threads)
     g = FORMATS[name].read(
         source, **{option: value for option, value in options.items() if option in accepted}
     )
-    g = replace(
-        g, name=source.stem, source=str(source.path), notes=g.notes + _note_sex_chromosomes(g)
-    )
+    g = replace(g, name=source.stem, source=str(source.path), notes=g.notes + _note_sex_chromosomes(g))
     return _finish(g, samples)
 
 
 def from_memory(values: Any, samples: Any, ploidy: ArrayLike | None) -> Genotypes:
     if arrays.is_frame(values):
-        return _finish(
-            arrays.from_frame(arrays.to_polars(values), 2 if ploidy is None else ploidy), samples
-        )
+        return _finish(arrays.from_frame(arrays.to_polars(values), 2 if ploidy is None else ploidy), samples)
     array = arrays.as_array(values)
     if array.ndim == 2:
         return _finish(arrays.from_counts(array, 2 if ploidy is None else ploidy), samples)
@@ -159,9 +143,7 @@ def _locate(path: Path) -> Path:
 
 def _recognise(source: Source) -> str:
     by_suffix = (name for name, form in FORMATS.items() if source.suffix in form.suffixes)
-    by_content = (
-        name for name, form in FORMATS.items() if form.recognises and form.recognises(source)
-    )
+    by_content = (name for name, form in FORMATS.items() if form.recognises and form.recognises(source))
     return next(by_suffix, None) or next(by_content)
 
 
@@ -174,18 +156,19 @@ def _finish(g: Genotypes, samples: Any) -> Genotypes:
 
 
 def _with_unique_ids(g: Genotypes) -> Genotypes:
-    """Where ids repeat, `name` keeps them as typed and `individual` tells them apart."""
+    """Where ids repeat, `name` keeps them as typed and `individual` tells them apart. Blanks are numbered."""
     typed = g.individuals["individual"].cast(pl.String).fill_null("").rename("name")
+    typed = typed.zip_with(typed != "", numbered_individuals(len(typed))["individual"])
     individuals = g.individuals.select(typed.alias("individual"), pl.exclude("individual"))
     if typed.is_unique().all():
         return replace(g, individuals=individuals)
     ids, how = typed, "a number after each repeat"
     if "family" in individuals:
-        ids, how = (
-            individuals["family"].cast(pl.String).fill_null("") + "_" + typed,
-            "the family in front",
-        )
-    note = f"{counted(len(typed) - typed.n_unique(), 'id is a repeat', 'ids are repeats')}, so ids were made unique with {how}. The column `name` has them as typed."
+        ids, how = (individuals["family"].cast(pl.String).fill_null("") + "_" + typed, "the family in front")
+    note = (
+        f"{counted(len(typed) - typed.n_unique(), 'id is a repeat', 'ids are repeats')}, so ids were made"
+        f" unique with {how}. The column `name` has them as typed."
+    )
     individuals = individuals.with_columns(typed, individual=pl.Series(unique(ids.to_list())))
     return replace(g, individuals=individuals, notes=(*g.notes, note))
 
@@ -205,7 +188,10 @@ def _note_sex_chromosomes(g: Genotypes) -> tuple[str, ...]:
     if not found:
         return ()
     return (
-        f"{counted(int(contigs.is_in(found).sum()), 'locus lies', 'loci lie')} on {listing(found)}, which PLINK's human "
-        "coding takes for sex chromosomes or mitochondria. Such loci can cluster individuals by sex or maternal "
-        f"line. To leave them out: --exclude-chromosomes {','.join(found)}",
+        (
+            f"{counted(int(contigs.is_in(found).sum()), 'locus lies', 'loci lie')} on {listing(found)}, which"
+            " PLINK's human coding takes for sex chromosomes or mitochondria. Such loci can cluster"
+            " individuals by sex or maternal line. To leave them out: --exclude-chromosomes"
+            f" {','.join(found)}"
+        ),
     )

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.columns import meaning, standard_names, unique
+from admixk.columns import describes_individuals, meaning, unique, with_ids_named
 from admixk.errors import AdmixkError
 from admixk.genotypes import Genotypes, locus_table, numbered_individuals
 from admixk.readers.labels import calls_from_dosages, locus_batches
@@ -22,20 +22,22 @@ def to_polars(frame: Any) -> pl.DataFrame:
     """A Polars or pandas frame. A pandas index that is not a plain row count becomes a column."""
     if isinstance(frame, pl.DataFrame):
         return frame
-    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
-        frame = frame.reset_index(names=frame.index.name or "individual", allow_duplicates=True)
+    if frame.ndim == 1:
+        frame = frame.to_frame(frame.name or "population")
+    is_count = frame.index.nlevels == 1 and frame.index.tolist() == list(range(len(frame)))
+    # Sorting or filtering leaves an index of old row numbers beside the real ids.
+    has_ids = any(meaning(str(name)) == "individual" for name in frame.columns)
+    if any(frame.index.names) or not (is_count or has_ids):
+        names = [name or "individual" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
     # Column by column, because Polars' own conversion needs pyarrow.
     columns = []
-    for name, (_, values) in zip(
-        unique([str(name) for name in frame.columns]), frame.items(), strict=True
-    ):
+    for name, (_, values) in zip(unique([str(name) for name in frame.columns]), frame.items(), strict=True):
         if values.dtype.kind in "biuf" and not values.isna().any():
             columns.append(pl.Series(name, np.array(values.tolist())))
         else:
             columns.append(
-                pl.Series(
-                    name, values.astype(object).where(values.notna(), None).tolist(), strict=False
-                )
+                pl.Series(name, values.astype(object).where(values.notna(), None).tolist(), strict=False)
             )
     return pl.DataFrame(columns)
 
@@ -45,12 +47,12 @@ def from_frame(frame: pl.DataFrame, ploidy: ArrayLike) -> Genotypes:
     side = [
         name
         for name, kind in frame.schema.items()
-        if meaning(name) or not (kind.is_numeric() or kind in (pl.Boolean, pl.Null))
+        if describes_individuals(name) or not (kind.is_numeric() or kind in (pl.Boolean, pl.Null))
     ]
     for name in side:
         text = frame[name].cast(pl.String)
         if (
-            not meaning(name)
+            not describes_individuals(name)
             and name != frame.columns[0]
             and text.is_in(["0", "1", "2"]).sum() > len(text) / 2
         ):
@@ -60,9 +62,7 @@ def from_frame(frame: pl.DataFrame, ploidy: ArrayLike) -> Genotypes:
     counts = frame.drop(side)
     g = from_counts(counts.cast(pl.Float32).to_numpy(), ploidy)
     individuals = frame.select(side)
-    names = standard_names(side)
-    if side and "individual" not in names and meaning(side[0]) is None:
-        names[0] = "individual"
+    names = with_ids_named(side)
     individuals.columns = names
     has_ids = "individual" in names
     individuals = individuals if has_ids else g.individuals.hstack(individuals.get_columns())
@@ -109,8 +109,9 @@ def from_counts(counts: ArrayLike, ploidy: ArrayLike) -> Genotypes:
             if wrong.any():
                 locus, row = np.argwhere(wrong)[0]
                 raise AdmixkError(
-                    f"counts[{row}, {loci.start + locus}] is {batch[locus, row]}. A count must be a whole number "
-                    f"from 0 to {np.broadcast_to(copies, n)[row]}, the ploidy, with -1 or NaN for a missing call."
+                    f"counts[{row}, {loci.start + locus}] is {batch[locus, row]}. A count must be a whole"
+                    f" number from 0 to {np.broadcast_to(copies, n)[row]}, the ploidy, with -1 or NaN for a"
+                    " missing call."
                 )
             dosages = np.where(missing, 0, batch).astype(np.int16)
             dosages[missing] = -1
@@ -129,12 +130,8 @@ def from_calls(calls: NDArray[Any]) -> Genotypes:
     for loci in locus_batches(n_loci, n * ploidy):
         batch = np.ma.filled(calls[loci].astype(np.int32), -1)
         # Where only 0 and 1 occur, both keep their places, so that 1 is the counted allele.
-        found = [
-            [0, 1] if locus.max() <= 1 else np.unique(locus[locus >= 0]).tolist() for locus in batch
-        ]
+        found = [[0, 1] if locus.max() <= 1 else np.unique(locus[locus >= 0]).tolist() for locus in batch]
         builder.push_copies(batch, found)
         alleles += [[str(allele) for allele in locus] + ["."] * (2 - len(locus)) for locus in found]
     table = locus_table(n_loci, alleles=pl.Series(alleles))
-    return Genotypes(
-        builder.finish(), numbered_individuals(n), table, layout="call array", has_ids=False
-    )
+    return Genotypes(builder.finish(), numbered_individuals(n), table, layout="call array", has_ids=False)

@@ -16,11 +16,7 @@ LAST_HEADINGS = ("repavg", "reproducibility")
 
 def _header(rows: list[Row]) -> int | None:
     return next(
-        (
-            i
-            for i, row in enumerate(rows[:20])
-            if row.cells()[:1] and row.cells()[0].lower() in ID_HEADINGS
-        ),
+        (i for i, row in enumerate(rows[:20]) if row.cells()[:1] and row.cells()[0].lower() in ID_HEADINGS),
         None,
     )
 
@@ -34,9 +30,7 @@ def looks_like_dart(source: Source) -> bool:
 def _first_sample(rows: list[Row], start: int) -> int:
     """Stars in the rows above the header mark the columns that describe the locus."""
     stars = [index for row in rows[:start] for index, cell in enumerate(row.cells()) if cell == "*"]
-    named = [
-        index for index, cell in enumerate(rows[start].cells()) if cell.lower() in LAST_HEADINGS
-    ]
+    named = [index for index, cell in enumerate(rows[start].cells()) if cell.lower() in LAST_HEADINGS]
     return max(stars + named, default=-1) + 1
 
 
@@ -56,13 +50,8 @@ def read_dart(source: Source) -> Genotypes:
         for row in rows[start + 1 :]:
             cells = row.cells()
             described = dict(zip(keys, cells, strict=False))
-            sites.append(
-                {"id": cells[0], **{key: described.get(key, "") for key in ("snp", "snpposition")}}
-            )
-            yield (
-                row,
-                cells[first:] if any(cells[len(headings) :]) else cells[first : len(headings)],
-            )
+            sites.append({"id": cells[0], **{key: described.get(key, "") for key in ("snp", "snpposition")}})
+            yield (row, cells[first:] if any(cells[len(headings) :]) else cells[first : len(headings)])
 
     labels = Labels.encode(split(), len(ids), first)
     absent = dict.fromkeys([*NO_CALL, "-"], -1)
@@ -71,9 +60,7 @@ def read_dart(source: Source) -> Genotypes:
         dosages = labels.translate(absent | {"0": 0, "1": 1}, "A SilicoDArT call is 0, 1 or -.")
     elif sites[0]["snp"]:
         kind, ploidy = "one row per SNP", 2
-        dosages = labels.translate(
-            absent | {"0": 0, "1": 2, "2": 1}, "A DArT call is 0, 1, 2 or -."
-        )
+        dosages = labels.translate(absent | {"0": 0, "1": 2, "2": 1}, "A DArT call is 0, 1, 2 or -.")
     else:
         kind, ploidy = "two rows per SNP", 2
         # The reference row has no SNP, and the row below it does.
@@ -82,9 +69,7 @@ def read_dart(source: Source) -> Genotypes:
                 raise row.fault(
                     "this row has no partner. Each SNP needs its reference row, then its SNP row."
                 )
-        present = labels.translate(
-            absent | {"0": 0, "1": 1}, "In two-row DArT, a call is 0, 1 or -."
-        )
+        present = labels.translate(absent | {"0": 0, "1": 1}, "In two-row DArT, a call is 0, 1 or -.")
         reference, other = present[::2], present[1::2]
         dosages = np.where(
             (reference < 0) | (other < 0) | (reference + other == 0), -1, 1 - reference + other
@@ -100,8 +85,5 @@ def read_dart(source: Source) -> Genotypes:
         alleles=pl.Series([list(change.groups()) if change else ["0", "1"] for change in changes]),
     )
     return Genotypes(
-        calls_from_matrix(dosages, ploidy),
-        pl.DataFrame({"individual": ids}),
-        loci,
-        layout=f"DArT ({kind})",
+        calls_from_matrix(dosages, ploidy), pl.DataFrame({"individual": ids}), loci, layout=f"DArT ({kind})"
     )

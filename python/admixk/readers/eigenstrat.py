@@ -23,23 +23,17 @@ def read_geno(source: Source, *, ploidy: int | None = None) -> Genotypes:
     ind_path, snp_path = source.companion(".ind", ".pedind"), source.companion(".snp")
     is_lea = not (header or ind_path.exists() or snp_path.exists())
     if header:
-        calls = _read_packed(
-            source.path, int(header[2]), int(header[3]), by_individual=bool(header[1])
-        )
+        calls = _read_packed(source.path, int(header[2]), int(header[3]), by_individual=bool(header[1]))
     else:
         calls = _read_digits(source, ploidy or (None if is_lea else 2))
     if is_lea:
         individuals = numbered_individuals(calls.n_individuals)
-        return Genotypes(
-            calls, individuals, locus_table(calls.n_loci), layout="LEA geno", has_ids=False
-        )
+        return Genotypes(calls, individuals, locus_table(calls.n_loci), layout="LEA geno", has_ids=False)
 
     individuals = read_columns(ind_path, range(3, 4), "id, sex, population").select(
         individual=column(0), population=column(2)
     )
-    sites = read_sites(
-        snp_path, range(4, 7), "id, contig, morgans, position, and both alleles or neither", 3
-    )
+    sites = read_sites(snp_path, range(4, 7), "id, contig, morgans, position, and both alleles or neither", 3)
     for path, listed, held in (
         (ind_path, len(individuals), calls.n_individuals),
         (snp_path, len(sites), calls.n_loci),
@@ -50,14 +44,10 @@ def read_geno(source: Source, *, ploidy: int | None = None) -> Genotypes:
                 "One of the two is truncated, or belongs to other data."
             )
     # The genotypes count the first of the two alleles.
-    alleles = (
-        pl.concat_list(column(5), column(4)) if len(sites["fields"][0]) == 6 else pl.lit(["0", "1"])
-    )
+    alleles = pl.concat_list(column(5), column(4)) if len(sites["fields"][0]) == 6 else pl.lit(["0", "1"])
     table = sites.select("position", locus=column(0), contig=column(1), alleles=alleles)
     loci = locus_table(len(sites), **table.to_dict())
-    return Genotypes(
-        calls, individuals, loci, layout=f"EIGENSTRAT ({'packed' if header else 'text'})"
-    )
+    return Genotypes(calls, individuals, loci, layout=f"EIGENSTRAT ({'packed' if header else 'text'})")
 
 
 def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
@@ -71,7 +61,8 @@ def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
             raise fault(
                 source.path,
                 number,
-                f"a call must be one digit from 0 to {ploidy or 2}, or 9 for missing. For polyploids, give --ploidy.",
+                f"a call must be one digit from 0 to {ploidy or 2}, or 9 for missing. For polyploids, give"
+                " --ploidy.",
             )
         if len(line) != n:
             raise fault(
@@ -79,9 +70,7 @@ def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
                 number,
                 f"found {len(line)} calls where {n} were expected. The line is cut short or damaged.",
             )
-    dosages = np.frombuffer(b"".join(line for _, line in lines), np.int8).reshape(-1, n) - np.int8(
-        ord("0")
-    )
+    dosages = np.frombuffer(b"".join(line for _, line in lines), np.int8).reshape(-1, n) - np.int8(ord("0"))
     dosages[dosages == 9] = -1
     return calls_from_matrix(dosages, require_ploidy(source.path, ploidy, int(dosages.max())))
 

@@ -22,9 +22,7 @@ def _is_pop(rows: list[Row], index: int) -> bool:
     """Whether a line starts a population. "Pop1" does only if an individual follows it."""
     follows = index + 1 < len(rows) and INDIVIDUAL.match(rows[index + 1].text) is not None
     text = rows[index].text
-    return text.strip(MARKS).lower() == "pop" or (
-        follows and NUMBERED_POP.fullmatch(text) is not None
-    )
+    return text.strip(MARKS).lower() == "pop" or (follows and NUMBERED_POP.fullmatch(text) is not None)
 
 
 def _lines(source: Source) -> list[Row]:
@@ -34,8 +32,7 @@ def _lines(source: Source) -> list[Row]:
 def looks_like_genepop(source: Source) -> bool:
     rows = _lines(source)
     return any(
-        POP.fullmatch(rows[i].text) and INDIVIDUAL.match(rows[i + 1].text)
-        for i in range(1, len(rows) - 1)
+        POP.fullmatch(rows[i].text) and INDIVIDUAL.match(rows[i + 1].text) for i in range(1, len(rows) - 1)
     )
 
 
@@ -52,9 +49,7 @@ def read_genepop(source: Source, *, ploidy: int | None = None) -> Genotypes:
         )
     people = list(_individuals(rows[start:]))
     if not people or _is_pop(rows, len(rows) - 1):
-        raise rows[-1].fault(
-            'no individuals follow this "Pop", so the file is truncated. Copy it again.'
-        )
+        raise rows[-1].fault('no individuals follow this "Pop", so the file is truncated. Copy it again.')
     n_loci = commonest([len(_words(calls)) for _, _, _, calls in people])
     names = _locus_names(rows[:start], n_loci, people[0][0])
     # The prefix keeps leading zeros, which tell "0101" from "101".
@@ -71,24 +66,14 @@ def read_genepop(source: Source, *, ploidy: int | None = None) -> Genotypes:
     # Dividing by 1 leaves a haploid call whole, with a missing second allele.
     base = np.select([widths == 4, widths == 6], [100, 1000], 1).astype(np.int32)
     copies = np.stack([part.astype(np.int16) for part in np.divmod(numbers, base)], axis=2)
-    calls, alleles = calls_from_copies(
-        copies, [str(allele) for allele in range(1000)], {"0"}, source.path
-    )
+    calls, alleles = calls_from_copies(copies, [str(allele) for allele in range(1000)], {"0"}, source.path)
     individuals = pl.DataFrame(
         [person[1:3] for person in people], schema=["individual", "population"], orient="row"
     )
-    kinds = {
-        2: "haploid, 2 digits",
-        3: "haploid, 3 digits",
-        4: "diploid, 2 digits",
-        6: "diploid, 3 digits",
-    }
+    kinds = {2: "haploid, 2 digits", 3: "haploid, 3 digits", 4: "diploid, 2 digits", 6: "diploid, 3 digits"}
     layout = f"GENEPOP ({'; '.join(kinds[width] for width in np.unique(widths))})"
     return Genotypes(
-        calls,
-        individuals,
-        locus_table(n_loci, locus=pl.Series(names), alleles=alleles),
-        layout=layout,
+        calls, individuals, locus_table(n_loci, locus=pl.Series(names), alleles=alleles), layout=layout
     )
 
 
@@ -118,10 +103,7 @@ def _locus_names(header: list[Row], n_loci: int, first_individual: Row) -> list[
     for titles in (1, 0, 2, 3):
         texts = [row.text for row in header[titles:]]
         by_comma = [
-            name
-            for text in texts
-            for part in re.split("[,;\t]", text)
-            if (name := part.strip(MARKS))
+            name for text in texts for part in re.split("[,;\t]", text) if (name := part.strip(MARKS))
         ]
         for names in (by_comma, _words(" ".join(texts))):
             if len(names) == n_loci > 0:

@@ -56,14 +56,10 @@ class Labels:
                 raise row.ragged(skipped + len(values), skipped + width)
             codes = np.fromiter(map(numbering.__getitem__, values), np.int64, width)
             if len(numbering.labels) >= MAX_LABELS:
-                raise row.fault(
-                    f"the file has over {MAX_LABELS:,} different values, so they are not calls."
-                )
+                raise row.fault(f"the file has over {MAX_LABELS:,} different values, so they are not calls.")
             encoded.append(codes.astype(np.int16))
             kept.append(row)
-        return Labels(
-            np.array(encoded, np.int16).reshape(len(kept), width), list(numbering.labels), kept
-        )
+        return Labels(np.array(encoded, np.int16).reshape(len(kept), width), list(numbering.labels), kept)
 
     def used(self) -> set[str]:
         seen = np.zeros(len(self.names), bool)
@@ -78,8 +74,15 @@ class Labels:
         """Name the first of these values, if there are any."""
         if wrong:
             at = np.unravel_index(self.where(wrong).argmax(), self.codes.shape)
-            raise self.rows[at[0]].fault(
-                f"found the value {self.names[self.codes[at]][:30]!r}. {remedy}"
+            raise self.rows[at[0]].fault(f"found the value {self.names[self.codes[at]][:30]!r}. {remedy}")
+
+    def refuse_cut_ending(self) -> None:
+        """For a file with no final line end: refuse a last value that is only the start of an allele."""
+        last, others = self.names[self.codes[-1, -1]], {self.names[code] for code in self.codes[:-1, -1]}
+        if last not in others and any(other.startswith(last) for other in others):
+            raise self.rows[-1].fault(
+                f"the file stops at {last!r}, which looks cut short. Copy it again or, if it is whole, end it"
+                " with a line break."
             )
 
     def translate(self, values: dict[str, int], remedy: str) -> NDArray[np.int16]:
@@ -87,9 +90,7 @@ class Labels:
         self.refuse(self.used() - set(values), remedy)
         return np.array([values.get(name, -1) for name in self.names], np.int16)[self.codes]
 
-    def calls(
-        self, copies: NDArray[np.int16], missing: Collection[str]
-    ) -> tuple[_core.Calls, pl.Series]:
+    def calls(self, copies: NDArray[np.int16], missing: Collection[str]) -> tuple[_core.Calls, pl.Series]:
         """Calls and each locus's alleles, from the codes arranged as individuals x loci x ploidy."""
         return calls_from_copies(copies, self.names, missing, self.rows[0].path)
 
@@ -116,16 +117,12 @@ def calls_from_copies(
             builder.push_copies(batch, found)
         except AdmixkError as error:
             raise AdmixkError(f"{path}: {error}") from error
-        alleles += [
-            [ordered[index] for index in locus] + ["."] * (2 - len(locus)) for locus in found
-        ]
+        alleles += [[ordered[index] for index in locus] + ["."] * (2 - len(locus)) for locus in found]
     return builder.finish(), pl.Series(alleles, dtype=pl.List(pl.String))
 
 
 def calls_from_dosages(
-    batches: Iterable[NDArray[np.integer]],
-    n_individuals: int,
-    ploidy: int | NDArray[np.integer] = 2,
+    batches: Iterable[NDArray[np.integer]], n_individuals: int, ploidy: int | NDArray[np.integer] = 2
 ) -> _core.Calls:
     """From loci x individuals copies of the counted allele, negative where missing."""
     builder = _core.Builder(n_individuals)
@@ -133,12 +130,8 @@ def calls_from_dosages(
         if np.all(ploidy == 2):
             builder.push_dosages(dosages.astype(np.int8, order="C"))
         else:
-            counts = np.where(
-                dosages[:, None] < 0, 0, np.stack([ploidy - dosages, dosages], axis=1)
-            )
-            builder.push_counts(
-                counts.reshape(-1, n_individuals).astype(np.uint8), [2] * len(dosages)
-            )
+            counts = np.where(dosages[:, None] < 0, 0, np.stack([ploidy - dosages, dosages], axis=1))
+            builder.push_counts(counts.reshape(-1, n_individuals).astype(np.uint8), [2] * len(dosages))
     return builder.finish()
 
 

@@ -26,46 +26,33 @@ def read_bed(source: Source) -> Genotypes:
 
 
 def read_fam(path: Path) -> pl.DataFrame:
-    fam = read_columns(path, range(5, 1000), PEDIGREE).select(
-        individual=column(1), family=column(0)
-    )
+    fam = read_columns(path, range(5, 1000), PEDIGREE).select(individual=column(1), family=column(0))
     return fam.slice(1) if fam["family"][0].upper().lstrip("#") in FAMILY_HEADINGS else fam
 
 
 def read_bim(path: Path) -> pl.DataFrame:
-    bim = read_sites(
-        path, range(5, 7), "contig, id, centimorgans, position, allele 1, allele 2", -3
-    )
+    bim = read_sites(path, range(5, 7), "contig, id, centimorgans, position, allele 1, allele 2", -3)
     table = bim.select(
-        "position",
-        locus=column(1),
-        contig=column(0),
-        alleles=pl.concat_list(column(-2), column(-1)),
+        "position", locus=column(1), contig=column(0), alleles=pl.concat_list(column(-2), column(-1))
     )
     return locus_table(len(bim), **table.to_dict())
 
 
 def read_ped(source: Source, *, missing: str | None = None) -> Genotypes:
-    sites = read_sites(
-        source.companion(".map"), range(3, 5), "contig, id, centimorgans, position", -1
-    )
+    sites = read_sites(source.companion(".map"), range(3, 5), "contig, id, centimorgans, position", -1)
     n_loci, rows = len(sites), source.rows(spaced=True)
     while len(rows) > 1 and _is_title(rows[0].tokens(), n_loci):
         del rows[0]
     # With --recode compound-genotypes, both alleles share a column.
     first = rows[0].tokens()[6:]
     is_compound = len(first) == n_loci and all(len(call) == 2 for call in first)
-    if not is_compound and all(
-        len(row.tokens()) == 6 + len(first) != 6 + 2 * n_loci for row in rows[-2:]
-    ):
+    if not is_compound and all(len(row.tokens()) == 6 + len(first) != 6 + 2 * n_loci for row in rows[-2:]):
         raise rows[0].fault(
             f"found {6 + len(first)} columns, but the {n_loci} loci in the .map need {6 + 2 * n_loci}: "
             f"{PEDIGREE}, then two alleles for each. Use the .map that was written with this file."
         )
     people: list[list[str]] = []
-    values = (
-        (row, list("".join(calls)) if is_compound else calls) for row, calls in _split(rows, people)
-    )
+    values = ((row, list("".join(calls)) if is_compound else calls) for row, calls in _split(rows, people))
     labels = Labels.encode(values, 2 * n_loci, 6)
     absent = {*NO_CALL, "0", "N", "-9", canonical(missing or "0")}
     # A dash is a deletion if it ever pairs with another allele.
@@ -80,9 +67,7 @@ def read_ped(source: Source, *, missing: str | None = None) -> Genotypes:
 
 def _is_title(tokens: list[str], n_loci: int) -> bool:
     is_data = len(tokens) > 4 and tokens[4] in ("0", "1", "2", "-9")
-    return tokens[0].upper().lstrip("#") in FAMILY_HEADINGS or (
-        len(tokens) < 6 + 2 * n_loci and not is_data
-    )
+    return tokens[0].upper().lstrip("#") in FAMILY_HEADINGS or (len(tokens) < 6 + 2 * n_loci and not is_data)
 
 
 def _split(rows: list[Row], people: list[list[str]]) -> Iterator[tuple[Row, list[str]]]:
@@ -94,16 +79,13 @@ def _split(rows: list[Row], people: list[list[str]]) -> Iterator[tuple[Row, list
 
 
 def _individuals(people: list[list[str]]) -> pl.DataFrame:
-    return pl.DataFrame(people, schema=["family", "individual"], orient="row").select(
-        "individual", "family"
-    )
+    return pl.DataFrame(people, schema=["family", "individual"], orient="row").select("individual", "family")
 
 
 def _raw_header(rows: list[Row]) -> int | None:
     headings = ["IID", "PAT", "MAT"]
     return next(
-        (i for i, row in enumerate(rows[:5]) if [t.upper() for t in row.tokens()[1:4]] == headings),
-        None,
+        (i for i, row in enumerate(rows[:5]) if [t.upper() for t in row.tokens()[1:4]] == headings), None
     )
 
 
@@ -127,15 +109,11 @@ def read_raw(source: Source) -> Genotypes:
     additive = [index for index, heading in enumerate(headings) if not heading.endswith("_HET")]
     if not additive:
         raise rows[start].fault("there are no additive columns. Export with --recode A.")
-    parts = [
-        re.fullmatch(r"(.*?)(?:_([^_(]*)(?:\(/(.*)\))?)?", headings[index]) for index in additive
-    ]
+    parts = [re.fullmatch(r"(.*?)(?:_([^_(]*)(?:\(/(.*)\))?)?", headings[index]) for index in additive]
     names = pl.Series([part[1] for part in parts if part])
     alleles = pl.Series([[part[3] or "?", part[2] or "1"] for part in parts if part])
     loci = locus_table(len(additive), locus=names, alleles=alleles)
-    return Genotypes(
-        calls_from_matrix(dosages.T[additive]), _individuals(people), loci, layout="PLINK raw"
-    )
+    return Genotypes(calls_from_matrix(dosages.T[additive]), _individuals(people), loci, layout="PLINK raw")
 
 
 def _read_headed(path: Path, needed: list[str]) -> pl.DataFrame | None:
@@ -153,14 +131,10 @@ def read_pgen(source: Source) -> Genotypes:
     try:
         import pgenlib
     except ImportError as error:
-        raise AdmixkError(
-            f"{source.path}: reading .pgen needs pgenlib. Run: pip install pgenlib"
-        ) from error
+        raise AdmixkError(f"{source.path}: reading .pgen needs pgenlib. Run: pip install pgenlib") from error
     psam_path, pvar_path = source.companion(".psam", ".fam"), source.companion(".pvar", ".bim")
     if not pvar_path.exists() and source.companion(".pvar.zst").exists():
-        raise AdmixkError(
-            f"{pvar_path}.zst is compressed. Unpack it with `plink2 --zst-decompress`."
-        )
+        raise AdmixkError(f"{pvar_path}.zst is compressed. Unpack it with `plink2 --zst-decompress`.")
     psam = _read_headed(psam_path, ["IID"])
     if psam is None:
         individuals = read_fam(psam_path)
@@ -175,22 +149,16 @@ def read_pgen(source: Source) -> Genotypes:
         loci = locus_table(len(bim), **bim.drop("counted_allele").to_dict())
     else:
         filters = pl.col("FILTER") if "FILTER" in pvar else pl.lit(".")
-        loci = site_table(
-            pvar.with_columns(FILTER=filters, alleles=pl.format("{},{}", "REF", "ALT"))
-        )
+        loci = site_table(pvar.with_columns(FILTER=filters, alleles=pl.format("{},{}", "REF", "ALT")))
     n, n_alleles = len(individuals), loci["alleles"].list.len().to_numpy()
     offsets = np.concatenate([[0], np.cumsum(n_alleles)]).astype(np.uintp)
     builder = _core.Builder(n)
     try:
-        with pgenlib.PgenReader(
-            bytes(source.path), n, len(loci), allele_idx_offsets=offsets
-        ) as reader:
+        with pgenlib.PgenReader(bytes(source.path), n, len(loci), allele_idx_offsets=offsets) as reader:
             for batch in locus_batches(len(loci), n):
                 copies = np.empty((batch.stop - batch.start, 2 * n), np.int32)
                 reader.read_alleles_range(batch.start, batch.stop, copies)
-                builder.push_copies(
-                    copies.reshape(-1, n, 2), [range(count) for count in n_alleles[batch]]
-                )
+                builder.push_copies(copies.reshape(-1, n, 2), [range(count) for count in n_alleles[batch]])
     except RuntimeError as error:
         raise AdmixkError(
             f"{source.path} is damaged, or its .psam or .pvar belongs to other data. pgenlib says: {error}"

@@ -13,11 +13,12 @@ from admixk.errors import AdmixkError, counted, listing
 from admixk.genotypes import Genotypes
 from admixk.readers.arrays import is_frame, to_polars
 from admixk.readers.labels import NO_CALL
+from admixk.readers.sheet_ids import known_ids, name_id_column
 from admixk.readers.text import Row, Source, commonest
 
 DECIMAL = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # Names that result tables use for their own columns.
-RESERVED = re.compile(r"cluster(_\d+)?|proportion")
+RESERVED = re.compile(r"cluster(_\d+)?|proportion|missing|called_ploidy")
 
 
 def join(g: Genotypes, sheet: Any) -> Genotypes:
@@ -28,14 +29,15 @@ def join(g: Genotypes, sheet: Any) -> Genotypes:
         has_header = True
     elif isinstance(sheet, str | PathLike):
         title = str(sheet)
-        table, has_header = _read(Path(sheet), _known_ids(g))
+        table, has_header = _read(Path(sheet), known_ids(g))
     else:
         raise AdmixkError(f"samples must be a path or a data frame, not {type(sheet).__name__}.")
     if table.is_empty():
         raise AdmixkError(f"{title} has no rows.")
     if has_header:
+        table = _without_row_numbers(table, known_ids(g))
         table.columns = standard_names(table.columns)
-    table = _name_id_column(table, g, title, has_header)
+    table = name_id_column(table, g, title, has_header)
     notes: list[str] = []
     if not has_header:
         table, notes = _name_other_columns(table, title)
@@ -45,31 +47,22 @@ def join(g: Genotypes, sheet: Any) -> Genotypes:
         notes += unmatched
     elif len(table) != len(ids):
         raise AdmixkError(
-            f"{title} has {counted(len(table), 'row')} for {counted(len(ids), 'individual')}. With no ids "
-            f"{'in it' if g.has_ids else 'in the genotypes'} to match, it needs exactly one row for each, in the same order."
+            f"{title} has {counted(len(table), 'row')} for {counted(len(ids), 'individual')}. With no ids"
+            f" {'in it' if g.has_ids else 'in the genotypes'} to match, it needs exactly one row for each, in"
+            " the same order."
         )
     elif g.has_ids or g.source is not None:
         notes.append(
-            f"{title} was joined by row order, as there are no ids {'in it' if g.has_ids else 'in the genotypes'} to match."
+            f"{title} was joined by row order, as there are no ids"
+            f" {'in it' if g.has_ids else 'in the genotypes'} to match."
         )
     if not g.has_ids and "individual" in table:
-        table = table.with_columns(
-            individual=pl.Series(unique(table["individual"].fill_null("").to_list()))
-        )
+        table = table.with_columns(individual=pl.Series(unique(table["individual"].fill_null("").to_list())))
     table = table.rename({"name": "name_in_sheet"} if "name" in g.individuals else {}, strict=False)
     has_ids = g.has_ids or "individual" in table
     return replace(
         g, individuals=g.individuals.with_columns(table), notes=(*g.notes, *notes), has_ids=has_ids
     )
-
-
-def _known_ids(g: Genotypes) -> set[str]:
-    return {
-        name
-        for column in ("individual", "name")
-        if column in g.individuals and g.has_ids
-        for name in g.individuals[column]
-    }
 
 
 def _read(path: Path, ids: set[str]) -> tuple[pl.DataFrame, bool]:
@@ -101,17 +94,28 @@ def _read(path: Path, ids: set[str]) -> tuple[pl.DataFrame, bool]:
         ]
     )
     body = [
-        [cell or None for cell in values] + [None] * (width - len(values))
-        for values in cells[has_header:]
+        [cell or None for cell in values] + [None] * (width - len(values)) for values in cells[has_header:]
     ]
     table = pl.DataFrame(body, schema=dict.fromkeys(names, pl.String), orient="row")
     # A sheet may start in any column.
     empty = [
-        name
-        for i, name in enumerate(names)
-        if name == f"column_{i + 1}" and table[name].is_null().all()
+        name for i, name in enumerate(names) if name == f"column_{i + 1}" and table[name].is_null().all()
     ]
     return table.drop(empty), has_header
+
+
+def _without_row_numbers(table: pl.DataFrame, ids: set[str]) -> pl.DataFrame:
+    """R and pandas number the rows in a first column, which may pass for ids or for x."""
+    first, *others = table.get_columns()
+    if first.name not in ("column_1", "X", "...1", "Unnamed: 0") or not others:
+        return table
+    is_count = first.cast(pl.Int64, strict=False).diff().drop_nulls().eq(1).sum() == len(table) - 1
+    has_other_ids = any(
+        meaning(column.name) == "individual" or ids & set(column.cast(pl.String, strict=False))
+        for column in others
+        if column.n_unique() > len(table) / 2
+    )
+    return table.drop(first.name) if is_count and has_other_ids else table
 
 
 def _is_title(row: Row, below: Row, width: int, ids: set[str]) -> bool:
@@ -119,20 +123,17 @@ def _is_title(row: Row, below: Row, width: int, ids: set[str]) -> bool:
     if ids & set(cells) or all(map(DECIMAL.fullmatch, cells)):
         return False
     known = [sum(meaning(cell) is not None for cell in line) for line in (cells, below.tokens())]
-    is_odd = len(cells) == 1 < width or (
-        row.separator is None and len(cells) not in (width, width - 1)
-    )
+    is_odd = len(cells) == 1 < width or (row.separator is None and len(cells) not in (width, width - 1))
     return is_odd or known[1] > known[0]
 
 
 def _is_header(cells: list[list[str]], ids: set[str]) -> bool:
     first, below = cells[0], cells[1:]
-    if any(
-        meaning(cell) and cell not in ids and not any(cell in row for row in below)
-        for cell in first
-    ):
+    if ids & set(first):
+        return False
+    if any(meaning(cell) and not any(cell in row for row in below) for cell in first):
         return True
-    if ids & set(first) or not below:
+    if not below:
         return False
     # Otherwise a header shows as a word above a column of numbers.
     return not first[0] or any(
@@ -143,56 +144,6 @@ def _is_header(cells: list[list[str]], ids: set[str]) -> bool:
     )
 
 
-def _name_id_column(
-    table: pl.DataFrame, g: Genotypes, title: str, has_header: bool
-) -> pl.DataFrame:
-    """The table with its ids, if it has any, as text in `individual`."""
-    ids, known = g.individuals["individual"], _known_ids(g)
-    texts = {
-        name: table[name].cast(pl.String)
-        for name in table.columns
-        if not table[name].dtype.is_nested()
-    }
-    if "name" in g.individuals and "family" in g.individuals and len(texts) > 1:
-        # PLINK's ids need their family too.
-        family, name = (
-            ("family", "individual") if {"family", "individual"} <= set(texts) else list(texts)[:2]
-        )
-        joined = texts[family] + "_" + texts[name]
-        if joined.is_in(ids.implode()).sum() > len(joined) / 2:
-            return table.drop(family, name, "individual", strict=False).with_columns(
-                individual=joined
-            )
-    matches = {name: len(known & set(text)) for name, text in texts.items()}
-    best = max(matches, key=lambda name: (matches[name], name == "individual"))
-    is_distinct = texts[best].n_unique() > len(table) / 2
-    if "individual" in texts and 2 * matches["individual"] >= matches[best]:
-        best = "individual"
-    elif matches[best] == 0 or not (is_distinct or 2 * matches[best] > len(known)):
-        best = next(iter(texts))
-        first = texts[best].drop_nulls()
-        # Distinct words can only be ids, even though none matches. Repeats are populations.
-        is_words = not all(map(DECIMAL.fullmatch, first))
-        if (has_header and meaning(best)) or not (is_words and first.n_unique() == len(table)):
-            return table
-    if g.has_ids and matches[best] == 0:
-        raise AdmixkError(
-            f"{title} has none of the genotypes' ids. It has {listing(texts[best].drop_nulls(), 3)}, and the genotypes "
-            f"have {listing(ids, 3)}. Make them the same."
-        )
-    typed = g.individuals["name" if "name" in g.individuals else "individual"]
-    listed = texts[best].implode()
-    if (typed.is_duplicated() & typed.is_in(listed) & ~ids.is_in(listed)).any():
-        if len(table) == len(ids) and texts[best].equals(typed):
-            return table.drop(best, "individual", strict=False).with_columns(individual=ids)
-        raise AdmixkError(
-            f"{title} names individuals whose ids repeat in the genotypes. Use the unique ids that `admixk info` "
-            f"shows, such as {listing(ids.tail(2))}, or give the rows in the genotypes' order with no id column."
-        )
-    others = table.drop(best).rename({"individual": "other_id"}, strict=False)
-    return others.with_columns(individual=texts[best])
-
-
 def _name_other_columns(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, list[str]]:
     """Without a header, two columns of decimals are coordinates, and the first other one the population."""
     others = [name for name in table.columns if name != "individual"]
@@ -200,11 +151,7 @@ def _name_other_columns(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, 
     numeric = [name for name in others if numbers[name].count() > len(table) / 2]
     fractional = [name for name in numeric if (numbers[name] % 1 != 0).any()]
     pair = (
-        fractional
-        if len(fractional) > 1
-        else numeric
-        if fractional or "individual" not in table
-        else []
+        fractional if len(fractional) > 1 else numeric if fractional or "individual" not in table else []
     )[-2:]
     names, notes = {}, []
     if len(pair) == 2:
@@ -213,11 +160,21 @@ def _name_other_columns(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, 
         if min(reach) <= 90 < max(reach) <= 180:
             axes = ["longitude", "latitude"] if reach[0] > reach[1] else ["latitude", "longitude"]
         names = dict(zip(pair, axes, strict=True))
+        notes.append(f"{title} has no header, so its coordinates were read as {' and '.join(axes)}.")
+    # PLINK puts the family before the id, and EIGENSTRAT the sex after it.
+    later = table.columns[table.columns.index("individual") + 1 :] if "individual" in table else others
+    labels = [
+        name
+        for name in later or others
+        if name not in names and not table[name].equals(table.get_column("individual", default=pl.Series()))
+    ]
+    labels.sort(key=lambda name: set(table[name]) <= {"M", "F", "U"})
+    if labels:
+        names[labels[0]] = "population"
+    if len(labels) > 1:
         notes.append(
-            f"{title} has no header, so its coordinates were read as {' and '.join(axes)}."
+            f"{title} has no header, so its {labels[0].replace('_', ' ')} was read as the population."
         )
-    for name in [name for name in others if name not in names][:1]:
-        names[name] = "population"
     return table.rename(names), notes
 
 
@@ -226,37 +183,28 @@ def _match(table: pl.DataFrame, ids: pl.Series, title: str) -> tuple[pl.DataFram
     unnamed = table["individual"].null_count()
     table = table.drop_nulls("individual").unique(maintain_order=True)
     listed = table["individual"]
-    if len(
-        clashes := listed.filter(listed.is_duplicated() & listed.is_in(ids.implode())).unique(
-            maintain_order=True
-        )
-    ):
-        raise AdmixkError(
-            f"{title} has differing rows for {listing(clashes)}. Keep one row for each id."
-        )
-    absent, extra = (
-        ids.filter(~ids.is_in(listed.implode())),
-        listed.filter(~listed.is_in(ids.implode())),
-    )
+    clashes = listed.filter(listed.is_duplicated() & listed.is_in(ids.implode())).unique(maintain_order=True)
+    if len(clashes):
+        raise AdmixkError(f"{title} has differing rows for {listing(clashes)}. Keep one row for each id.")
+    absent, extra = (ids.filter(~ids.is_in(listed.implode())), listed.filter(~listed.is_in(ids.implode())))
     notes = [
         f"{title} {what} {counted(len(names), 'id')}{rest}: {listing(names)}."
-        for names, what, rest in (
-            (absent, "has no row for", ""),
-            (extra, "has", " that the genotypes lack"),
-        )
+        for names, what, rest in ((absent, "has no row for", ""), (extra, "has", " that the genotypes lack"))
         if len(names)
     ]
-    notes += [f"{title} has {counted(unnamed, 'row')} with no id, which went unused."] * (
-        unnamed > 0
-    )
+    notes += [f"{title} has {counted(unnamed, 'row')} with no id, which went unused."] * (unnamed > 0)
     return ids.to_frame().join(table, on="individual", how="left", maintain_order="left"), notes
 
 
 def _numbers(values: pl.Series) -> pl.Series:
-    if values.dtype.is_numeric():
-        return values.cast(pl.Float64).fill_nan(None)
-    text = values.cast(pl.String).str.replace_many([",", "\u2212", "\u00b0"], [".", "-", ""])
-    return text.str.strip_chars().cast(pl.Float64, strict=False).fill_nan(None)
+    if not values.dtype.is_numeric():
+        values = (
+            values.cast(pl.String)
+            .str.replace_many([",", "\u2212", "\u00b0"], [".", "-", ""])
+            .str.strip_chars()
+        )
+    numbers = values.cast(pl.Float64, strict=False)
+    return (numbers + 0 * numbers).fill_nan(None)  # An infinity becomes NaN too.
 
 
 def tidy(g: Genotypes) -> Genotypes:

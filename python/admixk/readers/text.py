@@ -16,6 +16,7 @@ from pathlib import Path
 
 import polars as pl
 
+from admixk.columns import meaning
 from admixk.errors import AdmixkError, file_errors
 
 MAX_BYTES = 2 * 10**9
@@ -79,20 +80,13 @@ def _spreadsheet_text(path: Path) -> str:
         )
         table = next((sheet for sheet in sheets if not sheet.is_empty()), pl.DataFrame())
     except fastexcel.FastExcelError as error:
-        raise AdmixkError(
-            f"{path} is not a readable spreadsheet. Save it again, or as CSV."
-        ) from error
-    return table.select(pl.all().str.replace_all(r"\s", " ")).write_csv(
-        separator="\t", include_header=False
-    )
+        raise AdmixkError(f"{path} is not a readable spreadsheet. Save it again, or as CSV.") from error
+    return table.select(pl.all().str.replace_all(r"\s", " ")).write_csv(separator="\t", include_header=False)
 
 
 def find_separator(lines: Sequence[str]) -> str | None:
     """Tab, semicolon or comma, or None for runs of white space. Only a few lines are looked at."""
-    sample = [
-        re.sub(r'"[^"]*"', "x", line[:10_000]).strip(" ")
-        for line in (*lines[:10], *lines[10:][-20:])
-    ]
+    sample = [re.sub(r'"[^"]*"', "x", line[:10_000]).strip(" ") for line in (*lines[:10], *lines[10:][-20:])]
     found = {mark: sum(mark in line.rstrip(mark + " ") for line in sample) for mark in "\t;,"}
     # A tie goes to the earlier mark: commas beside tabs or semicolons are decimal commas.
     best = max(found, key=found.__getitem__)
@@ -121,11 +115,7 @@ class Row:
             return text.split()
         if '"' not in self.text:
             cells = self.text.split(self.separator)
-            return (
-                [cell.strip() for cell in cells]
-                if " " in self.text or "\xa0" in self.text
-                else cells
-            )
+            return [cell.strip() for cell in cells] if " " in self.text or "\xa0" in self.text else cells
         try:
             cells = next(csv.reader([self.text], delimiter=self.separator, skipinitialspace=True))
         except csv.Error as error:
@@ -158,6 +148,7 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.ends_in_mid_line = False
 
     @property
     def suffix(self) -> str:
@@ -170,11 +161,7 @@ class Source:
 
     def companion(self, *suffixes: str) -> Path:
         """The first existing file with this one's stem and one of the suffixes, or else the first."""
-        names = [
-            self.stem + form
-            for suffix in suffixes
-            for form in (suffix, suffix.upper(), suffix + ".gz")
-        ]
+        names = [self.stem + form for suffix in suffixes for form in (suffix, suffix.upper(), suffix + ".gz")]
         paths = [self.path.with_name(name) for name in names]
         return next((path for path in paths if path.is_file()), paths[0])
 
@@ -182,10 +169,9 @@ class Source:
     def lines(self) -> list[tuple[int, str]]:
         """Every line that is not blank, with its number."""
         text = _spreadsheet_text(self.path) if self.suffix in SPREADSHEETS else read_text(self.path)
+        self.ends_in_mid_line = text[-1:].isalnum()
         lines = [
-            (number, line)
-            for number, line in enumerate(text.split("\n"), 1)
-            if not BLANK.fullmatch(line)
+            (number, line) for number, line in enumerate(text.split("\n"), 1) if not BLANK.fullmatch(line)
         ]
         if not lines:
             raise AdmixkError(f"{self.path} is empty.")
@@ -197,19 +183,27 @@ class Source:
         With `spaced`, the values at the ends of rows never hold spaces. A space there then shows
         that the file mixes spaces and tabs, as several programs' output does.
         """
-        lines = [(number, line) for number, line in self.lines if not COMMENT.match(line)]
+        lines = [(number, line) for number, line in self.lines if not _is_comment(line)]
+        # Files for fastStructure fill their unused leading columns with "#".
+        lines = [(number, re.sub(r"^(#\s+)+", "", line)) for number, line in lines or self.lines]
         if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0][1])):
             separator: str | None = declared[1]
             del lines[0]
         else:
-            separator = (
-                "\t" if self.suffix in SPREADSHEETS else find_separator([line for _, line in lines])
-            )
+            separator = "\t" if self.suffix in SPREADSHEETS else find_separator([line for _, line in lines])
         if not lines:
-            raise AdmixkError(f"{self.path} has only comments.")
+            raise AdmixkError(f"{self.path} is empty.")
         if spaced and separator == "\t" and " " in lines[-1][1].strip().rpartition("\t")[2].strip():
             separator = None
         return [Row(self.path, number, line, separator) for number, line in lines]
+
+
+def _is_comment(line: str) -> bool:
+    """Whether a line starts with "# ", and is not a header such as "# sample lat lon"."""
+    if not COMMENT.match(line):
+        return False
+    words = re.findall(r"\w+", line[:200])
+    return len(words) < 2 or meaning(words[0]) is None or meaning(words[1]) is None
 
 
 def commonest(values: Sequence[int]) -> int:
@@ -230,9 +224,7 @@ def read_columns(path: Path, widths: range, what: str) -> pl.DataFrame:
     if table.is_empty():
         raise AdmixkError(f"{path} is empty. It should have a line of {what} for each entry.")
     separator = find_separator([*table["text"].head(10), *table["text"].slice(10).tail(20)])
-    bare = (
-        text.str.replace_all('"', "", literal=True).str.strip_chars().str.strip_chars_end(",; \t")
-    )
+    bare = text.str.replace_all('"', "", literal=True).str.strip_chars().str.strip_chars_end(",; \t")
     # Where another separator gives the columns, a name may hold spaces.
     fields = bare.str.split(separator or " ").list.eval(pl.element().str.strip_chars())
     if separator is None or table.tail(1).select(fields.list.len()).item() not in widths:
@@ -244,9 +236,7 @@ def read_columns(path: Path, widths: range, what: str) -> pl.DataFrame:
     wrong = table.filter((width != usual) | (usual not in widths))
     if not wrong.is_empty():
         line, found = wrong.row(0)
-        raise fault(
-            path, line, f"found {len(found)} columns, but every line needs the same ones: {what}."
-        )
+        raise fault(path, line, f"found {len(found)} columns, but every line needs the same ones: {what}.")
     return table
 
 
@@ -259,15 +249,11 @@ def read_sites(path: Path, widths: range, what: str, position: int) -> pl.DataFr
     """`read_columns` for a list of loci, less any header, with `position` parsed from that column."""
     # R writes round positions as 1e+05.
     number = column(position).str.replace(",", ".").cast(pl.Float64, strict=False)
-    table = read_columns(path, widths, what).with_columns(
-        position=number.cast(pl.Int64, strict=False)
-    )
+    table = read_columns(path, widths, what).with_columns(position=number.cast(pl.Int64, strict=False))
     if len(table) > 1 and not re.search(r"\d", table["fields"][0][position]):
         table = table.slice(1)
     for line, fields, _ in table.filter(pl.col("position").is_null()).head(1).iter_rows():
         raise fault(
-            path,
-            line,
-            f"the position {fields[position]!r} is not a number. The columns are: {what}.",
+            path, line, f"the position {fields[position]!r} is not a number. The columns are: {what}."
         )
     return table

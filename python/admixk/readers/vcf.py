@@ -9,17 +9,13 @@ from admixk.readers.text import Source
 
 
 def looks_like_vcf(source: Source) -> bool:
-    return any(
-        line.lstrip('"').startswith(("##fileformat=VCF", "#CHROM")) for _, line in source.lines[:3]
-    )
+    return any(line.lstrip('"').startswith(("##fileformat=VCF", "#CHROM")) for _, line in source.lines[:3])
 
 
 def read_vcf(source: Source, *, threads: int | None = None) -> Genotypes:
     calls, layout, samples, sites, without_calls = _core.read_variants(source.path, threads)
     if not sites:
-        raise AdmixkError(
-            f"{source.path} has a header but no records. Check the step that wrote it."
-        )
+        raise AdmixkError(f"{source.path} has a header but no records. Check the step that wrote it.")
     names = ["CHROM", "POS", "ID", "FILTER", "alleles"]
     table = pl.read_csv(
         sites.encode(),
@@ -28,11 +24,7 @@ def read_vcf(source: Source, *, threads: int | None = None) -> Genotypes:
         quote_char=None,
         schema=dict.fromkeys(names, pl.String),
     )
-    notes = (
-        [f"{counted(without_calls, 'record')} without GT read as missing calls."]
-        if without_calls
-        else []
-    )
+    notes = [f"{counted(without_calls, 'record')} without GT read as missing calls."] if without_calls else []
     individuals = pl.DataFrame({"individual": samples})
     return Genotypes(calls, individuals, site_table(table), layout=layout, notes=tuple(notes))
 

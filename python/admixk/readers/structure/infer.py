@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk.columns import meaning
+from admixk.columns import describes_individuals, name_in_pairs
 from admixk.errors import AdmixkError
 from admixk.readers.labels import NO_CALL, Labels, canonical
 from admixk.readers.text import commonest
 
 if TYPE_CHECKING:
-    from admixk.readers.structure import Table
+    from admixk.readers.structure.table import Table
 
 TEXT_MISSING = NO_CALL | {"-", "N"}
 # Leading columns that are looked for. More can be given as an option.
@@ -35,9 +35,7 @@ class Layout:
 
     def over(self, other: "Layout") -> "Layout":
         """These values, and the other's where these are unknown."""
-        return Layout(
-            *(b if a is None else a for a, b in zip(astuple(self), astuple(other), strict=True))
-        )
+        return Layout(*(b if a is None else a for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 class UnfitHeader(AdmixkError):
@@ -79,18 +77,24 @@ def shape(table: "Table", given: Layout) -> tuple[int, bool, int]:
     columns_each = 1 if rows_each > 1 else given.ploidy or _ploidy_in_one_row(table, given)
     leading = given.leading_columns
     if leading is None:
-        leading = _leading_from_header(table, columns_each)
+        leading = _leading_from_header(table, rows_each, columns_each)
     if leading is None:
+        if table.n_text == 0 and len(set(table.ids)) < len(table.ids) / rows_each / 2:
+            raise table.body[0].fault(
+                "the first column repeats too often to be ids. Give --leading-columns, which is 0 if the loci"
+                " start there."
+            )
         leading = _leading_from_data(table, rows_each, columns_each)
     n_loci, spare = divmod(table.width - leading, columns_each)
     if spare or n_loci < 1 or leading < table.n_text:
         raise table.body[0].fault(
-            f"{table.width} columns, {table.n_text} of them text, do not make {leading} leading ones and whole loci "
-            f"of {columns_each} each. Check --leading-columns and --ploidy."
+            f"{table.width} columns, {table.n_text} of them text, do not make {leading} leading ones and"
+            f" whole loci of {columns_each} each. Check --leading-columns and --ploidy."
         )
     if len(table.names) not in (0, n_loci, n_loci * columns_each, table.width):
         raise UnfitHeader(
-            f"this header names {len(table.names)} loci, but the rows have {n_loci}. Correct it, or give --leading-columns."
+            f"this header names {len(table.names)} loci, but the rows have {n_loci}. Correct it, or give"
+            " --leading-columns."
         )
     return rows_each * columns_each, rows_each == 1, leading
 
@@ -109,8 +113,8 @@ def _rows_each(table: "Table", given: Layout) -> int:
             rows_each > MOST_ROWS or (runs % rows_each == 0).all() != (runs == rows_each).all()
         ):
             raise table.body[0].fault(
-                f"the first column repeats for {runs.min()} to {runs.max()} rows, so it does not show where each "
-                "individual starts. Give --ploidy, with --one-row or --no-one-row."
+                f"the first column repeats for {runs.min()} to {runs.max()} rows, so it does not show where"
+                " each individual starts. Give --ploidy, with --one-row or --no-one-row."
             )
         rows_each = given.ploidy or rows_each
     # Labels that are known to differ between an individual's rows, or to be absent, check nothing.
@@ -128,53 +132,41 @@ def _ploidy_in_one_row(table: "Table", given: Layout) -> int:
     count = len(table.names)
     if 0 < count < table.width:
         lowest, highest = (
-            (table.n_text, MOST_LEADING)
-            if given.leading_columns is None
-            else (given.leading_columns,) * 2
+            (table.n_text, MOST_LEADING) if given.leading_columns is None else (given.leading_columns,) * 2
         )
-        fitting = [
-            ploidy
-            for ploidy in (8, 6, 4, 3, 2)
-            if lowest <= table.width - ploidy * count <= highest
-        ]
+        fitting = [ploidy for ploidy in (8, 6, 4, 3, 2) if lowest <= table.width - ploidy * count <= highest]
         if fitting and (len(fitting) == 1 or table.width - fitting[0] * count <= 2):
             return fitting[0]
-    if columns_pair_up(table.labels.codes):
-        return 2
-    stems = [re.sub(r"[._-]?[12ab]$", "", name, flags=re.IGNORECASE) for name in table.names[-4:]]
-    if count > 3 and stems[0] == stems[1] != stems[2] == stems[3]:
+    if columns_pair_up(table.labels.codes) or name_in_pairs(table.names):
         return 2
     # Two rows whose labels differ, as in ind1_a and ind1_b, would look haploid too.
-    halves = run_lengths(
-        [re.sub(r"[._-]?[012ab]$", "", name, flags=re.IGNORECASE) for name in table.ids]
-    )
-    if count and not (halves == 2).all():
+    halves = run_lengths([re.sub(r"[._-]?[012ab]$", "", name, flags=re.IGNORECASE) for name in table.ids])
+    has_labels = table.n_text or count < table.width or describes_individuals(table.names[0])
+    if count and has_labels and not (halves == 2).all():
         return 1
     raise table.body[0].fault(
-        "each row has its own label, and the file does not show its ploidy. Give --ploidy, and "
+        "no label repeats on the next row, and the file does not show its ploidy. Give --ploidy, and "
         "--no-one-row if an individual takes several rows (ploidy= and one_row= in Python)."
     )
 
 
-def _leading_from_header(table: "Table", columns_each: int) -> int | None:
+def _leading_from_header(table: "Table", rows_each: int, columns_each: int) -> int | None:
     count = len(table.names) or len(table.distances) or len(table.recessive)
     if count == 0:
         return None
     if count == table.width:
-        known = [
-            index + 1
+        named = [
+            index
             for index, name in enumerate(table.names[:MOST_LEADING])
-            if meaning(name) or "flag" in name.lower()
+            if index < table.n_text or describes_individuals(name)
         ]
-        return max([table.n_text, *known])
+        return sum(index == place for place, index in enumerate(named))
     # Some programs name each of a locus's columns.
     leading = table.width - count * columns_each
     leading = leading if leading >= table.n_text else table.width - count
     # A title's words would leave real calls among the leading columns.
     plausible = _leading_from_data(table, 1, columns_each) + 3
-    if leading < table.n_text or (
-        leading > plausible and all(name.isalpha() for name in table.names[:2])
-    ):
+    if leading < table.n_text or (leading > plausible and all(name.isalpha() for name in table.names[:2])):
         raise UnfitHeader(
             f"this header names {count} loci, which does not fit rows of {table.width} columns. Correct it."
         )
@@ -191,6 +183,8 @@ def _leading_from_data(table: "Table", rows_each: int, columns_each: int) -> int
     # From the first column in which someone's rows differ, all are loci.
     sure = int(is_heterozygous.argmax()) if is_heterozygous.any() else min(4, codes.shape[2] // 2)
     alleles = set(np.unique(codes[:, :, sure:]).tolist())
+    lengths = [table.labels.names[code] for code in alleles]
+    smallest = min((int(name) for name in lengths if name.isdecimal() and name != "0"), default=0)
     never_heterozygous = (~is_heterozygous & ~is_constant)[sure:].mean()
     count = 0
     for index in range(min(sure, MOST_LEADING)):
@@ -203,10 +197,16 @@ def _leading_from_data(table: "Table", rows_each: int, columns_each: int) -> int
         else:
             is_sorted = len(run_lengths(column)) == len(values) < len(column) / 3
             is_leading = is_sorted or (never_heterozygous < 0.01 and len(column) >= 20)
+        # Population numbers lie far below the lengths of microsatellites.
+        numbers = [
+            abs(int(name))
+            for name in (table.labels.names[code] for code in values)
+            if re.fullmatch("-?[0-9]+", name)
+        ]
+        is_leading = is_leading or 2 * max(numbers, default=smallest) < smallest
         if not (
             is_leading
-            or (not values <= alleles
-            and (len(alleles) <= 5 or (is_constant[index] and index < 2)))
+            or (not values <= alleles and (len(alleles) <= 5 or (is_constant[index] and index < 2)))
         ):
             break
         count += 1
@@ -220,11 +220,11 @@ def missing_code(labels: Labels, copies: NDArray[np.int16]) -> str | None:
     """
     numbers = {int(name) for name in labels.used() if re.fullmatch("-?[0-9]+", name)}
     candidates = [code for code in (-9, -99, -999, -1, 0) if code in numbers]
-    found = []
+    found: list[int] = []
     for code in candidates:
-        if not numbers & {code - 1, code + 1} or (
-            code == -1 and min(numbers - {-1}) >= 0 and copies.shape[2] == 1
-        ):
+        # Bases are coded 0 to 3, of which a file may use only some.
+        neighbours = {code - 1, code + 1} if code else {-1, 1, 2, 3}
+        if not numbers & neighbours or (code == -1 and min(numbers - {-1}) >= 0 and copies.shape[2] == 1):
             found.append(code)
             continue
         is_code = copies == labels.names.index(str(code))
@@ -239,9 +239,20 @@ def missing_code(labels: Labels, copies: NDArray[np.int16]) -> str | None:
                 "or --missing=-9 if it is an allele (missing= in Python)."
             )
         found.append(code)
+    if not found and (nines := _nines(labels, copies, numbers)):
+        found.append(nines)
     if len(found) > 1:
         raise labels.rows[int(labels.where({str(found[1])}).any(axis=1).argmax())].fault(
             f"both {found[0]} and {found[1]} look like missing codes. Recode one as the other, "
             f"or give --missing={found[0]} if {found[1]} is an allele."
         )
     return str(found[0]) if found else None
+
+
+def _nines(labels: Labels, copies: NDArray[np.int16], numbers: set[int]) -> int | None:
+    """9, 99 or 999, if it lies well above all alleles and fills whole calls."""
+    code = max(numbers, default=0)
+    if code not in (9, 99, 999, 9999) or 1.5 * max(numbers - {code}, default=code) > code:
+        return None
+    is_code = copies == labels.names.index(str(code))
+    return code if (is_code.any(axis=2) == is_code.all(axis=2)).all() else None

@@ -52,9 +52,7 @@ class Mainparams:
 
     def fits(self, width: int) -> bool:
         return (
-            width
-            == len(self.headings)
-            + self.number("NUMLOCI") * (self.layout.ploidy or 2) // self.rows_each
+            width == len(self.headings) + self.number("NUMLOCI") * (self.layout.ploidy or 2) // self.rows_each
         )
 
     def check_rows(self, body: list[Row]) -> list[str]:
@@ -64,9 +62,7 @@ class Mainparams:
             return []
         message = f"{self.path} promises {promised:,} individuals, and the file has {found:g}."
         if re.split(r"[/\\]", self.values.get("INFILE", ""))[-1] == body[-1].path.name:
-            raise body[-1].fault(
-                f"{message} Correct NUMINDS, or copy the file again if it is truncated."
-            )
+            raise body[-1].fault(f"{message} Correct NUMINDS, or copy the file again if it is truncated.")
         return [message]
 
 
@@ -75,13 +71,9 @@ def find(data: Path) -> Mainparams | None:
         path = data.with_name(name)
         if path.is_file() and path != data:
             values = dict(
-                re.findall(
-                    r"^\s*#define\s+(\w+)\s+([^\s/]\S*|/[^/\s]\S*)", read_text(path), re.MULTILINE
-                )
+                re.findall(r"^\s*#define\s+(\w+)\s+([^\s/]\S*|/[^/\s]\S*)", read_text(path), re.MULTILINE)
             )
             if not values:
-                raise AdmixkError(
-                    f"{path} has no #define lines. Restore it, or move it away from the data."
-                )
+                raise AdmixkError(f"{path} has no #define lines. Restore it, or move it away from the data.")
             return Mainparams(path, {name: value.split("//")[0] for name, value in values.items()})
     return None
