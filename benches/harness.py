@@ -24,6 +24,7 @@ PANEL_SEED = 2026
 @dataclass
 class Process:
     seconds: float
+    # Never below this process's own size when it started the child.
     peak_mb: float
     output: str
 

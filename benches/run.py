@@ -35,7 +35,7 @@ def fits(k: int, seeds: list[int], peer: Peer) -> Lines:
             process, q_file = fit(bed, k, seed)
             value = score(bed, q_file)
             seconds[side], best[side] = seconds[side] + process.seconds, max(best[side], value)
-            yield f"{side}, seed {seed}: {process.seconds:.1f} s, {process.peak_mb:.0f} MB, {value:.1f}"
+            yield f"{side}, seed {seed}: {process.seconds:.1f} s, {value:.1f}"
     yield f"times faster: {against(seconds['peer'] / seconds['admixk'], least=4)}"
     slack = 1 if k == 5 else -1e-6 * best["peer"]
     yield f"best log-likelihood less the peer's: {against(best['admixk'] - best['peer'], least=-slack)}"

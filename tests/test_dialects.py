@@ -269,6 +269,11 @@ def test_structure_headers_and_endings(read):
         read("x.str", "a 120 230\na 124 232\nb 120 232\nb 120 23")
 
 
+def test_structure_populations_may_be_named_like_bases(read):
+    g = read("x.str", "a A 120 230\na A 124 232\nb C 120 232\nb C 120 230\n")
+    assert (g.individuals["population"].to_list(), g.n_loci) == (["A", "C"], 2)
+
+
 def test_genalex_takes_its_ploidy_from_the_headings(read):
     text = "2,1,1,1\nTitle,,,n\nInd,Pop,a,,b,,East,North\none,n,1,2,3,4,50,60\n"
     assert calls(read("x.csv", text)) == ["1/2 3/4"]

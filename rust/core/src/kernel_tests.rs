@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 
 use crate::kernel::*;
-use crate::panel::{Chunk, Panel, View};
+use crate::panel::{Chunk, Panel};
 use crate::random::Stream;
 use crate::simd::{Isa, Lanes, Real, Scalar, with_lanes};
 use crate::tile::Tile;
@@ -61,9 +61,7 @@ fn kernel_sums<L: Lanes>(simd: L, case: &Case) -> Vec<Vec<f64>> {
     };
     let (q, p, k) = (matrix(&case.q), matrix(&case.p), case.q[0].len());
     let mut tile = Tile::default();
-    let panel =
-        Panel { genotypes: &case.genotypes, chunks: &[], view: View::All, monitor: &Monitor::default() };
-    tile.load(&panel, &case.chunk);
+    tile.load(&Panel::new(&case.genotypes, &[], &Monitor::default()), &case.chunk);
     let columns = sum_columns(NEWTON, k);
     let (mut newton, mut gradient) =
         (Matrix::filled(q.rows(), columns, 0.0), Matrix::filled(q.rows(), k, 0.0));

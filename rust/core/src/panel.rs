@@ -10,6 +10,9 @@ use crate::{Folds, Genotypes, Monitor, Result};
 /// Rows in a chunk: enough to hide the cost of setting up a tile, few enough to stay in cache.
 const CHUNK_ROWS: usize = 256;
 
+/// With few individuals, decoding is a large share of a pass. Up to this size it is done once per view.
+const KEPT_TILE_BYTES: usize = 12 << 20;
+
 /// Loci of one kind that are decoded together. A SNP is one row; any other locus has a row per allele.
 pub struct Chunk {
     pub index: usize,
@@ -63,6 +66,8 @@ pub struct Panel<'a> {
     pub chunks: &'a [Chunk],
     pub view: View<'a>,
     pub monitor: &'a Monitor,
+    /// The view's chunks, already decoded, or else empty.
+    pub tiles: &'a [Tile],
 }
 
 /// What a scan adds up over loci.
@@ -72,7 +77,26 @@ pub struct Totals<T> {
     pub sums: Matrix<T>,
 }
 
-impl Panel<'_> {
+impl<'a> Panel<'a> {
+    /// All calls of these chunks.
+    pub fn new(genotypes: &'a Genotypes, chunks: &'a [Chunk], monitor: &'a Monitor) -> Self {
+        Self { genotypes, chunks, view: View::All, monitor, tiles: &[] }
+    }
+
+    /// The decoded chunks if they are small enough to keep, and otherwise none.
+    pub fn decode_if_small(&self) -> Vec<Tile> {
+        let bits = |chunk: &Chunk| chunk.rows * if chunk.is_snps { 2 } else { 16 };
+        if self.chunks.iter().map(bits).sum::<usize>() * self.n_individuals() / 8 > KEPT_TILE_BYTES {
+            return Vec::new();
+        }
+        let decode = |chunk| {
+            let mut tile = Tile::default();
+            tile.load(self, chunk);
+            tile
+        };
+        self.chunks.iter().map(decode).collect()
+    }
+
     pub fn n_individuals(&self) -> usize {
         self.genotypes.n_individuals()
     }
@@ -89,11 +113,11 @@ impl Panel<'_> {
         merge: impl Fn(&mut A, A) + Sync,
     ) -> Result<A> {
         let leaf = |chunks: &[Chunk], states: &mut [S]| {
-            let (mut total, mut tile) = (empty(), Tile::default());
+            let (mut total, mut scratch) = (empty(), Tile::default());
             for (chunk, state) in chunks.iter().zip(states) {
                 self.monitor.check()?;
-                tile.load(self, chunk);
-                visit(chunk, &tile, state, &mut total);
+                let tile = self.tiles.get(chunk.index).unwrap_or_else(|| scratch.load(self, chunk));
+                visit(chunk, tile, state, &mut total);
             }
             Ok(total)
         };

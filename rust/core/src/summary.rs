@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::genotypes::{Calls, code_at, ploidies};
-use crate::panel::{Chunk, Panel, View};
+use crate::panel::{Chunk, Panel};
 use crate::tally::tally_individuals;
 use crate::{Genotypes, Monitor, Result, Tally};
 
@@ -22,7 +22,7 @@ pub struct LocusTotals {
 impl Genotypes {
     /// The called genotypes of each individual, counted on the current rayon pool.
     pub fn individual_totals(&self, monitor: &Monitor) -> Result<Vec<Tally>> {
-        tally_individuals(&Panel { genotypes: self, chunks: &Chunk::cut(self), view: View::All, monitor })
+        tally_individuals(&Panel::new(self, &Chunk::cut(self), monitor))
     }
 
     /// The called genotypes at each locus, counted on the current rayon pool.

@@ -91,7 +91,7 @@ pub fn run_jobs(
 ) -> Result<()> {
     check(genotypes, folds, jobs)?;
     let chunks = Chunk::cut(genotypes);
-    let panel = Panel { genotypes, chunks: &chunks, view: View::All, monitor };
+    let panel = Panel::new(genotypes, &chunks, monitor);
     let sweep = Sweep { pool, panel, folds, settings };
     with_lanes!(settings.isa, settings.precision, |simd| sweep.run(simd, jobs, finished))
 }
@@ -189,7 +189,8 @@ impl Sweep<'_> {
             tolerance =
                 tolerance.max(self.settings.fold_tolerance * (pooled.tallies.len() + pooled.n_free) as f64);
         }
-        Problem { simd, panel: self.panel(fold, View::Training), pooled, tolerance }
+        let panel = Panel { tiles: &pooled.tiles, ..self.panel(fold, View::Training) };
+        Problem { simd, panel, pooled, tolerance }
     }
 
     fn run_one<L: Lanes>(

@@ -33,12 +33,17 @@ fn mask<'a>(view: View<'a>, locus: usize) -> Option<(&'a [u8], u8)> {
 }
 
 impl Tile {
-    pub fn load(&mut self, panel: &Panel, chunk: &Chunk) {
+    pub fn load(&mut self, panel: &Panel, chunk: &Chunk) -> &Self {
         let n = panel.n_individuals();
         self.is_snps = chunk.is_snps;
         self.height = n.next_multiple_of(BLOCK);
         self.width = chunk.rows.next_multiple_of(BLOCK);
-        if chunk.is_snps { self.load_snps(panel, chunk, n) } else { self.load_counts(panel, chunk, n) }
+        if chunk.is_snps {
+            self.load_snps(panel, chunk, n)
+        } else {
+            self.load_counts(panel, chunk, n)
+        };
+        self
     }
 
     fn load_snps(&mut self, panel: &Panel, chunk: &Chunk, n: usize) {

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import astuple, dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -182,34 +182,26 @@ def _leading_from_data(table: "Table", rows_each: int, columns_each: int) -> int
     is_constant = (codes == codes[:1, :1]).all(axis=(0, 1))
     # From the first column in which someone's rows differ, all are loci.
     sure = int(is_heterozygous.argmax()) if is_heterozygous.any() else min(4, codes.shape[2] // 2)
-    alleles = set(np.unique(codes[:, :, sure:]).tolist())
-    lengths = [table.labels.names[code] for code in alleles]
-    smallest = min((int(name) for name in lengths if name.isdecimal() and name != "0"), default=0)
+    alleles = {table.labels.names[code] for code in np.unique(codes[:, :, sure:])}
+    shortest = min((int(name) for name in alleles if name.isdecimal() and name != "0"), default=0)
     never_heterozygous = (~is_heterozygous & ~is_constant)[sure:].mean()
-    count = 0
-    for index in range(min(sure, MOST_LEADING)):
-        column = codes[:, 0, index].tolist()
+
+    def is_leading(index: int) -> bool:
+        column = [table.labels.names[code] for code in codes[:, 0, index]]
         values = set(column)
-        if {table.labels.names[code] for code in values} & {*TEXT_MISSING, "-9"}:
-            break
+        if values & {*TEXT_MISSING, "-9"}:
+            return False
+        # Population numbers lie far below the lengths of microsatellites, and need not be a base's code.
+        if all(name.isdecimal() and 2 * int(name) < shortest for name in values):
+            return True
+        if not values <= alleles and (len(alleles) <= 5 or (is_constant[index] and index < 2)):
+            return True
         if is_constant[index]:
-            is_leading = not is_constant[sure:].any()
-        else:
-            is_sorted = len(run_lengths(column)) == len(values) < len(column) / 3
-            is_leading = is_sorted or (never_heterozygous < 0.01 and len(column) >= 20)
-        # Population numbers lie far below the lengths of microsatellites.
-        numbers = [
-            abs(int(name))
-            for name in (table.labels.names[code] for code in values)
-            if re.fullmatch("-?[0-9]+", name)
-        ]
-        is_leading = is_leading or 2 * max(numbers, default=smallest) < smallest
-        if not (
-            is_leading
-            or (not values <= alleles and (len(alleles) <= 5 or (is_constant[index] and index < 2)))
-        ):
-            break
-        count += 1
+            return not is_constant[sure:].any()
+        is_sorted = len(run_lengths(column)) == len(values) < len(column) / 3
+        return is_sorted or bool(never_heterozygous < 0.01 and len(column) >= 20)
+
+    count = len(list(takewhile(is_leading, range(min(sure, MOST_LEADING)))))
     return first + count + (table.width - first - count) % columns_each
 
 

@@ -38,9 +38,11 @@ fn step<L: Lanes, const LOG: bool>(problem: &Problem<L>, model: &mut Model<L::T>
     // called copies and s the slope of the log-likelihood along p_c - p_K.
     for (i, (q, tally)) in model.q.chunks_mut(k).zip(&problem.pooled.tallies).enumerate() {
         if tally.copies > 0 {
-            let slope = |c: usize| if c + 1 < k { totals.sums[(i, c)].wide() } else { 0.0 };
-            let base = tally.copies as f64 - (0..k).map(|c| q[c] * slope(c)).sum::<f64>();
-            (0..k).for_each(|c| q[c] = (q[c] * (base + slope(c))).max(1e-200));
+            // The last source's slope is zero.
+            let slopes = || totals.sums.block(i / BLOCK).iter().map(|sums| sums.0[i % BLOCK].wide());
+            let base = tally.copies as f64 - q.iter().zip(slopes()).map(|(q, s)| q * s).sum::<f64>();
+            q.iter_mut().zip(slopes()).for_each(|(q, slope)| *q = (*q * (base + slope)).max(1e-200));
+            q[k - 1] = (q[k - 1] * base).max(1e-200);
             normalise(q);
         }
     }

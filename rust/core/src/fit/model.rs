@@ -1,7 +1,7 @@
 //! The parameters of a run, in the kernel's layout, and their conversion from and to plain arrays.
 
 use super::Estimate;
-use crate::kernel::{FLOOR, LIKELIHOOD, Matrix};
+use crate::kernel::{BLOCK, FLOOR, LIKELIHOOD, Matrix};
 use crate::panel::{Chunk, Panel};
 use crate::simd::{Lanes, Real};
 use crate::{Genotypes, Result};
@@ -27,13 +27,14 @@ pub fn ancestry_matrix<T: Real>(q: &[f64], k: usize) -> Matrix<T> {
     // Adding one rounds to the spacing of the numbers just above one.
     let one = T::of(1.0);
     for (i, row) in q.chunks(k).enumerate() {
-        let (mut left, mut largest) = (one, 0);
-        for (c, &proportion) in row.iter().enumerate() {
-            matrix[(i, c)] = T::of(proportion) + one - one;
-            left -= matrix[(i, c)];
-            largest = if proportion > row[largest] { c } else { largest };
+        let (block, lane) = (matrix.block_mut(i / BLOCK), i % BLOCK);
+        let (mut left, mut largest, mut most) = (one, 0, 0.0);
+        for (c, (column, &proportion)) in block.iter_mut().zip(row).enumerate() {
+            column.0[lane] = T::of(proportion) + one - one;
+            left -= column.0[lane];
+            (largest, most) = if proportion > most { (c, proportion) } else { (largest, most) };
         }
-        matrix[(i, largest)] += left;
+        block[largest].0[lane] += left;
     }
     matrix
 }

@@ -6,9 +6,12 @@ use crate::kernel::{FLOOR, Matrix};
 use crate::panel::{Chunk, Panel};
 use crate::simd::{Lanes, Real};
 use crate::tally::tally_individuals;
+use crate::tile::Tile;
 use crate::{Result, Tally};
 
 pub struct Pooled<T> {
+    /// For [`Panel::tiles`].
+    pub tiles: Vec<Tile>,
     /// Each individual's visible calls.
     pub tallies: Vec<Tally>,
     /// The fit with one source, for each chunk.
@@ -23,9 +26,11 @@ impl<T: Real> Pooled<T> {
     /// An allele that is never seen gets no pseudo-counts. With them, every added source would pay
     /// for predicting it, and monomorphic loci would vote for a small K.
     pub fn new<L: Lanes<T = T>>(simd: L, panel: Panel, shrink: f64) -> Result<Self> {
+        let tiles = panel.decode_if_small();
+        let panel = Panel { tiles: &tiles, ..panel };
         let tallies = tally_individuals(&panel)?;
         let prior: Vec<_> = panel.chunks.iter().map(|chunk| Matrix::filled(chunk.rows, 1, 0.0)).collect();
-        let mut pooled = Self { tallies, frequencies: Vec::new(), prior, n_free: 0 };
+        let mut pooled = Self { tiles: Vec::new(), tallies, frequencies: Vec::new(), prior, n_free: 0 };
         let mut model = Model::with_even_frequencies(&panel, 1, vec![1.0; panel.n_individuals()]);
         em::fit_frequencies(&Problem { simd, panel, pooled: &pooled, tolerance: 0.0 }, &mut model)?;
         for ((chunk, p), prior) in panel.chunks.iter().zip(&model.p).zip(&mut pooled.prior) {
@@ -44,7 +49,7 @@ impl<T: Real> Pooled<T> {
                 pooled.n_free = pooled.n_free.saturating_sub(varying);
             }
         }
-        Ok(Self { frequencies: model.p, ..pooled })
+        Ok(Self { tiles, frequencies: model.p, ..pooled })
     }
 
     /// The logarithm of the prior at a chunk's frequencies.
