@@ -285,3 +285,15 @@ def test_pandas_indexes_are_ids():
     frame = pd.DataFrame({"a": [0, 2]}, index=[101, 106])
     g = Genotypes.from_array(frame, samples=pd.Series(["s", "n"], index=[106, 101]))
     assert g.individuals.rows() == [("101", "n"), ("106", "s")]
+
+
+@pytest.mark.parametrize("title", ["Field report\t\t", "Survey 2024", "Run\t7b"])
+def test_a_title_does_not_turn_counts_into_structure(tmp_path, title):
+    path = writers.table_bare(tmp_path, COUNTS[:, :12])
+    path.write_text(f"{title}\n{path.read_text()}")
+    assert np.array_equal(admixk.read(path).to_array(), COUNTS[:, :12])
+
+
+def test_counts_as_numpy_saves_them(tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.where(COUNTS < 0, np.nan, COUNTS))
+    assert np.array_equal(admixk.read(tmp_path / "x.txt").to_array(), COUNTS)

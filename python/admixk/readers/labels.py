@@ -15,7 +15,7 @@ from admixk.readers.text import Row
 
 # What means "no call" in every format, in upper case.
 NO_CALL = frozenset({"", ".", "?", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE"})
-NUMBER = re.compile(r"[-+]?\d{1,15}([.,]\d+)?")
+NUMBER = re.compile(r"[-+]?\d{1,15}([.,]\d+)?([eE][-+]?\d{1,2})?")
 MAX_LABELS = 2**15
 # Calls converted at a time, so that no wide copy of the data is made.
 BATCH = 1 << 20

@@ -27,7 +27,11 @@ def looks_like_structure(source: Source) -> bool:
     except AdmixkError:
         return False
     has_repeats = infer.run_lengths(table.ids).min() > 1 and len(set(table.ids)) > max(3, len(table.ids) / 17)
-    is_half_named = 0 < 2 * len(table.names) <= table.width and not table.names[-1].isalpha()
+    is_half_named = (
+        len(table.names) > 2
+        and 0 <= table.width - 2 * len(table.names) <= 6
+        and not table.names[-1].isalpha()
+    )
     if has_repeats or is_half_named or table.distances or (params and params.fits(table.width)):
         return True
     if not (infer.columns_pair_up(table.labels.codes) or name_in_pairs(table.names)):

@@ -79,12 +79,13 @@ def shape(table: "Table", given: Layout) -> tuple[int, bool, int]:
     if leading is None:
         leading = _leading_from_header(table, rows_each, columns_each)
     if leading is None:
-        if table.n_text == 0 and len(set(table.ids)) < len(table.ids) / rows_each / 2:
-            raise table.body[0].fault(
-                "the first column repeats too often to be ids. Give --leading-columns, which is 0 if the loci"
-                " start there."
-            )
         leading = _leading_from_data(table, rows_each, columns_each)
+    has_few_ids = table.n_text == 0 and len(set(table.ids)) < len(table.ids) / rows_each / 2
+    if has_few_ids and leading > 0 and given.leading_columns is None and (leading > 2 or not table.names):
+        raise table.body[0].fault(
+            "the first column repeats too often to be ids. Give --leading-columns, which is 0 if the loci"
+            " start there."
+        )
     n_loci, spare = divmod(table.width - leading, columns_each)
     if spare or n_loci < 1 or leading < table.n_text:
         raise table.body[0].fault(

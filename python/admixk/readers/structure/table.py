@@ -41,7 +41,8 @@ class Table:
             tokens = row.tokens()
             numbers = [canonical(token) for token in tokens if re.fullmatch(r"-?[\d.,]+(e[-+]?\d+)?", token)]
             is_numeric = len(numbers) == len(tokens)
-            if "names" in found or not infer.could_name_loci(len(tokens), self.width):
+            is_sentence = len(tokens) == 1 and " " in tokens[0]
+            if "names" in found or is_sentence or not infer.could_name_loci(len(tokens), self.width):
                 if len(tokens) > 2 and _has_calls(tokens):
                     raise row.ragged(len(tokens), self.width)
             elif is_numeric and numbers[0] == "-1" and "distances" not in found:
