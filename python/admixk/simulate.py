@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.errors import AdmixkError, number, whole_number
 from admixk.genotypes import Genotypes, Truth, locus_table, numbered_individuals
+from admixk.readers.labels import locus_batches
 from admixk.settings import check_seed
 
 Floats = NDArray[np.float64]
 
-# Genotypes drawn at a time, so that memory holds little more than the packed result.
-BATCH = 1 << 20
 MAX_GENOTYPES = 10**11
 MAX_COUNT = 10**8
 
@@ -132,9 +131,10 @@ def _draw(
 ) -> Genotypes:
     """Binomial genotypes from `frequencies(loci)`, which is loci x individuals."""
     missing, n = number("missing", missing, 0, 1), len(columns)
-    builder, step = _core.Builder(n), max(1, BATCH // n)
-    for first in range(0, n_loci, step):
-        f = frequencies(slice(first, first + step)).astype(np.float32, order="C")
+    builder = _core.Builder(n)
+    # In batches, so that memory holds little more than the packed result.
+    for batch in locus_batches(n_loci, n):
+        f = frequencies(batch).astype(np.float32, order="C")
         draw = random.random(f.shape, dtype=np.float32)
         dosages = (draw < f * f).astype(np.int8) + (draw < f * (2 - f))
         if missing:
