@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use admixk_core::{Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
+use admixk_core::{DMatrix, Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
@@ -10,6 +10,29 @@ use pyo3::prelude::*;
 use crate::worker::{self, raise};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+type Table<'py> = Bound<'py, PyArray2<f64>>;
+
+fn table<'py>(py: Python<'py>, matrix: &DMatrix<f64>) -> Table<'py> {
+    Array2::from_shape_fn(matrix.shape(), |cell| matrix[cell]).into_pyarray(py)
+}
+
+fn matrix(array: &PyReadonlyArray2<f64>) -> DMatrix<f64> {
+    let array = array.as_array();
+    DMatrix::from_fn(array.nrows(), array.ncols(), |row, column| array[(row, column)])
+}
+
+/// NumPy's solver would start threads of its own, whatever `threads` says, and leave them spinning.
+#[pyfunction]
+pub fn eigenpairs<'py>(
+    py: Python<'py>,
+    array: PyReadonlyArray2<f64>,
+    n_vectors: usize,
+) -> PyResult<(Vec<f64>, Table<'py>)> {
+    let matrix = matrix(&array);
+    let (values, vectors) = py.detach(|| admixk_core::eigenpairs(&matrix, n_vectors)).map_err(raise)?;
+    Ok((values, table(py, &vectors)))
+}
 
 type PairRow = (usize, usize, Option<f64>, f64, bool);
 
@@ -103,6 +126,28 @@ impl Calls {
     fn checksum(&self, py: Python<'_>) -> PyResult<String> {
         worker::run(py, Some(1), None, |_, monitor| self.0.checksum(monitor))
             .map(|hash| format!("xxh3-128:{hash:032x}"))
+    }
+
+    fn gram<'py>(&self, py: Python<'py>, threads: Option<usize>) -> PyResult<Table<'py>> {
+        Ok(table(py, &worker::run(py, threads, None, |_, monitor| self.0.gram(monitor))?))
+    }
+
+    fn gram_times<'py>(
+        &self,
+        py: Python<'py>,
+        vectors: PyReadonlyArray2<f64>,
+        blocks: usize,
+        threads: Option<usize>,
+    ) -> PyResult<(Table<'py>, Table<'py>)> {
+        let vectors = matrix(&vectors);
+        let [image, energy] = worker::run(py, threads, None, |_, monitor| {
+            self.0.gram_times(vectors.as_view(), blocks, monitor)
+        })?;
+        Ok((table(py, &image), table(py, &energy)))
+    }
+
+    fn varying(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Self> {
+        worker::run(py, threads, None, |_, monitor| self.0.varying(monitor)).map(Self)
     }
 
     fn select_loci(&self, loci: Vec<usize>) -> PyResult<Self> {

@@ -1,7 +1,9 @@
 //! `admixk._core`: conversions, GIL release, progress and cancellation. Nothing else.
 
 mod calls;
+mod partitions;
 mod runs;
+mod samplers;
 mod worker;
 
 use pyo3::prelude::*;
@@ -12,9 +14,13 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_K", admixk_core::MAX_K)?;
     module.add_class::<calls::Calls>()?;
     module.add_class::<calls::Builder>()?;
+    module.add_class::<partitions::Partitioner>()?;
     module.add_class::<runs::Folds>()?;
     module.add_class::<runs::Run>()?;
+    module.add_class::<samplers::Posterior>()?;
+    module.add_function(wrap_pyfunction!(calls::eigenpairs, module)?)?;
     module.add_function(wrap_pyfunction!(calls::read_variants, module)?)?;
+    module.add_function(wrap_pyfunction!(samplers::sample, module)?)?;
     module.add_function(wrap_pyfunction!(runs::run_jobs, module)?)?;
     module.add_function(wrap_pyfunction!(runs::linkage_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(runs::instruction_sets, module)?)

@@ -66,6 +66,16 @@ pub fn instruction_sets() -> Vec<&'static str> {
     Isa::available().into_iter().map(Isa::name).collect()
 }
 
+pub fn find_isa(name: &str) -> core::Result<Isa> {
+    let isa = Isa::available().into_iter().find(|isa| isa.name() == name);
+    isa.ok_or_else(|| Error::Invalid(format!("this CPU has no {name}")))
+}
+
+/// Row by row, whatever the array's layout.
+pub fn flatten(array: &PyReadonlyArray2<f64>) -> Vec<f64> {
+    array.as_array().iter().copied().collect()
+}
+
 /// The attributes of `admixk.runs.Job`.
 #[derive(FromPyObject)]
 pub struct JobSpec<'py> {
@@ -77,10 +87,13 @@ pub struct JobSpec<'py> {
 
 impl From<&JobSpec<'_>> for Job {
     fn from(spec: &JobSpec) -> Self {
-        let flat = |array: &PyReadonlyArray2<f64>| array.as_array().iter().copied().collect();
         let index = spec.number.saturating_sub(1);
         let role = if spec.role == "fold" { Role::Fold(index) } else { Role::Start(index) };
-        Self { k: spec.k, role, init: spec.init.as_ref().map(|(q, p)| Estimate { q: flat(q), p: flat(p) }) }
+        Self {
+            k: spec.k,
+            role,
+            init: spec.init.as_ref().map(|(q, p)| Estimate { q: flatten(q), p: flatten(p) }),
+        }
     }
 }
 
@@ -99,7 +112,6 @@ pub struct Optimiser {
 
 impl Optimiser {
     fn settings(&self) -> core::Result<Settings> {
-        let isa = Isa::available().into_iter().find(|isa| isa.name() == self.instruction_set);
         Ok(Settings {
             method: if self.method == "em" { Method::Em } else { Method::Newton },
             precision: if self.precision == "float64" { Precision::Double } else { Precision::Single },
@@ -108,7 +120,7 @@ impl Optimiser {
             fold_tolerance: self.fold_tolerance,
             shrink: self.shrink,
             seed: self.seed,
-            isa: isa.ok_or_else(|| Error::Invalid(format!("this CPU has no {}", self.instruction_set)))?,
+            isa: find_isa(&self.instruction_set)?,
         })
     }
 }
@@ -135,7 +147,7 @@ impl From<core::Score> for Score {
 
 #[pyclass(frozen, get_all, module = "admixk._core")]
 pub struct Run {
-    /// Flat, and empty if the estimate was not kept.
+    /// Flat, and empty if it was not kept.
     q: Py<PyArray1<f64>>,
     p: Py<PyArray1<f64>>,
     fitted: Score,
@@ -145,7 +157,7 @@ pub struct Run {
     resolution: f64,
 }
 
-/// Runs the jobs. Only the best start of each K keeps its estimate, so memory holds one P per K.
+/// Runs the jobs. Starts keep their Q, and only the best of each K its P, so memory holds one P per K.
 #[pyfunction]
 pub fn run_jobs(
     py: Python<'_>,
@@ -196,6 +208,9 @@ fn keep_only_best(runs: &mut BTreeMap<usize, core::Run>, jobs: &[Job], k: usize)
         by_role.then(b.fitted.log_likelihood.total_cmp(&a.fitted.log_likelihood))
     });
     for run in &mut rivals[1..] {
-        run.estimate = Estimate { q: Vec::new(), p: Vec::new() };
+        run.estimate.p = Vec::new();
+        if run.hidden.is_some() {
+            run.estimate.q = Vec::new();
+        }
     }
 }

@@ -40,6 +40,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn require(holds: bool, message: &str) -> Result<()> {
+        if holds { Ok(()) } else { Err(Self::Invalid(message.into())) }
+    }
+
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::ThreadPool;
 
-use crate::fit::{Axes, Columns, Model, Pooled, Problem, axes_for};
+use crate::fit::{Axes, Columns, Model, Pooled, Problem, axes_for, check_ancestry};
 use crate::panel::{Chunk, Panel, View};
 use crate::random::{Purpose, stream};
 use crate::simd::{Lanes, with_lanes};
@@ -98,8 +98,7 @@ pub fn run_jobs(
 
 fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) -> Result<()> {
     let (n, n_loci) = (genotypes.n_individuals(), genotypes.n_loci());
-    let require =
-        |holds: bool, message: &str| if holds { Ok(()) } else { Err(Error::Invalid(message.into())) };
+    let require = Error::require;
     require(n_loci > 0, "there are no loci")?;
     require(
         folds.is_none_or(|folds| folds.shape() == (n, n_loci)),
@@ -117,14 +116,8 @@ fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) -> Result<(
                 q.len() == n * k && p.len() == k * columns,
                 &format!("a start for K = {k} must be {n} x {k} and {k} x {columns}"),
             )?;
-            require(
-                q.iter().chain(p).all(|x| (0.0..=1.0).contains(x)),
-                "a start's values must be from 0 to 1",
-            )?;
-            require(
-                q.chunks(*k).all(|row| row.iter().sum::<f64>() > 0.0),
-                "a start's ancestry has a row of zeros",
-            )?;
+            require(p.iter().all(|x| (0.0..=1.0).contains(x)), "a start's values must be from 0 to 1")?;
+            check_ancestry(q, n)?;
         }
     }
     Ok(())

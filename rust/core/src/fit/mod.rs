@@ -136,3 +136,11 @@ impl<L: Lanes> Problem<'_, L> {
         }
     }
 }
+
+/// Checks that a start is individuals x K, for some K that is allowed.
+pub(crate) fn check_ancestry(q: &[f64], n_individuals: usize) -> Result<()> {
+    let (require, k) = (crate::Error::require, q.len() / n_individuals);
+    require(q.len() == k * n_individuals && (1..=MAX_K).contains(&k), "a start must be individuals x K")?;
+    require(q.iter().all(|x| (0.0..=1.0).contains(x)), "a start's values must be from 0 to 1")?;
+    require(q.chunks(k).all(|row| row.iter().sum::<f64>() > 0.0), "a start's ancestry has a row of zeros")
+}

@@ -1,5 +1,6 @@
 //! Vector arithmetic that is written once and runs at any width and precision.
 
+mod choice;
 mod scalar;
 mod vector;
 
@@ -8,6 +9,8 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
 
+pub(crate) use choice::with_single;
+pub use choice::{Aligned, Choice, Table};
 pub use scalar::Scalar;
 #[cfg(test)]
 pub use vector::Lookup;
@@ -159,7 +162,7 @@ pub trait Lanes: Copy + Send + Sync {
     /// The first `N` words of a slice.
     fn load_words(self, words: &[u32]) -> Self::Words;
     fn shift_right(self, words: Self::Words, bits: Self::Words) -> Self::Words;
-    /// `table[word & 3]` in each lane. The entries must be zero or powers of two.
+    /// `table[word & 3]` in each lane. In `f64`, the entries must be zero or powers of two.
     fn lookup(self, table: [Self::T; 4], words: Self::Words) -> Self::V;
     /// Adds each lane's exponent field to `fields`, and gives it the exponent of `power`.
     fn take_exponent(self, value: Self::V, power: Self::T, fields: &mut Self::Words) -> Self::V;

@@ -2,7 +2,8 @@
 
 use pulp::{Simd, cast};
 
-use super::{Lanes, Real};
+use super::choice::row_at;
+use super::{Lanes, Real, Table};
 
 /// Lanes of `f32`.
 #[derive(Clone, Copy)]
@@ -12,8 +13,21 @@ pub struct Single<S>(pub S);
 #[derive(Clone, Copy)]
 pub struct Double<S>(pub S);
 
-/// A table lookup by the low two bits of each word.
+/// Table lookups, which some instruction sets have a short cut for.
 pub trait Lookup: Simd {
+    #[inline(always)]
+    fn gather_f32(self, table: &Table, starts: &[u16]) -> [Self::f32s; 4] {
+        let mut columns = [self.splat_f32s(0.0); 4];
+        let cells: &mut [f32] = bytemuck::cast_slice_mut(&mut columns);
+        for (lane, &start) in starts[..Self::F32_LANES].iter().enumerate() {
+            for (column, value) in row_at(table, start).into_iter().enumerate() {
+                cells[column * Self::F32_LANES + lane] = value;
+            }
+        }
+        columns
+    }
+
+    /// By the low two bits of each word.
     #[inline(always)]
     fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
         let (one, two) = (self.splat_u32s(1), self.splat_u32s(2));
@@ -36,6 +50,25 @@ pub trait Lookup: Simd {
 // On x86 the lookup is one instruction, which ignores all but the low two bits.
 #[cfg(target_arch = "x86_64")]
 impl Lookup for pulp::x86::V3 {
+    /// Loads whole rows and transposes them, which beats the CPU's own gathers.
+    #[inline(always)]
+    fn gather_f32(self, table: &Table, starts: &[u16]) -> [Self::f32s; 4] {
+        let (avx, starts) = (self.avx, &starts[..8]);
+        let mut rows = [avx._mm256_setzero_ps(); 4];
+        for lane in 0..4 {
+            rows[lane] =
+                avx._mm256_set_m128(cast(row_at(table, starts[lane + 4])), cast(row_at(table, starts[lane])));
+        }
+        let low = [avx._mm256_unpacklo_ps(rows[0], rows[1]), avx._mm256_unpacklo_ps(rows[2], rows[3])];
+        let high = [avx._mm256_unpackhi_ps(rows[0], rows[1]), avx._mm256_unpackhi_ps(rows[2], rows[3])];
+        cast([
+            avx._mm256_shuffle_ps::<0x44>(low[0], low[1]),
+            avx._mm256_shuffle_ps::<0xEE>(low[0], low[1]),
+            avx._mm256_shuffle_ps::<0x44>(high[0], high[1]),
+            avx._mm256_shuffle_ps::<0xEE>(high[0], high[1]),
+        ])
+    }
+
     #[inline(always)]
     fn lookup_f32(self, table: [f32; 4], words: Self::u32s) -> Self::f32s {
         cast(self.avx._mm256_permutevar_ps(cast([table; 2]), cast(words)))

@@ -1,0 +1,235 @@
+//! A chain's state, and the sweep that moves it.
+
+use super::Model;
+use super::dirichlet::dirichlets;
+use super::frequencies::{self, Ancestor};
+use super::loci::Loci;
+use super::mating::Mating;
+use super::pass::{self, Counts, Parameters};
+use super::variates::Uniforms;
+use crate::random::{Stream, accepts, pick, walk};
+use crate::simd::Choice;
+use crate::special::{Histogram, softmax};
+use crate::{Monitor, Result};
+
+/// The prior of alpha is uniform up to here.
+pub const LARGEST_ALPHA: f64 = 10.0;
+/// Sweeps between two proposals of whole ancestries, which let a pure individual change cluster.
+/// With over a hundred loci they are seldom accepted, and are made in proportion less often.
+const ANCESTRY_JUMPS: usize = 10;
+/// Sweeps between two updates of the ancestral population, and of the generations of selfing.
+const SLOW_UPDATES: usize = 3;
+/// Sweeps in which the start's ancestry is held, while all else adapts to it.
+const SETTLING: usize = 10;
+const SETTLING_REPEATS: usize = 4;
+/// An individual starts as pure unless its admixture is worth this much log-likelihood.
+const ADMIXTURE_GAIN: f64 = 3.0;
+
+/// Between sweeps the state is the parameters alone. The copies' origins are drawn afresh each time.
+pub struct Chain<'a, L> {
+    simd: L,
+    monitor: &'a Monitor,
+    admixture: bool,
+    pub k: usize,
+    /// Individuals x clusters. Without admixture, zeros and ones.
+    pub q: Vec<f64>,
+    /// Alleles x clusters.
+    pub p: Vec<f32>,
+    pub alpha: f64,
+    pub ancestor: Option<Ancestor>,
+    pub mating: Option<Mating>,
+    pub random: Stream,
+    uniforms: Uniforms,
+    sweeps: usize,
+}
+
+/// The likelihood of the data at the start of a sweep.
+pub struct Likelihood {
+    /// Marginal over the origins of copies, and without admixture over the individual's cluster.
+    pub by_individual: Vec<f64>,
+    /// As STRUCTURE has it: without admixture, given each individual's cluster.
+    pub total: f64,
+}
+
+impl<'a, L: Choice> Chain<'a, L> {
+    pub fn new(
+        simd: L,
+        loci: &Loci,
+        model: Model,
+        q: &[f64],
+        mut random: Stream,
+        monitor: &'a Monitor,
+    ) -> Result<Self> {
+        let (n, k) = (loci.n_individuals(), q.len() / loci.n_individuals());
+        let mut chain = Self {
+            simd,
+            monitor,
+            admixture: model.admixture,
+            k,
+            q: q.to_vec(),
+            p: vec![1.0; loci.n_rows() * k],
+            alpha: 1.0,
+            ancestor: model.correlated.then(|| Ancestor::new(loci, k)),
+            mating: None,
+            uniforms: Uniforms::new(&mut random),
+            random,
+            sweeps: 0,
+        };
+        for round in 0..SETTLING {
+            let (_, counts) = chain.draw_origins(loci)?;
+            (0..SETTLING_REPEATS).for_each(|_| chain.draw_frequencies(loci, &counts));
+            (0..SETTLING_REPEATS).for_each(|_| chain.draw_alpha(&counts));
+            if round >= SETTLING / 2 {
+                chain.purify(loci)?;
+            }
+        }
+        chain.mating = model.inbreeding.map(|inbreeding| Mating::new(inbreeding, n, k));
+        Ok(chain)
+    }
+
+    /// Maximum likelihood makes everybody slightly admixed, which a chain takes thousands of sweeps
+    /// to forget. So the start keeps only the admixture that the data clearly support.
+    fn purify(&mut self, loci: &Loci) -> Result<()> {
+        let (k, mut pure) = (self.k, self.q.clone());
+        for q in pure.chunks_mut(k) {
+            set_cluster(q, (0..k).fold(0, |best, next| if q[next] > q[best] { next } else { best }));
+        }
+        let (mixed, plain) = (self.likelihoods(loci, &self.q, None)?, self.likelihoods(loci, &pure, None)?);
+        for (i, (q, pure)) in self.q.chunks_mut(k).zip(pure.chunks(k)).enumerate() {
+            if !self.admixture || mixed[i] - plain[i] < ADMIXTURE_GAIN {
+                q.copy_from_slice(pure);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn sweep(&mut self, loci: &Loci) -> Result<Likelihood> {
+        self.sweeps += 1;
+        if self.sweeps.is_multiple_of(SLOW_UPDATES) {
+            self.jump_generations(loci)?;
+        }
+        let mut marginal = None;
+        let between_jumps = ANCESTRY_JUMPS * loci.genotypes.n_loci().div_ceil(100);
+        if self.k > 1 && !self.admixture {
+            marginal = Some(self.draw_clusters(loci)?);
+        } else if self.k > 1 && self.sweeps.is_multiple_of(between_jumps) {
+            self.jump_ancestry(loci)?;
+        }
+        let (likelihoods, mut counts) = self.draw_origins(loci)?;
+        if let Some(mating) = &mut self.mating {
+            mating.update(&self.q, &mut counts, &mut self.random);
+        }
+        self.draw_frequencies(loci, &counts);
+        if self.k > 1 && self.admixture {
+            self.draw_alpha(&counts);
+            self.q = self.draw_ancestry(&counts.by_individual);
+        }
+        Ok(Likelihood { total: likelihoods.iter().sum(), by_individual: marginal.unwrap_or(likelihoods) })
+    }
+
+    /// The inbreeding coefficients, as individuals x clusters.
+    pub fn coefficients(&self) -> Option<Vec<f64>> {
+        self.mating.as_ref().map(|mating| mating.coefficients(self.q.len() / self.k, &mating.generations))
+    }
+
+    fn likelihoods(&self, loci: &Loci, q: &[f64], inbreeding: Option<&[f64]>) -> Result<Vec<f64>> {
+        pass::likelihoods(self.simd, loci, Parameters { k: self.k, p: &self.p, q, inbreeding }, self.monitor)
+    }
+
+    fn support(&self, individual: usize, q: &[f64]) -> f64 {
+        self.mating.as_ref().map_or(0.0, |mating| mating.support(individual, q))
+    }
+
+    fn draw_origins(&mut self, loci: &Loci) -> Result<(Vec<f64>, Counts)> {
+        let inbreeding = self.coefficients();
+        let at = Parameters { k: self.k, p: &self.p, q: &self.q, inbreeding: inbreeding.as_deref() };
+        pass::draw(self.simd, loci, at, &mut self.uniforms, self.monitor)
+    }
+
+    fn draw_frequencies(&mut self, loci: &Loci, counts: &Counts) {
+        if let Some(ancestor) = self.ancestor.as_mut().filter(|_| self.sweeps.is_multiple_of(SLOW_UPDATES)) {
+            ancestor.update(self.simd, loci, &counts.by_allele, &mut self.uniforms, &mut self.random);
+        }
+        self.p =
+            frequencies::draw(self.simd, loci, &counts.by_allele, self.ancestor.as_ref(), &mut self.uniforms);
+    }
+
+    fn draw_ancestry(&mut self, copies: &[u32]) -> Vec<f64> {
+        let mut q: Vec<f32> = copies.iter().map(|&copies| self.alpha as f32 + copies as f32).collect();
+        let individuals = (0..q.len()).step_by(self.k).map(|first| first..first + self.k);
+        dirichlets(self.simd, &mut q, individuals, 1, &mut self.uniforms);
+        q.into_iter().map(f64::from).collect()
+    }
+
+    /// With ancestry integrated out, which mixes far better than given it, so ancestry is drawn next.
+    fn draw_alpha(&mut self, counts: &Counts) {
+        let cells = Histogram::of(counts.by_individual.iter().copied());
+        let totals = Histogram::of(counts.by_individual.chunks(self.k).map(|row| row.iter().sum()));
+        let density = |ln_alpha: f64| match ln_alpha.exp() {
+            alpha if alpha >= LARGEST_ALPHA => f64::NEG_INFINITY,
+            alpha => ln_alpha + cells.ln_rising(alpha) - totals.ln_rising(alpha * self.k as f64),
+        };
+        self.alpha = walk(self.alpha.ln(), 2, 2.0, density, &mut self.random).exp();
+    }
+
+    /// Proposes each individual's ancestry from its prior.
+    fn jump_ancestry(&mut self, loci: &Loci) -> Result<()> {
+        let (k, inbreeding) = (self.k, self.coefficients());
+        let proposal = self.draw_ancestry(&vec![0; self.q.len()]);
+        let old = self.likelihoods(loci, &self.q, inbreeding.as_deref())?;
+        let new = self.likelihoods(loci, &proposal, inbreeding.as_deref())?;
+        for (i, proposal) in proposal.chunks(k).enumerate() {
+            let gain = new[i] + self.support(i, proposal) - old[i] - self.support(i, &self.q[i * k..][..k]);
+            if accepts(gain, &mut self.random) {
+                self.q[i * k..][..k].copy_from_slice(proposal);
+            }
+        }
+        Ok(())
+    }
+
+    fn jump_generations(&mut self, loci: &Loci) -> Result<()> {
+        let Some(mating) = self.mating.as_ref().filter(|mating| mating.model.selfing) else { return Ok(()) };
+        let (mut proposal, ratios) = mating.propose(&self.q, &mut self.random);
+        let at = |generations| {
+            self.likelihoods(loci, &self.q, Some(&mating.coefficients(ratios.len(), generations)))
+        };
+        let (old, new) = (at(&mating.generations)?, at(&proposal)?);
+        for (i, proposal) in proposal.iter_mut().enumerate() {
+            if !accepts(ratios[i] + new[i] - old[i], &mut self.random) {
+                *proposal = mating.generations[i];
+            }
+        }
+        self.mating.as_mut().expect("checked above").generations = proposal;
+        Ok(())
+    }
+
+    /// Without admixture, draws each individual's cluster, and returns its marginal log-likelihood.
+    fn draw_clusters(&mut self, loci: &Loci) -> Result<Vec<f64>> {
+        let (n, k, inbreeding) = (loci.n_individuals(), self.k, self.coefficients());
+        let (whole, mut likelihoods) = (vec![1.0; n], Vec::new());
+        for cluster in 0..k {
+            let p: Vec<f32> = self.p.iter().skip(cluster).step_by(k).copied().collect();
+            let own: Option<Vec<f64>> =
+                inbreeding.as_ref().map(|f| f[cluster..].iter().step_by(k).copied().collect());
+            let at = Parameters { k: 1, p: &p, q: &whole, inbreeding: own.as_deref() };
+            likelihoods.push(pass::likelihoods(self.simd, loci, at, self.monitor)?);
+        }
+        let (mut pure, mut priors, mut weights) = (vec![0.0; k], vec![0.0; k], vec![0.0; k]);
+        let draw = |i: usize| {
+            for cluster in 0..k {
+                set_cluster(&mut pure, cluster);
+                priors[cluster] = self.support(i, &pure);
+                weights[cluster] = priors[cluster] + likelihoods[cluster][i];
+            }
+            let marginal = softmax(&mut weights) - softmax(&mut priors);
+            set_cluster(&mut self.q[i * k..][..k], pick(weights.iter().copied(), &mut self.random));
+            marginal
+        };
+        Ok((0..n).map(draw).collect())
+    }
+}
+
+pub fn set_cluster(q: &mut [f64], cluster: usize) {
+    q.fill(0.0);
+    q[cluster] = 1.0;
+}

@@ -1,0 +1,117 @@
+//! Allele frequencies: independent with a flat prior, or correlated (Falush et al. 2003).
+
+use super::dirichlet::dirichlets;
+use super::loci::Loci;
+use super::pass::SMALLEST;
+use super::variates::Uniforms;
+use crate::random::{Stream, walk};
+use crate::simd::Lanes;
+use crate::special::Histogram;
+
+/// The gamma prior of each cluster's drift F, which has mean 0.01 and SD 0.05 before it is cut at 1.
+pub const DRIFT_SHAPE: f64 = 0.04;
+pub const DRIFT_RATE: f64 = 4.0;
+const FIRST_DRIFT: f64 = 0.05;
+
+/// The population that the clusters drifted from.
+pub struct Ancestor {
+    pub frequencies: Vec<f32>,
+    /// ln F of each cluster. The prior reaches far below the smallest `f64`.
+    pub ln_drift: Vec<f64>,
+}
+
+/// (1 - F) / F. No data can tell a smaller F from 1e-12.
+pub fn concentration(ln_drift: f64) -> f64 {
+    (-ln_drift).exp_m1().clamp(1e-12, 1e12)
+}
+
+/// Alleles x clusters, given the copies of each allele in each cluster.
+pub fn draw(
+    simd: impl Lanes,
+    loci: &Loci,
+    copies: &[u32],
+    ancestor: Option<&Ancestor>,
+    uniforms: &mut Uniforms,
+) -> Vec<f32> {
+    let k = copies.len() / loci.n_rows();
+    let mut p: Vec<f32> = copies.iter().map(|&copies| copies as f32).collect();
+    match ancestor {
+        None => p.iter_mut().for_each(|shape| *shape += 1.0),
+        Some(ancestor) => {
+            let weights: Vec<f32> = ancestor.ln_drift.iter().map(|&f| concentration(f) as f32).collect();
+            for (shapes, frequency) in p.chunks_exact_mut(k).zip(&ancestor.frequencies) {
+                shapes.iter_mut().zip(&weights).for_each(|(shape, weight)| *shape += weight * frequency);
+            }
+        }
+    }
+    dirichlets(simd, &mut p, loci.rows(), k, uniforms);
+    p.iter_mut().for_each(|p| *p = p.max(SMALLEST));
+    p
+}
+
+impl Ancestor {
+    pub fn new(loci: &Loci, k: usize) -> Self {
+        let even = loci.rows().flat_map(|rows| std::iter::repeat_n(1.0 / rows.len() as f32, rows.len()));
+        Self { frequencies: even.collect(), ln_drift: vec![FIRST_DRIFT.ln(); k] }
+    }
+
+    /// Draws the ancestor with the clusters' frequencies integrated out, so they must be drawn next.
+    ///
+    /// Given them it could barely move at a small F. Instead, each copy in a cluster either repeats an
+    /// earlier one or comes afresh from the ancestor (Teh et al. 2006), and the fresh ones are counted.
+    pub fn update(
+        &mut self,
+        simd: impl Lanes,
+        loci: &Loci,
+        copies: &[u32],
+        uniforms: &mut Uniforms,
+        random: &mut Stream,
+    ) {
+        let k = self.ln_drift.len();
+        let weights: Vec<f64> = self.ln_drift.iter().map(|&f| concentration(f)).collect();
+        let (mut by_allele, mut by_cluster) = (vec![1.0; loci.n_rows()], vec![0.0; k]);
+        simd.run(
+            #[inline(always)]
+            || {
+                for (row, copies) in copies.chunks_exact(k).enumerate() {
+                    for (cluster, &copies) in copies.iter().enumerate().filter(|(_, copies)| **copies > 0) {
+                        let weight = weights[cluster] as f32 * self.frequencies[row];
+                        let fresh = count_fresh(copies, weight, uniforms);
+                        by_allele[row] += fresh as f32;
+                        by_cluster[cluster] += f64::from(fresh);
+                    }
+                }
+            },
+        );
+        dirichlets(simd, &mut by_allele, loci.rows(), 1, uniforms);
+        self.frequencies = by_allele;
+        for (cluster, ln_drift) in self.ln_drift.iter_mut().enumerate() {
+            let totals =
+                Histogram::of(loci.rows().map(|rows| rows.map(|row| copies[row * k + cluster]).sum()));
+            let density = |ln_drift: f64| {
+                let weight = concentration(ln_drift);
+                let prior = if ln_drift < 0.0 { DRIFT_SHAPE * ln_drift } else { f64::NEG_INFINITY };
+                prior - DRIFT_RATE * ln_drift.exp() + by_cluster[cluster] * weight.ln()
+                    - totals.ln_rising(weight)
+            };
+            *ln_drift = walk(*ln_drift, 4, 30.0, density, random);
+        }
+    }
+}
+
+/// The copy that follows j others is fresh with probability `weight / (weight + j)`.
+#[inline(always)]
+fn count_fresh(copies: u32, weight: f32, uniforms: &mut Uniforms) -> u32 {
+    const WIDTH: usize = 16;
+    let (strips, _) = uniforms.take((copies as usize - 1).next_multiple_of(WIDTH)).as_chunks::<WIDTH>();
+    let (mut fresh, mut earlier) =
+        ([0; WIDTH], std::array::from_fn::<f32, WIDTH, _>(|lane| lane as f32 + 1.0));
+    for strip in strips {
+        for lane in 0..WIDTH {
+            let is_fresh = strip[lane] * (weight + earlier[lane]) < weight;
+            fresh[lane] += u32::from(is_fresh & (earlier[lane] < copies as f32));
+            earlier[lane] += WIDTH as f32;
+        }
+    }
+    1 + fresh.iter().sum::<u32>()
+}

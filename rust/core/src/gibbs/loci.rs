@@ -1,0 +1,79 @@
+//! The genotypes as the sampler reads them: two allele copies of each individual at a time.
+
+use crate::genotypes::{Calls, ploidies};
+use crate::kernel::BLOCK;
+use crate::{Error, Genotypes, Monitor, Result};
+
+/// Counts are kept in single precision, which is exact up to here.
+const MOST_COPIES: usize = 1 << 24;
+
+/// So that an allele and an origin together have a 16-bit number.
+const MOST_ALLELES: usize = 400;
+
+/// Where an allele's row starts in a [`Table`](crate::simd::Table).
+pub fn code_of(allele: usize) -> u16 {
+    4 * allele as u16
+}
+
+pub struct Loci<'a> {
+    pub genotypes: &'a Genotypes,
+    /// Where each locus's alleles start among those of all loci, and where the last ends.
+    starts: Vec<usize>,
+    /// For a locus that is no diploid SNP: copies x padded individuals, with an even number of copies.
+    /// Called copies come first, and the rest have the code after the last allele's.
+    pub codes: Vec<Vec<u16>>,
+    /// The number of individuals, rounded up to whole blocks.
+    pub padded: usize,
+    pub highest_ploidy: usize,
+}
+
+impl<'a> Loci<'a> {
+    pub fn new(genotypes: &'a Genotypes, monitor: &Monitor) -> Result<Self> {
+        let n = genotypes.n_individuals();
+        let padded = n.next_multiple_of(BLOCK);
+        let mut loci = Self { genotypes, starts: vec![0], codes: Vec::new(), padded, highest_ploidy: 2 };
+        for locus in 0..genotypes.n_loci() {
+            monitor.check()?;
+            let n_alleles = genotypes.n_alleles(locus);
+            Error::require(n_alleles <= MOST_ALLELES, "the sampler takes at most 400 alleles at a locus")?;
+            loci.starts.push(loci.starts[locus] + n_alleles);
+            let mut codes = Vec::new();
+            if let Calls::Counts(counts) = genotypes.calls(locus) {
+                let ploidy = ploidies(counts, n).into_iter().max().unwrap_or(0) as usize;
+                loci.highest_ploidy = loci.highest_ploidy.max(ploidy);
+                codes = vec![code_of(n_alleles); ploidy.max(1).next_multiple_of(2) * padded];
+                let mut next: Vec<usize> = (0..n).collect();
+                for (allele, row) in counts.chunks(n).enumerate() {
+                    for (next, &count) in next.iter_mut().zip(row) {
+                        for _ in 0..count {
+                            codes[*next] = code_of(allele);
+                            *next += padded;
+                        }
+                    }
+                }
+            }
+            loci.codes.push(codes);
+        }
+        if loci.highest_ploidy * genotypes.n_loci().max(n) > MOST_COPIES {
+            return Err(Error::Invalid(format!(
+                "the sampler takes at most {MOST_COPIES} allele copies in an individual or at a locus. \
+                 Thin the data."
+            )));
+        }
+        Ok(loci)
+    }
+
+    pub fn n_individuals(&self) -> usize {
+        self.genotypes.n_individuals()
+    }
+
+    /// The number of alleles over all loci.
+    pub fn n_rows(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// Each locus's alleles among them.
+    pub fn rows(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.starts.windows(2).map(|ends| ends[0]..ends[1])
+    }
+}

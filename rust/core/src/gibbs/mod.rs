@@ -1,0 +1,152 @@
+//! The Gibbs sampler for the models of STRUCTURE (Pritchard et al. 2000) and InStruct.
+//!
+//! Memory does not grow with a chain's length, and each chain's random stream comes from the seed,
+//! its K and its number alone.
+
+mod chain;
+mod dirichlet;
+mod frequencies;
+mod loci;
+mod mating;
+mod pass;
+mod posterior;
+mod record;
+mod source;
+#[cfg(test)]
+mod tests;
+mod variates;
+
+use rayon::prelude::*;
+
+pub use posterior::{Outcome, Posterior, Summary};
+pub use record::{Draw, Statistics};
+
+use crate::random::{Purpose, stream};
+use crate::simd::{Choice, with_single};
+use crate::{Error, Genotypes, Isa, Monitor, Result};
+use chain::Chain;
+use loci::Loci;
+use record::Record;
+
+/// The fewest sweeps that give every statistic.
+pub const MIN_SWEEPS: usize = 40;
+
+/// What has its own inbreeding coefficient or selfing rate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Each cluster.
+    Cluster,
+    /// Each individual.
+    Individual,
+}
+
+/// A departure from Hardy-Weinberg proportions within clusters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inbreeding {
+    /// Whether the parameters are selfing rates, and not inbreeding coefficients.
+    pub selfing: bool,
+    /// What each belongs to.
+    pub unit: Unit,
+}
+
+/// The model to sample from.
+#[derive(Clone, Copy, Debug)]
+pub struct Model {
+    /// Whether an individual can descend from several clusters.
+    pub admixture: bool,
+    /// Whether the clusters' frequencies drifted from one ancestor: the F model.
+    pub correlated: bool,
+    /// It needs calls of at most two copies.
+    pub inbreeding: Option<Inbreeding>,
+}
+
+/// How to sample.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampler {
+    /// The model.
+    pub model: Model,
+    /// Chains for each K.
+    pub chains: usize,
+    /// A chain stops when its log-likelihood has this effective sample size, which may be infinite.
+    pub effective_size: f64,
+    /// Or else after this many sweeps.
+    pub most_sweeps: usize,
+    /// The seed.
+    pub seed: u64,
+    /// The instruction set.
+    pub isa: Isa,
+}
+
+impl Sampler {
+    /// A posterior for each list of starts, which are ancestries of individuals x K that its chains
+    /// take in turn. The chains run on the current rayon pool, and `monitor` counts the finished ones.
+    pub fn run(
+        &self,
+        genotypes: &Genotypes,
+        starts: &[Vec<Vec<f64>>],
+        monitor: &Monitor,
+    ) -> Result<Vec<Posterior>> {
+        let (n, loci) = (genotypes.n_individuals(), Loci::new(genotypes, monitor)?);
+        Error::require(genotypes.n_loci() > 0, "there are no loci")?;
+        let fewest =
+            MIN_SWEEPS.max(if self.effective_size.is_finite() { self.effective_size as usize } else { 0 });
+        Error::require(self.chains > 0 && self.most_sweeps >= fewest, "too few chains or sweeps")?;
+        Error::require(
+            self.model.inbreeding.is_none() || loci.highest_ploidy <= 2,
+            "inbreeding is modelled only in diploids, and some calls have more than two copies",
+        )?;
+        let is_uniform =
+            |starts: &Vec<Vec<f64>>| !starts.is_empty() && starts.iter().all(|q| q.len() == starts[0].len());
+        Error::require(starts.iter().all(is_uniform), "each K needs one or more starts of one shape")?;
+        starts.iter().flatten().try_for_each(|start| crate::fit::check_ancestry(start, n))?;
+        let posterior = |starts: &Vec<Vec<f64>>| {
+            let chain = |number: usize| {
+                with_single!(self.isa, |simd| self.run_chain(
+                    simd,
+                    &loci,
+                    &starts[number % starts.len()],
+                    number,
+                    monitor
+                ))
+            };
+            let chains =
+                (0..self.chains).into_par_iter().with_max_len(1).map(chain).collect::<Result<_>>()?;
+            Posterior::new(chains, &starts[0], starts[0].len() / n, self.model, monitor)
+        };
+        starts.par_iter().with_max_len(1).map(posterior).collect()
+    }
+
+    fn run_chain<L: Choice>(
+        &self,
+        simd: L,
+        loci: &Loci,
+        start: &[f64],
+        number: usize,
+        monitor: &Monitor,
+    ) -> Result<(Statistics, Vec<Draw>)> {
+        let random = stream(self.seed, Purpose::Chain, &[start.len() / loci.n_individuals(), number]);
+        let (mut chain, mut record) =
+            (Chain::new(simd, loci, self.model, start, random, monitor)?, Record::new(self.effective_size));
+        while record.sweeps < self.most_sweeps {
+            let likelihood = chain.sweep(loci)?;
+            let is_precise = record.push(&likelihood, |sweep| Draw {
+                sweep,
+                log_likelihood: likelihood.total,
+                alpha: chain.alpha,
+                ancestry: chain.q.iter().map(|&q| q as f32).collect(),
+                drift: chain
+                    .ancestor
+                    .iter()
+                    .flat_map(|ancestor| &ancestor.ln_drift)
+                    .map(|f| f.exp())
+                    .collect(),
+                rates: chain.mating.as_ref().map(|mating| mating.rates.clone()).unwrap_or_default(),
+            });
+            if is_precise {
+                break;
+            }
+        }
+        monitor.finish_one();
+        Ok(record.finish())
+    }
+}

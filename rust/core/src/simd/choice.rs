@@ -1,0 +1,74 @@
+//! The further operations that drawing from a categorical distribution needs, in single precision.
+
+use super::vector::Lookup;
+use super::{Lanes, Scalar, Single};
+
+/// Rows of four values, so long that a row may start at any `u16` without a check of bounds.
+pub type Table = [f32; (1 << 16) + 4];
+
+#[inline(always)]
+pub fn row_at(table: &Table, start: u16) -> [f32; 4] {
+    *table[usize::from(start)..].first_chunk().expect("the table is long enough")
+}
+
+/// Vectors that start on a cache line. A store that straddles two lines costs several times as much.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Aligned<T>(pub T);
+
+pub trait Choice: Lanes<T = f32> {
+    /// One where `a < b`, and zero elsewhere.
+    fn below(self, a: Self::V, b: Self::V) -> Self::V;
+    /// The columns of the table's rows at the first `N` starts.
+    fn gather(self, table: &Table, starts: &[u16]) -> [Self::V; 4];
+}
+
+impl Choice for Scalar<f32> {
+    fn below(self, a: f32, b: f32) -> f32 {
+        f32::from(a < b)
+    }
+    fn gather(self, table: &Table, starts: &[u16]) -> [f32; 4] {
+        row_at(table, starts[0])
+    }
+}
+
+impl<S: Lookup> Choice for Single<S> {
+    #[inline(always)]
+    fn below(self, a: S::f32s, b: S::f32s) -> S::f32s {
+        let simd = self.0;
+        simd.select_f32s(simd.less_than_f32s(a, b), simd.splat_f32s(1.0), simd.splat_f32s(0.0))
+    }
+    #[inline(always)]
+    fn gather(self, table: &Table, starts: &[u16]) -> [S::f32s; 4] {
+        self.0.gather_f32(table, starts)
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to an instruction set's single-precision lanes.
+macro_rules! with_single {
+    ($isa:expr, |$simd:ident| $body:expr) => {{
+        use $crate::simd::{Isa, Scalar, Single};
+        match $isa {
+            Isa::Scalar => {
+                let $simd = Scalar::<f32>::default();
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(token) => {
+                let $simd = Single(token);
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(token) => {
+                let $simd = Single(token);
+                $body
+            }
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(token) => {
+                let $simd = Single(token);
+                $body
+            }
+        }
+    }};
+}
+pub(crate) use with_single;
