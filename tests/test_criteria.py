@@ -17,12 +17,12 @@ def criteria(starts, errors=None):
     rows = [(k, f, x, x, True) for k, values in (errors or {}).items() for f, x in enumerate(values)]
     schema = {"k": int, "fold": int, "cv_error": float, "cv_error_admixture": float, "converged": bool}
     folds = pl.DataFrame(rows, schema=schema, orient="row")
-    table, choices, recommendation = evaluate(Evidence(runs, folds, 10, 20, 200, 1e-4))
-    return table, {name: (k, note) for name, k, note in choices.iter_rows()}, recommendation
+    table, choices = evaluate(Evidence(runs, folds, 10, 20, 200, 1e-4))
+    return table, {name: (k, note) for name, k, note in choices.iter_rows()}
 
 
 def test_likelihood_criteria():
-    table, choices, _ = criteria({1: [-500, -500], 2: [-400, -402], 3: [-390, -396], 4: [-388, -388]})
+    table, choices = criteria({1: [-500, -500], 2: [-400, -402], 3: [-390, -396], 4: [-388, -388]})
     assert table["gain"].to_list() == [None, 100, 10, 2]
     assert table["gain_per_genotype"][1] == 0.5
     assert table["starts_at_best"].to_list() == [2, 1, 1, 2]
@@ -34,7 +34,7 @@ def test_likelihood_criteria():
 
 
 def test_delta_k_is_null_with_a_reason_when_starts_agree():
-    table, choices, _ = criteria({1: [-500] * 2, 2: [-400, -400 + 1e-7], 3: [-390, -396], 4: [-388] * 2})
+    table, choices = criteria({1: [-500] * 2, 2: [-400, -400 + 1e-7], 3: [-390, -396], 4: [-388] * 2})
     assert table["delta_k"][1] is None
     assert "agree" in table["delta_k_note"][1]
     assert table["second_difference"][1] == pytest.approx(93)
@@ -48,23 +48,16 @@ def test_the_floor_keeps_rounding_noise_from_choosing_k():
 
 
 def test_gaps_in_k_and_single_starts_give_nulls():
-    table, choices, recommendation = criteria({1: [-500], 2: [-400], 4: [-380], 5: [-370]})
+    table, choices = criteria({1: [-500], 2: [-400], 4: [-380], 5: [-370]})
     assert table["gain"].to_list() == [None, 100, None, 10]
-    assert (choices["delta_k"][0], choices["elbow"][0], recommendation.k) == (None, None, None)
+    assert (choices["delta_k"][0], choices["elbow"][0]) == (None, None)
 
 
-def test_the_recommendation_uses_the_paired_standard_error():
+def test_the_paired_standard_error_removes_what_folds_share():
     starts = {1: [-3], 2: [-2], 3: [-1]}
     # K = 1 is worse in every fold, although well within the folds' own spread. K = 2 is a toss-up.
     errors = {1: [0.51, 0.71, 0.91], 2: [0.49, 0.72, 0.90], 3: [0.5, 0.7, 0.9]}
-    table, choices, recommendation = criteria(starts, errors)
+    table, choices = criteria(starts, errors)
     assert table["cv_se"][2] == pytest.approx(0.2 / math.sqrt(3))
     assert table["cv_paired_se"].to_list() == pytest.approx([0, math.sqrt(7) / 300, 0])
-    assert (choices["cv"][0], recommendation.k) == (3, 2)
-    assert "shallow" in recommendation.note
-
-
-def test_a_clear_minimum_gets_no_reservations():
-    errors = {1: [0.9, 0.91], 2: [0.8, 0.81], 3: [0.85, 0.861]}
-    note = criteria({1: [-3], 2: [-2], 3: [-1]}, errors)[2].note
-    assert note == "Recommended K = 2: 2 ancestry clusters predict hidden genotypes best."
+    assert choices["cv"][0] == 3

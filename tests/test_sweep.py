@@ -76,8 +76,9 @@ def test_panmixia_gets_one_cluster_with_or_without_linkage(seed, repeats):
 def test_hiding_single_entries_is_fooled_by_linkage():
     g = Genotypes.from_array(np.repeat(admixk.simulate.discrete(120, 100, 1).to_array(), 10, axis=1))
     result = admixk.sweep(g, range(1, 5), starts=1, holdout="entries")
-    assert result.recommended_k == 4
-    assert "top of the range" in result.recommendation
+    assert result.choices.filter(criterion="cv")["k"].item() == 4
+    assert result.recommended_k == 1
+    assert "cv says 4" in result.recommendation
 
 
 def test_blocks_follow_contigs_in_an_unsorted_file(small):
@@ -110,7 +111,9 @@ def test_capped_runs_are_marked_everywhere(small):
     assert not result.runs.filter(k=2)["converged"].any()
     assert not result.folds.filter(k=2)["converged"].any()
     assert not result.fit(2).converged
-    assert all("cap" in text for text in [result.recommendation, *result.notes, *result.choices["note"]])
+    from_fits = [note for name, k, note in result.choices.rows() if k and name not in ("eigen", "axes")]
+    assert len(from_fits) >= 5
+    assert all("cap" in text for text in [result.recommendation, *result.notes, *from_fits])
 
 
 def test_the_default_range_is_capped_by_the_data():

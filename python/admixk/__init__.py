@@ -9,26 +9,37 @@ from admixk.export import write_plink
 from admixk.fitting import Fit, fit
 from admixk.folds import fold_numbers
 from admixk.genotypes import Genotypes
+from admixk.hierarchical import Hierarchy, hierarchy
 from admixk.inspection import Info, info, relatives
+from admixk.options import Options
 from admixk.quality import qc
 from admixk.readers import read
 from admixk.result import SweepResult, load
+from admixk.sampling import Samples, sample
+from admixk.spectrum import Spectrum, pca
 from admixk.sweeping import sweep
 
 __all__ = [
     "AdmixkError",
     "Fit",
     "Genotypes",
+    "Hierarchy",
     "Info",
+    "Options",
+    "Samples",
+    "Spectrum",
     "SweepResult",
     "__version__",
     "fit",
     "fold_numbers",
+    "hierarchy",
     "info",
     "load",
+    "pca",
     "qc",
     "read",
     "relatives",
+    "sample",
     "simulate",
     "sweep",
     "write_plink",

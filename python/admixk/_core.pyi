@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk.runs import Job
+from admixk.sampling import Sampler
 from admixk.settings import Optimiser
 
 __version__: str
@@ -28,6 +29,11 @@ class Calls:
     ) -> list[int]: ...
     def close_pairs(self, threads: int | None) -> list[tuple[int, int, float | None, float, bool]]: ...
     def checksum(self) -> str: ...
+    def gram(self, threads: int | None) -> NDArray[np.float64]: ...
+    def gram_times(
+        self, vectors: NDArray[np.float64], blocks: int, threads: int | None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+    def varying(self, threads: int | None) -> Calls: ...
     def select_loci(self, loci: Sequence[int]) -> Calls: ...
     def select_individuals(self, individuals: Sequence[int], threads: int | None) -> Calls: ...
     def masked(self, observed: NDArray[np.bool_], threads: int | None) -> Calls: ...
@@ -63,6 +69,42 @@ class Run:
     converged: bool
     resolution: float
 
+def eigenpairs(matrix: NDArray[np.float64], n_vectors: int) -> tuple[list[float], NDArray[np.float64]]: ...
+
+class Posterior:
+    chains: NDArray[np.float64]
+    traces: NDArray[np.float64]
+    log_likelihood: NDArray[np.float64]
+    alpha: NDArray[np.float64]
+    ancestry: NDArray[np.float64]
+    drift: NDArray[np.float64]
+    rates: NDArray[np.float64]
+
+_Starts = Sequence[tuple[int, Sequence[int]]]
+
+class Partitioner:
+    def __init__(self, calls: Calls, seed: int, threads: int | None) -> None: ...
+    def evidence(self, starts: _Starts, power: float) -> list[tuple[float | None, list[int]]]: ...
+    def dirichlet_process(
+        self, starts: _Starts, pseudocount: float, concentration: float | None, most_sweeps: int
+    ) -> list[list[int]]: ...
+    def search(self, starts: _Starts) -> list[tuple[list[int], float]]: ...
+    def regularise(
+        self,
+        starts: _Starts,
+        pseudocount: float,
+        neighbours: Sequence[Sequence[int]],
+        interaction: float,
+        most_sweeps: int,
+    ) -> list[list[int]]: ...
+
+def sample(
+    calls: Calls,
+    starts: Sequence[Sequence[NDArray[np.float64]]],
+    sampler: Sampler,
+    threads: int | None,
+    progress: Callable[[int], object] | None,
+) -> list[Posterior]: ...
 def read_variants(path: Path, threads: int | None) -> tuple[Calls, str, list[str], str, int]: ...
 def instruction_sets() -> list[str]: ...
 def linkage_blocks(

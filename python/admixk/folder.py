@@ -28,14 +28,11 @@ FIT_FIELDS = ("k", "log_likelihood", "log_likelihood_admixture", "iterations", "
 
 def _file_names(info: dict[str, Any]) -> set[str]:
     """Every file that a result with this record has."""
-    names = {
-        RECORD,
-        "alleles.tsv",
-        *(f"{table}.tsv" for table in TABLES),
-        *(f"exact/{table}.parquet" for table in TABLES),
-    }
+    names = {RECORD, "alleles.tsv"}
     # A record may have been edited, and its files may be deleted: it must not point elsewhere.
     stem = Path(info["name"]).name
+    for table in (Path(table).name for table in (*TABLES, *info["tables"])):
+        names |= {f"{table}.tsv", f"exact/{table}.parquet"}
     for k in map(int, info["settings"]["k"]):
         names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz"}
     return names
@@ -81,8 +78,7 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
     replaced = claim(path, result.info, overwrite)
     with staged(path, last=RECORD) as stage:
         (stage / "exact").mkdir()
-        for name in TABLES:
-            table: pl.DataFrame = getattr(result, name)
+        for name, table in ({name: getattr(result, name) for name in TABLES} | result.tables).items():
             write_table(table, stage / f"{name}.tsv")
             table.write_parquet(stage / f"exact/{name}.parquet")
         write_table(allele_table(result.loci), stage / "alleles.tsv")
@@ -135,9 +131,10 @@ def read(path: Path) -> dict[str, Any]:
             file = path / f"exact/fit.{int(summary['k'])}.npz"
             with file.open("rb") as stream, np.load(stream) as arrays:
                 fields["fits"][summary["k"]] = Fit(q=arrays["q"], p=arrays["p"], **summary)
-        for name in TABLES:
-            file = path / f"exact/{name}.parquet"
-            fields[name] = pl.read_parquet(file.read_bytes())
+        fields["tables"] = {}
+        for name in (*TABLES, *info["tables"]):
+            file = path / f"exact/{Path(name).name}.parquet"
+            (fields if name in TABLES else fields["tables"])[name] = pl.read_parquet(file.read_bytes())
     except AdmixkError:
         raise
     except Exception as error:  # JSON, zip, NumPy and Parquet each have their own for damage.

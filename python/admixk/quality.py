@@ -99,7 +99,7 @@ def qc(
     if ld_r2 is not None:
         limit, window = (number("ld_r2", ld_r2, 0, 1), whole_number("ld_window", ld_window, 2, 10_000))
         kept = np.zeros(steps.g.n_loci, bool)
-        kept[steps.g.calls.prune(_in_order(steps.g)["row"].to_list(), window, limit, threads)] = True
+        kept[steps.g.calls.prune(in_order(steps.g)["row"].to_list(), window, limit, threads)] = True
         steps.loci("ld_r2", f"{limit} within {window} loci", kept)
     return steps.g
 
@@ -200,7 +200,7 @@ class _Steps:
         return contigs.is_in(chosen).fill_null(False).to_numpy()
 
 
-def _in_order(g: Genotypes) -> pl.DataFrame:
+def in_order(g: Genotypes) -> pl.DataFrame:
     """For each contig, its loci's rows and positions in order of position."""
     table = g.loci.with_row_index("row").sort("position", maintain_order=True)
     return table.group_by("contig", maintain_order=True).agg("row", "position")
@@ -213,7 +213,7 @@ def _thinned(g: Genotypes, distance: int) -> Mask:
             " instead."
         )
     kept = np.zeros(g.n_loci, bool)
-    for _, rows, positions in _in_order(g).iter_rows():
+    for _, rows, positions in in_order(g).iter_rows():
         allowed = positions[0]
         for row, position in zip(rows, positions, strict=True):
             if position >= allowed:

@@ -21,16 +21,18 @@ class SweepResult:
     Attributes:
         criteria: A row per K.
         choices: A row per criterion: its K, or null if it cannot say, and a note.
-        recommended_k: None if cross-validation was skipped.
-        recommendation: The same in plain sentences, with any reservations.
+        recommended_k: Always one of those fitted.
+        recommendation: The same in plain sentences, with any reservations, and why criteria differ.
         runs: A row per K and start.
         folds: A row per K and fold.
         loci: Those that were fitted, which leaves out any that failed a VCF's FILTER.
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
+        tables: What the criteria made besides, by name: `axes` and `components`, and from the Gibbs
+            sampler `chains`, `posterior` and `traces`.
         info: The input, settings and notes, as written to `run.json`.
     """
 
-    recommended_k: int | None
+    recommended_k: int
     recommendation: str
     criteria: pl.DataFrame = field(repr=False)
     choices: pl.DataFrame = field(repr=False)
@@ -40,6 +42,7 @@ class SweepResult:
     loci: pl.DataFrame = field(repr=False)
     relatives: pl.DataFrame = field(repr=False)
     fits: dict[int, Fit] = field(repr=False)
+    tables: dict[str, pl.DataFrame] = field(repr=False)
     info: dict[str, Any] = field(repr=False)
 
     @property
@@ -65,6 +68,22 @@ class SweepResult:
             cluster=pl.Series(np.tile(np.arange(1, k + 1), len(q))),
             proportion=pl.Series(q.ravel(), nan_to_null=True),
         )
+
+    @property
+    def components(self) -> pl.DataFrame:
+        """A row per individual: its columns, and its principal components."""
+        return self.individuals.join(
+            self._table("components", "eigen"), on="individual", maintain_order="left"
+        )
+
+    def posterior(self, k: int) -> pl.DataFrame:
+        """A row per parameter of the Gibbs sampler, with its mean, 95% interval, R-hat and ESS."""
+        return self._table("posterior", "dic").filter(k=self.fit(k).k).drop("k")
+
+    def _table(self, name: str, criterion: str) -> pl.DataFrame:
+        if name not in self.tables:
+            raise AdmixkError(f'This result has no {name}. Sweep with criteria=["{criterion}"].')
+        return self.tables[name]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result folder. A different result there is replaced only with `overwrite`."""

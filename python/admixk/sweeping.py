@@ -13,12 +13,13 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, folder
-from admixk.criteria import Evidence, evaluate
+from admixk.criteria import Evidence, Findings, Inputs, evaluate, gibbs, measure, recommend, select
 from admixk.errors import AdmixkError, counted, listing, warn, whole_number
 from admixk.fitting import fit_of_run
 from admixk.folds import lay_out
 from admixk.genotypes import Genotypes
 from admixk.inspection import RELATIVES, check_relatives
+from admixk.options import Options
 from admixk.quality import qc
 from admixk.result import SweepResult
 from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled
@@ -35,6 +36,7 @@ def sweep(
     folds: int | ArrayLike = 5,
     seed: int = 1,
     threads: int | None = None,
+    criteria: str | Iterable[str] | None = None,
     holdout: str = "blocks",
     shrink: float = SHRINK,
     method: str = "newton",
@@ -48,6 +50,7 @@ def sweep(
     progress: Callable[[int, int], object] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    **options: Any,
 ) -> SweepResult:
     """Fit each K several times, cross-validate it, and recommend one.
 
@@ -58,6 +61,8 @@ def sweep(
             fold numbers from 1.
         seed: The same seed gives the same bits, whatever `threads` and the other values of K.
         threads: By default, one per available core.
+        criteria: Costly criteria to add to the cheap ones, or "all": "dic", "ln_pd" and "delta_k_ln_pd",
+            which share their chains, "dirichlet_process", "baps" and "regularisation".
         holdout: "blocks" hides long runs of an individual's adjacent loci. "entries" hides single
             calls, the classical scheme, which linkage fools.
         shrink: Pseudo-counts per allele in the folds' fits. Full-data fits get none.
@@ -71,15 +76,17 @@ def sweep(
         keep_failed: Whether to use VCF records that failed FILTER. Arrays in `folds` and `init`
             cover only the loci that are used.
         find_relatives: Whether to look for duplicates and close relatives. None is removed.
-        progress: Called with (finished runs, all runs), on the calling thread.
+        progress: Called with (finished runs and chains, all of them), on the calling thread.
         out: A folder to save the result in. It is checked before any run starts.
         overwrite: Whether to replace a different result in `out`.
+        options: The criteria's settings, such as `inbreeding=True`. `admixk.Options` lists them.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
     starts, threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
     g = qc(g, keep_failed=keep_failed)
     called = find_called(g, threads)
     ks = _check_ks(k, called)
+    measured, tuning = select(criteria, len(ks)), Options.parse(options)
     layout = lay_out(g, folds, holdout, optimiser.seed)
     n_folds = layout.n_folds if layout else 0
     jobs = _plan(g, ks, {"start": starts, "fold": n_folds}, init)
@@ -90,8 +97,11 @@ def sweep(
         "holdout": "explicit" if np.ndim(folds) > 0 else holdout,
         "init": "default" if init is None else "explicit",
         **asdict(optimiser),
+        "criteria": [name for criterion in measured for name in criterion.NAMES],
+        **asdict(tuning),
     }
     info = _describe(g, called, settings)
+    info["tables"] = [name for criterion in measured for name in criterion.TABLES]
     if out is not None:
         folder.claim(Path(out), info, overwrite)
     info["notes"] += note_uncalled(g, called)
@@ -100,12 +110,16 @@ def sweep(
         relatives, notes = check_relatives(g, threads)
         info["notes"] += map(warn, notes)
 
-    report = None if progress is None else lambda finished: progress(finished, len(jobs))
+    total = len(jobs) + (gibbs in measured) * tuning.chains * len(ks)
+    report = None if progress is None else lambda finished: progress(finished, total)
     if report:
         report(0)
     runs = list(zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True))
     info["notes"] += _note_capped(runs)
-    result = _collect(g, called, runs, relatives, info, threads)
+    report_chains = None if report is None else lambda finished: report(len(jobs) + finished)
+    inputs = Inputs(g, called, _ancestries(runs, g), tuning, optimiser.seed, threads, report_chains)
+    findings = [measure(criterion, inputs) for criterion in measured]
+    result = _collect(g, called, runs, findings, relatives, info, threads)
     if out is not None:
         result.save(out, overwrite=overwrite)
     return result
@@ -162,10 +176,19 @@ def _note_capped(runs: list[tuple[Job, _core.Run]]) -> list[str]:
     return [warn(f"{counted(len(capped), 'run')} stopped at the cap of iterations, unconverged (K = {ks}).")]
 
 
+def _ancestries(runs: list[tuple[Job, _core.Run]], g: Genotypes) -> dict[int, list[NDArray[np.float64]]]:
+    ancestries: dict[int, list[NDArray[np.float64]]] = {}
+    for job, run in sorted(runs, key=lambda pair: (pair[0].k, -pair[1].fitted.log_likelihood)):
+        if job.role == "start":
+            ancestries.setdefault(job.k, []).append(run.q.reshape(g.n_individuals, -1))
+    return ancestries
+
+
 def _collect(
     g: Genotypes,
     called: NDArray[np.bool_],
     runs: list[tuple[Job, _core.Run]],
+    findings: list[Findings],
     relatives: pl.DataFrame,
     info: dict[str, Any],
     threads: int | None,
@@ -180,19 +203,22 @@ def _collect(
         n_genotypes=starts[0][1].fitted.genotypes,
         tolerance=starts[0][1].resolution,
     )
-    criteria, choices, recommendation = evaluate(evidence)
+    criteria, choices = evaluate(evidence, findings)
+    recommended_k, recommendation = recommend(criteria, choices)
+    tables = {name: table for found in findings for name, table in found.tables.items()}
     return SweepResult(
         criteria=criteria,
         choices=choices,
-        recommended_k=recommendation.k,
-        recommendation=recommendation.note,
+        recommended_k=recommended_k,
+        recommendation=recommendation,
         runs=evidence.runs,
         folds=evidence.folds,
         individuals=g.individuals,
         loci=g.loci,
         relatives=relatives,
-        fits={job.k: fit_of_run(run, called) for job, run in starts if run.q.size},
-        info=info,
+        fits={job.k: fit_of_run(run, called) for job, run in starts if run.p.size},
+        tables=tables,
+        info=info | {"tables": list(tables)},
     )
 
 

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 
 import admixk
 from admixk.cli import display
-from admixk.cli.options import Filters, Fitting, Reading, load
+from admixk.cli.options import Criteria, Filters, Fitting, Reading, load
 from admixk.errors import AdmixkError
 from admixk.settings import SHRINK
 
@@ -49,6 +49,8 @@ def sweep(
     folds: int = 5,
     holdout: Literal["blocks", "entries"] = "blocks",
     shrink: float = SHRINK,
+    hierarchical: bool = False,
+    criteria: Criteria | None = None,
     fitting: Fitting | None = None,
     reading: Reading | None = None,
     filters: Filters | None = None,
@@ -63,24 +65,28 @@ def sweep(
         folds: Cross-validation folds, or 0 for none.
         holdout: Hide long blocks of adjacent loci, or single calls, which linkage fools.
         shrink: Pseudo-counts per allele in the folds' fits.
+        hierarchical: Sweep again within each cluster found, to three levels.
     """
     ks = None if k is None else parse_ks(k)
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
-        result = admixk.sweep(
-            g,
-            ks,
-            starts=starts,
-            folds=folds,
-            holdout=holdout,
-            shrink=shrink,
-            progress=progress,
-            out=out,
-            keep_failed=filters.keep_failed,
+        settings: dict[str, Any] = {
+            "starts": starts,
+            "folds": folds,
+            "holdout": holdout,
+            "shrink": shrink,
+            "progress": progress,
+            "out": out,
+            "keep_failed": filters.keep_failed,
             **asdict(fitting),
-        )
+            **(criteria or Criteria()).settings(),
+        }
+        levels = admixk.hierarchy(g, ks, **settings) if hierarchical else None
+        result = levels.results["all"] if levels else admixk.sweep(g, ks, **settings)
     display.show_sweep(result)
+    if levels:
+        display.show_hierarchy(levels)
     display.show_saved(out)
 
 
@@ -229,3 +235,24 @@ def cline(
             seed=common.seed,
         )
     )
+
+
+@simulate.command
+def coalescent(
+    *,
+    out: Prefix,
+    scenario: str = "split",
+    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 2,
+    seed: int = 1,
+    overwrite: bool = False,
+) -> None:
+    """A scenario of Gao, Bryc & Bustamante (2011). Needs the extra admixk[coalescent].
+
+    Args:
+        out: The files' path, without .bed.
+        scenario: split, tree, m0.5, m2, m10, inbred, n10, loci10 or t0.05.
+        k: The number of populations.
+        seed: The same seed gives the same files.
+        overwrite: Replace existing files.
+    """
+    Simulation(out=out, overwrite=overwrite).write(admixk.simulate.scenario(scenario, k, seed=seed))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from admixk import Fit, Genotypes, Info, SweepResult
+from admixk import Fit, Genotypes, Hierarchy, Info, SweepResult
 from admixk.errors import counted, listing
 
 WIDTH = 100
@@ -29,6 +29,17 @@ COLUMNS = {
     "delta_k": ("delta K", ".1f"),
     "aic": ("AIC", ".0f"),
     "bic": ("BIC", ".0f"),
+}
+SAMPLED_COLUMNS = {
+    "k": ("K", "d"),
+    "dic": ("DIC", ".1f"),
+    "dic_se": ("MC error", ".1f"),
+    "dic_parameters": ("parameters", ".1f"),
+    "occupied_clusters": ("occupied", "d"),
+    "ln_pd": ("ln P(D)", ".1f"),
+    "ln_pd_sd": ("SD", ".1f"),
+    "delta_k_ln_pd": ("delta K", ".1f"),
+    "r_hat": ("R-hat", ".2f"),
 }
 
 
@@ -60,6 +71,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
 
         def log(finished: int, total: int) -> None:
             nonlocal shown
+            shown = shown if finished else 0
             if 10 * finished // total > shown:
                 shown = 10 * finished // total
                 print(f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr)
@@ -76,17 +88,26 @@ def progress() -> Iterator[Callable[[int, int], None]]:
         yield lambda finished, total: bar.update(task, completed=finished, total=total)
 
 
+def _cells(table: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> list[list[str]]:
+    shown = {name: column for name, column in columns.items() if table[name].is_not_null().any()}
+    rows = [[heading for heading, _ in shown.values()]]
+    for row in table.iter_rows(named=True):
+        rows.append(
+            ["-" if row[name] is None else format(row[name], spec) for name, (_, spec) in shown.items()]
+        )
+    return rows
+
+
 def show_sweep(result: SweepResult) -> None:
     table = result.criteria
-    shown = {name: column for name, column in COLUMNS.items() if table[name].is_not_null().any()}
-    rows = [[heading for heading, _ in shown.values()] + ["at best", ""]]
-    for row in table.iter_rows(named=True):
-        cells = ["-" if row[name] is None else format(row[name], spec) for name, (_, spec) in shown.items()]
+    rows = _cells(table, COLUMNS)
+    rows[0] += ["at best", ""]
+    for cells, row in zip(rows[1:], table.iter_rows(named=True), strict=True):
         capped = f"{row['capped_runs']} capped" if row["capped_runs"] else ""
-        rows.append([*cells, f"{row['starts_at_best']}/{row['starts']}", capped])
+        cells += [f"{row['starts_at_best']}/{row['starts']}", capped]
     print_table(rows)
     print()
-    if "cv_error" in shown:
+    if table["cv_error"].is_not_null().any():
         say("CV (ADM) is the CV error on ADMIXTURE's scale.")
     if (table["starts"] > 1).any():
         say('"at best" counts the starts that reached the best optimum.')
@@ -96,10 +117,20 @@ def show_sweep(result: SweepResult) -> None:
     for reason, ks in reasons.items():
         say(f"Delta K at K = {', '.join(ks)}: {reason}.")
     print()
+    if "dic" in table:
+        print_table(_cells(table, SAMPLED_COLUMNS))
+        print()
+    width = max(map(len, result.choices["criterion"]))
     for criterion, k, note in result.choices.iter_rows():
-        say(f"{criterion:<8} {'-' if k is None else f'K = {k}':<7} {note}", indent=" " * 17)
+        say(f"{criterion:<{width}}  {'-' if k is None else f'K = {k}':<7} {note}", indent=" " * (width + 10))
     print()
     say(result.recommendation)
+
+
+def show_hierarchy(found: Hierarchy) -> None:
+    rows = [[group, f"{size:,}", str(k or "-"), note] for group, size, k, note in found.groups.iter_rows()]
+    print()
+    print_table([["Group", "individuals", "K", ""], *rows])
 
 
 def show_fit(fit: Fit) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -79,6 +79,24 @@ class Fitting:
     """The optimiser's arithmetic."""
     overwrite: bool = False
     """Replace a different result in the output folder."""
+
+
+@Parameter(name="*", group=Group("Criteria"))
+@dataclass(kw_only=True)
+class Criteria(admixk.Options):
+    criteria: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None
+    """Costly criteria to add, or all: dic, ln_pd, delta_k_ln_pd, dirichlet_process, baps, regularisation."""
+    inbreeding: bool = False
+    """Gibbs: give each individual an inbreeding coefficient."""
+    inbreeding_model: str | None = None
+    """Gibbs: individual, cluster, individual_selfing or cluster_selfing. It implies --inbreeding."""
+    admixture: Annotated[bool, Parameter(negative="--no-admixture")] = True
+    """Gibbs: whether an individual can descend from several clusters."""
+
+    def settings(self) -> dict[str, Any]:
+        settings = asdict(self) | {"criteria": ",".join(self.criteria or ())}
+        model = settings.pop("inbreeding_model")
+        return settings | {"inbreeding": model or self.inbreeding}
 
 
 def load(file: Path, reading: Reading | None, filters: Filters, threads: int | None) -> admixk.Genotypes:

@@ -1,29 +1,86 @@
-"""Criteria for K, computed from the tables of runs and folds.
+"""Criteria for K.
 
-A criterion is a module with `add_columns(table, evidence)`, which extends the table that has a
-row per K, and `choose(table, evidence)`, which returns its choices by name.
+Each is a module with the `NAMES` of its choices. One in `FROM_RUNS` needs only the tables of runs
+and folds, and has `assess(evidence)`. Any other goes back to the genotypes, and has `measure(inputs)`
+and the names of the `TABLES` that it makes. Both functions return `Findings`.
 """
 
+from collections.abc import Iterable
+from types import ModuleType
+
+import numpy as np
 import polars as pl
 
-from admixk.criteria import cross_validation, delta_k, information, likelihood
-from admixk.criteria.evidence import Choice, Evidence
+from admixk.criteria import (
+    baps,
+    cross_validation,
+    delta_k,
+    dirichlet_process,
+    eigen,
+    gibbs,
+    information,
+    likelihood,
+    marginal,
+    puechmaille,
+    regularisation,
+)
+from admixk.criteria.evidence import Choice, Evidence, Findings
+from admixk.criteria.inputs import Inputs
 from admixk.criteria.recommendation import recommend
+from admixk.errors import AdmixkError, one_of
 
-__all__ = ["Choice", "Evidence", "evaluate"]
+__all__ = ["Choice", "Evidence", "Findings", "Inputs", "evaluate", "measure", "recommend", "select"]
 
-CRITERIA = (likelihood, delta_k, cross_validation, information)
+FROM_RUNS = (likelihood, delta_k, cross_validation, information)
+CHEAP = (eigen, marginal, puechmaille)
+COSTLY = (gibbs, dirichlet_process, baps, regularisation)
+NAMES = [name for criterion in FROM_RUNS + CHEAP + COSTLY for name in criterion.NAMES]
 
 
-def evaluate(evidence: Evidence) -> tuple[pl.DataFrame, pl.DataFrame, Choice]:
-    """The criteria table, the choices table and the recommendation."""
-    table = evidence.runs.select(pl.col("k").unique().sort())
-    choices: dict[str, Choice] = {}
-    for criterion in CRITERIA:
-        table = criterion.add_columns(table, evidence)
-        choices |= criterion.choose(table, evidence)
-    capped = table.filter(pl.col("capped_runs") > 0)["k"].to_list()
-    caveat = " Some runs stopped at their cap, unconverged." if capped else ""
-    rows = [(name, k, note + ("" if k is None else caveat)) for name, (k, note) in choices.items()]
+def select(criteria: str | Iterable[str] | None, n_ks: int) -> list[ModuleType]:
+    """The modules to measure. With one K there is nothing to choose, so none runs unasked."""
+    if isinstance(criteria, str):
+        criteria = criteria.replace(",", " ").split()
+    if not isinstance(criteria, Iterable | None):
+        raise AdmixkError(f'criteria must be a list of names, or "all"; not {criteria!r}.')
+    names = {
+        one_of("A criterion", str(name).lower().replace("-", "_"), [*NAMES, "all"]) for name in criteria or ()
+    }
+    asked = [module for module in CHEAP + COSTLY if names & {"all", *module.NAMES}]
+    return [module for module in CHEAP + COSTLY if module in asked or (module in CHEAP and n_ks > 1)]
+
+
+def measure(criterion: ModuleType, inputs: Inputs) -> Findings:
+    """Data that a criterion cannot take cost the sweep that criterion alone."""
+    try:
+        findings: Findings = criterion.measure(inputs)
+    except AdmixkError as error:
+        return Findings(
+            dict.fromkeys(criterion.NAMES, Choice(None, f"It cannot be used: {str(error).rstrip('.')}."))
+        )
+    return findings
+
+
+def evaluate(evidence: Evidence, findings: Iterable[Findings] = ()) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The criteria table and the choices table."""
+    columns, choices = {"k": np.array(evidence.ks)}, dict[str, Choice]()
+    is_capped = not (evidence.runs["converged"].all() and evidence.folds["converged"].all())
+    for found in (*(criterion.assess(evidence) for criterion in FROM_RUNS), *findings):
+        columns |= found.columns
+        for name, (k, note) in found.choices.items():
+            is_in_doubt = is_capped and k and name not in eigen.NAMES
+            choices[name] = Choice(
+                k, note + (" Some runs stopped at their cap, unconverged." if is_in_doubt else "")
+            )
+    table = pl.DataFrame(
+        [
+            (
+                pl.Series(name, values.tolist(), pl.String)
+                if values.dtype == object
+                else pl.Series(name, values, nan_to_null=True)
+            )
+            for name, values in columns.items()
+        ]
+    )
     schema = {"criterion": pl.String, "k": pl.Int64, "note": pl.String}
-    return table, pl.DataFrame(rows, schema=schema, orient="row"), recommend(table, capped)
+    return table, pl.DataFrame([(name, *choice) for name, choice in choices.items()], schema, orient="row")

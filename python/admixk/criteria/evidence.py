@@ -1,9 +1,20 @@
-"""What criteria read, and what they return."""
+"""What criteria read, and what they return.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+Tables with a row per K are worked on as arrays, with NaN for no value. They are so small that a
+data frame's overhead would outweigh the fits of a small sweep.
+"""
 
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,16 @@ class Evidence:
         """Log-likelihoods closer than this are one optimum, as far as the optimiser can tell."""
         return max(10 * self.tolerance, 0.1)
 
+    @cached_property
+    def ks(self) -> list[int]:
+        return sorted(set(self.runs["k"]))
+
+    def of_starts(self, column: str) -> list[NDArray[Any]]:
+        return by_k(self.runs, column, self.ks)
+
+    def of_folds(self, column: str) -> list[NDArray[Any]]:
+        return by_k(self.folds, column, self.ks)
+
 
 class Choice(NamedTuple):
     """A criterion's K, or None if it cannot say, and why."""
@@ -30,21 +51,39 @@ class Choice(NamedTuple):
     note: str
 
 
-def at_offset(column: str, offset: int) -> pl.Expr:
-    """The column's value at K + offset, or null where that K was not fitted."""
-    return pl.when(pl.col("k").shift(-offset) == pl.col("k") + offset).then(pl.col(column).shift(-offset))
+@dataclass(frozen=True)
+class Findings:
+    """Choices by name, tables for the result, and columns of the criteria table."""
+
+    choices: dict[str, Choice]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    columns: Columns = field(default_factory=dict)
 
 
-def k_with_least(table: pl.DataFrame, score: pl.Expr) -> int | None:
-    """The K with the least score, the smallest on a tie, or None if all scores are null."""
-    scored = table.select("k", score=score).drop_nulls().sort("score", "k")
-    return None if scored.is_empty() else int(scored["k"][0])
+def by_k(rows: pl.DataFrame, column: str, ks: list[int]) -> list[NDArray[Any]]:
+    owners, values = rows["k"].to_numpy(), rows[column].to_numpy()
+    return [values[owners == k] for k in ks]
 
 
-def with_summary(table: pl.DataFrame, rows: pl.DataFrame, **columns: pl.Expr) -> pl.DataFrame:
-    """Add columns that summarise each K's rows.
+def means(groups: list[Floats]) -> Floats:
+    known = [values[~np.isnan(values)] for values in groups]
+    return np.array([values.mean() if len(values) else math.nan for values in known])
 
-    Each K is summarised alone: a parallel group-by may add in an order that varies.
-    """
-    parts = [rows.filter(k=k).select(**columns) for k in table["k"]]
-    return table.hstack(pl.concat(parts))
+
+def deviations(groups: list[Floats], of_mean: bool = False) -> Floats:
+    """Sample standard deviations, or standard errors."""
+    known = [values[~np.isnan(values)] for values in groups]
+    return np.array(
+        [x.std(ddof=1) / (len(x) ** 0.5 if of_mean else 1) if len(x) > 1 else math.nan for x in known]
+    )
+
+
+def at_offset(ks: list[int], values: Floats, offset: int) -> Floats:
+    """The value at K + offset, or NaN where that K was not fitted."""
+    known = dict(zip(ks, values, strict=True))
+    return np.array([known.get(k + offset, math.nan) for k in ks])
+
+
+def k_with_least(ks: list[int], scores: Floats) -> int | None:
+    """The K with the least score, the smallest on a tie, or None if there are no scores."""
+    return None if np.isnan(scores).all() else ks[np.nanargmin(scores)]

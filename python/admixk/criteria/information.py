@@ -2,23 +2,22 @@
 
 import math
 
-import polars as pl
+import numpy as np
 
-from admixk.criteria.evidence import Choice, Evidence, k_with_least
+from admixk.criteria.evidence import Choice, Evidence, Findings, k_with_least
+
+NAMES = ("aic", "bic")
 
 
-def add_columns(table: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    k, deviance = pl.col("k"), -2 * pl.col("log_likelihood")
-    parameters = evidence.n_individuals * (k - 1) + evidence.n_free_frequencies * k
-    return table.with_columns(
-        parameters=parameters,
-        aic=deviance + 2 * parameters,
-        bic=deviance + math.log(evidence.n_genotypes) * parameters,
+def assess(evidence: Evidence) -> Findings:
+    k, deviance = (
+        np.array(evidence.ks),
+        np.array([-2 * x.max() for x in evidence.of_starts("log_likelihood")]),
     )
-
-
-def choose(table: pl.DataFrame, evidence: Evidence) -> dict[str, Choice]:
-    return {
-        "aic": Choice(k_with_least(table, pl.col("aic")), "The lowest AIC, a light penalty."),
-        "bic": Choice(k_with_least(table, pl.col("bic")), "The lowest BIC, a heavy penalty."),
+    parameters = evidence.n_individuals * (k - 1) + evidence.n_free_frequencies * k
+    aic, bic = deviance + 2 * parameters, deviance + math.log(evidence.n_genotypes) * parameters
+    choices = {
+        "aic": Choice(k_with_least(evidence.ks, aic), "The lowest AIC, a light penalty."),
+        "bic": Choice(k_with_least(evidence.ks, bic), "The lowest BIC, a heavy penalty."),
     }
+    return Findings(choices, columns={"parameters": parameters, "aic": aic, "bic": bic})

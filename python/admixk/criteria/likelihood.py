@@ -1,30 +1,31 @@
 """The best log-likelihood, its gain from each added source, and the elbow of that curve."""
 
-import polars as pl
+import numpy as np
 
-from admixk.criteria.evidence import Choice, Evidence, at_offset, k_with_least, with_summary
+from admixk.criteria.evidence import Choice, Evidence, Findings, at_offset, k_with_least
 
-
-def add_columns(table: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    value = pl.col("log_likelihood")
-    table = with_summary(
-        table,
-        evidence.runs,
-        log_likelihood=value.max(),
-        log_likelihood_admixture=pl.col("log_likelihood_admixture").max(),
-        starts=pl.len().cast(pl.Int64),
-        starts_at_best=(value >= value.max() - evidence.resolution).sum().cast(pl.Int64),
-        converged=pl.col("converged").get(value.arg_max()),
-    )
-    every_run = pl.concat(rows.select("k", "converged") for rows in (evidence.runs, evidence.folds))
-    table = with_summary(table, every_run, capped_runs=(~pl.col("converged")).sum().cast(pl.Int64))
-    gain = value - at_offset("log_likelihood", -1)
-    return table.with_columns(gain=gain, gain_per_genotype=gain / evidence.n_genotypes)
+NAMES = ("elbow",)
 
 
-def choose(table: pl.DataFrame, evidence: Evidence) -> dict[str, Choice]:
-    k = k_with_least(table, at_offset("gain", 1) - pl.col("gain"))
-    if k is None:
-        return {"elbow": Choice(None, "Needs three consecutive values of K.")}
+def assess(evidence: Evidence) -> Findings:
+    ks, values, converged = evidence.ks, evidence.of_starts("log_likelihood"), evidence.of_starts("converged")
+    best = np.array([starts.max() for starts in values])
+    gain = best - at_offset(ks, best, -1)
+    every_run = zip(converged, evidence.of_folds("converged"), strict=True)
+    columns = {
+        "log_likelihood": best,
+        "log_likelihood_admixture": np.array(
+            [x.max() for x in evidence.of_starts("log_likelihood_admixture")]
+        ),
+        "starts": np.array([len(starts) for starts in values]),
+        "starts_at_best": np.array([(x >= x.max() - evidence.resolution).sum() for x in values]),
+        "converged": np.array([flags[x.argmax()] for flags, x in zip(converged, values, strict=True)]),
+        "capped_runs": np.array([(~starts).sum() + (~folds).sum() for starts, folds in every_run]),
+        "gain": gain,
+        "gain_per_genotype": gain / evidence.n_genotypes,
+    }
+    k = k_with_least(ks, at_offset(ks, gain, 1) - gain)
     note = "The gain in log-likelihood drops most after this K. Never either end of the range."
-    return {"elbow": Choice(k, note)}
+    return Findings(
+        {"elbow": Choice(k, note if k else "Needs three consecutive values of K.")}, columns=columns
+    )

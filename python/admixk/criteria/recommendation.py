@@ -1,40 +1,81 @@
-"""The recommended K: the smallest whose CV error is within one paired SE of the best."""
+"""The recommended K: the larger of what the principal components and the Bayesian evidence show.
+
+Each seldom finds a cluster that is not there, and each finds some that the other misses.
+"""
 
 import polars as pl
 
-from admixk.criteria.evidence import Choice, at_offset
 from admixk.errors import listing
 
-# The curve is shallow if the last cluster lowers the error by less than this share of it.
-SLIGHT = 0.002
+# Another K whose log evidence is this close is at most twenty times less likely.
+CLOSE = 3.0
+
+_NO_ADMIXTURE = "has no admixture, so it gives admixed individuals clusters of their own"
+_FLAT_PRIOR = "assumes unrelated allele frequencies, so it merges similar populations"
+_TOP_LEVEL = "finds the deepest split, not the finest"
+_OVERFITS = "also gains from inbreeding, linkage and relatives"
+# Why a criterion is apt to say fewer clusters than the recommendation, and why more.
+REASONS = {
+    "cv": ("needs each cluster's frequencies estimated well, so it misses faint or small ones", _OVERFITS),
+    "aic": ("charges for every frequency, so it misses faint clusters", _OVERFITS),
+    "bic": ("charges heavily for every frequency, so it sees only strong structure", _OVERFITS),
+    **dict.fromkeys(
+        ["elbow", "delta_k", "delta_k_ln_pd"], (_TOP_LEVEL, "cannot say 1, and finds a bend in any curve")
+    ),
+    "eigen": ("has little power with few loci", "also counts relatives, outliers and marginal axes"),
+    **dict.fromkeys(["dic", "ln_pd"], ("is apt to merge similar populations", _OVERFITS)),
+    **dict.fromkeys(["dirichlet_process", "baps", "regularisation"], (_FLAT_PRIOR, _NO_ADMIXTURE)),
+    "puechmaille": (
+        "counts only clusters that hold most of a sampled population",
+        "counts populations that differ by chance",
+    ),
+}
 
 
-def recommend(table: pl.DataFrame, capped: list[int]) -> Choice:
-    """The recommendation and its sentences. `capped` lists each K with an unconverged run."""
-    if table["cv_error"].is_null().all():
-        return Choice(None, "No K is recommended, because cross-validation was skipped.")
-    error = pl.col("cv_error")
-    table = table.with_columns(
-        excess=error - error.min(),
-        margin=pl.col("cv_paired_se").fill_null(0),
-        fall=at_offset("cv_error", -1) / error - 1,
-    )
-    row = table.filter(pl.col("excess") <= pl.col("margin")).row(0, named=True)
-    k, ks = row["k"], table["k"].to_list()
+def recommend(table: pl.DataFrame, choices: pl.DataFrame) -> tuple[int, str]:
+    ks, picks = table["k"].to_list(), {name: k for name, k, _ in choices.iter_rows() if k}
     if len(ks) == 1:
-        return Choice(k, f"Only K = {k} was fitted, so it was not compared with any other K.")
-    how_well = "best" if row["excess"] == 0 else "as well as any larger K"
-    clusters = "one cluster predicts" if k == 1 else f"{k} ancestry clusters predict"
-    sentences = [f"Recommended K = {k}: {clusters} hidden genotypes {how_well}."]
-    if k == ks[-1]:
+        return ks[0], f"Only K = {ks[0]} was fitted, so it was not compared with any other K."
+    by_axes, by_evidence = picks.get("axes", 1), picks.get("evidence", 1)
+    scores = {
+        k: x for k, x in zip(ks, table.get_column("log_evidence", default=[]), strict=False) if x is not None
+    }
+    # The evidence compares only K that were fitted, and the lowest of those wins by default.
+    is_default = by_axes > 1 and by_evidence == min(scores, default=0)
+    found = by_axes if is_default else max(by_axes, by_evidence)
+    k = max((k for k in ks if k <= found), default=ks[0])
+    sentences = [f"Recommended K = {k}: {_grounds(found, by_axes)}."]
+    if found != k:
+        sentences.append(
+            f"K = {found} was not fitted: {'widen' if found > ks[-1] else 'add it to'} the range."
+        )
+    elif k == ks[-1]:
         sentences.append("That is the top of the range, so a larger K may do better: widen the range.")
-    if k == ks[0] > 1:
-        sentences.append("That is the bottom of the range, so a smaller K may do as well: start from 1.")
-    rivals = table.filter(pl.col("excess") <= 2 * pl.col("margin"), pl.col("k") != k)["k"]
-    if len(rivals):
-        sentences.append(f"The curve is shallow: K = {listing(rivals)} did about as well.")
-    elif row["fall"] is not None and row["fall"] < SLIGHT:
-        sentences.append(f"The curve is shallow: the error at K = {k - 1} is only {row['fall']:.2%} higher.")
-    if capped:
-        sentences.append(f"Runs at K = {listing(capped)} stopped at their cap, so this may change.")
-    return Choice(k, " ".join(sentences))
+    if k in scores and (rivals := [j for j, score in scores.items() if j != k and score > scores[k] - CLOSE]):
+        sentences.append(f"It is a close call: the evidence for K = {listing(rivals)} is nearly as strong.")
+    if capped := [j for j, count in zip(ks, table["capped_runs"], strict=True) if count]:
+        sentences.append(f"Runs at K = {listing(capped)} stopped at their cap, unconverged.")
+    return k, " ".join(sentences + _disagreements(picks, k, found))
+
+
+def _grounds(found: int, by_axes: int) -> str:
+    if found == 1:
+        return "the genotypes show no more structure than one population would"
+    if found == by_axes:
+        return f"the genotypes clearly vary as {found} ancestral sources would make them"
+    return (
+        f"the genotypes are best explained by {found} clusters, though too faintly for principal components"
+        " to show all"
+    )
+
+
+def _disagreements(picks: dict[str, int], k: int, found: int) -> list[str]:
+    """A sentence for each group of criteria that differ for the same likely reason."""
+    groups: dict[str, list[str]] = {}
+    for name, reasons in REASONS.items():
+        if (pick := picks.get(name, k)) not in (k, found):
+            groups.setdefault(reasons[pick > k], []).append(f"{name} says {pick}")
+    return [
+        f"{', '.join(claims)}: {'it' if len(claims) == 1 else 'each'} {reason}."
+        for reason, claims in groups.items()
+    ]

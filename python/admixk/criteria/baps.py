@@ -1,0 +1,18 @@
+"""The partition of highest marginal likelihood, as in BAPS."""
+
+from admixk.criteria.evidence import Choice, Findings
+from admixk.criteria.inputs import Inputs
+
+NAMES = ("baps",)
+TABLES = ()
+
+
+def measure(inputs: Inputs) -> Findings:
+    markers, ks = inputs.partitioned, list(inputs.ancestries)
+    found = inputs.partitioner(markers.calls).search(inputs.starts(ks, markers))
+    labels, score = max(found, key=lambda partition: partition[1])
+    k = len(set(labels))
+    note = f"The best partition found has a log marginal likelihood of {score:.1f}."
+    if k == ks[-1]:
+        note += " It uses every cluster allowed."
+    return Findings({"baps": Choice(k, note + inputs.thinning_note)})

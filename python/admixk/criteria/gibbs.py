@@ -1,0 +1,75 @@
+"""Criteria from the Gibbs sampler: DIC, STRUCTURE's ln P(D), and delta K of that."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from admixk.criteria.delta_k import ENDS, second_difference
+from admixk.criteria.evidence import Choice, Findings, by_k, deviations, k_with_least, means
+from admixk.criteria.inputs import Inputs
+from admixk.errors import listing
+from admixk.sampling import run_chains
+
+NAMES = ("dic", "ln_pd", "delta_k_ln_pd")
+TABLES = ("chains", "posterior", "traces")
+# An empty cluster costs nothing, so DIC is about as low at every K above the right one.
+NEAR_TIE = 5.0
+LARGEST_R_HAT = 1.1
+
+
+def measure(inputs: Inputs) -> Findings:
+    starts = inputs.ancestries
+    found = run_chains(
+        inputs.markers, inputs.g.individuals, starts, inputs.options, inputs.seed, inputs.progress
+    )
+    ks = list(starts)
+    best = [dic.argmin() for dic in by_k(found.chains, "dic", ks)]
+    columns = {
+        name: np.array(
+            [values[chain] for values, chain in zip(by_k(found.chains, name, ks), best, strict=True)]
+        )
+        for name in ("dic", "dic_se", "dic_parameters", "occupied_clusters")
+    }
+    ln_pd = means(by_k(found.chains.filter("in_best_mode"), "ln_pd", ks))
+    mean, sd = (summary(by_k(found.chains, "ln_pd", ks)) for summary in (means, deviations))
+    columns |= {
+        "ln_pd": ln_pd,
+        "ln_pd_mean": mean,
+        "ln_pd_sd": sd,
+        "delta_k_ln_pd": second_difference(ks, mean) / np.where(sd > 0, sd, math.nan),
+        "r_hat": found.posterior.filter(parameter="log_likelihood")["r_hat"].to_numpy(),
+    }
+    caveat = ""
+    if capped := found.chains.filter(~pl.col("converged"))["k"].unique().sort().to_list():
+        caveat += f" Chains at K = {listing(capped)} stopped at their cap, short of the precision asked for."
+    if apart := np.compress(columns["r_hat"] > LARGEST_R_HAT, ks).tolist():
+        caveat += f" Chains at K = {listing(apart)} disagree (R-hat above {LARGEST_R_HAT})."
+    bend = k_with_least(ks, -columns["delta_k_ln_pd"])
+    bend_note = "The largest second difference of ln P(D), over the SD of the chains."
+    choices = {
+        "dic": choose_by_dic(pl.DataFrame({"k": ks, **columns})),
+        "ln_pd": Choice(k_with_least(ks, -ln_pd), "The highest value of STRUCTURE's estimate."),
+        "delta_k_ln_pd": Choice(
+            bend,
+            f"{bend_note if bend else 'Needs three consecutive values of K and two or more chains.'} {ENDS}",
+        ),
+    }
+    choices = {name: Choice(k, note + (caveat if k else "")) for name, (k, note) in choices.items()}
+    return Findings(choices, {name: getattr(found, name) for name in TABLES}, columns)
+
+
+def choose_by_dic(table: pl.DataFrame) -> Choice:
+    rows = table.rows(named=True)
+    lowest = min(rows, key=lambda row: row["dic"])
+    for row in rows:
+        margin = NEAR_TIE + 2 * math.hypot(row["dic_se"], lowest["dic_se"])
+        if row["dic"] <= lowest["dic"] + margin or row["k"] == lowest["occupied_clusters"]:
+            break
+    if row is lowest:
+        return Choice(row["k"], "The lowest DIC.")
+    return Choice(
+        row["k"],
+        f"DIC is lowest at K = {lowest['k']}, with {lowest['occupied_clusters']} clusters occupied, "
+        f"but only by {row['dic'] - lowest['dic']:.1f}.",
+    )

@@ -1,0 +1,61 @@
+"""What the criteria that go back to the genotypes are given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from admixk import _core, spectrum
+from admixk.genotypes import Genotypes
+from admixk.markers import Markers
+from admixk.options import Options
+
+# The partition models take 16 bytes, and up to a microsecond in all, for each genotype.
+MOST_PARTITIONED = 10_000_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`ancestries` has every start's Q at each K, the best first. `progress` takes finished chains."""
+
+    g: Genotypes
+    called: NDArray[np.bool_]
+    ancestries: dict[int, list[NDArray[np.float64]]]
+    options: Options
+    seed: int
+    threads: int | None
+    progress: Callable[[int], object] | None
+
+    @cached_property
+    def markers(self) -> Markers:
+        return Markers.of(self.g, self.called, self.threads)
+
+    @cached_property
+    def unlinked(self) -> Markers:
+        return self.markers.at_most(self.g.n_individuals, spectrum.MOST_LOCI).unlinked()
+
+    @cached_property
+    def spectrum(self) -> spectrum.Spectrum:
+        n_axes = max(spectrum.N_AXES, *self.ancestries)
+        return spectrum.analyse(self.unlinked, self.g.individuals, n_axes, self.markers.calls.n_loci)
+
+    @cached_property
+    def partitioned(self) -> Markers:
+        return self.markers.at_most(
+            self.g.n_individuals, max(MOST_PARTITIONED // len(self.markers.rows), 100)
+        )
+
+    @property
+    def thinning_note(self) -> str:
+        n_loci = self.partitioned.calls.n_loci
+        return f" It used {n_loci:,} evenly spaced loci." if n_loci < self.markers.calls.n_loci else ""
+
+    def partitioner(self, calls: _core.Calls) -> _core.Partitioner:
+        return _core.Partitioner(calls, self.seed, self.threads)
+
+    def starts(self, ks: list[int], markers: Markers) -> list[tuple[int, list[int]]]:
+        """Each individual's main source in the best fit at each K."""
+        one = [np.ones((self.g.n_individuals, 1))]
+        return [(k, self.ancestries.get(k, one)[0][markers.rows].argmax(axis=1).tolist()) for k in ks]

@@ -1,0 +1,111 @@
+"""Hierarchical analysis: the sweep again within each cluster found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from admixk.errors import AdmixkError, number, whole_number
+from admixk.genotypes import Genotypes
+from admixk.result import SweepResult
+from admixk.sweeping import sweep
+from admixk.writing import refuse_existing, staged, write_table
+
+EVERYBODY = "all"
+GROUPS = {"group": pl.String, "individuals": pl.Int64, "recommended_k": pl.Int64, "note": pl.String}
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """Groups are named "all", then "1", "2" and so on for its clusters, then "1.1", "1.2" for theirs.
+
+    Attributes:
+        groups: A row per group: its size, its recommended K (null if it was not swept) and a note.
+        membership: A row per individual: its id, and the smallest group that it belongs to.
+        results: The sweep of each group that had one.
+    """
+
+    groups: pl.DataFrame
+    membership: pl.DataFrame = field(repr=False)
+    results: dict[str, SweepResult] = field(repr=False)
+
+
+def hierarchy(
+    g: Genotypes,
+    k: int | Iterable[int] | None = None,
+    *,
+    depth: int = 3,
+    smallest: int = 10,
+    membership: float = 0.6,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Hierarchy:
+    """Sweep, then sweep each cluster's members, until every group is recommended K = 1.
+
+    Args:
+        k: The first sweep's values of K. Later sweeps go from 1 to the largest of them.
+        depth: The most levels of sweeps, the first included.
+        smallest: A group with fewer individuals is not swept.
+        membership: The ancestry that puts an individual in a cluster. The others go no deeper.
+        out: The first sweep's folder. Each later one goes in `within/GROUP`, beside `within/groups.tsv`
+            and `within/membership.tsv`.
+        settings: As for `sweep`.
+    """
+    depth, smallest = whole_number("depth", depth, 1, 100), whole_number("smallest", smallest, 4, 10**9)
+    membership = number("membership", membership, 0.5, 1)
+    if settings.get("init") is not None or np.ndim(settings.get("folds", 0)):
+        raise AdmixkError(
+            "init and an array of folds fit only the whole data, so a hierarchy cannot use them."
+        )
+    results = {EVERYBODY: sweep(g, k, out=out, overwrite=overwrite, **settings)}
+    most, homes = max(results[EVERYBODY].fits), np.full(g.n_individuals, EVERYBODY, object)
+    rows: list[tuple[str, int, int | None, str]] = []
+
+    def visit(name: str, members: np.ndarray[Any, Any], level: int) -> None:
+        homes[members] = name
+        if name not in results:
+            if len(members) < smallest or level > depth:
+                rows.append((name, len(members), None, "Too deep." if level > depth else "Too few to sweep."))
+                return
+            calls = g.calls.select_individuals(members.tolist(), settings.get("threads"))
+            group = replace(g, calls=calls, individuals=g.individuals[members], truth=None)
+            folder = None if out is None else Path(out) / "within" / name
+            ks = range(1, min(most, len(members) // 2) + 1)
+            results[name] = sweep(group, ks, out=folder, overwrite=overwrite, **settings)
+        result = results[name]
+        belongs = result.fit(result.recommended_k).q > membership - 1e-9
+        admixed = int((~belongs.any(axis=1)).sum())
+        rows.append(
+            (name, len(members), result.recommended_k, f"{admixed} in no cluster." if admixed else "")
+        )
+        for cluster in range(result.recommended_k) if result.recommended_k > 1 else ():
+            child = f"{name}.{cluster + 1}".removeprefix(f"{EVERYBODY}.")
+            visit(child, members[belongs[:, cluster]], level + 1)
+
+    visit(EVERYBODY, np.arange(g.n_individuals), 1)
+    found = Hierarchy(
+        pl.DataFrame(rows, GROUPS, orient="row"),
+        g.individuals.select("individual", group=pl.Series(homes.tolist())),
+        results,
+    )
+    if out is not None:
+        _save(found, Path(out) / "within", overwrite)
+    return found
+
+
+def _save(found: Hierarchy, folder: Path, overwrite: bool) -> None:
+    tables = {"groups.tsv": found.groups, "membership.tsv": found.membership}
+    with staged(folder) as stage:
+        for name, table in tables.items():
+            write_table(table, stage / name)
+        present = [name for name in tables if (folder / name).is_file()]
+        changed = [
+            folder / name for name in present if (folder / name).read_bytes() != (stage / name).read_bytes()
+        ]
+        if changed:
+            refuse_existing(changed, overwrite)

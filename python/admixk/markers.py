@@ -1,0 +1,71 @@
+"""Subsets of the calls for steps that assume independent loci, or whose cost must be bounded."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from admixk import _core
+from admixk.genotypes import Genotypes
+from admixk.quality import LD_WINDOW, in_order
+
+Indices = NDArray[np.intp]
+
+LD_R2 = 0.3
+# Structure also correlates loci. Below this many, pruning must be shown to remove linkage instead.
+FEW_LOCI = 5000
+# Runs of loci are pruned apart, in parallel.
+RUN = 2500
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Calls at varying loci, in order of position. `rows` are their individuals' rows in the data."""
+
+    calls: _core.Calls
+    rows: Indices
+    threads: int | None
+
+    @staticmethod
+    def of(g: Genotypes, called: NDArray[np.bool_], threads: int | None) -> "Markers":
+        calls = g.calls.select_loci(in_order(g)["row"].explode().to_list())
+        return Markers(calls, np.arange(g.n_individuals), threads).keep(np.flatnonzero(called))
+
+    def keep(self, individuals: Indices) -> "Markers":
+        calls = self.calls
+        if len(individuals) < len(self.rows):
+            calls = calls.select_individuals(individuals.tolist(), self.threads)
+        return Markers(calls.varying(self.threads), self.rows[individuals], self.threads)
+
+    def at_most(self, n_individuals: int, n_loci: int) -> "Markers":
+        """Evenly spaced loci, and individuals drawn at random but always alike."""
+        thinned = self
+        if self.calls.n_loci > n_loci:
+            loci = np.linspace(0, self.calls.n_loci - 1, n_loci).astype(int)
+            thinned = replace(self, calls=self.calls.select_loci(loci.tolist()))
+        return thinned.keep(self.draw(n_individuals)) if len(self.rows) > n_individuals else thinned
+
+    def draw(self, most: int) -> Indices:
+        return np.sort(np.random.default_rng(0).permutation(len(self.rows))[:most])
+
+    def unlinked(self) -> "Markers":
+        """Without loci that are correlated with a near neighbour."""
+        n_loci, judges = self.calls.n_loci, self.calls
+        if n_loci <= 2 * LD_WINDOW:
+            return self
+        if len(self.rows) > 500:
+            judges = judges.select_individuals(self.draw(500).tolist(), self.threads)
+        # In a small sample, chance alone would pass the usual limit.
+        limit = min(max(LD_R2, 25 / judges.n_individuals), 0.9)
+
+        def prune(order: Indices) -> list[int]:
+            runs = [order[first : first + RUN].tolist() for first in range(0, n_loci, RUN)]
+            return judges.prune(runs, LD_WINDOW, limit, self.threads)
+
+        kept = prune(np.arange(n_loci))
+        removed = n_loci - len(kept)
+        if removed > 0 and n_loci < FEW_LOCI:
+            by_chance = n_loci - len(prune(np.random.default_rng(0).permutation(n_loci)))
+            if removed <= by_chance + 3 * np.sqrt(by_chance + 1):
+                return self
+        return replace(self, calls=self.calls.select_loci(kept))

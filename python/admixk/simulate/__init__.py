@@ -1,0 +1,11 @@
+"""Seeded simulators whose truth is known.
+
+The defaults of `discrete` and `cline` are the two worlds of the tutorial "Choosing K in genetic
+clustering" (Tidy Ecology, 2026).
+"""
+
+from admixk.simulate.genealogies import SCENARIOS, coalescent, scenario
+from admixk.simulate.sources import discrete
+from admixk.simulate.stepping_stones import cline
+
+__all__ = ["SCENARIOS", "cline", "coalescent", "discrete", "scenario"]
