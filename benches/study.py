@@ -1,0 +1,132 @@
+"""The accuracy study of Gao, Bryc & Bustamante (2011), with added cells: `python benches/study.py`.
+
+It resumes where it stopped, and ends by writing its tables and figure. Seeds from `--first 1000` on
+were used to tune the recommendation, and those below were not.
+"""
+
+import argparse
+import json
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import admixk
+from admixk import criteria
+from cells import ADDED, PAPER, draw
+from study_report import LEVELS, report
+
+KS = range(1, 7)
+GIBBS = list(criteria.gibbs.NAMES)
+# The effective sample size of the chains that mix slowest, which would otherwise take most of the time.
+QUICK = 15
+Picks = dict[str, int | None]
+
+
+def picks_of(g: admixk.Genotypes, names: list[str], suffix: str = "", **options: object) -> Picks:
+    result = admixk.sweep(g, KS, folds=0, threads=1, criteria=names, find_relatives=False, **options)
+    return {name + suffix: k for name, k, _ in result.choices.rows() if name in names}
+
+
+def independent(g: admixk.Genotypes, name: str, k: int) -> Picks:
+    picks = picks_of(g, GIBBS)
+    # As in the paper, DIC alone is told that the inbred scenario is inbred.
+    told = picks_of(g, GIBBS, inbreeding=True) if name == "inbred" else picks
+    return picks | {"dic_untold": picks["dic"], "dic": told["dic"]}
+
+
+def correlated(g: admixk.Genotypes, name: str, k: int) -> Picks:
+    return picks_of(g, GIBBS, "_f", frequencies="correlated", effective_size=QUICK)
+
+
+def unfitted(g: admixk.Genotypes, name: str, k: int) -> Picks:
+    """Chains from random starts, as STRUCTURE's are, to see how much of a difference that explains."""
+    random = np.random.default_rng(1)
+
+    def init(k: int, *_: object) -> tuple[np.ndarray, np.ndarray]:
+        return random.dirichlet(np.ones(k), g.n_individuals), np.full((k, g.n_loci), 0.5)
+
+    names, options = GIBBS[1:], {"init": init, "method": "em", "iterations": 0, "effective_size": QUICK}
+    return picks_of(g, names, "_unfitted", **options) | picks_of(
+        g, names, "_f_unfitted", frequencies="correlated", **options
+    )
+
+
+def partitions(g: admixk.Genotypes, name: str, k: int) -> Picks:
+    picks = picks_of(g, ["dirichlet_process"], "_told", expected_clusters=k)
+    return picks | picks_of(g, ["dirichlet_process", "baps", "regularisation"])
+
+
+SAMPLERS: dict[str, Callable[[admixk.Genotypes, str, int], Picks]] = {
+    part.__name__: part for part in (independent, correlated, partitions, unfitted)
+}
+
+
+def replicate(name: str, k: int, number: int, parts: list[str], with_folds: bool) -> list[dict]:
+    started, g = time.process_time(), draw(name, k, number)
+    records = []
+    for part in parts:
+        if part == "default":
+            # The recommendation does not use the folds, which are half the time.
+            result = admixk.sweep(g, KS, threads=1, folds=5 if with_folds else 0)
+            picks = dict(result.choices.select("criterion", "k").rows()) | {
+                "recommended": result.recommended_k
+            }
+            picks |= {
+                f"eigen_{level}": criteria.eigen.count_significant(result.tables["axes"], level) + 1
+                for level in LEVELS
+            }
+            picks = {name: pick for name, pick in picks.items() if with_folds or name != "cv"}
+        else:
+            picks = SAMPLERS[part](g, name, k)
+        seconds, started = time.process_time() - started, time.process_time()
+        records.append(
+            {"cell": name, "k": k, "replicate": number, "part": part, "seconds": seconds, "picks": picks}
+        )
+    return records
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=50)
+    parser.add_argument("--sampled", type=int, default=20, help="replicates that also get samplers and folds")
+    parser.add_argument("--first", type=int, default=0, help="the first replicate's number")
+    parser.add_argument("--parts", nargs="*", default=["default", *SAMPLERS], choices=["default", *SAMPLERS])
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "work/study")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    log = options.out / "replicates.jsonl"
+    # A line that was cut short by a kill has no line end, and is dropped.
+    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    records = [json.loads(line) for line in lines]
+    done = {(r["cell"], r["k"], r["replicate"], r["part"]) for r in records}
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+    with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool, log.open("a") as stream:
+        stream.truncate(sum(len(line) + 1 for line in lines))
+        tasks = []
+        for index in range(options.replicates):
+            number, is_sampled = options.first + index, index < options.sampled
+            for cell in PAPER + ADDED:
+                wanted = [
+                    part for part in options.parts if part == "default" or (is_sampled and cell in PAPER)
+                ]
+                if parts := [part for part in wanted if (*cell, number, part) not in done]:
+                    tasks.append(pool.submit(replicate, *cell, number, parts, is_sampled))
+        try:
+            for task in as_completed(tasks):
+                records += task.result()
+                stream.writelines(json.dumps(record) + "\n" for record in task.result())
+                stream.flush()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    asked = range(options.first, options.first + options.replicates)
+    report([record for record in records if record["replicate"] in asked], options.out)
+
+
+if __name__ == "__main__":
+    main()
