@@ -8,7 +8,7 @@ import polars as pl
 from admixk.criteria.delta_k import ENDS, second_difference
 from admixk.criteria.evidence import Choice, Findings, by_k, deviations, k_with_least, means
 from admixk.criteria.inputs import Inputs
-from admixk.errors import listing
+from admixk.errors import counted, listing
 from admixk.sampling import run_chains
 
 NAMES = ("dic", "ln_pd", "delta_k_ln_pd")
@@ -45,8 +45,10 @@ def measure(inputs: Inputs) -> Findings:
         caveat += f" Chains at K = {listing(capped)} stopped at their cap, short of the precision asked for."
     if apart := np.compress(columns["r_hat"] > LARGEST_R_HAT, ks).tolist():
         caveat += f" Chains at K = {listing(apart)} disagree (R-hat above {LARGEST_R_HAT})."
-    bend = k_with_least(ks, -columns["delta_k_ln_pd"])
-    bend_note = "The largest second difference of ln P(D), over the SD of the chains."
+    # Chains that agree differ only by Monte Carlo error, which grows with K and would favour a small one.
+    floor = max(means(by_k(found.chains, "ln_pd_se", ks)).max(), 1e-9)
+    bend = k_with_least(ks, -second_difference(ks, mean) / np.maximum(sd, floor))
+    bend_note = f"The largest second difference of ln P(D), over the chains' SD floored at {floor:.3g}."
     choices = {
         "dic": choose_by_dic(pl.DataFrame({"k": ks, **columns})),
         "ln_pd": Choice(k_with_least(ks, -ln_pd), "The highest value of STRUCTURE's estimate."),
@@ -63,13 +65,16 @@ def choose_by_dic(table: pl.DataFrame) -> Choice:
     rows = table.rows(named=True)
     lowest = min(rows, key=lambda row: row["dic"])
     for row in rows:
-        margin = NEAR_TIE + 2 * math.hypot(row["dic_se"], lowest["dic_se"])
-        if row["dic"] <= lowest["dic"] + margin or row["k"] == lowest["occupied_clusters"]:
+        gap = row["dic"] - lowest["dic"]
+        is_near = gap <= NEAR_TIE + 2 * math.hypot(row["dic_se"], lowest["dic_se"])
+        if is_near or row["k"] == lowest["occupied_clusters"]:
             break
     if row is lowest:
         return Choice(row["k"], "The lowest DIC.")
-    return Choice(
-        row["k"],
-        f"DIC is lowest at K = {lowest['k']}, with {lowest['occupied_clusters']} clusters occupied, "
-        f"but only by {row['dic'] - lowest['dic']:.1f}.",
+    occupied = counted(lowest["occupied_clusters"], "cluster")
+    why = (
+        f"with {occupied} occupied, but only by {gap:.1f}"
+        if is_near
+        else f"by {gap:.1f}, but with only {occupied} occupied"
     )
+    return Choice(row["k"], f"DIC is lowest at K = {lowest['k']}, {why}.")
