@@ -34,12 +34,12 @@ pub struct Evidence {
     pub labels: Vec<usize>,
 }
 
-struct Mixture<'a, L: Choice> {
-    clusters: Clusters<'a, L>,
+pub struct Mixture<'a, L: Choice> {
+    pub clusters: Clusters<'a, L>,
     /// The likelihood is raised to this power.
-    power: f64,
+    pub power: f64,
     /// Shares are either equal, as in STRUCTURE, or uniform on the simplex.
-    is_even: bool,
+    pub is_even: bool,
 }
 
 pub fn weigh<L: Choice>(
@@ -144,7 +144,7 @@ impl<L: Choice> Mixture<'_, L> {
     }
 
     /// The logarithm of an unbiased estimate of the sum over the assignments near the reference.
-    fn anneal(
+    pub fn anneal(
         &mut self,
         reference: &[f64],
         temperatures: usize,
