@@ -1,5 +1,6 @@
 """Principal components, and which of them are structure (after Patterson, Price & Reich 2006)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,16 +94,28 @@ def analyse(markers: Markers, individuals: pl.DataFrame, n_axes: int, n_varying:
         return Spectrum(pl.DataFrame(schema=AXES), ids, notes)
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
 
-    weights = np.zeros((calls.n_individuals, n_axes))
-    weights[drawn] = vectors[:, :n_axes] * scale[:, None]
-    images, energies = calls.gram_times(weights, BLOCKS, threads)
+    def project(first: int) -> tuple[Floats, Floats]:
+        batch = vectors[:, first : first + n_axes]
+        weights = np.zeros((calls.n_individuals, batch.shape[1]))
+        weights[drawn] = batch * scale[:, None]
+        return calls.gram_times(weights, BLOCKS, threads)
+
+    def energy(axis: int) -> Floats:
+        """An axis's variance in each block of loci. Later axes cost a pass, and are seldom asked for."""
+        first = axis - axis % n_axes
+        if first not in energies:
+            energies[first] = project(first)[1]
+        return energies[first][:, axis - first]
+
+    energies: dict[int, Floats] = {}
+    images, energies[0] = project(0)
     scores = np.full((len(ids), n_axes), np.nan)
     scores[markers.rows] = _scores(images / rates[:, None], drawn, values[:n_axes] * values.mean())
     components = ids.hstack(
         [pl.Series(f"pc{axis + 1}", scores[:, axis], nan_to_null=True) for axis in range(n_axes)]
     )
     return Spectrum(
-        _test(gram, values, vectors, energies if calls.n_loci >= 1000 else None, n_axes), components, notes
+        _test(gram, values, vectors, energy if calls.n_loci >= 1000 else None, n_axes), components, notes
     )
 
 
@@ -130,7 +143,7 @@ def statistic(top: float, noise: Floats, count: int, share: float = 1.0) -> tupl
 
 
 def _test(
-    gram: Floats, values: Floats, vectors: Floats, energies: Floats | None, n_axes: int
+    gram: Floats, values: Floats, vectors: Floats, energy: Callable[[int], Floats] | None, n_axes: int
 ) -> pl.DataFrame:
     """Rare alleles, inbreeding and drift make some individuals noisier than others, and chance axes
     then live on those few. So each axis is tested as if the matrix had only the individuals it lives on.
@@ -154,12 +167,15 @@ def _test(
         (tested < n_clear) | (p_values < STRICT_LEVEL) & (heights > LEAST_HEIGHT)
     )
     readings: list[str | None] = [None if strong else WEAK for strong in is_strong]
-    for axis in tested[is_strong][:n_axes]:
+    for axis in tested[is_strong]:
+        # Relatives do not count towards the limit, or a dozen duplicates would hide every source.
+        if axis - readings.count(KIN) == n_axes:
+            break
         signal, vector = values[axis] - values[axis + 1 :].mean(), vectors[:, axis]
         if not _is_shared(gram, vector, signal):
             readings[axis] = KIN
             continue
-        is_regional = energies is not None and _is_regional(energies[:, axis], signal)
+        is_regional = energy is not None and _is_regional(energy(axis), signal)
         readings[axis] = REGION if is_regional else SOURCE
         gram -= np.outer(signal * vector, vector)
     top = values[tested]

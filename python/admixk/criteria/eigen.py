@@ -35,6 +35,8 @@ def measure(inputs: Inputs) -> Findings:
     for reading in (spectrum.KIN, spectrum.REGION):
         if times := readings.count(reading):
             strict.append(f"Left out: {times} due to {reading}.")
+    if None in readings:
+        strict.append("Further axes stand above noise but were not examined, so K may be larger.")
     choices = {
         "eigen": Choice(count + 1, " ".join(sentences + found.notes)),
         "axes": Choice(k, " ".join(strict)),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core, spectrum
+from admixk.errors import AdmixkError
 from admixk.genotypes import Genotypes
 from admixk.markers import Markers
 from admixk.options import Options
@@ -53,6 +54,8 @@ class Inputs:
         return f" It used {n_loci:,} evenly spaced loci." if n_loci < self.markers.calls.n_loci else ""
 
     def partitioner(self, calls: _core.Calls) -> _core.Partitioner:
+        if calls.n_loci == 0:
+            raise AdmixkError("no locus varies")
         return _core.Partitioner(calls, self.seed, self.threads)
 
     def starts(self, ks: list[int], markers: Markers) -> list[tuple[int, list[int]]]:

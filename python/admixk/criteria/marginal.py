@@ -14,7 +14,8 @@ from admixk import _core
 from admixk.criteria.eigen import count_sources
 from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
-from admixk.markers import Markers
+from admixk.errors import counted
+from admixk.markers import Indices, Markers
 
 NAMES = ("evidence",)
 TABLES = ()
@@ -29,6 +30,8 @@ STRUCTURE_COST = (4.5, 0.03)
 # No K is tried after one that falls this far below the best.
 HOPELESS = 10.0
 SMALLEST_CLUSTER = 4
+# With fewer loci, members of a population that has little diversity pass for duplicates.
+LOCI_FOR_KINSHIP = 200
 
 
 class Weighed(NamedTuple):
@@ -38,15 +41,23 @@ class Weighed(NamedTuple):
 
 def measure(inputs: Inputs) -> Findings:
     lowest = count_sources(inputs.spectrum.axes)
-    ks = [k for k in sorted({1, *inputs.ancestries}) if k >= lowest]
     markers = inputs.unlinked.at_most(MOST_INDIVIDUALS, MOST_LOCI)
-    if len(ks) < 2 or markers.calls.n_loci == 0:
+    if markers.calls.n_loci == 0:
+        return _findings(inputs, {}, None, "No locus varies.")
+    # A cluster for each individual is no structure.
+    ks = [k for k in sorted({1, *inputs.ancestries}) if lowest <= k < len(markers.rows)]
+    if len(ks) < 2:
         return _findings(inputs, {}, None, "There was no larger K to weigh.")
-    calls, notes = markers.calls, ""
-    found = _climb(inputs, markers, calls, ks, 1)
+    found, kin, notes = _climb(inputs, markers, markers.calls, ks, 1), "", ""
     # Whatever was not allowed for can only have added clusters, so it is looked for only if some were.
+    if found and _best(found) > ks[0] and markers.calls.n_loci >= LOCI_FOR_KINSHIP:
+        unrelated = _unrelated(markers)
+        if dropped := len(markers.rows) - len(unrelated):
+            kin = f" It left out {counted(dropped, 'individual')} with a duplicate or close relative."
+            markers = markers.keep(unrelated)
+            found = _climb(inputs, markers, markers.calls, ks, 1)
     if found and (best := _best(found)) > ks[0]:
-        labels = np.array(found[best].labels)
+        calls, labels = markers.calls, np.array(found[best].labels)
         if _is_inbred(calls, labels):
             calls = _one_copy_each(calls, inputs.seed)
             notes += " Heterozygotes were scarce, so it used one allele of each call."
@@ -61,9 +72,8 @@ def measure(inputs: Inputs) -> Findings:
             None,
             "A further cluster would be a blend of the others, or hold only a few individuals.",
         )
-    return _findings(
-        inputs, found, _best(found), "The highest marginal likelihood, with correlated frequencies." + notes
-    )
+    note = "The highest marginal likelihood, with correlated frequencies." + kin + notes
+    return _findings(inputs, found, _best(found), note)
 
 
 def _findings(inputs: Inputs, found: dict[int, Weighed], k: int | None, note: str) -> Findings:
@@ -95,6 +105,15 @@ def _climb(
             break
         found[k] = Weighed(log_evidence - (k - 1) * per_cluster - (k > 1) * for_any, labels)
     return found if len(found) > 1 else {}
+
+
+def _unrelated(markers: Markers) -> Indices:
+    """One of each close pair, as two pairs can pass for a cluster. But if over a quarter of the sample
+    would go, clones or families are its structure, and all stay."""
+    everybody = np.arange(len(markers.rows))
+    seconds = [pair[1] for pair in markers.calls.close_pairs(markers.threads)]
+    unrelated = everybody[~np.isin(everybody, seconds)]
+    return unrelated if len(unrelated) >= 0.75 * len(everybody) else everybody
 
 
 def _by_locus(calls: _core.Calls) -> list[NDArray[np.float64]]:

@@ -10,7 +10,7 @@ from admixk.errors import listing
 # Another K whose log evidence is this close is at most twenty times less likely.
 CLOSE = 3.0
 
-_NO_ADMIXTURE = "has no admixture, so it gives admixed individuals clusters of their own"
+_NO_ADMIXTURE = "gives clusters of their own to admixed individuals and, with little data, to chance groups"
 _FLAT_PRIOR = "assumes unrelated allele frequencies, so it merges similar populations"
 _TOP_LEVEL = "finds the deepest split, not the finest"
 _OVERFITS = "also gains from inbreeding, linkage and relatives"
@@ -44,29 +44,35 @@ def recommend(table: pl.DataFrame, choices: pl.DataFrame) -> tuple[int, str]:
     is_default = by_axes > 1 and by_evidence == min(scores, default=0)
     found = by_axes if is_default else max(by_axes, by_evidence)
     k = max((k for k in ks if k <= found), default=ks[0])
-    sentences = [f"Recommended K = {k}: {_grounds(found, by_axes)}."]
-    if found != k:
-        sentences.append(
-            f"K = {found} was not fitted: {'widen' if found > ks[-1] else 'add it to'} the range."
-        )
-    elif k == ks[-1]:
+    grounds = _grounds(found, picks, found > ks[-1])
+    if found == k:
+        sentences = [f"Recommended K = {k}: {grounds}."]
+    else:
+        sentences = [
+            f"Recommended K = {k} of those fitted, but {grounds}.",
+            f"K = {found} was not fitted: {'widen' if found > ks[-1] else 'add it to'} the range.",
+        ]
+    if found == ks[-1]:
         sentences.append("That is the top of the range, so a larger K may do better: widen the range.")
-    if k in scores and (rivals := [j for j, score in scores.items() if j != k and score > scores[k] - CLOSE]):
+    if found in scores and (rivals := [j for j in scores if j != k and scores[j] > scores[k] - CLOSE]):
         sentences.append(f"It is a close call: the evidence for K = {listing(rivals)} is nearly as strong.")
     if capped := [j for j, count in zip(ks, table["capped_runs"], strict=True) if count]:
         sentences.append(f"Runs at K = {listing(capped)} stopped at their cap, unconverged.")
+    if found > ks[-1]:
+        # The count is then a lower bound, which a larger pick does not contradict.
+        picks = {name: min(pick, found) for name, pick in picks.items()}
     return k, " ".join(sentences + _disagreements(picks, k, found))
 
 
-def _grounds(found: int, by_axes: int) -> str:
+def _grounds(found: int, picks: dict[str, int], is_bound: bool) -> str:
+    if "axes" not in picks and "evidence" not in picks:
+        return "there are too few individuals or varying loci to show structure"
     if found == 1:
         return "the genotypes show no more structure than one population would"
-    if found == by_axes:
-        return f"the genotypes clearly vary as {found} ancestral sources would make them"
-    return (
-        f"the genotypes are best explained by {found} clusters, though too faintly for principal components"
-        " to show all"
-    )
+    if found == picks.get("axes"):
+        count = f"{found} or more" if is_bound else found
+        return f"the genotypes clearly vary as {count} ancestral sources would make them"
+    return f"the genotypes are best explained by {found} clusters, more than principal components alone show"
 
 
 def _disagreements(picks: dict[str, int], k: int, found: int) -> list[str]:
@@ -74,7 +80,7 @@ def _disagreements(picks: dict[str, int], k: int, found: int) -> list[str]:
     groups: dict[str, list[str]] = {}
     for name, reasons in REASONS.items():
         if (pick := picks.get(name, k)) not in (k, found):
-            groups.setdefault(reasons[pick > k], []).append(f"{name} says {pick}")
+            groups.setdefault(reasons[pick > found], []).append(f"{name} says {pick}")
     return [
         f"{', '.join(claims)}: {'it' if len(claims) == 1 else 'each'} {reason}."
         for reason, claims in groups.items()

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
+from admixk.errors import counted
 from admixk.geography import Places
 
 NAMES = ("regularisation",)
@@ -36,9 +37,8 @@ def measure(inputs: Inputs) -> Findings:
         inputs.starts([most], markers), options.pseudocount, neighbours, options.interaction, MOST_SWEEPS
     )
     k = len(set(labels))
-    note = (
-        f"Of {most} clusters, {k} kept members, {'with a' if any(neighbours) else 'without a'} spatial prior."
-    )
-    if k == most:
+    prior = f"{'with' if any(neighbours) else 'without'} a spatial prior"
+    note = f"Of {counted(most, 'cluster')}, {k} kept members, {prior}."
+    if k == most < len(labels):
         note += " None emptied, so K may be larger."
     return Findings({"regularisation": Choice(k, note + inputs.thinning_note)})
