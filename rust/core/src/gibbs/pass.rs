@@ -159,6 +159,9 @@ impl<L: Choice> Pass<L> {
                 }
             }
         }
+        if let Some(marker) = marker {
+            marker.retire();
+        }
         Ok(self)
     }
 

@@ -3,6 +3,8 @@
 //! A missing copy has a frequency of zero in every cluster, so that no origin is ever drawn for it.
 //! An origin comes as a step: for each cluster, whether the origin is that one or an earlier one.
 
+use std::cell::Cell;
+
 use super::loci::code_of;
 use crate::simd::{Aligned, Choice, Table};
 
@@ -99,6 +101,14 @@ impl<L: Choice> Source<L> for Snp<L> {
     fn close(&mut self, _: L, _: L::Words) {}
 }
 
+type Tallies = [[u32; 2]; 1 << 16];
+type Arrays = (Vec<Box<Table>>, Box<Tallies>);
+
+thread_local! {
+    /// The last marker's large arrays. Zeroing new ones took longer than a pass over 1,000 calls.
+    static SPARE: Cell<Option<Arrays>> = const { Cell::new(None) };
+}
+
 /// Any other locus, read from two rows of allele codes.
 pub struct Marker<'a, L: Choice> {
     pub codes: [&'a [u16]; 2],
@@ -112,21 +122,27 @@ pub struct Marker<'a, L: Choice> {
     cells: Vec<u16>,
     /// Alleles x numbers of steps. Any `u16` is an index.
     /// A tally for each copy halves the waits for a cell that was just written.
-    tallies: Box<[[u32; 2]; 1 << 16]>,
+    tallies: Box<Tallies>,
 }
 
 impl<L: Choice> Marker<'_, L> {
     pub fn new(simd: L, n: usize, k: usize) -> Self {
         let steps = vec![Aligned([simd.splat(0.0); 2]); n.div_ceil(L::N)];
-        let (tables, cells) =
-            ((0..k.div_ceil(4)).map(|_| zeros()).collect(), vec![0; 2 * L::N * steps.len()]);
-        Self { codes: [&[]; 2], k, n_alleles: 0, tables, steps, cells, tallies: zeros() }
+        let cells = vec![0; 2 * L::N * steps.len()];
+        let (mut tables, tallies) = SPARE.take().unwrap_or_else(|| (Vec::new(), zeros()));
+        tables.resize_with(tables.len().max(k.div_ceil(4)), zeros);
+        Self { codes: [&[]; 2], k, n_alleles: 0, tables, steps, cells, tallies }
+    }
+
+    /// Leaves the large arrays for this thread's next marker. Between loci the tallies are zero.
+    pub fn retire(self) {
+        SPARE.set(Some((self.tables, self.tallies)));
     }
 
     /// `p` is alleles x clusters.
     pub fn load(&mut self, p: &[f32]) {
         self.n_alleles = p.len() / self.k;
-        for (group, table) in self.tables.iter_mut().enumerate() {
+        for (group, table) in self.tables[..self.k.div_ceil(4)].iter_mut().enumerate() {
             let (rows, _) = table.as_chunks_mut::<4>();
             for (allele, row) in rows[..self.n_alleles].iter_mut().enumerate() {
                 // Columns past the last cluster are never read.
@@ -166,7 +182,7 @@ impl<L: Choice> Marker<'_, L> {
     }
 }
 
-/// The system maps only the pages that are touched, which are few.
+/// Made on the heap, as it is too large to pass through the stack.
 fn zeros<T: Clone + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].try_into().unwrap_or_else(|_| unreachable!("the lengths are equal"))
 }
