@@ -5,19 +5,15 @@ were used to tune the recommendation, and those below were not.
 """
 
 import argparse
-import json
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from multiprocessing import get_context
 from pathlib import Path
-
-import numpy as np
 
 import admixk
 from admixk import criteria
 from cells import ADDED, PAPER, draw
+from resumable import run_all
 from study_report import LEVELS, report
 
 KS = range(1, 7)
@@ -43,26 +39,13 @@ def correlated(g: admixk.Genotypes, name: str, k: int) -> Picks:
     return picks_of(g, GIBBS, "_f", frequencies="correlated", effective_size=QUICK)
 
 
-def unfitted(g: admixk.Genotypes, name: str, k: int) -> Picks:
-    """Chains from random starts, as STRUCTURE's are, to see how much of a difference that explains."""
-    random = np.random.default_rng(1)
-
-    def init(k: int, *_: object) -> tuple[np.ndarray, np.ndarray]:
-        return random.dirichlet(np.ones(k), g.n_individuals), np.full((k, g.n_loci), 0.5)
-
-    names, options = GIBBS[1:], {"init": init, "method": "em", "iterations": 0, "effective_size": QUICK}
-    return picks_of(g, names, "_unfitted", **options) | picks_of(
-        g, names, "_f_unfitted", frequencies="correlated", **options
-    )
-
-
 def partitions(g: admixk.Genotypes, name: str, k: int) -> Picks:
     picks = picks_of(g, ["dirichlet_process"], "_told", expected_clusters=k)
     return picks | picks_of(g, ["dirichlet_process", "baps", "regularisation"])
 
 
 SAMPLERS: dict[str, Callable[[admixk.Genotypes, str, int], Picks]] = {
-    part.__name__: part for part in (independent, correlated, partitions, unfitted)
+    part.__name__: part for part in (independent, correlated, partitions)
 }
 
 
@@ -99,16 +82,9 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "work/study")
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
-    log = options.out / "replicates.jsonl"
-    # A line that was cut short by a kill has no line end, and is dropped.
-    lines = log.read_text().split("\n")[:-1] if log.exists() else []
-    records = [json.loads(line) for line in lines]
-    done = {(r["cell"], r["k"], r["replicate"], r["part"]) for r in records}
-    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
-    with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool, log.open("a") as stream:
-        stream.truncate(sum(len(line) + 1 for line in lines))
-        tasks = []
+
+    def remaining(records: list[dict]) -> list[tuple]:
+        done, tasks = {(r["cell"], r["k"], r["replicate"], r["part"]) for r in records}, []
         for index in range(options.replicates):
             number, is_sampled = options.first + index, index < options.sampled
             for cell in PAPER + ADDED:
@@ -116,14 +92,10 @@ def main() -> None:
                     part for part in options.parts if part == "default" or (is_sampled and cell in PAPER)
                 ]
                 if parts := [part for part in wanted if (*cell, number, part) not in done]:
-                    tasks.append(pool.submit(replicate, *cell, number, parts, is_sampled))
-        try:
-            for task in as_completed(tasks):
-                records += task.result()
-                stream.writelines(json.dumps(record) + "\n" for record in task.result())
-                stream.flush()
-        finally:
-            pool.shutdown(cancel_futures=True)
+                    tasks.append((*cell, number, parts, is_sampled))
+        return tasks
+
+    records = run_all(replicate, remaining, options.out, options.workers)
     asked = range(options.first, options.first + options.replicates)
     report([record for record in records if record["replicate"] in asked], options.out)
 

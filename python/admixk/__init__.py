@@ -4,6 +4,8 @@ import logging
 
 from admixk import simulate
 from admixk._core import __version__
+from admixk.diagnosis import diagnose
+from admixk.diagnosis.distance import Distances, isolation_by_distance
 from admixk.errors import AdmixkError
 from admixk.export import write_plink
 from admixk.fitting import Fit, fit
@@ -16,24 +18,33 @@ from admixk.quality import qc
 from admixk.readers import read
 from admixk.result import SweepResult, load
 from admixk.sampling import Samples, sample
+from admixk.spatial import Geogenetic, Layers, construct, spacemix
 from admixk.spectrum import Spectrum, pca
 from admixk.sweeping import sweep
+from admixk.verdicts import Diagnosis
 
 __all__ = [
     "AdmixkError",
+    "Diagnosis",
+    "Distances",
     "Fit",
     "Genotypes",
+    "Geogenetic",
     "Hierarchy",
     "Info",
+    "Layers",
     "Options",
     "Samples",
     "Spectrum",
     "SweepResult",
     "__version__",
+    "construct",
+    "diagnose",
     "fit",
     "fold_numbers",
     "hierarchy",
     "info",
+    "isolation_by_distance",
     "load",
     "pca",
     "qc",
@@ -41,6 +52,7 @@ __all__ = [
     "relatives",
     "sample",
     "simulate",
+    "spacemix",
     "sweep",
     "write_plink",
 ]

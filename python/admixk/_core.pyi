@@ -47,7 +47,9 @@ class Builder:
 
 class Folds:
     @staticmethod
-    def deal(n_individuals: int, blocks: NDArray[np.uintp], n_folds: int, seed: int) -> Folds: ...
+    def deal(
+        n_individuals: int, blocks: NDArray[np.uintp], n_folds: int, seed: int, whole_individuals: bool
+    ) -> Folds: ...
     @staticmethod
     def explicit(numbers: NDArray[np.uint8], n_folds: int) -> Folds: ...
     @property

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from admixk.errors import AdmixkError, file_errors, listing
 from admixk.fitting import Fit
 from admixk.genotypes import allele_table
-from admixk.writing import files_under, staged, write_table
+from admixk.verdicts import Diagnosis
+from admixk.writing import files_under, refuse_existing, staged, write_table
 
 if TYPE_CHECKING:
     from admixk.result import SweepResult
@@ -33,6 +34,8 @@ def _file_names(info: dict[str, Any]) -> set[str]:
     stem = Path(info["name"]).name
     for table in (Path(table).name for table in (*TABLES, *info["tables"])):
         names |= {f"{table}.tsv", f"exact/{table}.parquet"}
+    for table in (Path(table).name for table in info.get("diagnosis", {}).get("evidence", ())):
+        names |= {f"diagnosis/{table}.tsv", f"exact/diagnosis.{table}.parquet"}
     for k in map(int, info["settings"]["k"]):
         names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz"}
     return names
@@ -75,7 +78,7 @@ def _differences(earlier: dict[str, Any], info: dict[str, Any]) -> list[str]:
 
 
 def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
-    replaced = claim(path, result.info, overwrite)
+    replaced = claim(path, _record(result), overwrite)
     with staged(path, last=RECORD) as stage:
         (stage / "exact").mkdir()
         for name, table in ({name: getattr(result, name) for name in TABLES} | result.tables).items():
@@ -88,18 +91,44 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             _write_matrix(fit.q, stage / f"{result.info['name']}.{k}.Q")
             _write_matrix(fit.p.T, stage / f"{result.info['name']}.{k}.P")
             np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p)
-        record = {
-            "format_version": FORMAT_VERSION,
-            **result.info,
-            "recommended_k": result.recommended_k,
-            "recommendation": result.recommendation,
-            "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
-        }
-        (stage / RECORD).write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        _write_diagnosis_and_record(stage, result)
         stale = replaced - set(files_under(stage))
     with file_errors(path):
         for name in stale:
             (path / name).unlink(missing_ok=True)
+
+
+def add_diagnosis(path: Path, result: "SweepResult", overwrite: bool) -> None:
+    """Complete a folder that was written just before its result was diagnosed."""
+    taken = [
+        name for name in _file_names(_record(result)) - _file_names(result.info) if (path / name).exists()
+    ]
+    if taken:
+        refuse_existing([path / name for name in sorted(taken)], overwrite)
+    with staged(path, last=RECORD) as stage:
+        (stage / "exact").mkdir()
+        _write_diagnosis_and_record(stage, result)
+
+
+def _record(result: "SweepResult") -> dict[str, Any]:
+    record = {
+        "format_version": FORMAT_VERSION,
+        **result.info,
+        "recommended_k": result.recommended_k,
+        "recommendation": result.recommendation,
+        "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
+    }
+    if result.diagnosis:
+        record["diagnosis"] = vars(result.diagnosis) | {"evidence": list(result.diagnosis.evidence)}
+    return record
+
+
+def _write_diagnosis_and_record(stage: Path, result: "SweepResult") -> None:
+    for name, table in result.diagnosis.evidence.items() if result.diagnosis else ():
+        (stage / "diagnosis").mkdir(exist_ok=True)
+        write_table(table, stage / f"diagnosis/{name}.tsv")
+        table.write_parquet(stage / f"exact/diagnosis.{name}.parquet")
+    (stage / RECORD).write_text(json.dumps(_record(result), indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def _write_matrix(values: NDArray[np.float64], path: Path) -> None:
@@ -135,6 +164,12 @@ def read(path: Path) -> dict[str, Any]:
         for name in (*TABLES, *info["tables"]):
             file = path / f"exact/{Path(name).name}.parquet"
             (fields if name in TABLES else fields["tables"])[name] = pl.read_parquet(file.read_bytes())
+        if found := info.pop("diagnosis", None):
+            evidence = {}
+            for name in found["evidence"]:
+                file = path / f"exact/diagnosis.{Path(name).name}.parquet"
+                evidence[name] = pl.read_parquet(file.read_bytes())
+            fields["diagnosis"] = Diagnosis(**found | {"evidence": evidence})
     except AdmixkError:
         raise
     except Exception as error:  # JSON, zip, NumPy and Parquet each have their own for damage.

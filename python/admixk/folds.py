@@ -14,7 +14,7 @@ MAX_FOLDS = 100
 
 def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _core.Folds | None:
     """The folds for a count or for an array of fold numbers. A count of 0 gives none."""
-    one_of("holdout", holdout, ["blocks", "entries"])
+    one_of("holdout", holdout, ["blocks", "entries", "chromosomes", "individuals"])
     if np.ndim(folds) > 0:
         return _explicit(g, np.asarray(folds))
     count = whole_number("folds", folds, 0, MAX_FOLDS)
@@ -22,8 +22,15 @@ def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _c
         raise AdmixkError("One fold would hide every call. Use 2 or more folds, or 0 for none.")
     if count == 0:
         return None
-    blocks = np.arange(g.n_loci, dtype=np.uintp) if holdout == "entries" else _blocks(g, count)
-    return _core.Folds.deal(g.n_individuals, blocks, count, seed)
+    if holdout == "individuals" and (count > g.n_individuals or g.n_loci < 2):
+        raise AdmixkError(f'holdout="individuals" with {count} folds needs {count} individuals and two loci.')
+    if holdout == "entries":
+        blocks = np.arange(g.n_loci, dtype=np.uintp)
+    elif holdout == "chromosomes":
+        blocks = _chromosomes(g, count)
+    else:
+        blocks = _blocks(g, 2 if holdout == "individuals" else count)
+    return _core.Folds.deal(g.n_individuals, blocks, count, seed, holdout == "individuals")
 
 
 def fold_numbers(
@@ -42,6 +49,20 @@ def _blocks(g: Genotypes, count: int) -> NDArray[np.uintp]:
         position=pl.col("position").fill_null(0),
     )
     return _core.linkage_blocks(places["contig"].to_numpy(), places["position"].to_numpy(), count)
+
+
+def _chromosomes(g: Genotypes, count: int) -> NDArray[np.uintp]:
+    """Each locus's contig, the longest first, so that those dealt together are of like size."""
+    _, contigs, sizes = np.unique(
+        g.loci["contig"].fill_null("").to_numpy(), return_inverse=True, return_counts=True
+    )
+    if len(sizes) < count:
+        remedy = f"Use {len(sizes)} folds, or " if len(sizes) > 1 else "Use "
+        raise AdmixkError(
+            f'holdout="chromosomes" needs a chromosome for each of the {count} folds, and the data name '
+            f'{g.loci["contig"].drop_nulls().n_unique()}. {remedy}holdout="blocks".'
+        )
+    return np.argsort(np.argsort(-sizes, kind="stable"))[contigs].astype(np.uintp)
 
 
 def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:

@@ -1,5 +1,6 @@
 """Subsets of the calls for steps that assume independent loci, or whose cost must be bounded."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.genotypes import Genotypes
 from admixk.quality import LD_WINDOW, in_order
+from admixk.readers.labels import locus_batches
 
 Indices = NDArray[np.intp]
 
@@ -47,6 +49,18 @@ class Markers:
 
     def draw(self, most: int) -> Indices:
         return np.sort(np.random.default_rng(0).permutation(len(self.rows))[:most])
+
+    def batches(self) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int64]]]:
+        """Alleles x individuals for some loci at a time, and the row at which each locus starts."""
+        n_alleles = self.calls.n_alleles()
+        for loci in locus_batches(len(n_alleles), len(self.rows) * int(n_alleles.mean() + 1)):
+            counts = self.calls.allele_counts(loci.start, loci.stop).astype(np.float32)
+            yield counts, np.cumsum(n_alleles[loci]) - n_alleles[loci]
+
+    def scores(self, n_axes: int) -> NDArray[np.float64]:
+        """Plain principal components, for grouping like individuals."""
+        values, vectors = _core.eigenpairs(self.calls.gram(self.threads), n_axes)
+        return vectors * np.sqrt(np.maximum(values[:n_axes], 0))
 
     def unlinked(self) -> "Markers":
         """Without loci that are correlated with a near neighbour."""

@@ -12,6 +12,7 @@ from admixk import folder
 from admixk.errors import AdmixkError, listing
 from admixk.fitting import Fit
 from admixk.genotypes import allele_table
+from admixk.verdicts import Diagnosis
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class SweepResult:
         tables: What the criteria made besides, by name: `axes` and `components`, and from the Gibbs
             sampler `chains`, `posterior` and `traces`.
         info: The input, settings and notes, as written to `run.json`.
+        diagnosis: What `admixk.diagnose` said, if the sweep was asked to run it.
     """
 
     recommended_k: int
@@ -44,6 +46,7 @@ class SweepResult:
     fits: dict[int, Fit] = field(repr=False)
     tables: dict[str, pl.DataFrame] = field(repr=False)
     info: dict[str, Any] = field(repr=False)
+    diagnosis: Diagnosis | None = field(default=None, repr=False)
 
     @property
     def notes(self) -> list[str]:

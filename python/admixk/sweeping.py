@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk import _core, folder
+from admixk import _core, diagnosis, folder
 from admixk.criteria import Evidence, Findings, Inputs, evaluate, gibbs, measure, recommend, select
 from admixk.errors import AdmixkError, counted, listing, warn, whole_number
 from admixk.fitting import fit_of_run
@@ -37,6 +37,7 @@ def sweep(
     seed: int = 1,
     threads: int | None = None,
     criteria: str | Iterable[str] | None = None,
+    diagnose: bool = False,
     holdout: str = "blocks",
     shrink: float = SHRINK,
     method: str = "newton",
@@ -63,8 +64,11 @@ def sweep(
         threads: By default, one per available core.
         criteria: Costly criteria to add to the cheap ones, or "all": "dic", "ln_pd" and "delta_k_ln_pd",
             which share their chains, "dirichlet_process", "baps" and "regularisation".
+        diagnose: Whether to run `admixk.diagnose` too, as the command line does, and keep it in the result.
         holdout: "blocks" hides long runs of an individual's adjacent loci. "entries" hides single
-            calls, the classical scheme, which linkage fools.
+            calls, the classical scheme, which linkage fools. "chromosomes" hides whole chromosomes of
+            each individual. "individuals" fits the frequencies without some, estimates their ancestry
+            from half their blocks, and scores the other half.
         shrink: Pseudo-counts per allele in the folds' fits. Full-data fits get none.
         method: "newton", or "em" for textbook EM.
         iterations: For "newton", the cap (2,000). For "em", the exact number of steps (by
@@ -122,6 +126,11 @@ def sweep(
     result = _collect(g, called, runs, findings, relatives, info, threads)
     if out is not None:
         result.save(out, overwrite=overwrite)
+    if diagnose:
+        # The sweep is saved first, so that nothing that stops the diagnosis can lose it.
+        result = replace(result, diagnosis=diagnosis.diagnose(g, result, threads=threads))
+        if out is not None:
+            folder.add_diagnosis(Path(out), result, overwrite)
     return result
 
 
@@ -205,6 +214,8 @@ def _collect(
     )
     criteria, choices = evaluate(evidence, findings)
     recommended_k, recommendation = recommend(criteria, choices)
+    if recommended_k > 1 and len(evidence.ks) > 1:
+        recommendation += " A smooth gradient gets a K too: the diagnosis tells the two apart."
     tables = {name: table for found in findings for name, table in found.tables.items()}
     return SweepResult(
         criteria=criteria,

@@ -1,8 +1,6 @@
 """The commands and their options."""
 
-import re
-from dataclasses import asdict, dataclass
-from itertools import chain
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,8 +8,8 @@ from cyclopts import App, Parameter
 
 import admixk
 from admixk.cli import display
-from admixk.cli.options import Criteria, Filters, Fitting, Reading, load
-from admixk.errors import AdmixkError
+from admixk.cli.options import Criteria, Filters, Fitting, Reading, load, parse_list
+from admixk.cli.simulations import simulate
 from admixk.settings import SHRINK
 
 app = App(
@@ -21,21 +19,9 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-simulate = app.command(App(name="simulate", help="Write simulated genotypes as PLINK files."))
+app.command(simulate)
 
 Out = Annotated[Path | None, Parameter(name=["--out", "-o"])]
-Prefix = Annotated[Path, Parameter(name=["--out", "-o"])]
-
-
-def parse_ks(text: str) -> "chain[int]":
-    """Values such as "3", "1-8" or "2,4-6"."""
-    ranges = []
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|:|\.\.)\s*(\d{1,9})\s*)?", part)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise AdmixkError(f"-k {text} is not a list of K. Write it like -k 3, -k 1-8 or -k 2,4-6.")
-        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return chain(*ranges)
 
 
 @app.command
@@ -47,8 +33,9 @@ def sweep(
     out: Out = None,
     starts: int = 5,
     folds: int = 5,
-    holdout: Literal["blocks", "entries"] = "blocks",
+    holdout: Literal["blocks", "entries", "chromosomes", "individuals"] = "blocks",
     shrink: float = SHRINK,
+    diagnose: Annotated[bool, Parameter(negative="--no-diagnose")] = True,
     hierarchical: bool = False,
     criteria: Criteria | None = None,
     fitting: Fitting | None = None,
@@ -63,11 +50,12 @@ def sweep(
         out: The result folder.
         starts: Fits per K, each from another start.
         folds: Cross-validation folds, or 0 for none.
-        holdout: Hide long blocks of adjacent loci, or single calls, which linkage fools.
+        holdout: What a fold hides. Linkage fools entries, and the last two are the strictest.
         shrink: Pseudo-counts per allele in the folds' fits.
+        diagnose: Say whether the data hold clusters, a gradient, both or neither.
         hierarchical: Sweep again within each cluster found, to three levels.
     """
-    ks = None if k is None else parse_ks(k)
+    ks = None if k is None else parse_list(k)
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
@@ -75,6 +63,7 @@ def sweep(
             "starts": starts,
             "folds": folds,
             "holdout": holdout,
+            "diagnose": diagnose,
             "shrink": shrink,
             "progress": progress,
             "out": out,
@@ -147,112 +136,3 @@ def info(
     if out is not None:
         found.save(out, overwrite=overwrite)
         display.show_saved(out)
-
-
-@Parameter(name="*")
-@dataclass(kw_only=True)
-class Simulation:
-    out: Prefix
-    """The files' path, without .bed."""
-    loci: int = 150
-    """The number of SNPs."""
-    missing: float = 0.0
-    """The chance that a call is missing."""
-    seed: int = 1
-    """The same seed gives the same files."""
-    overwrite: bool = False
-    """Replace existing files."""
-
-    def write(self, g: admixk.Genotypes) -> None:
-        display.show_written(g, admixk.write_plink(g, self.out, overwrite=self.overwrite))
-
-
-@simulate.default
-@simulate.command
-def discrete(
-    *,
-    common: Simulation,
-    individuals: int = 120,
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 2,
-    fst: float = 0.15,
-    admixed: float = 1 / 3,
-    alpha: float | None = None,
-) -> None:
-    """Discrete sources with admixed individuals.
-
-    Args:
-        individuals: The number of individuals.
-        k: The number of sources. 1 gives a panmictic sample.
-        fst: The drift of each source.
-        admixed: The share of individuals that are admixed.
-        alpha: Draw admixed ancestry from Dirichlet(alpha).
-    """
-    common.write(
-        admixk.simulate.discrete(
-            individuals,
-            common.loci,
-            k,
-            fst=fst,
-            admixed=admixed,
-            alpha=alpha,
-            missing=common.missing,
-            seed=common.seed,
-        )
-    )
-
-
-@simulate.command
-def cline(
-    *,
-    common: Simulation,
-    demes: int = 20,
-    per_deme: int = 6,
-    deme_size: int = 60,
-    generations: int = 2500,
-    migration: float = 0.06,
-    mutation: float = 2e-4,
-) -> None:
-    """A stepping-stone cline: a gradient with no clusters in it.
-
-    Args:
-        demes: The number of demes in the line.
-        per_deme: Individuals sampled from each.
-        deme_size: Diploids that breed in each.
-        generations: Generations of migration, mutation and drift.
-        migration: The share of a deme that its neighbours replace each generation.
-        mutation: The mutation rate per generation.
-    """
-    common.write(
-        admixk.simulate.cline(
-            demes,
-            per_deme,
-            common.loci,
-            deme_size=deme_size,
-            generations=generations,
-            migration=migration,
-            mutation=mutation,
-            missing=common.missing,
-            seed=common.seed,
-        )
-    )
-
-
-@simulate.command
-def coalescent(
-    *,
-    out: Prefix,
-    scenario: str = "split",
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 2,
-    seed: int = 1,
-    overwrite: bool = False,
-) -> None:
-    """A scenario of Gao, Bryc & Bustamante (2011). Needs the extra admixk[coalescent].
-
-    Args:
-        out: The files' path, without .bed.
-        scenario: split, tree, m0.5, m2, m10, inbred, n10, loci10 or t0.05.
-        k: The number of populations.
-        seed: The same seed gives the same files.
-        overwrite: Replace existing files.
-    """
-    Simulation(out=out, overwrite=overwrite).write(admixk.simulate.scenario(scenario, k, seed=seed))

@@ -125,6 +125,11 @@ def show_sweep(result: SweepResult) -> None:
         say(f"{criterion:<{width}}  {'-' if k is None else f'K = {k}':<7} {note}", indent=" " * (width + 10))
     print()
     say(result.recommendation)
+    if found := result.diagnosis:
+        print()
+        say(f"Verdict: {found.verdict}. {found.explanation}")
+        for note in found.notes:
+            say(note)
 
 
 def show_hierarchy(found: Hierarchy) -> None:

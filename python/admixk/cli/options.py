@@ -1,6 +1,8 @@
 """Groups of options that several commands share."""
 
+import re
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +10,7 @@ from cyclopts import Group, Parameter
 
 import admixk
 from admixk.cli import display
+from admixk.errors import AdmixkError
 from admixk.quality import LD_WINDOW
 from admixk.settings import TOLERANCE
 
@@ -103,3 +106,17 @@ def load(file: Path, reading: Reading | None, filters: Filters, threads: int | N
     g = admixk.read(file, threads=threads, **asdict(reading or Reading()))
     display.announce(g)
     return admixk.qc(g, threads=threads, **asdict(filters))
+
+
+def parse_list(text: str, option: str = "-k") -> "chain[int]":
+    """Values such as "3", "1-8" or "2,4-6"."""
+    ranges = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|:|\.\.)\s*(\d{1,9})\s*)?", part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise AdmixkError(
+                f"{option} {text} is not a list of numbers. Write it like {option} 3, {option} 1-8 or"
+                f" {option} 2,4-6."
+            )
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return chain(*ranges)

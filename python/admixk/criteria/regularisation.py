@@ -31,7 +31,7 @@ def delaunay_neighbours(points: NDArray[np.float64]) -> list[list[int]]:
 
 def measure(inputs: Inputs) -> Findings:
     markers, options, most = inputs.partitioned, inputs.options, max(inputs.ancestries)
-    places = Places.of(inputs.g.individuals[markers.rows])
+    places, notes = Places.find(inputs.g.individuals[markers.rows])
     neighbours = delaunay_neighbours(places.flat()) if places else [[] for _ in markers.rows]
     (labels,) = inputs.partitioner(markers.calls).regularise(
         inputs.starts([most], markers), options.pseudocount, neighbours, options.interaction, MOST_SWEEPS
@@ -41,4 +41,4 @@ def measure(inputs: Inputs) -> Findings:
     note = f"Of {counted(most, 'cluster')}, {k} kept members, {prior}."
     if k == most < len(labels):
         note += " None emptied, so K may be larger."
-    return Findings({"regularisation": Choice(k, note + inputs.thinning_note)})
+    return Findings({"regularisation": Choice(k, " ".join([note, *notes]) + inputs.thinning_note)})

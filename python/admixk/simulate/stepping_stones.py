@@ -1,14 +1,17 @@
 """Demes that exchange migrants with their neighbours."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from admixk.errors import number, whole_number
+from admixk.errors import AdmixkError, number, whole_number
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
-from admixk.simulate.drawing import MAX_COUNT, check_size, draw_snps
+from admixk.simulate.drawing import MAX_COUNT, Floats, check_size, draw_snps
+
+MOST_DEMES = 10_000
 
 
 def cline(
@@ -16,6 +19,9 @@ def cline(
     per_deme: int = 6,
     n_loci: int = 150,
     *,
+    rows: int = 1,
+    barrier: float = 1.0,
+    sampled: Iterable[int] | None = None,
     deme_size: int = 60,
     generations: int = 2500,
     migration: float = 0.06,
@@ -23,34 +29,55 @@ def cline(
     missing: float = 0.0,
     seed: int = 1,
 ) -> Genotypes:
-    """A line of demes that exchange migrants with their neighbours: a gradient, not clusters.
+    """A line or grid of demes that exchange migrants with their neighbours: a gradient, not clusters.
 
     All frequencies start at 0.5. The result's `truth.p` is demes x loci, `truth.q` marks each
-    individual's deme, and the `x` column of its individuals is the deme's position.
+    individual's deme, and the `x` and `y` columns of its individuals are the deme's position.
 
     Args:
+        demes: The demes in each row.
         per_deme: Individuals sampled from each deme.
+        rows: More than one makes a grid.
+        barrier: Multiplies migration between the left and right halves. 0 cuts it.
+        sampled: The demes to sample, numbered from 1 row by row, for patchy sampling. By default all.
         deme_size: Diploids that breed in each deme.
-        migration: The share of a deme replaced each generation, half from each neighbour. An end
-            deme keeps its missing neighbour's share.
+        migration: The share of a deme replaced each generation, equally from its two neighbours, or
+            four in a grid. A deme keeps the share of a neighbour that it lacks.
         mutation: The symmetric mutation rate per generation.
         missing: The chance that a call is missing.
     """
-    demes = whole_number("demes", demes, 1, 10_000)
+    demes = whole_number("demes", demes, 1, MOST_DEMES)
+    rows = whole_number("rows", rows, 1, MOST_DEMES // demes)
+    index = np.arange(rows * demes)
+    chosen = (
+        index
+        if sampled is None
+        else np.unique([whole_number("A deme", d, 1, len(index)) - 1 for d in sampled])
+    )
+    if len(chosen) == 0:
+        raise AdmixkError("sampled is empty. Name at least one deme.")
     per_deme = whole_number("per_deme", per_deme, 1, MAX_COUNT)
-    check_size(demes * per_deme, n_loci)
+    check_size(max(len(chosen) * per_deme, len(index)), n_loci)
     copies = 2 * whole_number("deme_size", deme_size, 1, MAX_COUNT)
     migration, mutation = number("migration", migration, 0, 1), number("mutation", mutation, 0, 1)
     random = np.random.default_rng(check_seed(seed))
 
-    p = np.full((demes, n_loci), 0.5)
-    index = np.arange(demes)
-    left, right = np.maximum(index - 1, 0), np.minimum(index + 1, demes - 1)
+    along = np.full((demes - 1, 1), migration / (2 if rows == 1 else 4))
+    along[demes // 2 - 1 : demes // 2] *= number("barrier", barrier, 0, 1)
+    p: Floats = np.full((rows, demes, n_loci), 0.5)
     for _ in range(whole_number("generations", generations, 0, MAX_COUNT)):
-        p = (1 - migration) * p + migration / 2 * (p[left] + p[right])
+        leftward, downward = along * np.diff(p, axis=1), migration / 4 * np.diff(p, axis=0)
+        p[:, :-1] += leftward
+        p[:, 1:] -= leftward
+        p[:-1] += downward
+        p[1:] -= downward
         p = random.binomial(copies, np.clip(p + mutation * (1 - 2 * p), 0, 1)) / copies
-    deme = np.repeat(index, per_deme)
-    columns = {"population": [f"deme{d + 1}" for d in deme], "x": deme + 1.0, "y": 0.0}
+    deme, p = np.repeat(chosen, per_deme), p.reshape(-1, n_loci)
+    columns = {
+        "population": [f"deme{d + 1}" for d in deme],
+        "x": deme % demes + 1.0,
+        "y": 1.0 * (deme // demes),
+    }
     g = draw_snps(lambda loci: p[deme, loci].T, pl.DataFrame(columns), n_loci, missing, random)
     q = (deme[:, None] == index).astype(np.float64)
     return replace(g, name="cline", truth=Truth(q=q, p=p))

@@ -22,8 +22,10 @@ impl Folds {
         blocks: PyReadonlyArray1<usize>,
         n_folds: usize,
         seed: u64,
+        whole_individuals: bool,
     ) -> PyResult<Self> {
-        core::Folds::deal(n_individuals, blocks.as_slice()?, n_folds, seed).map(Self).map_err(raise)
+        let deal = if whole_individuals { core::Folds::of_individuals } else { core::Folds::deal };
+        deal(n_individuals, blocks.as_slice()?, n_folds, seed).map(Self).map_err(raise)
     }
 
     /// From fold numbers that count from 0, as individuals x loci.

@@ -21,6 +21,9 @@ pub struct Folds {
     rows: Vec<u8>,
     /// The row that fold 0 hides at each locus. Later folds take the following rows of the group.
     first_row: Vec<usize>,
+    /// Where whole individuals are hidden: the half of their calls that estimates their ancestry,
+    /// and the half that is scored.
+    halves: Option<Box<[Self; 2]>>,
 }
 
 impl Folds {
@@ -30,7 +33,7 @@ impl Folds {
                 "cross-validation takes 2 to {MAX_FOLDS} folds, not {n_folds}"
             )));
         }
-        Ok(Self { n_folds, n_individuals, rows: Vec::new(), first_row: Vec::new() })
+        Ok(Self { n_folds, n_individuals, rows: Vec::new(), first_row: Vec::new(), halves: None })
     }
 
     fn push_group(&mut self, fold_of_individual: &[usize]) {
@@ -55,6 +58,44 @@ impl Folds {
         }
         folds.first_row = block_of_locus.iter().map(|block| block % (MAX_DEALINGS * n_folds)).collect();
         Ok(folds)
+    }
+
+    /// Hides whole individuals. A fold's run then estimates their ancestry from every other one of
+    /// their blocks, and scores the rest.
+    pub fn of_individuals(
+        n_individuals: usize,
+        block_of_locus: &[usize],
+        n_folds: usize,
+        seed: u64,
+    ) -> Result<Self> {
+        let mut folds = Self::empty(n_individuals, n_folds)?;
+        let mut ranks: Vec<usize> = (0..n_individuals).collect();
+        ranks.shuffle(&mut stream(seed, Purpose::Folds, &[]));
+        folds.push_group(&ranks.iter().map(|rank| rank % n_folds).collect::<Vec<_>>());
+        folds.first_row = vec![0; block_of_locus.len()];
+        // Half of a fold's individuals are scored on the even blocks, so every locus is scored.
+        let half = |side: usize| {
+            let mut half = Self::empty(n_individuals, n_folds)?;
+            for parity in 0..2 {
+                let fold =
+                    |&rank: &usize| if rank / n_folds % 2 == parity { rank % n_folds } else { n_folds };
+                half.push_group(&ranks.iter().map(fold).collect::<Vec<_>>());
+            }
+            half.first_row = block_of_locus.iter().map(|block| (block + side) % 2 * n_folds).collect();
+            Ok(half)
+        };
+        folds.halves = Some(Box::new([half(0)?, half(1)?]));
+        Ok(folds)
+    }
+
+    /// The hidden calls from which ancestry is estimated, if any are.
+    pub(crate) fn probed(&self) -> Option<&Self> {
+        self.halves.as_ref().map(|halves| &halves[0])
+    }
+
+    /// The hidden calls that are scored.
+    pub(crate) fn scored(&self) -> &Self {
+        self.halves.as_ref().map_or(self, |halves| &halves[1])
     }
 
     /// A layout given entry by entry, as `fold_of(individual, locus)` counted from 0.
@@ -142,6 +183,17 @@ mod tests {
             assert!((0..5).all(|f| (0..20).filter(|&i| folds.hides(f, i, locus)).count() == 4));
         }
         assert!((0..20).all(|i| (0..1500).filter(|&l| folds.hides(2, i, l)).count() == 300));
+    }
+
+    #[test]
+    fn a_hidden_individual_is_half_probed_and_half_scored() {
+        let folds = Folds::of_individuals(21, &[0, 0, 1, 1, 2, 2, 3, 3], 3, 1).unwrap();
+        let halves = [folds.probed().unwrap(), folds.scored()];
+        for (fold, i) in (0..3).flat_map(|fold| (0..21).map(move |i| (fold, i))) {
+            let is_hidden = usize::from(folds.hides(fold, i, 0));
+            assert!((0..8).all(|l| halves.iter().filter(|half| half.hides(fold, i, l)).count() == is_hidden));
+            assert_eq!((0..8).filter(|&l| halves[1].hides(fold, i, l)).count(), 4 * is_hidden);
+        }
     }
 
     #[test]

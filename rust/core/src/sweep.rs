@@ -134,7 +134,7 @@ impl Sweep<'_> {
     fn run<L: Lanes>(&self, simd: L, jobs: &[Job], finished: &(dyn Fn(usize, Run) + Sync)) -> Result<()> {
         // What runs share is computed per fold, from that fold's training calls alone.
         let shared = self.for_each(jobs.iter().map(|job| job.role.fold()), |&fold| {
-            let hidden = fold.map(|_| tally_individuals(&self.panel(fold, View::Hidden))).transpose()?;
+            let hidden = fold.map(|_| tally_individuals(&self.scored(fold))).transpose()?;
             let shrink = fold.map_or(0.0, |_| self.settings.shrink);
             let pooled = Pooled::new(simd, self.panel(fold, View::Training), shrink)?;
             Ok((pooled, hidden.map(|tallies| tallies.into_iter().sum())))
@@ -167,6 +167,10 @@ impl Sweep<'_> {
             view: self.folds.zip(fold).map_or(View::All, |(folds, fold)| view(folds, fold)),
             ..self.panel
         }
+    }
+
+    fn scored(&self, fold: Option<usize>) -> Panel<'_> {
+        self.panel(fold, |folds, fold| View::Hidden(folds.scored(), fold))
     }
 
     fn problem<'a, L: Lanes>(
@@ -208,11 +212,19 @@ impl Sweep<'_> {
                 )?
             }
         };
-        let outcome = problem.optimise(&mut model, self.settings)?;
+        let mut outcome = problem.optimise(&mut model, self.settings)?;
         for (q, _) in
             model.q.chunks_mut(job.k).zip(&problem.pooled.tallies).filter(|(_, tally)| tally.copies == 0)
         {
             q.fill(1.0 / job.k as f64);
+        }
+        if let Some((probed, fold)) = self.folds.and_then(Folds::probed).zip(job.role.fold()) {
+            let (k, trained) = (job.k, model.q.clone());
+            let panel = Panel { view: View::Hidden(probed, fold), ..self.panel };
+            outcome.converged &= Problem { panel, ..*problem }.project(&mut model)?.converged;
+            for (i, _) in problem.pooled.tallies.iter().enumerate().filter(|(_, tally)| tally.copies > 0) {
+                model.q[i * k..][..k].copy_from_slice(&trained[i * k..][..k]);
+            }
         }
         let score = |panel: &Panel, calls: Tally| {
             let kernel =
@@ -221,9 +233,7 @@ impl Sweep<'_> {
         };
         Ok(Run {
             fitted: score(&problem.panel, problem.pooled.tallies.iter().copied().sum())?,
-            hidden: hidden
-                .map(|calls| score(&self.panel(job.role.fold(), View::Hidden), calls))
-                .transpose()?,
+            hidden: hidden.map(|calls| score(&self.scored(job.role.fold()), calls)).transpose()?,
             estimate: model.to_estimate(&problem.panel),
             iterations: outcome.iterations,
             converged: outcome.converged,

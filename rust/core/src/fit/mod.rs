@@ -22,6 +22,8 @@ use crate::{Isa, Result};
 /// The largest K that can be fitted.
 pub const MAX_K: usize = 128;
 
+const NEWTON_CAP: usize = 2_000;
+
 /// The optimiser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -132,8 +134,17 @@ impl<L: Lanes> Problem<'_, L> {
                 em::fit_frequencies(self, model).map(|()| Outcome { iterations: 1, converged: true })
             }
             (Method::Em, _) => em::optimise(self, model, 20_000, true),
-            (Method::Newton, cap) => newton::optimise(self, model, cap.unwrap_or(2_000)),
+            (Method::Newton, cap) => newton::optimise(self, model, cap.unwrap_or(NEWTON_CAP), true),
         }
+    }
+
+    /// Fits everybody's ancestry anew, to the model's frequencies as they are.
+    pub fn project(&self, model: &mut Model<L::T>) -> Result<Outcome> {
+        model.q.fill(1.0 / model.k as f64);
+        if model.k == 1 {
+            return Ok(Outcome { iterations: 0, converged: true });
+        }
+        newton::optimise(self, model, NEWTON_CAP, false)
     }
 }
 

@@ -43,7 +43,13 @@ struct Proposal {
     fresh: bool,
 }
 
-pub fn optimise<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>, cap: usize) -> Result<Outcome> {
+/// Without `frequencies`, only ancestry moves.
+pub fn optimise<L: Lanes>(
+    problem: &Problem<L>,
+    model: &mut Model<L::T>,
+    cap: usize,
+    frequencies: bool,
+) -> Result<Outcome> {
     let k = model.k;
     let mut trials: Vec<_> = model.p.iter().map(|p| Trial { p: p.clone(), curvatures: None }).collect();
     let mut proposal = Proposal { q: model.q.clone(), momentum: 0.0, length: 1.0, fresh: true };
@@ -52,7 +58,7 @@ pub fn optimise<L: Lanes>(problem: &Problem<L>, model: &mut Model<L::T>, cap: us
     let (mut best, mut history, mut failures) = (f64::NEG_INFINITY, Vec::new(), 0);
     let (mut fresh_until, mut caution) = (EARLY_STEPS, FIRST_CAUTION);
     for iteration in 1..=cap {
-        let Totals { objective, sums } = evaluate(problem, model, &proposal, &mut trials)?;
+        let Totals { objective, sums } = evaluate(problem, model, &proposal, &mut trials, frequencies)?;
         let proposed_slopes = ancestry_step::slopes(&sums, k);
         // The product that gives the likelihood swallows a NaN, but the slopes show it.
         let is_sound = proposed_slopes.iter().all(|slope| slope.is_finite());
@@ -100,26 +106,29 @@ fn evaluate<L: Lanes>(
     model: &Model<L::T>,
     proposal: &Proposal,
     trials: &mut [Trial<L::T>],
+    frequencies: bool,
 ) -> Result<Totals<L::T>> {
     let (simd, k) = (problem.simd, model.k);
     let q = ancestry_matrix(&proposal.q, k);
     let keep_curvatures = curvatures_fit_in_memory(model);
     let columns = sum_columns(if proposal.fresh { NEWTON } else { GRADIENT }, k - 1);
     problem.panel.total(trials, columns, |chunk, tile, Trial { p, curvatures }, totals| {
-        frequency_step::extrapolate(problem, chunk, &model.p[chunk.index], proposal.momentum, p);
-        let kept = curvatures.take().filter(|_| !proposal.fresh);
-        let sums = match kept {
-            Some(_) => tile.sum_by_row::<L, GRADIENT>(simd, &q, p, &q),
-            None => tile.sum_by_row::<L, NEWTON>(simd, &q, p, &q),
-        };
-        let derivatives = Derivatives {
-            slopes: &sums,
-            curvatures: kept.as_ref().unwrap_or(&sums),
-            length: proposal.length,
-        };
-        frequency_step::step(problem, chunk, derivatives, p);
-        *curvatures = keep_curvatures.then(|| kept.unwrap_or(sums));
-        totals.objective += problem.pooled.log_prior(chunk, p);
+        if frequencies {
+            frequency_step::extrapolate(problem, chunk, &model.p[chunk.index], proposal.momentum, p);
+            let kept = curvatures.take().filter(|_| !proposal.fresh);
+            let sums = match kept {
+                Some(_) => tile.sum_by_row::<L, GRADIENT>(simd, &q, p, &q),
+                None => tile.sum_by_row::<L, NEWTON>(simd, &q, p, &q),
+            };
+            let derivatives = Derivatives {
+                slopes: &sums,
+                curvatures: kept.as_ref().unwrap_or(&sums),
+                length: proposal.length,
+            };
+            frequency_step::step(problem, chunk, derivatives, p);
+            *curvatures = keep_curvatures.then(|| kept.unwrap_or(sums));
+            totals.objective += problem.pooled.log_prior(chunk, p);
+        }
         totals.objective += if proposal.fresh {
             tile.sum_by_individual::<L, NEWTON, true>(simd, &q, p, &p.contrasts(), &mut totals.sums)
         } else {

@@ -1,0 +1,69 @@
+"""Discrete sources with places: islands, and two sources that have met."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from admixk.errors import number
+from admixk.genotypes import Genotypes, Truth
+from admixk.simulate.drawing import draw_snps
+from admixk.simulate.sources import discrete
+
+
+def islands(
+    n_individuals: int = 120,
+    n_loci: int = 150,
+    k: int = 3,
+    *,
+    spread: float = 0.45,
+    seed: int = 1,
+    **settings: Any,
+) -> Genotypes:
+    """`discrete` sources, each panmictic over its own round territory. Its individuals have `x` and `y`.
+
+    The territories lie in a ring, with neighbouring centres one unit apart. An admixed individual
+    lives about the mean of its sources' centres.
+
+    Args:
+        spread: A territory's radius. At 0.5 neighbours touch, and at 0 each is one spot.
+        settings: As for `discrete`, but nobody is admixed by default.
+    """
+    settings.setdefault("admixed", 0)
+    g = discrete(n_individuals, n_loci, k, seed=seed, **settings)
+    assert g.truth is not None
+    radius, (turn, depth) = (
+        number("spread", spread, 0, 1e6),
+        np.random.default_rng([seed, 1]).random((2, n_individuals)),
+    )
+    centres = np.exp(2j * np.pi * np.arange(k) / k) / (2 * np.sin(np.pi / max(k, 2)))
+    places = g.truth.q @ centres + radius * np.sqrt(depth) * np.exp(2j * np.pi * turn)
+    return replace(g, name="islands", individuals=g.individuals.with_columns(x=places.real, y=places.imag))
+
+
+def secondary_contact(
+    n_individuals: int = 120,
+    n_loci: int = 150,
+    *,
+    fst: float = 0.15,
+    width: float = 0.2,
+    missing: float = 0.0,
+    seed: int = 1,
+) -> Genotypes:
+    """Two `discrete` sources that meet in the middle of a unit square. Its individuals have `x` and `y`.
+
+    Args:
+        width: That of the hybrid zone: one over the steepest slope of ancestry along `x`.
+    """
+    sources, width = (
+        discrete(n_individuals, n_loci, 2, fst=fst, seed=seed).truth,
+        number("width", width, 1e-9, 1e9),
+    )
+    assert sources is not None
+    random = np.random.default_rng([seed, 1])
+    x, y = np.sort(random.random(n_individuals)), random.random(n_individuals)
+    second = (1 + np.tanh(2 * (x - 0.5) / width)) / 2
+    q, p = np.column_stack([1 - second, second]), sources.p
+    g = draw_snps(lambda loci: p[:, loci].T @ q.T, pl.DataFrame({"x": x, "y": y}), n_loci, missing, random)
+    return replace(g, name="contact", truth=Truth(q=q, p=p))
