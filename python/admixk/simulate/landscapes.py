@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from admixk.errors import number
+from admixk.errors import number, whole_number
 from admixk.genotypes import Genotypes, Truth
-from admixk.simulate.drawing import draw_snps
+from admixk.simulate.drawing import MAX_COUNT, draw_snps
 from admixk.simulate.sources import discrete
 
 
@@ -56,10 +56,9 @@ def secondary_contact(
     Args:
         width: That of the hybrid zone: one over the steepest slope of ancestry along `x`.
     """
-    sources, width = (
-        discrete(n_individuals, n_loci, 2, fst=fst, seed=seed).truth,
-        number("width", width, 1e-9, 1e9),
-    )
+    n_individuals = whole_number("n_individuals", n_individuals, 2, MAX_COUNT)
+    width = number("width", width, 1e-9, 1e9)
+    sources = discrete(n_individuals, n_loci, 2, fst=fst, seed=seed).truth
     assert sources is not None
     random = np.random.default_rng([seed, 1])
     x, y = np.sort(random.random(n_individuals)), random.random(n_individuals)

@@ -49,6 +49,8 @@ def cline(
     demes = whole_number("demes", demes, 1, MOST_DEMES)
     rows = whole_number("rows", rows, 1, MOST_DEMES // demes)
     index = np.arange(rows * demes)
+    if isinstance(sampled, str) or not isinstance(sampled, Iterable | None):
+        raise AdmixkError(f"sampled must list the demes' numbers, such as [1, 2, 19, 20], not {sampled!r}.")
     chosen = (
         index
         if sampled is None
@@ -62,15 +64,15 @@ def cline(
     migration, mutation = number("migration", migration, 0, 1), number("mutation", mutation, 0, 1)
     random = np.random.default_rng(check_seed(seed))
 
-    along = np.full((demes - 1, 1), migration / (2 if rows == 1 else 4))
-    along[demes // 2 - 1 : demes // 2] *= number("barrier", barrier, 0, 1)
+    barrier, half = number("barrier", barrier, 0, 1), demes // 2
     p: Floats = np.full((rows, demes, n_loci), 0.5)
     for _ in range(whole_number("generations", generations, 0, MAX_COUNT)):
-        leftward, downward = along * np.diff(p, axis=1), migration / 4 * np.diff(p, axis=0)
-        p[:, :-1] += leftward
-        p[:, 1:] -= leftward
-        p[:-1] += downward
-        p[1:] -= downward
+        left, right = _neighbours(p, axis=1)
+        for source, edge in ((left, half), (right, half - 1)) if half else ():
+            source[:, edge] = barrier * source[:, edge] + (1 - barrier) * p[:, edge]
+        around = (left + right) / 2 if rows == 1 else (left + right + np.add(*_neighbours(p, axis=0))) / 4
+        # Rounding decides some draws, so another order of these sums gives each seed other data.
+        p = (1 - migration) * p + migration * around
         p = random.binomial(copies, np.clip(p + mutation * (1 - 2 * p), 0, 1)) / copies
     deme, p = np.repeat(chosen, per_deme), p.reshape(-1, n_loci)
     columns = {
@@ -81,3 +83,9 @@ def cline(
     g = draw_snps(lambda loci: p[deme, loci].T, pl.DataFrame(columns), n_loci, missing, random)
     q = (deme[:, None] == index).astype(np.float64)
     return replace(g, name="cline", truth=Truth(q=q, p=p))
+
+
+def _neighbours(p: Floats, axis: int) -> tuple[Floats, Floats]:
+    """The demes before and after each, or itself at an edge."""
+    index = np.arange(p.shape[axis])
+    return p.take(index - 1, axis, mode="clip"), p.take(index + 1, axis, mode="clip")
