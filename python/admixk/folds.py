@@ -60,7 +60,7 @@ def _chromosomes(g: Genotypes, count: int) -> NDArray[np.uintp]:
         remedy = f"Use {len(sizes)} folds, or " if len(sizes) > 1 else "Use "
         raise AdmixkError(
             f'holdout="chromosomes" needs a chromosome for each of the {count} folds, and the data name '
-            f'{g.loci["contig"].drop_nulls().n_unique()}. {remedy}holdout="blocks".'
+            f'{g.loci["contig"].drop_nulls().n_unique() or "none"}. {remedy}holdout="blocks".'
         )
     return np.argsort(np.argsort(-sizes, kind="stable"))[contigs].astype(np.uintp)
 

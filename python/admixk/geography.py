@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.errors import counted, listing
+from admixk.errors import AdmixkError, counted, listing, warn
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 EARTH_RADIUS_KM = 6371.0
 UNUSED = "Coordinates were not used"
+# GIS programs write the largest float for "no data".
+NO_DATA = 1e30
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,28 @@ class Places:
             if len(present) == 2 or present == ["x"]:
                 columns = [individuals[name].cast(pl.Float64, strict=False).to_numpy() for name in present]
                 points = np.column_stack([*columns, np.zeros(len(individuals))][:2])
+                points[~(np.abs(points) < NO_DATA).all(axis=1)] = np.nan
                 places, found = Places(points, names[0] == "longitude")._checked(individuals["individual"])
-                notes += found
                 if places:
-                    return places, notes
+                    earlier = [
+                        note.replace(UNUSED, "Longitude and latitude gave way to x and y") for note in notes
+                    ]
+                    return places, earlier + found
+                notes += found
             elif present:
                 (absent,) = set(names) - set(present)
                 notes.append(f"{UNUSED}: the sample sheet has {present[0]} but no {absent}. Add that column.")
         return None, notes
+
+    @staticmethod
+    def require(individuals: pl.DataFrame, purpose: str) -> "Places":
+        places, notes = Places.find(individuals)
+        if places is None:
+            absent = f"{purpose} needs longitude and latitude, or x and y, in the sample sheet."
+            raise AdmixkError(" ".join(notes) or absent)
+        for note in notes:
+            warn(note)
+        return places
 
     def _checked(self, ids: pl.Series) -> tuple["Places | None", list[str]]:
         first, second = self.points.T
@@ -58,7 +74,7 @@ class Places:
         unknown = ids.filter(~self.known)
         if 2 * len(unknown) > len(ids):
             return None, [f"{UNUSED}: {len(unknown):,} of {len(ids):,} individuals have none. Fill them in."]
-        if not np.ptp(self.points[self.known], axis=0).any():
+        if self.is_one_spot:
             return None, [f"{UNUSED}: they are the same for every individual. Give each its own place."]
         missing = (
             f"No coordinates, so no part in the spatial tests, for {counted(len(unknown), 'individual')}"
@@ -71,7 +87,12 @@ class Places:
 
     @property
     def known(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.points.sum(axis=1))
+        known: NDArray[np.bool_] = np.isfinite(self.points.sum(axis=1))
+        return known
+
+    @property
+    def is_one_spot(self) -> bool:
+        return len(np.unique(self.cartesian()[self.known], axis=0)) < 2
 
     def take(self, rows: Indices) -> "Places":
         return replace(self, points=self.points[rows])
@@ -81,7 +102,9 @@ class Places:
         if not self.on_sphere:
             return self.points
         east, north = np.radians(self.points).T
-        return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+        vectors = np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+        # Rounded, so that longitudes -180 and 180 are one place.
+        return vectors.round(14)
 
     def distances(self) -> Floats:
         """Between all pairs: great-circle kilometres, or the units of x and y."""
@@ -99,8 +122,13 @@ class Places:
         return np.column_stack([self.points[:, 0] - 360 * turns, self.points[:, 1]])
 
     def centres(self, labels: Indices) -> "Places":
-        sums = np.column_stack([np.bincount(labels, column) for column in self.unwrapped().T])
-        return replace(self, points=sums / np.bincount(labels)[:, None])
+        sums = np.column_stack([np.bincount(labels, column) for column in self.cartesian().T])
+        if not self.on_sphere:
+            return replace(self, points=sums / np.bincount(labels)[:, None])
+        # Longitudes jump somewhere, and their mean over a group that lies there is half a world away.
+        x, y, z = sums.T
+        points = np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+        return replace(self, points=replace(self, points=points).unwrapped())
 
     def flat(self) -> Floats:
         """The points on a plane. A stereographic map about their centre keeps neighbours as they are."""

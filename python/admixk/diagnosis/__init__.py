@@ -11,7 +11,7 @@ from admixk.diagnosis import barriers, distance, fits, ordination, stability, ve
 from admixk.diagnosis.likeness import MOST_AXES, Likeness
 from admixk.errors import AdmixkError, counted, warn
 from admixk.genotypes import Genotypes, require_genotypes
-from admixk.geography import Places
+from admixk.geography import UNUSED, Places
 from admixk.markers import Markers
 from admixk.quality import qc
 from admixk.result import SweepResult
@@ -49,9 +49,12 @@ def diagnose(
     whole = Markers.of(g, find_called(g, threads), threads)
     markers = whole.at_most(MOST_INDIVIDUALS, MOST_LOCI).unlinked()
     evidence = {"curve": fits.curve(result), "boundaries": fits.boundaries(result)}
-    if len(markers.rows) < FEWEST_INDIVIDUALS or markers.calls.n_loci < 2:
+    found = spectrum.analyse(markers, g.individuals, MOST_AXES, markers.calls.n_loci)
+    # Clones vary at their heterozygous loci, yet have no axis.
+    if len(markers.rows) < FEWEST_INDIVIDUALS or markers.calls.n_loci < 2 or "pc1" not in found.components:
         explanation = (
-            f"There is too little to go on. It takes {FEWEST_INDIVIDUALS} individuals, and loci that vary."
+            f"There is too little to go on. It takes {FEWEST_INDIVIDUALS} individuals, and two loci at which"
+            " they differ."
         )
         return Diagnosis("unclear", explanation, evidence, notes)
     if len(markers.rows) < len(whole.rows) or markers.calls.n_loci < whole.calls.n_loci:
@@ -60,18 +63,15 @@ def diagnose(
             " loci."
         )
 
-    found = spectrum.analyse(markers, g.individuals, MOST_AXES, markers.calls.n_loci)
     likeness = Likeness.of(markers, found.axes["reading"].to_list(), _fewest_axes(result))
     shape, landscape = ordination.measure(likeness), None
     placed = np.flatnonzero(places.known[markers.rows] if places else [])
     if places and len(placed) < FEWEST_INDIVIDUALS:
-        places, notes = (
-            None,
-            [
-                *notes,
-                warn(f"Coordinates were not used: only {len(placed)} individuals have them."),
-            ],
-        )
+        places = None
+        notes.append(warn(f"{UNUSED}: only {len(placed)} individuals have both them and calls."))
+    if places and places.take(markers.rows).is_one_spot:
+        places = None
+        notes.append(warn(f"{UNUSED}: they are the same for every individual that was diagnosed."))
     if places:
         rows, pieces = markers.rows[placed], None if shape.pieces is None else shape.pieces[placed]
         landscape = barriers.measure(likeness.take(placed), places.take(rows).distances(), pieces)

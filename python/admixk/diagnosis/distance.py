@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError
-from admixk.genotypes import Genotypes
+from admixk.genotypes import Genotypes, require_genotypes
 from admixk.geography import Floats, Indices, Places
 from admixk.markers import Markers
 from admixk.runs import find_called
@@ -42,11 +42,7 @@ def isolation_by_distance(g: Genotypes, *, threads: int | None = None) -> Distan
     summed over pairs, from diversities that are unbiased at any sample size.
     """
     threads = check_threads(threads)
-    places, notes = Places.find(g.individuals)
-    if places is None:
-        raise AdmixkError(
-            notes[0] if notes else "This needs longitude and latitude, or x and y, in the sample sheet."
-        )
+    places = Places.require(require_genotypes(g).individuals, "Isolation by distance")
     usable = np.flatnonzero(find_called(g, threads) & places.known)
     if len(usable) < 3:
         raise AdmixkError("Isolation by distance needs three individuals with calls and coordinates.")
@@ -106,15 +102,16 @@ def classify(distances: Floats) -> Indices:
 def fst_by_class(diversity: Floats, distances: Floats, classes: Indices) -> Floats:
     """`diversity` is the chance that copies from two members differ, or two copies of one member.
 
-    A place's own diversity is that between its members, or that within its only member.
+    A place's own diversity is that between its members, or that within its only member. A lone haploid
+    has none, and is left out.
     """
     is_local = distances == 0
     is_local ^= np.diag(is_local.sum(axis=1) > 1)
     own = np.where(is_local, diversity, 0).sum(axis=1) / is_local.sum(axis=1)
     first, second = np.triu_indices(len(own), 1)
+    local = (own[first] + own[second]) / 2
     between, within = (
-        _means(classes, diversity[first, second]),
-        _means(classes, (own[first] + own[second]) / 2),
+        _means(classes, pairs, np.isfinite(local)) for pairs in (diversity[first, second], local)
     )
     return (between - within) / np.where(between + within > 0, between + within, np.nan)
 
@@ -151,7 +148,9 @@ def _pairwise(markers: Markers) -> tuple[Floats, Floats]:
 
 def _means(classes: Indices, values: Floats, included: NDArray[np.bool_] | bool = True) -> Floats:
     counts = np.bincount(classes, np.ones(len(classes)) * included)
-    result: Floats = np.bincount(classes, values * included) / np.where(counts > 0, counts, np.nan)
+    result: Floats = np.bincount(classes, np.where(included, values, 0)) / np.where(
+        counts > 0, counts, np.nan
+    )
     return result
 
 

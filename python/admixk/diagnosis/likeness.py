@@ -43,7 +43,7 @@ class Likeness:
         n_strong = max(len(strong), len(sources))
         eigenvalues, vectors = _core.eigenpairs(gram, n_strong)
         values = np.array(eigenvalues)
-        noise = max(values[n_strong:].sum() / (n - 1 - n_strong), 1e-12 * values[0])
+        noise = max(values[n_strong:].sum() / max(n - 1 - n_strong, 1), 1e-12 * values[0])
         signals = np.maximum(values[sources] - noise, 1e-9 * noise)
         threshold = noise * np.sqrt(n / (calls.n_alleles() - 1).sum())
         return Likeness(

@@ -3,11 +3,13 @@
 The thresholds were tuned on simulated worlds. `docs/diagnosis.md` gives the rule and its accuracy.
 """
 
+import numpy as np
 import polars as pl
 
 from admixk.diagnosis.barriers import Landscape
 from admixk.diagnosis.likeness import Likeness
 from admixk.diagnosis.ordination import Shape
+from admixk.errors import counted
 
 ARCH, SUSPECT_ARCH = 3.0, 2.5
 GRADIENT = 3.3
@@ -44,11 +46,13 @@ def decide(likeness: Likeness, shape: Shape, landscape: Landscape | None) -> tup
                     " sweep's clusters may still be cuts of the gradient."
                 ),
             )
+        # An arch or a chain shows a gradient, but not that it follows the coordinates.
+        along = " with distance" if landscape.gradient > GRADIENT else ""
         return (
             "cline",
             (
-                f"The genotypes change gradually with distance: {gradient}, and no boundary adds a jump to"
-                f" what distance explains. {NOT_POPULATIONS}"
+                f"The genotypes change gradually{along}: {gradient}, and no boundary adds a jump to"
+                f" what distance explains. {_on_cuts(likeness)}"
             ),
         )
     if shape.pieces is not None or (likeness.strength > STRONG and not is_chain):
@@ -61,7 +65,19 @@ def decide(likeness: Likeness, shape: Shape, landscape: Landscape | None) -> tup
         )
     return (
         "cline",
-        f"The genotypes change gradually: {gradient}, and there is no gap in it. {NOT_POPULATIONS}",
+        f"The genotypes change gradually: {gradient}, and there is no gap in it. {_on_cuts(likeness)}",
+    )
+
+
+def _on_cuts(likeness: Likeness) -> str:
+    """The tests for a break pass over small groups, however distinct."""
+    few = int(np.bincount(likeness.clumps(2)).min())
+    if 12 * few >= likeness.n:
+        return NOT_POPULATIONS
+    return (
+        f"But the deepest split sets apart {counted(few, 'individual')}, too few to test: perhaps another"
+        " population or species, or a family. The sweep's other clusters are arbitrary cuts of the"
+        " gradient: do not report them as populations."
     )
 
 
@@ -84,11 +100,16 @@ def _without_gradient(likeness: Likeness, shape: Shape, landscape: Landscape | N
             ),
         )
     if not landscape and (likeness.strength < FAINT or shape.arch > SUSPECT_ARCH):
+        doubt = (
+            "it is too faint to tell distinct sources from a gradient"
+            if likeness.strength < FAINT
+            else "the ordination has a slight bend, which may be a gradient's or may be chance"
+        )
         return (
             "unclear",
             (
-                "There is structure, but it is too faint to tell distinct sources from a gradient. "
-                "More loci would settle it, or coordinates in the sample sheet."
+                f"There is structure, but {doubt}. More loci would settle it, or coordinates in the sample"
+                " sheet."
             ),
         )
     grounds = (

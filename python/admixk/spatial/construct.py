@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, whole_number
-from admixk.genotypes import Genotypes
+from admixk.genotypes import Genotypes, require_genotypes
 from admixk.geography import Floats, Places
 from admixk.spatial.layered import Model, Parameters
 from admixk.spatial.pools import Pools
@@ -51,22 +51,21 @@ def construct(
         folds: Blocks of adjacent loci, each held out in turn.
         samples: Nearby individuals are pooled into at most this many. Time grows with its cube.
     """
-    places, notes = Places.find(g.individuals)
-    if places is None:
-        raise AdmixkError(
-            notes[0] if notes else "construct needs longitude and latitude, or x and y, in the sample sheet."
-        )
-    return compare(
-        Pools.of(g, samples, threads), whole_number("k", k, 1, 20), whole_number("folds", folds, 2, 100)
-    )
+    k, folds = whole_number("k", k, 1, 20), whole_number("folds", folds, 2, 100)
+    Places.require(require_genotypes(g).individuals, "construct")
+    return compare(Pools.of(g, samples, threads), k, folds)
 
 
 def compare(pools: Pools, most: int, folds: int) -> Layers:
     assert pools.places is not None
     y, distances = pools.frequencies, pools.places.distances()
     (n, n_loci), most = y.shape, min(most, len(y) - 1)
-    if n_loci - n_loci // folds <= n or n_loci < folds:
-        raise AdmixkError(f"conStruct needs more varying loci than samples, and there are {n_loci} for {n}.")
+    if n_loci < folds:
+        raise AdmixkError(f"conStruct needs a varying locus for each of {folds} folds, and has {n_loci}.")
+    if (training := n_loci - n_loci // folds) <= n:
+        raise AdmixkError(
+            f"conStruct needs more varying loci than samples, and a fold leaves {training} for {n}."
+        )
     between = distances[np.triu_indices(n, 1)]
     distances = distances / max(between.std(), 0.1 * between.mean())
     blocks = np.arange(n_loci) * folds // n_loci

@@ -102,13 +102,14 @@ class Model:
     def fit(self, fewer: Parameters | None) -> Parameters:
         """From groups of like samples, and from the fit with one layer `fewer` and a faint new one."""
         from scipy.cluster.hierarchy import cut_tree, linkage
+        from scipy.spatial.distance import pdist
 
         n, ones = len(self.sample), np.ones(self.k)
         between = self.sample[np.triu_indices(n, 1)]
         floor, spread = max(np.quantile(between, 0.1), 1e-3), max(between.std(), 1e-3)
         # The fixed diagonal would otherwise set every sample apart from all others.
         profiles = np.where(np.eye(n, dtype=bool), np.sort(self.sample)[:, -2], self.sample)
-        groups = np.eye(self.k)[cut_tree(linkage(profiles, "ward"), [self.k]).ravel()]
+        groups = np.eye(self.k)[cut_tree(linkage(pdist(profiles), "ward"), [self.k]).ravel()]
         eta = np.full(n, max(0.25 - floor - 2 * spread, 0.01))
         starts = [Parameters(floor, eta, spread * ones, spread * ones, ones, ones, groups + 0.05)]
         if fewer is not None:

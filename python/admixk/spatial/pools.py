@@ -61,7 +61,8 @@ class Pools:
         else:
             labels = group_points(markers.scores(10), most)
         if labels.max() < 2:
-            raise AdmixkError("A model of covariance needs individuals from three or more places.")
+            needed = "individuals from three or more places" if places else "three individuals that differ"
+            raise AdmixkError(f"A model of covariance needs {needed}.")
         if labels.max() + 1 < len(labels):
             notes = [*notes, f"It pooled the individuals into {labels.max() + 1} samples."]
         frequencies, copies = _pool(markers, labels)

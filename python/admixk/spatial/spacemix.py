@@ -126,6 +126,9 @@ def spacemix(
         admixture: Whether each sample may draw some ancestry from a second place.
         samples: Individuals are pooled into at most this many, by place, population or likeness.
     """
+    for name, value in (("positions", positions), ("admixture", admixture)):
+        if not isinstance(value, bool | np.bool_):
+            raise AdmixkError(f"{name} must be True or False, not {value!r}.")
     return locate(Pools.of(g, samples, threads), bool(positions), bool(admixture))
 
 

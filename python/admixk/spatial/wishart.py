@@ -51,4 +51,5 @@ def maximise(objective: Objective, start: Floats, n_loci: int) -> tuple[Floats, 
 
 
 def logistic(x: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-x))
+    result: Floats = 1 / (1 + np.exp(-x))
+    return result
