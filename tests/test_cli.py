@@ -35,8 +35,8 @@ def test_simulate_keeps_existing_files(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-k", "6-1"], "not a list of K"),
-        (["-k", "two"], "not a list of K"),
+        (["-k", "6-1"], "not a list of numbers"),
+        (["-k", "two"], "not a list of numbers"),
         (["-k", "0-3"], "K must be"),
         (["-k", "1-999999999"], "impossible"),
         (["--folds", "1"], "2 or more"),

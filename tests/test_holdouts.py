@@ -107,3 +107,9 @@ def test_linked_loci_get_the_right_k(holdout, k):
 def test_impossible_layouts_are_refused(shape, contigs, holdout, message):
     with pytest.raises(AdmixkError, match=message):
         admixk.sweep(on_contigs(np.ones(shape, int), contigs), 1, holdout=holdout)
+
+
+def test_two_folds_share_training_loci_between_all_individuals():
+    g = admixk.simulate.discrete(90, 300, 3, admixed=0, fst=0.2)
+    errors = admixk.sweep(g, [1, 3], starts=1, folds=2).criteria["cv_error"]
+    assert errors[1] < 0.95 * errors[0]

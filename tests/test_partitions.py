@@ -147,8 +147,8 @@ def test_a_spatial_prior_empties_clusters_that_few_loci_leave_in_use(places):
     assert plain[0] > spatial[0] == 2
 
 
-def test_impossible_coordinates_cost_only_that_criterion(small):
+def test_impossible_coordinates_cost_only_the_spatial_prior(small):
     found = choices(located(small, longitude=np.zeros(45), latitude=np.arange(80, 125)), [1, 2], PARTITIONS)
-    assert found["regularisation"][0] is None
+    assert "without a spatial prior" in found["regularisation"][1]
     assert "latitude" in found["regularisation"][1]
     assert found["baps"][0] == 2

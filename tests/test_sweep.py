@@ -32,7 +32,13 @@ def test_results_are_bit_identical_at_any_thread_count():
 
 def test_a_run_does_not_depend_on_the_range(small):
     wide = admixk.sweep(small, [1, 2, 3, 4, 12], starts=2)
-    assert_same_bits(admixk.sweep(small, 3, starts=2), wide, 3)
+    alone = admixk.sweep(small, 3, starts=2)
+    assert alone.runs.equals(wide.runs.filter(k=3))
+    assert alone.folds.equals(wide.folds.filter(k=3))
+    # Only the clusters' numbers differ, as they are matched to the K below.
+    ours, theirs = (np.argsort(result.fit(3).q.sum(axis=0)) for result in (alone, wide))
+    assert np.array_equal(alone.fit(3).q[:, ours], wide.fit(3).q[:, theirs])
+    assert np.array_equal(alone.fit(3).p[ours], wide.fit(3).p[theirs])
     assert admixk.fit(small, 3).log_likelihood == wide.runs.filter(k=3, start=1)["log_likelihood"].item()
 
 

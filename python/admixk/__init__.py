@@ -2,7 +2,7 @@
 
 import logging
 
-from admixk import simulate
+from admixk import plot, simulate
 from admixk._core import __version__
 from admixk.diagnosis import diagnose
 from admixk.diagnosis.distance import Distances, isolation_by_distance
@@ -12,11 +12,14 @@ from admixk.fitting import Fit, fit
 from admixk.folds import fold_numbers
 from admixk.genotypes import Genotypes
 from admixk.hierarchical import Hierarchy, hierarchy
+from admixk.importing import import_runs
 from admixk.inspection import Info, info, relatives
 from admixk.options import Options
+from admixk.projection import Projection, project
 from admixk.quality import qc
 from admixk.readers import read
-from admixk.result import SweepResult, load
+from admixk.resampling import Uncertainty, bootstrap
+from admixk.result import SweepResult, load, write_report
 from admixk.sampling import Samples, sample
 from admixk.spatial import Geogenetic, Layers, construct, spacemix
 from admixk.spectrum import Spectrum, pca
@@ -34,19 +37,25 @@ __all__ = [
     "Info",
     "Layers",
     "Options",
+    "Projection",
     "Samples",
     "Spectrum",
     "SweepResult",
+    "Uncertainty",
     "__version__",
+    "bootstrap",
     "construct",
     "diagnose",
     "fit",
     "fold_numbers",
     "hierarchy",
+    "import_runs",
     "info",
     "isolation_by_distance",
     "load",
     "pca",
+    "plot",
+    "project",
     "qc",
     "read",
     "relatives",
@@ -55,6 +64,7 @@ __all__ = [
     "spacemix",
     "sweep",
     "write_plink",
+    "write_report",
 ]
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -10,6 +10,7 @@ from admixk.errors import AdmixkError, counted, warn
 from admixk.genotypes import Genotypes
 from admixk.runs import Job, Start, check_k, check_start, find_called, note_uncalled
 from admixk.settings import TOLERANCE, Optimiser, check_threads
+from admixk.supervision import Labels, Supervision
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Fit:
         converged: False if the run stopped at its cap of iterations.
         notes: From `fit`: individuals without calls, and anything else to know. A sweep keeps its
             notes in the result.
+        labels: In a supervised fit, each cluster's label.
+        labelled: In a supervised fit, the rows of the individuals whose clusters were given.
     """
 
     k: int
@@ -35,9 +38,11 @@ class Fit:
     iterations: int
     converged: bool
     notes: tuple[str, ...] = ()
+    labels: tuple[str, ...] | None = None
+    labelled: tuple[int, ...] | None = field(default=None, repr=False)
 
 
-def fit_of_run(run: _core.Run, called: NDArray[np.bool_]) -> Fit:
+def fit_of_run(job: Job, run: _core.Run, called: NDArray[np.bool_], supervision: Supervision | None) -> Fit:
     q = run.q.reshape(len(called), -1)
     q[~called] = np.nan
     k, score = q.shape[1], run.fitted
@@ -49,12 +54,14 @@ def fit_of_run(run: _core.Run, called: NDArray[np.bool_]) -> Fit:
         log_likelihood_admixture=score.log_likelihood - score.constant,
         iterations=run.iterations,
         converged=run.converged,
+        labels=supervision.names if supervision else None,
+        labelled=None if job.labelled is None else tuple(job.labelled),
     )
 
 
 def fit(
     g: Genotypes,
-    k: int,
+    k: int | None = None,
     *,
     seed: int = 1,
     threads: int | None = None,
@@ -64,6 +71,7 @@ def fit(
     precision: str = "float32",
     init: Start | None = None,
     mask: ArrayLike | None = None,
+    supervised: Labels | None = None,
 ) -> Fit:
     """Fit the admixture model with `k` sources by maximum likelihood.
 
@@ -74,6 +82,8 @@ def fit(
     Args:
         init: A start `(q0, p0)`, shaped like `Fit.q` and `Fit.p`.
         mask: Individuals x loci, true where a call may be used.
+        supervised: Known clusters, as a column of the sample sheet, a `.pop` file of ADMIXTURE's, or a label
+            for each individual. Those with "-" or no label are estimated. K is the number of labels.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, seed=seed)
     threads = check_threads(threads)
@@ -81,7 +91,8 @@ def fit(
     if mask is not None:
         g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
         called = find_called(g, threads)
-    k = check_k(k, called)
+    supervision = None if supervised is None else Supervision.of(g, supervised)
+    k = check_k(len(supervision.names) if supervision and k is None else k, called)
     notes = note_uncalled(g, called)
     if "filter" in g.loci and (failed := g.loci["filter"].count()):
         notes.append(
@@ -90,12 +101,15 @@ def fit(
             )
         )
     job = Job(k, "start", 1, None if init is None else check_start(init, g, k))
+    if supervision:
+        supervision.check([k], init is not None, method)
+        job = supervision.apply(job, g)
     (run,) = _core.run_jobs(g.calls, None, [job], optimiser, threads, None)
     if not run.converged:
         notes.append(
             warn(f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged.")
         )
-    return replace(fit_of_run(run, called), notes=tuple(notes))
+    return replace(fit_of_run(job, run, called, supervision), notes=tuple(notes))
 
 
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:

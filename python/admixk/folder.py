@@ -5,6 +5,7 @@ exact copies under `exact/`, so a table that was edited in a spreadsheet does no
 """
 
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,24 +13,34 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk import compatible
 from admixk.errors import AdmixkError, file_errors, listing
 from admixk.fitting import Fit
 from admixk.genotypes import allele_table
 from admixk.verdicts import Diagnosis
-from admixk.writing import files_under, refuse_existing, staged, write_table
+from admixk.writing import files_under, refuse_existing, staged, wide_ancestry, write_table
 
 if TYPE_CHECKING:
     from admixk.result import SweepResult
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
-TABLES = ("criteria", "choices", "runs", "folds", "individuals", "loci", "relatives")
-FIT_FIELDS = ("k", "log_likelihood", "log_likelihood_admixture", "iterations", "converged")
+TABLES = ("criteria", "choices", "runs", "folds", "modes", "individuals", "loci", "relatives")
+FIT_FIELDS = (
+    "k",
+    "log_likelihood",
+    "log_likelihood_admixture",
+    "iterations",
+    "converged",
+    "labels",
+    "labelled",
+)
+REPORT = "report.html"
 
 
 def _file_names(info: dict[str, Any]) -> set[str]:
     """Every file that a result with this record has."""
-    names = {RECORD, "alleles.tsv"}
+    names = {RECORD, REPORT, "alleles.tsv", "clusters.tsv", "fst.tsv"}
     # A record may have been edited, and its files may be deleted: it must not point elsewhere.
     stem = Path(info["name"]).name
     for table in (Path(table).name for table in (*TABLES, *info["tables"])):
@@ -37,7 +48,9 @@ def _file_names(info: dict[str, Any]) -> set[str]:
     for table in (Path(table).name for table in info.get("diagnosis", {}).get("evidence", ())):
         names |= {f"diagnosis/{table}.tsv", f"exact/diagnosis.{table}.parquet"}
     for k in map(int, info["settings"]["k"]):
-        names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz"}
+        names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz", f"log{k}.out"}
+        if "standard_errors" in info["tables"]:
+            names |= {f"{stem}.{k}.Q_se", f"{stem}.{k}.Q_bias"}
     return names
 
 
@@ -85,12 +98,12 @@ def write(path: Path, result: "SweepResult", overwrite: bool) -> None:
             write_table(table, stage / f"{name}.tsv")
             table.write_parquet(stage / f"exact/{name}.parquet")
         write_table(allele_table(result.loci), stage / "alleles.tsv")
+        write_table(result.clusters, stage / "clusters.tsv")
+        write_table(result.fst, stage / "fst.tsv")
         for k, fit in result.fits.items():
-            shares = pl.DataFrame(fit.q, schema=[f"cluster_{c + 1}" for c in range(k)], orient="row")
-            write_table(result.individuals.hstack(shares.fill_nan(None)), stage / f"ancestry.{k}.tsv")
-            _write_matrix(fit.q, stage / f"{result.info['name']}.{k}.Q")
-            _write_matrix(fit.p.T, stage / f"{result.info['name']}.{k}.P")
-            np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p)
+            write_table(wide_ancestry(result.individuals, fit.q), stage / f"ancestry.{k}.tsv")
+            np.savez(stage / f"exact/fit.{k}.npz", q=fit.q, p=fit.p, modes=result.mode_ancestries[k])
+        compatible.write(result, stage)
         _write_diagnosis_and_record(stage, result)
         stale = replaced - set(files_under(stage))
     with file_errors(path):
@@ -116,11 +129,22 @@ def _record(result: "SweepResult") -> dict[str, Any]:
         **result.info,
         "recommended_k": result.recommended_k,
         "recommendation": result.recommendation,
-        "fits": [{name: getattr(fit, name) for name in FIT_FIELDS} for fit in result.fits.values()],
+        "fits": [{name: _plain(getattr(fit, name)) for name in FIT_FIELDS} for fit in result.fits.values()],
     }
     if result.diagnosis:
         record["diagnosis"] = vars(result.diagnosis) | {"evidence": list(result.diagnosis.evidence)}
     return record
+
+
+def _plain(value: object) -> object:
+    """JSON has no NaN, which an imported fit has for an unknown likelihood."""
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def add_report(path: Path, page: str) -> Path:
+    with staged(path) as stage:
+        (stage / REPORT).write_text(page, "utf-8")
+    return path / REPORT
 
 
 def _write_diagnosis_and_record(stage: Path, result: "SweepResult") -> None:
@@ -129,11 +153,6 @@ def _write_diagnosis_and_record(stage: Path, result: "SweepResult") -> None:
         write_table(table, stage / f"diagnosis/{name}.tsv")
         table.write_parquet(stage / f"exact/diagnosis.{name}.parquet")
     (stage / RECORD).write_text(json.dumps(_record(result), indent=2, ensure_ascii=False) + "\n", "utf-8")
-
-
-def _write_matrix(values: NDArray[np.float64], path: Path) -> None:
-    table = pl.DataFrame(values, orient="row")
-    table.write_csv(path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
 
 
 def _read_record(path: Path) -> dict[str, Any]:
@@ -148,6 +167,15 @@ def _read_record(path: Path) -> dict[str, Any]:
     return record
 
 
+def _fit(q: NDArray[np.float64], p: NDArray[np.float64], summary: dict[str, Any]) -> Fit:
+    for name, value in summary.items():
+        if isinstance(value, list):
+            summary[name] = tuple(value)
+        elif value is None and name.startswith("log_likelihood"):
+            summary[name] = math.nan
+    return Fit(q=q, p=p, **summary)
+
+
 def read(path: Path) -> dict[str, Any]:
     """The fields of the `SweepResult` in a folder."""
     file = path / RECORD
@@ -155,11 +183,12 @@ def read(path: Path) -> dict[str, Any]:
         info = _read_record(path)
         del info["format_version"]
         fields = {name: info.pop(name) for name in ("recommended_k", "recommendation")}
-        fields["fits"] = {}
+        fields |= {"fits": {}, "mode_ancestries": {}}
         for summary in info.pop("fits"):
             file = path / f"exact/fit.{int(summary['k'])}.npz"
             with file.open("rb") as stream, np.load(stream) as arrays:
-                fields["fits"][summary["k"]] = Fit(q=arrays["q"], p=arrays["p"], **summary)
+                fields["fits"][summary["k"]] = _fit(arrays["q"], arrays["p"], summary)
+                fields["mode_ancestries"][summary["k"]] = list(arrays["modes"])
         fields["tables"] = {}
         for name in (*TABLES, *info["tables"]):
             file = path / f"exact/{Path(name).name}.parquet"

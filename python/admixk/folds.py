@@ -28,8 +28,11 @@ def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _c
         blocks = np.arange(g.n_loci, dtype=np.uintp)
     elif holdout == "chromosomes":
         blocks = _chromosomes(g, count)
+    elif holdout == "individuals":
+        blocks = _blocks(g, 2)
     else:
-        blocks = _blocks(g, 2 if holdout == "individuals" else count)
+        # With two folds and two blocks, half the individuals would share no training locus with the rest.
+        blocks = _blocks(g, 8 if count == 2 else count)
     return _core.Folds.deal(g.n_individuals, blocks, count, seed, holdout == "individuals")
 
 
@@ -56,11 +59,11 @@ def _chromosomes(g: Genotypes, count: int) -> NDArray[np.uintp]:
     _, contigs, sizes = np.unique(
         g.loci["contig"].fill_null("").to_numpy(), return_inverse=True, return_counts=True
     )
-    if len(sizes) < count:
-        remedy = f"Use {len(sizes)} folds, or " if len(sizes) > 1 else "Use "
+    if len(sizes) < max(count, 3):
+        remedy = f"Use {len(sizes)} folds, or " if len(sizes) > 2 else "Use "
         raise AdmixkError(
-            f'holdout="chromosomes" needs a chromosome for each of the {count} folds, and the data name '
-            f'{g.loci["contig"].drop_nulls().n_unique() or "none"}. {remedy}holdout="blocks".'
+            f'holdout="chromosomes" needs a chromosome for each of the {count} folds, and three in all. The'
+            f' data name {g.loci["contig"].drop_nulls().n_unique() or "none"}. {remedy}holdout="blocks".'
         )
     return np.argsort(np.argsort(-sizes, kind="stable"))[contigs].astype(np.uintp)
 

@@ -58,9 +58,13 @@ def hierarchy(
     """
     depth, smallest = whole_number("depth", depth, 1, 100), whole_number("smallest", smallest, 4, 10**9)
     membership = number("membership", membership, 0.5, 1)
-    if settings.get("init") is not None or np.ndim(settings.get("folds", 0)):
+    if (
+        settings.get("init") is not None
+        or settings.get("supervised") is not None
+        or np.ndim(settings.get("folds", 0))
+    ):
         raise AdmixkError(
-            "init and an array of folds fit only the whole data, so a hierarchy cannot use them."
+            "init, supervised and an array of folds fit only the whole data, so a hierarchy cannot use them."
         )
     results = {EVERYBODY: sweep(g, k, out=out, overwrite=overwrite, **settings)}
     most, homes = max(results[EVERYBODY].fits), np.full(g.n_individuals, EVERYBODY, object)
@@ -78,12 +82,13 @@ def hierarchy(
             ks = range(1, min(most, len(members) // 2) + 1)
             results[name] = sweep(group, ks, out=folder, overwrite=overwrite, **settings)
         result = results[name]
-        belongs = result.fit(result.recommended_k).q > membership - 1e-9
+        found_k = result.recommended_k or 1
+        belongs = result.fit(found_k).q > membership - 1e-9
         admixed = int((~belongs.any(axis=1)).sum())
         rows.append(
             (name, len(members), result.recommended_k, f"{admixed} in no cluster." if admixed else "")
         )
-        for cluster in range(result.recommended_k) if result.recommended_k > 1 else ():
+        for cluster in range(found_k) if found_k > 1 else ():
             child = f"{name}.{cluster + 1}".removeprefix(f"{EVERYBODY}.")
             visit(child, members[belongs[:, cluster]], level + 1)
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from admixk import folder
-from admixk.errors import AdmixkError, listing
+from admixk import clusters, folder
+from admixk.errors import AdmixkError, listing, whole_number
 from admixk.fitting import Fit
 from admixk.genotypes import allele_table
 from admixk.verdicts import Diagnosis
@@ -22,10 +23,11 @@ class SweepResult:
     Attributes:
         criteria: A row per K.
         choices: A row per criterion: its K, or null if it cannot say, and a note.
-        recommended_k: Always one of those fitted.
+        recommended_k: One of those fitted. None only for imported runs that allow no criterion.
         recommendation: The same in plain sentences, with any reservations, and why criteria differ.
         runs: A row per K and start.
         folds: A row per K and fold.
+        modes: A row per K and group of runs that agree.
         loci: Those that were fitted, which leaves out any that failed a VCF's FILTER.
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
         tables: What the criteria made besides, by name: `axes` and `components`, and from the Gibbs
@@ -34,16 +36,18 @@ class SweepResult:
         diagnosis: What `admixk.diagnose` said, if the sweep was asked to run it.
     """
 
-    recommended_k: int
+    recommended_k: int | None
     recommendation: str
     criteria: pl.DataFrame = field(repr=False)
     choices: pl.DataFrame = field(repr=False)
     runs: pl.DataFrame = field(repr=False)
     folds: pl.DataFrame = field(repr=False)
+    modes: pl.DataFrame = field(repr=False)
     individuals: pl.DataFrame = field(repr=False)
     loci: pl.DataFrame = field(repr=False)
     relatives: pl.DataFrame = field(repr=False)
     fits: dict[int, Fit] = field(repr=False)
+    mode_ancestries: dict[int, list[NDArray[np.float64]]] = field(repr=False)
     tables: dict[str, pl.DataFrame] = field(repr=False)
     info: dict[str, Any] = field(repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
@@ -61,16 +65,38 @@ class SweepResult:
     def fit(self, k: int) -> Fit:
         """The best fit at that K."""
         if k not in self.fits:
-            raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits)}.")
+            raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits) or 'none'}.")
         return self.fits[k]
 
-    def ancestry(self, k: int) -> pl.DataFrame:
-        """A row per individual and cluster: the individual's columns, `cluster`, `proportion`."""
-        q = self.fit(k).q
-        return self.individuals[np.repeat(np.arange(len(q)), k)].with_columns(
-            cluster=pl.Series(np.tile(np.arange(1, k + 1), len(q))),
-            proportion=pl.Series(q.ravel(), nan_to_null=True),
+    def ancestry(self, k: int | None = None, mode: int | None = None) -> pl.DataFrame:
+        """A row per individual and cluster: the individual's columns, `cluster`, `proportion`.
+
+        Args:
+            k: By default every K, with a column `k` in front.
+            mode: The best run of one of the `modes`, instead of the best of all.
+        """
+        if k is None:
+            if mode is not None or not self.fits:
+                raise AdmixkError(
+                    "Give a K with the mode." if self.fits else "These runs came without their ancestry."
+                )
+            return pl.concat(
+                self.ancestry(k).select(pl.lit(k, pl.Int64).alias("k"), pl.all()) for k in self.fits
+            )
+        q, modes = self.fit(k).q, self.mode_ancestries[k]
+        return long_ancestry(
+            self.individuals, q if mode is None else modes[whole_number("mode", mode, 1, len(modes)) - 1]
         )
+
+    @property
+    def clusters(self) -> pl.DataFrame:
+        """A row per K and cluster: its share of all ancestry, and those whose main source it is, if any."""
+        return clusters.sizes(self.fits)
+
+    @property
+    def fst(self) -> pl.DataFrame:
+        """A row per K and pair of clusters."""
+        return clusters.fst(self.fits, self.loci)
 
     @property
     def components(self) -> pl.DataFrame:
@@ -88,9 +114,34 @@ class SweepResult:
             raise AdmixkError(f'This result has no {name}. Sweep with criteria=["{criterion}"].')
         return self.tables[name]
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
         """Write the result folder. A different result there is replaced only with `overwrite`."""
         folder.write(Path(path), self, overwrite)
+        if report:
+            folder.add_report(Path(path), self.report())
+
+    def report(self) -> str:
+        """The page that `report.html` holds."""
+        from admixk.report import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from admixk.report import summarise
+
+        return summarise(self)
+
+
+def long_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
+    n, k = q.shape
+    return individuals[np.repeat(np.arange(n), k)].with_columns(
+        cluster=pl.Series(np.tile(np.arange(1, k + 1), n)), proportion=pl.Series(q.ravel(), nan_to_null=True)
+    )
+
+
+def write_report(path: str | PathLike[str]) -> Path:
+    """Write a result folder's `report.html` again, and return its path."""
+    return folder.add_report(Path(path), load(path).report())
 
 
 def load(path: str | PathLike[str]) -> SweepResult:

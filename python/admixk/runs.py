@@ -16,12 +16,17 @@ Start = tuple[ArrayLike, ArrayLike]
 
 @dataclass(frozen=True)
 class Job:
-    """One run: a start on all calls, or a fit without one fold. `number` counts from 1."""
+    """One run: a start on all calls, or a fit without one fold. `number` counts from 1.
+
+    The ancestry of `labelled` individuals stays as in `init`, and so may the frequencies.
+    """
 
     k: int
     role: Role
     number: int
     init: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    labelled: list[int] | None = None
+    holds_frequencies: bool = False
 
 
 def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:

@@ -12,10 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk import _core, diagnosis, folder
-from admixk.criteria import Evidence, Findings, Inputs, evaluate, gibbs, measure, recommend, select
+from admixk import _core, diagnosis, folder, resampling
+from admixk.collecting import Runs, ancestries, collect
+from admixk.criteria import Inputs, gibbs, measure, select
+from admixk.criteria.recommendation import with_verdict
 from admixk.errors import AdmixkError, counted, listing, warn, whole_number
-from admixk.fitting import fit_of_run
 from admixk.folds import lay_out
 from admixk.genotypes import Genotypes
 from admixk.inspection import RELATIVES, check_relatives
@@ -24,6 +25,7 @@ from admixk.quality import qc
 from admixk.result import SweepResult
 from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled
 from admixk.settings import FOLD_TOLERANCE, SHRINK, TOLERANCE, Optimiser, check_threads
+from admixk.supervision import Labels, Supervision
 
 DEFAULT_LARGEST_K = 8
 
@@ -46,11 +48,14 @@ def sweep(
     fold_tolerance: float = FOLD_TOLERANCE,
     precision: str = "float32",
     init: Callable[[int, Role, int], Start] | None = None,
+    supervised: Labels | None = None,
+    bootstrap: int = 0,
     keep_failed: bool = False,
     find_relatives: bool = True,
     progress: Callable[[int, int], object] | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
+    report: bool = True,
     **options: Any,
 ) -> SweepResult:
     """Fit each K several times, cross-validate it, and recommend one.
@@ -77,35 +82,47 @@ def sweep(
         fold_tolerance: The same for a fold, per individual and allele frequency; 0 means as for a start.
         precision: "float32" or "float64", for the optimiser. Scores are always float64.
         init: A function of (K, "start" or "fold", number from 1) that returns `(q0, p0)`.
+        supervised: Known clusters, as for `fit`. There is then one K, and one start.
+        bootstrap: Replicates for standard errors of ancestry at the recommended K, or 0 for none.
         keep_failed: Whether to use VCF records that failed FILTER. Arrays in `folds` and `init`
             cover only the loci that are used.
         find_relatives: Whether to look for duplicates and close relatives. None is removed.
         progress: Called with (finished runs and chains, all of them), on the calling thread.
         out: A folder to save the result in. It is checked before any run starts.
         overwrite: Whether to replace a different result in `out`.
+        report: Whether to write `report.html` there.
         options: The criteria's settings, such as `inbreeding=True`. `admixk.Options` lists them.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
     starts, threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
     g = qc(g, keep_failed=keep_failed)
     called = find_called(g, threads)
-    ks = _check_ks(k, called)
+    supervision = None if supervised is None else Supervision.of(g, supervised)
+    ks = _check_ks(len(supervision.names) if supervision and k is None else k, called)
+    bootstrap = 0 if bootstrap == 0 else whole_number("bootstrap", bootstrap, 2, 10**6)
     measured, tuning = select(criteria, len(ks)), Options.parse(options)
     layout = lay_out(g, folds, holdout, optimiser.seed)
     n_folds = layout.n_folds if layout else 0
+    starts = 1 if supervision else starts
     jobs = _plan(g, ks, {"start": starts, "fold": n_folds}, init)
+    if supervision:
+        supervision.check(ks, init is not None, method)
+        jobs = [supervision.apply(job, g) for job in jobs]
     settings = {
         "k": ks,
         "starts": starts,
         "folds": n_folds,
         "holdout": "explicit" if np.ndim(folds) > 0 else holdout,
         "init": "default" if init is None else "explicit",
+        "supervised": supervision and hashlib.sha256(repr(supervision).encode()).hexdigest()[:16],
+        "bootstrap": bootstrap,
         **asdict(optimiser),
         "criteria": [name for criterion in measured for name in criterion.NAMES],
         **asdict(tuning),
     }
     info = _describe(g, called, settings)
     info["tables"] = [name for criterion in measured for name in criterion.TABLES]
+    info["tables"] += ["standard_errors"] if bootstrap else []
     if out is not None:
         folder.claim(Path(out), info, overwrite)
     info["notes"] += note_uncalled(g, called)
@@ -114,24 +131,54 @@ def sweep(
         relatives, notes = check_relatives(g, threads)
         info["notes"] += map(warn, notes)
 
-    total = len(jobs) + (gibbs in measured) * tuning.chains * len(ks)
-    report = None if progress is None else lambda finished: progress(finished, total)
-    if report:
-        report(0)
-    runs = list(zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, report), strict=True))
+    n_chains = (gibbs in measured) * tuning.chains * len(ks)
+
+    def counting_from(done: int) -> Callable[[int], object] | None:
+        return progress and (lambda finished: progress(done + finished, len(jobs) + n_chains + bootstrap))
+
+    if progress:
+        progress(0, len(jobs) + n_chains + bootstrap)
+    runs = list(
+        zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, counting_from(0)), strict=True)
+    )
     info["notes"] += _note_capped(runs)
-    report_chains = None if report is None else lambda finished: report(len(jobs) + finished)
-    inputs = Inputs(g, called, _ancestries(runs, g), tuning, optimiser.seed, threads, report_chains)
-    findings = [measure(criterion, inputs) for criterion in measured]
-    result = _collect(g, called, runs, findings, relatives, info, threads)
+    inputs = Inputs(
+        g, called, ancestries(runs, called), tuning, optimiser.seed, threads, counting_from(len(jobs))
+    )
+    result = collect(
+        inputs, runs, [measure(criterion, inputs) for criterion in measured], relatives, supervision, info
+    )
+    if bootstrap:
+        result = _with_standard_errors(result, inputs, bootstrap, counting_from(len(jobs) + n_chains))
+    # The sweep is saved first, so that nothing that stops the diagnosis or the report can lose it.
     if out is not None:
-        result.save(out, overwrite=overwrite)
+        result.save(out, overwrite=overwrite, report=False)
     if diagnose:
-        # The sweep is saved first, so that nothing that stops the diagnosis can lose it.
-        result = replace(result, diagnosis=diagnosis.diagnose(g, result, threads=threads))
-        if out is not None:
-            folder.add_diagnosis(Path(out), result, overwrite)
+        found = diagnosis.diagnose(g, result, threads=threads)
+        advice = with_verdict(result.recommendation, result.recommended_k, found.verdict)
+        result = replace(result, diagnosis=found, recommendation=advice)
+    if out is not None and diagnose:
+        folder.add_diagnosis(Path(out), result, overwrite)
+    if out is not None and report:
+        folder.add_report(Path(out), result.report())
     return result
+
+
+def _with_standard_errors(
+    result: SweepResult, inputs: Inputs, replicates: int, progress: Callable[[int], object] | None
+) -> SweepResult:
+    fit = result.fit(result.recommended_k or 1)
+    found = resampling.bootstrap(
+        inputs.g, fit, replicates, seed=inputs.seed, threads=inputs.threads, progress=progress
+    )
+    table = result.ancestry(fit.k).select(
+        pl.lit(fit.k, pl.Int64).alias("k"),
+        *("individual", "cluster", "proportion"),
+        se=pl.Series(found.se.ravel(), nan_to_null=True),
+        bias=pl.Series(found.bias.ravel(), nan_to_null=True),
+    )
+    tables = result.tables | {"standard_errors": table}
+    return replace(result, tables=tables, info=result.info | {"tables": list(tables)})
 
 
 def _check_ks(k: int | Iterable[int] | None, called: NDArray[np.bool_]) -> list[int]:
@@ -177,94 +224,9 @@ def _describe(g: Genotypes, called: NDArray[np.bool_], settings: dict[str, Any])
     }
 
 
-def _note_capped(runs: list[tuple[Job, _core.Run]]) -> list[str]:
+def _note_capped(runs: Runs) -> list[str]:
     capped = [job.k for job, run in runs if not run.converged]
     if not capped:
         return []
     ks = listing(sorted(set(capped)))
     return [warn(f"{counted(len(capped), 'run')} stopped at the cap of iterations, unconverged (K = {ks}).")]
-
-
-def _ancestries(runs: list[tuple[Job, _core.Run]], g: Genotypes) -> dict[int, list[NDArray[np.float64]]]:
-    ancestries: dict[int, list[NDArray[np.float64]]] = {}
-    for job, run in sorted(runs, key=lambda pair: (pair[0].k, -pair[1].fitted.log_likelihood)):
-        if job.role == "start":
-            ancestries.setdefault(job.k, []).append(run.q.reshape(g.n_individuals, -1))
-    return ancestries
-
-
-def _collect(
-    g: Genotypes,
-    called: NDArray[np.bool_],
-    runs: list[tuple[Job, _core.Run]],
-    findings: list[Findings],
-    relatives: pl.DataFrame,
-    info: dict[str, Any],
-    threads: int | None,
-) -> SweepResult:
-    starts = [(job, run) for job, run in runs if job.role == "start"]
-    called_loci = g.calls.locus_totals(threads)[:, 0] > 0
-    evidence = Evidence(
-        runs=_start_table(starts),
-        folds=_fold_table(runs),
-        n_individuals=int(called.sum()),
-        n_free_frequencies=int((g.calls.n_alleles()[called_loci] - 1).sum()),
-        n_genotypes=starts[0][1].fitted.genotypes,
-        tolerance=starts[0][1].resolution,
-    )
-    criteria, choices = evaluate(evidence, findings)
-    recommended_k, recommendation = recommend(criteria, choices)
-    if recommended_k > 1 and len(evidence.ks) > 1:
-        recommendation += " A smooth gradient gets a K too: the diagnosis tells the two apart."
-    tables = {name: table for found in findings for name, table in found.tables.items()}
-    return SweepResult(
-        criteria=criteria,
-        choices=choices,
-        recommended_k=recommended_k,
-        recommendation=recommendation,
-        runs=evidence.runs,
-        folds=evidence.folds,
-        individuals=g.individuals,
-        loci=g.loci,
-        relatives=relatives,
-        fits={job.k: fit_of_run(run, called) for job, run in starts if run.p.size},
-        tables=tables,
-        info=info | {"tables": list(tables)},
-    )
-
-
-def _start_table(starts: list[tuple[Job, _core.Run]]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "k": job.k,
-            "start": job.number,
-            "log_likelihood": run.fitted.log_likelihood,
-            "log_likelihood_admixture": run.fitted.log_likelihood - run.fitted.constant,
-            "iterations": run.iterations,
-            "converged": run.converged,
-        }
-        for job, run in starts
-    )
-
-
-def _fold_table(runs: list[tuple[Job, _core.Run]]) -> pl.DataFrame:
-    schema = {
-        "k": pl.Int64,
-        "fold": pl.Int64,
-        "cv_error": pl.Float64,
-        "cv_error_admixture": pl.Float64,
-        "hidden_genotypes": pl.Int64,
-        "training_log_likelihood": pl.Float64,
-        "iterations": pl.Int64,
-        "converged": pl.Boolean,
-    }
-    rows = []
-    for job, run in runs:
-        if hidden := run.hidden:
-            loss = -hidden.log_likelihood
-            half_deviance = loss + hidden.constant + hidden.saturated
-            # On very small data a fold may hide only missing calls.
-            errors = [x / hidden.genotypes if hidden.genotypes else None for x in (loss, half_deviance)]
-            rest = hidden.genotypes, run.fitted.log_likelihood, run.iterations, run.converged
-            rows.append((job.k, job.number, *errors, *rest))
-    return pl.DataFrame(rows, schema=schema, orient="row")

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, file_errors, listing
 
@@ -46,6 +48,17 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
     table = table.with_columns(_defuse(pl.col(pl.String)))
     table.columns = pl.select(_defuse(pl.lit(pl.Series(table.columns)))).to_series().to_list()
     table.write_csv(path, separator="\t")
+
+
+def write_matrix(values: NDArray[np.float64], path: Path) -> None:
+    """As ADMIXTURE writes its .Q and .P."""
+    table = pl.DataFrame(values, orient="row")
+    table.write_csv(path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
+
+
+def wide_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
+    shares = pl.DataFrame(q, schema=[f"cluster_{c + 1}" for c in range(q.shape[1])], orient="row")
+    return individuals.hstack(shares.fill_nan(None))
 
 
 def _defuse(text: pl.Expr) -> pl.Expr:

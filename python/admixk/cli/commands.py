@@ -10,6 +10,7 @@ import admixk
 from admixk.cli import display
 from admixk.cli.options import Criteria, Filters, Fitting, Reading, load, parse_list
 from admixk.cli.simulations import simulate
+from admixk.errors import AdmixkError
 from admixk.settings import SHRINK
 
 app = App(
@@ -37,6 +38,7 @@ def sweep(
     shrink: float = SHRINK,
     diagnose: Annotated[bool, Parameter(negative="--no-diagnose")] = True,
     hierarchical: bool = False,
+    bootstrap: int = 0,
     criteria: Criteria | None = None,
     fitting: Fitting | None = None,
     reading: Reading | None = None,
@@ -54,6 +56,7 @@ def sweep(
         shrink: Pseudo-counts per allele in the folds' fits.
         diagnose: Say whether the data hold clusters, a gradient, both or neither.
         hierarchical: Sweep again within each cluster found, to three levels.
+        bootstrap: Replicates for standard errors of ancestry at the recommended K.
     """
     ks = None if k is None else parse_list(k)
     fitting, filters = fitting or Fitting(), filters or Filters()
@@ -64,6 +67,7 @@ def sweep(
             "folds": folds,
             "holdout": holdout,
             "diagnose": diagnose,
+            "bootstrap": bootstrap,
             "shrink": shrink,
             "progress": progress,
             "out": out,
@@ -84,9 +88,11 @@ def fit(
     file: Path,
     /,
     *,
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])],
+    k: Annotated[int | None, Parameter(name=["-k", "--k", "-K"])] = None,
     out: Out = None,
     starts: int = 1,
+    supervised: str | None = None,
+    bootstrap: int = 0,
     fitting: Fitting | None = None,
     reading: Reading | None = None,
     filters: Filters | None = None,
@@ -98,16 +104,23 @@ def fit(
         k: The number of clusters.
         out: The result folder.
         starts: Fits to make, of which the best is kept.
+        supervised: A column of the sample sheet, or a .pop file, with known clusters. It sets K.
+        bootstrap: Replicates for standard errors of ancestry, such as 200.
     """
+    if k is None and supervised is None:
+        raise AdmixkError("Give the number of clusters, as -k 3.")
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
     with display.progress() as progress:
         options: dict[str, Any] = asdict(fitting) | {
             "keep_failed": filters.keep_failed,
             "find_relatives": False,
+            "supervised": supervised,
+            "bootstrap": bootstrap,
+            "report": False,
         }
         result = admixk.sweep(g, k, starts=starts, folds=0, progress=progress, out=out, **options)
-    display.show_fit(result.fit(k))
+    display.show_fit(*result.fits.values())
     display.show_saved(out)
 
 
@@ -136,3 +149,67 @@ def info(
     if out is not None:
         found.save(out, overwrite=overwrite)
         display.show_saved(out)
+
+
+@app.command(name="import")
+def import_runs(
+    paths: list[Path], /, *, out: Out = None, samples: Path | None = None, overwrite: bool = False
+) -> None:
+    """Read runs of STRUCTURE, ADMIXTURE or fastmixture, for their Evanno table, modes and report.
+
+    Args:
+        paths: Folders, zip files or files of their output.
+        out: The result folder.
+        samples: A sample sheet. For .Q files, with a row for each individual in order, such as the .fam.
+        overwrite: Replace a different result in the output folder.
+    """
+    result = admixk.import_runs(paths, samples=samples)
+    display.show_sweep(result)
+    if out is not None:
+        result.save(out, overwrite=overwrite)
+    display.show_saved(out)
+
+
+@app.command
+def project(
+    file: Path,
+    reference: Path,
+    /,
+    *,
+    k: Annotated[int | None, Parameter(name=["-k", "--k", "-K"])] = None,
+    loci: Path | None = None,
+    out: Out = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    reading: Reading | None = None,
+    filters: Filters | None = None,
+) -> None:
+    """Estimate new individuals' ancestry on frequencies that were fitted before.
+
+    Args:
+        file: The new genotypes.
+        reference: A result folder, or a .P file of ADMIXTURE's.
+        k: Which of the folder's fits. By default the recommended one.
+        loci: For a .P file, the .bim that it was fitted to.
+        out: A folder for the ancestry. Without it, the table is printed.
+        overwrite: Replace earlier files in that folder.
+        threads: By default, one per available core.
+    """
+    found = admixk.project(
+        load(file, reading, filters or Filters(), threads), reference, k, loci=loci, threads=threads
+    )
+    if out is None:
+        display.show_projection(found)
+    else:
+        found.save(out, overwrite=overwrite)
+    display.show_saved(out)
+
+
+@app.command
+def report(folder: Path, /) -> None:
+    """Write a result folder's report.html again.
+
+    Args:
+        folder: The result folder.
+    """
+    print(admixk.write_report(folder))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from admixk import Fit, Genotypes, Hierarchy, Info, SweepResult
+from admixk import Fit, Genotypes, Hierarchy, Info, Projection, SweepResult
 from admixk.errors import counted, listing
 
 WIDTH = 100
@@ -21,6 +21,7 @@ COLUMNS = {
     "k": ("K", "d"),
     "log_likelihood": ("log-lik", ".1f"),
     "gain": ("gain", ".1f"),
+    "mean_log_likelihood": ("mean", ".1f"),
     "cv_error": ("CV error", ".5f"),
     "cv_se": ("CV SE", ".5f"),
     "cv_error_admixture": ("CV (ADM)", ".5f"),
@@ -89,7 +90,9 @@ def progress() -> Iterator[Callable[[int, int], None]]:
 
 
 def _cells(table: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> list[list[str]]:
-    shown = {name: column for name, column in columns.items() if table[name].is_not_null().any()}
+    shown = {
+        name: column for name, column in columns.items() if name in table and table[name].is_not_null().any()
+    }
     rows = [[heading for heading, _ in shown.values()]]
     for row in table.iter_rows(named=True):
         rows.append(
@@ -98,9 +101,8 @@ def _cells(table: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> list[lis
     return rows
 
 
-def show_sweep(result: SweepResult) -> None:
-    table = result.criteria
-    rows = _cells(table, COLUMNS)
+def _show_own_criteria(table: pl.DataFrame) -> None:
+    rows = _cells(table.drop("mean_log_likelihood"), COLUMNS)
     rows[0] += ["at best", ""]
     for cells, row in zip(rows[1:], table.iter_rows(named=True), strict=True):
         capped = f"{row['capped_runs']} capped" if row["capped_runs"] else ""
@@ -116,6 +118,21 @@ def show_sweep(result: SweepResult) -> None:
         reasons.setdefault(reason, []).append(str(k))
     for reason, ks in reasons.items():
         say(f"Delta K at K = {', '.join(ks)}: {reason}.")
+
+
+def show_sweep(result: SweepResult) -> None:
+    table = result.criteria
+    if "imported" in result.info["settings"]:
+        print_table(_cells(table, {"k": COLUMNS["k"], "starts": ("runs", "d")} | COLUMNS))
+    else:
+        _show_own_criteria(table)
+    split = result.modes.filter(pl.len().over("k") > 1).group_by("k", maintain_order=True).agg("runs")
+    if len(split):
+        shares = (f"K = {k} ({' + '.join(map(str, runs))})" for k, runs in split.iter_rows())
+        say(f"Runs fall into different modes at {', '.join(shares)}.")
+    if len(empty := result.clusters.filter("is_empty")):
+        places = (f"{cluster} at K = {k}" for k, cluster in empty.select("k", "cluster").iter_rows())
+        say(f"Empty clusters, which are nobody's main source: {listing(places)}.")
     print()
     if "dic" in table:
         print_table(_cells(table, SAMPLED_COLUMNS))
@@ -124,12 +141,14 @@ def show_sweep(result: SweepResult) -> None:
     for criterion, k, note in result.choices.iter_rows():
         say(f"{criterion:<{width}}  {'-' if k is None else f'K = {k}':<7} {note}", indent=" " * (width + 10))
     print()
-    say(result.recommendation)
+    answer, _, disagreements = result.recommendation.partition("\n")
+    if disagreements:
+        say(disagreements)
+        print()
+    say(answer)
     if found := result.diagnosis:
         print()
         say(f"Verdict: {found.verdict}. {found.explanation}")
-        for note in found.notes:
-            say(note)
 
 
 def show_hierarchy(found: Hierarchy) -> None:
@@ -138,7 +157,15 @@ def show_hierarchy(found: Hierarchy) -> None:
     print_table([["Group", "individuals", "K", ""], *rows])
 
 
+def show_projection(found: Projection) -> None:
+    heading = ["individual", *(f"cluster_{c + 1}" for c in range(found.q.shape[1]))]
+    rows = zip(found.individuals["individual"], found.q, strict=True)
+    print_table([heading, *([name, *(f"{share:.6f}" for share in q)] for name, q in rows)])
+
+
 def show_fit(fit: Fit) -> None:
+    if fit.labels:
+        say("Clusters: " + ", ".join(f"{number} {label}" for number, label in enumerate(fit.labels, 1)))
     ending = "converged after" if fit.converged else "NOT converged: stopped at the cap of"
     print(f"K = {fit.k}: {ending} {counted(fit.iterations, 'iteration')}.")
     print(

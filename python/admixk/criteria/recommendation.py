@@ -9,6 +9,7 @@ from admixk.errors import listing
 
 # Another K whose log evidence is this close is at most twenty times less likely.
 CLOSE = 3.0
+UNDIAGNOSED = "A smooth gradient gets a K too: admixk.diagnose tells the two apart."
 
 _NO_ADMIXTURE = "gives clusters of their own to admixed individuals and, with little data, to chance groups"
 _FLAT_PRIOR = "assumes unrelated allele frequencies, so it merges similar populations"
@@ -33,6 +34,7 @@ REASONS = {
 
 
 def recommend(table: pl.DataFrame, choices: pl.DataFrame) -> tuple[int, str]:
+    """K, and a line that says why. Any second line says why other criteria differ."""
     ks, picks = table["k"].to_list(), {name: k for name, k, _ in choices.iter_rows() if k}
     if len(ks) == 1:
         return ks[0], f"Only K = {ks[0]} was fitted, so it was not compared with any other K."
@@ -61,7 +63,18 @@ def recommend(table: pl.DataFrame, choices: pl.DataFrame) -> tuple[int, str]:
     if found > ks[-1]:
         # The count is then a lower bound, which a larger pick does not contradict.
         picks = {name: min(pick, found) for name, pick in picks.items()}
-    return k, " ".join(sentences + _disagreements(picks, k, found))
+    answer = " ".join([*sentences, UNDIAGNOSED] if k > 1 else sentences)
+    return k, f"{answer}\n{' '.join(_disagreements(picks, k, found))}".strip()
+
+
+def with_verdict(recommendation: str, k: int | None, verdict: str) -> str:
+    """The same once it is known whether there are clusters."""
+    answer, newline, disagreements = recommendation.partition("\n")
+    if verdict == "cline" and UNDIAGNOSED in answer:
+        answer = (
+            f"Recommended K = {k}, but only as a summary: these data are a gradient, which has no true K."
+        )
+    return answer.removesuffix(UNDIAGNOSED).rstrip() + newline + disagreements
 
 
 def _grounds(found: int, picks: dict[str, int], is_bound: bool) -> str:

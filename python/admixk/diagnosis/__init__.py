@@ -45,7 +45,6 @@ def diagnose(
     """
     threads, g = check_threads(threads), _matching(g, result)
     places, notes = Places.find(g.individuals)
-    notes = list(map(warn, notes))
     whole = Markers.of(g, find_called(g, threads), threads)
     markers = whole.at_most(MOST_INDIVIDUALS, MOST_LOCI).unlinked()
     evidence = {"curve": fits.curve(result), "boundaries": fits.boundaries(result)}
@@ -56,7 +55,7 @@ def diagnose(
             f"There is too little to go on. It takes {FEWEST_INDIVIDUALS} individuals, and two loci at which"
             " they differ."
         )
-        return Diagnosis("unclear", explanation, evidence, notes)
+        return Diagnosis("unclear", explanation, evidence, list(map(warn, notes)))
     if len(markers.rows) < len(whole.rows) or markers.calls.n_loci < whole.calls.n_loci:
         notes.append(
             f"The diagnosis used {len(markers.rows):,} individuals and {markers.calls.n_loci:,} unlinked"
@@ -68,10 +67,10 @@ def diagnose(
     placed = np.flatnonzero(places.known[markers.rows] if places else [])
     if places and len(placed) < FEWEST_INDIVIDUALS:
         places = None
-        notes.append(warn(f"{UNUSED}: only {len(placed)} individuals have both them and calls."))
+        notes.append(f"{UNUSED}: only {len(placed)} individuals have both them and calls.")
     if places and places.take(markers.rows).is_one_spot:
         places = None
-        notes.append(warn(f"{UNUSED}: they are the same for every individual that was diagnosed."))
+        notes.append(f"{UNUSED}: they are the same for every individual that was diagnosed.")
     if places:
         rows, pieces = markers.rows[placed], None if shape.pieces is None else shape.pieces[placed]
         landscape = barriers.measure(likeness.take(placed), places.take(rows).distances(), pieces)
@@ -93,7 +92,7 @@ def diagnose(
             evidence, notes, markers.keep(placed) if places else markers, g, places, likeness
         )
         explanation += _on_layers(layers, name) if layers else ""
-    return Diagnosis(name, explanation, evidence, notes)
+    return Diagnosis(name, explanation, evidence, list(map(warn, notes)))
 
 
 def _matching(g: Genotypes, result: SweepResult) -> Genotypes:

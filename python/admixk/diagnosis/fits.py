@@ -38,7 +38,7 @@ def boundaries(result: SweepResult) -> pl.DataFrame:
 
 def residuals(result: SweepResult, likeness: Likeness, rows: Indices) -> pl.DataFrame:
     """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
-    residual, noise = likeness.residual(result.fit(result.recommended_k).q[rows])
+    residual, noise = likeness.residual(result.fit(result.recommended_k or min(result.fits)).q[rows])
     first, second = np.triu_indices(len(rows), 1)
     ids = result.individuals["individual"].gather(rows)
     correlations = (residual[first, second] / np.sqrt(noise[first] * noise[second])).clip(-1, 1)

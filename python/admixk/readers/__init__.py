@@ -114,18 +114,20 @@ def read(
         source, **{option: value for option, value in options.items() if option in accepted}
     )
     g = replace(g, name=source.stem, source=str(source.path), notes=g.notes + _note_sex_chromosomes(g))
-    return _finish(g, samples)
+    return add_samples(g, samples)
 
 
 def from_memory(values: Any, samples: Any, ploidy: ArrayLike | None) -> Genotypes:
     if arrays.is_frame(values):
-        return _finish(arrays.from_frame(arrays.to_polars(values), 2 if ploidy is None else ploidy), samples)
+        return add_samples(
+            arrays.from_frame(arrays.to_polars(values), 2 if ploidy is None else ploidy), samples
+        )
     array = arrays.as_array(values)
     if array.ndim == 2:
-        return _finish(arrays.from_counts(array, 2 if ploidy is None else ploidy), samples)
+        return add_samples(arrays.from_counts(array, 2 if ploidy is None else ploidy), samples)
     if ploidy is not None:
         raise AdmixkError("A call array shows its own ploidy. Leave out ploidy=.")
-    return _finish(arrays.from_calls(array), samples)
+    return add_samples(arrays.from_calls(array), samples)
 
 
 def _locate(path: Path) -> Path:
@@ -147,7 +149,7 @@ def _recognise(source: Source) -> str:
     return next(by_suffix, None) or next(by_content)
 
 
-def _finish(g: Genotypes, samples: Any) -> Genotypes:
+def add_samples(g: Genotypes, samples: Any) -> Genotypes:
     g = _with_unique_ids(g)
     g = sheets.tidy(g if samples is None else sheets.join(g, samples))
     for note in g.notes:

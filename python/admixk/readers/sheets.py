@@ -18,7 +18,7 @@ from admixk.readers.text import Row, Source, commonest
 
 DECIMAL = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # Names that result tables use for their own columns.
-RESERVED = re.compile(r"cluster(_\d+)?|proportion|missing|called_ploidy")
+RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called_ploidy")
 
 
 def join(g: Genotypes, sheet: Any) -> Genotypes:

@@ -21,6 +21,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(calls::eigenpairs, module)?)?;
     module.add_function(wrap_pyfunction!(calls::read_variants, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::sample, module)?)?;
+    module.add_function(wrap_pyfunction!(runs::best_match, module)?)?;
     module.add_function(wrap_pyfunction!(runs::run_jobs, module)?)?;
     module.add_function(wrap_pyfunction!(runs::linkage_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(runs::instruction_sets, module)?)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use admixk_core::{self as core, Error, Estimate, Isa, Job, Method, Precision, Role, Settings};
+use admixk_core::{self as core, Error, Estimate, Held, Isa, Job, Method, Precision, Role, Settings};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -68,6 +68,13 @@ pub fn instruction_sets() -> Vec<&'static str> {
     Isa::available().into_iter().map(Isa::name).collect()
 }
 
+#[pyfunction]
+pub fn best_match(reference: PyReadonlyArray2<f64>, q: PyReadonlyArray2<f64>) -> PyResult<Vec<usize>> {
+    let ((n, k), (rows, width)) = (reference.as_array().dim(), q.as_array().dim());
+    require(n > 0 && n == rows && (1..=width).contains(&k), "these fits cannot be matched")?;
+    Ok(core::best_match(&flatten(&reference), k, &flatten(&q)))
+}
+
 pub fn find_isa(name: &str) -> core::Result<Isa> {
     let isa = Isa::available().into_iter().find(|isa| isa.name() == name);
     isa.ok_or_else(|| Error::Invalid(format!("this CPU has no {name}")))
@@ -85,14 +92,18 @@ pub struct JobSpec<'py> {
     role: String,
     number: usize,
     init: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
+    labelled: Option<Vec<usize>>,
+    holds_frequencies: bool,
 }
 
 impl From<&JobSpec<'_>> for Job {
     fn from(spec: &JobSpec) -> Self {
         let index = spec.number.saturating_sub(1);
         let role = if spec.role == "fold" { Role::Fold(index) } else { Role::Start(index) };
+        let held = if spec.holds_frequencies { Held::Frequencies } else { Held::Nothing };
         Self {
             k: spec.k,
+            held: spec.labelled.clone().map_or(held, Held::Ancestry),
             role,
             init: spec.init.as_ref().map(|(q, p)| Estimate { q: flatten(q), p: flatten(p) }),
         }

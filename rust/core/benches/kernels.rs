@@ -1,7 +1,7 @@
 //! The Newton kernels' arithmetic rate on one core, as a share of that core's measured FMA peak.
 
 // The kernel is private to the crate, so its source is compiled in here as well.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unused_imports, unused_macros)]
 #[path = "../src/kernel/mod.rs"]
 mod kernel;
 #[path = "../src/simd/mod.rs"]

@@ -20,6 +20,7 @@ mod kernel;
 #[cfg(test)]
 mod kernel_tests;
 mod kinship;
+mod matching;
 mod monitor;
 mod panel;
 pub mod partition;
@@ -35,11 +36,12 @@ mod tile;
 pub mod variants;
 
 pub use error::{Error, Result};
-pub use fit::{Estimate, MAX_K, Method, Precision, Settings};
+pub use fit::{Estimate, Held, MAX_K, Method, Precision, Settings};
 pub use folds::{Folds, linkage_blocks};
 pub use genotypes::{Genotypes, GenotypesBuilder};
 pub use gram::eigenpairs;
 pub use kinship::{Pair, close_pairs};
+pub use matching::best_match;
 pub use monitor::Monitor;
 pub use nalgebra::DMatrix;
 pub use prune::prune;

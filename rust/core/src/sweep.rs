@@ -11,7 +11,7 @@ use crate::panel::{Chunk, Panel, View};
 use crate::random::{Purpose, stream};
 use crate::simd::{Lanes, with_lanes};
 use crate::tally::tally_individuals;
-use crate::{Error, Estimate, Folds, Genotypes, MAX_K, Monitor, Precision, Result, Settings, Tally};
+use crate::{Error, Estimate, Folds, Genotypes, Held, MAX_K, Monitor, Precision, Result, Settings, Tally};
 
 /// Above this many genotypes one run keeps every thread busy, so runs take turns and memory holds one.
 const LARGE: usize = 500_000_000;
@@ -43,6 +43,8 @@ pub struct Job {
     pub role: Role,
     /// Where to start, instead of the run's own choice.
     pub init: Option<Estimate>,
+    /// What stays as in `init`. A run that holds anything takes Newton steps.
+    pub held: Held,
 }
 
 /// How well a fit predicts some calls.
@@ -105,7 +107,9 @@ fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) -> Result<(
         "the folds were laid out for other data",
     )?;
     let columns = Columns::new(genotypes).count();
-    for Job { k, role, init } in jobs {
+    for Job { k, role, init, held } in jobs {
+        require(*held == Held::Nothing || init.is_some(), "only a given start can be held")?;
+        require(held.individuals().all(|i| i < n), "a held individual does not exist")?;
         require((1..=MAX_K.min(n)).contains(k), &format!("K must be from 1 to {}, not {k}", MAX_K.min(n)))?;
         require(
             role.fold().is_none_or(|f| f < folds.map_or(0, Folds::n_folds)),
@@ -212,7 +216,7 @@ impl Sweep<'_> {
                 )?
             }
         };
-        let mut outcome = problem.optimise(&mut model, self.settings)?;
+        let mut outcome = problem.optimise(&mut model, self.settings, &job.held)?;
         for (q, _) in
             model.q.chunks_mut(job.k).zip(&problem.pooled.tallies).filter(|(_, tally)| tally.copies == 0)
         {

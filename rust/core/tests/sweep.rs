@@ -43,7 +43,8 @@ fn run(
     settings: &Settings,
     threads: usize,
 ) -> Result<Vec<Run>> {
-    let jobs: Vec<Job> = jobs.iter().map(|&(k, role)| Job { k, role, init: None }).collect();
+    let jobs: Vec<Job> =
+        jobs.iter().map(|&(k, role)| Job { k, role, init: None, held: Default::default() }).collect();
     let runs = Mutex::new(BTreeMap::new());
     let finished = |index, run| drop(runs.lock().unwrap().insert(index, run));
     run_jobs(
@@ -106,7 +107,7 @@ fn impossible_jobs_and_cancellation_are_errors() {
     }
     let monitor = Monitor::default();
     monitor.cancel();
-    let jobs = [Job { k: 2, role: Role::Start(0), init: None }];
+    let jobs = [Job { k: 2, role: Role::Start(0), init: None, held: Default::default() }];
     let result = run_jobs(
         &thread_pool(None).unwrap(),
         &genotypes,

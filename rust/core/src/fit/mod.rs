@@ -91,6 +91,24 @@ pub struct Estimate {
     pub p: Vec<f64>,
 }
 
+/// What a run leaves as its start has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Held {
+    /// Everything is fitted.
+    #[default]
+    Nothing,
+    /// The frequencies: the individuals are projected on them.
+    Frequencies,
+    /// These individuals' ancestry: the fit is supervised.
+    Ancestry(Vec<usize>),
+}
+
+impl Held {
+    pub(crate) fn individuals(&self) -> impl Iterator<Item = usize> {
+        if let Self::Ancestry(individuals) = self { individuals.as_slice() } else { &[] }.iter().copied()
+    }
+}
+
 /// What an optimiser works on.
 #[derive(Clone, Copy)]
 pub(crate) struct Problem<'a, L: Lanes> {
@@ -124,9 +142,15 @@ impl<L: Lanes> Problem<'_, L> {
         Ok(model)
     }
 
-    pub fn optimise(&self, model: &mut Model<L::T>, settings: &Settings) -> Result<Outcome> {
+    pub fn optimise(&self, model: &mut Model<L::T>, settings: &Settings, held: &Held) -> Result<Outcome> {
+        if *held == Held::Frequencies {
+            return self.project(model);
+        }
         match (settings.method, settings.iterations) {
             (_, Some(0)) => Ok(Outcome { iterations: 0, converged: false }),
+            (_, cap) if *held != Held::Nothing && model.k > 1 => {
+                newton::optimise(self, model, cap.unwrap_or(NEWTON_CAP), held)
+            }
             (Method::Em, Some(steps)) if model.k > 1 => em::optimise(self, model, steps, false),
             _ if model.k == 1 => {
                 // One EM step is exact, and best conditioned from even frequencies.
@@ -134,7 +158,7 @@ impl<L: Lanes> Problem<'_, L> {
                 em::fit_frequencies(self, model).map(|()| Outcome { iterations: 1, converged: true })
             }
             (Method::Em, _) => em::optimise(self, model, 20_000, true),
-            (Method::Newton, cap) => newton::optimise(self, model, cap.unwrap_or(NEWTON_CAP), true),
+            (Method::Newton, cap) => newton::optimise(self, model, cap.unwrap_or(NEWTON_CAP), held),
         }
     }
 
@@ -144,7 +168,7 @@ impl<L: Lanes> Problem<'_, L> {
         if model.k == 1 {
             return Ok(Outcome { iterations: 0, converged: true });
         }
-        newton::optimise(self, model, NEWTON_CAP, false)
+        newton::optimise(self, model, NEWTON_CAP, &Held::Frequencies)
     }
 }
 

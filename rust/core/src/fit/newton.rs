@@ -9,7 +9,7 @@ use super::ancestry_step::{self, Neighbourhood};
 use super::frequency_step::{self, Derivatives};
 use super::model::{Model, ancestry_matrix};
 use super::momentum::Momentum;
-use super::{Outcome, Problem};
+use super::{Held, Outcome, Problem};
 use crate::Result;
 use crate::kernel::{GRADIENT, Matrix, NEWTON, sum_columns};
 use crate::panel::Totals;
@@ -43,12 +43,11 @@ struct Proposal {
     fresh: bool,
 }
 
-/// Without `frequencies`, only ancestry moves.
 pub fn optimise<L: Lanes>(
     problem: &Problem<L>,
     model: &mut Model<L::T>,
     cap: usize,
-    frequencies: bool,
+    held: &Held,
 ) -> Result<Outcome> {
     let k = model.k;
     let mut trials: Vec<_> = model.p.iter().map(|p| Trial { p: p.clone(), curvatures: None }).collect();
@@ -58,8 +57,10 @@ pub fn optimise<L: Lanes>(
     let (mut best, mut history, mut failures) = (f64::NEG_INFINITY, Vec::new(), 0);
     let (mut fresh_until, mut caution) = (EARLY_STEPS, FIRST_CAUTION);
     for iteration in 1..=cap {
-        let Totals { objective, sums } = evaluate(problem, model, &proposal, &mut trials, frequencies)?;
-        let proposed_slopes = ancestry_step::slopes(&sums, k);
+        let Totals { objective, sums } =
+            evaluate(problem, model, &proposal, &mut trials, *held != Held::Frequencies)?;
+        let mut proposed_slopes = ancestry_step::slopes(&sums, k);
+        held.individuals().for_each(|i| proposed_slopes[i * k..][..k].fill(0.0));
         // The product that gives the likelihood swallows a NaN, but the slopes show it.
         let is_sound = proposed_slopes.iter().all(|slope| slope.is_finite());
         let gain = if is_sound { objective - best } else { f64::NEG_INFINITY };
@@ -96,6 +97,7 @@ pub fn optimise<L: Lanes>(
         // Old curvatures can also be too steep, which would pass for convergence.
         let fresh = gain < problem.tolerance || iteration < fresh_until || iteration % REFRESH == 0;
         proposal = Proposal { q: here.project(&ahead)?, momentum, length, fresh };
+        held.individuals().for_each(|i| proposal.q[i * k..][..k].copy_from_slice(&model.q[i * k..][..k]));
     }
     Ok(Outcome { iterations: cap, converged: false })
 }

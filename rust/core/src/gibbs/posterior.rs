@@ -1,12 +1,9 @@
 //! Means, intervals and convergence over all chains' draws, after undoing label switching.
 
-use pathfinding::kuhn_munkres::kuhn_munkres;
-use pathfinding::matrix::Matrix;
-
 use super::record::{Draw, Statistics};
 use super::{Model, Unit};
 use crate::series::{diagnose, mean};
-use crate::{Monitor, Result};
+use crate::{Monitor, Result, best_match};
 
 /// Chains are in one mode if their mean ancestries in each cluster differ by less than this share of their sum.
 const SAME_MODE: f64 = 0.3;
@@ -127,13 +124,7 @@ fn occupied(draws: &[Draw], k: usize) -> usize {
 
 /// Permutes a draw's clusters so that its ancestry lies closest to the pivot's.
 fn relabel(draw: &mut Draw, pivot: &[f64], k: usize, model: Model) {
-    let mut overlaps = vec![0.0; k * k];
-    for (pivot, q) in pivot.chunks(k).zip(draw.ancestry.chunks(k)) {
-        for (overlaps, pivot) in overlaps.chunks_mut(k).zip(pivot) {
-            overlaps.iter_mut().zip(q).for_each(|(overlap, &q)| *overlap += pivot * f64::from(q));
-        }
-    }
-    let (_, order) = kuhn_munkres(&Matrix::from_fn(k, k, |(a, b)| (1e9 * overlaps[a * k + b]) as i64));
+    let order = best_match(pivot, k, &draw.ancestry);
     permute(&mut draw.ancestry, &order);
     permute(&mut draw.drift, &order);
     if model.inbreeding.is_some_and(|inbreeding| inbreeding.unit == Unit::Cluster) {

@@ -1,0 +1,35 @@
+"""Facts about the clusters of the reported fits: their sizes, and Fst between them."""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from admixk.fitting import Fit
+
+
+def sizes(fits: dict[int, Fit]) -> pl.DataFrame:
+    rows = []
+    for k, fit in fits.items():
+        q = fit.q[np.isfinite(fit.q[:, 0])]
+        members = np.bincount(q.argmax(axis=1), minlength=k)
+        labels = fit.labels or [None] * k
+        rows += [(k, c + 1, labels[c], q[:, c].mean(), members[c], members[c] == 0) for c in range(k)]
+    schema = {"k": int, "cluster": int, "label": str, "share": float, "members": int, "is_empty": bool}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def fst(fits: dict[int, Fit], loci: pl.DataFrame) -> pl.DataFrame:
+    """Hudson's, as a ratio of sums: one less the diversity within two clusters over that between them."""
+    rows = []
+    for k, fit in fits.items():
+        if fit.p.size == 0:
+            continue
+        # Not a matrix product, whose threads would linger.
+        identity = np.einsum("al,bl->ab", fit.p, fit.p)
+        if fit.p.shape[1] == len(loci):
+            identity += np.einsum("al,bl->ab", 1 - fit.p, 1 - fit.p)
+        diversity = len(loci) - identity
+        for a, b in combinations(range(k), 2):
+            rows.append((k, a + 1, b + 1, 1 - (diversity[a, a] + diversity[b, b]) / 2 / diversity[a, b]))
+    return pl.DataFrame(rows, {"k": int, "cluster": int, "other": int, "fst": float}, orient="row")

@@ -1,0 +1,23 @@
+"""Figures. Each function draws from a public Polars table, on `ax` if given, and returns the figure.
+
+`figure.savefig("name.svg")` writes SVG, PDF or PNG, with editable text. For a figure of your own whose
+axes you passed in, `save` does the same. A cluster has the colour of its number in every figure.
+"""
+
+from admixk.plot.bars import ancestry
+from admixk.plot.curves import criteria, traces
+from admixk.plot.points import distance, ordination, pies, residuals, stability
+from admixk.plot.style import colour, save
+
+__all__ = [
+    "ancestry",
+    "colour",
+    "criteria",
+    "distance",
+    "ordination",
+    "pies",
+    "residuals",
+    "save",
+    "stability",
+    "traces",
+]

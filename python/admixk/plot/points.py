@@ -1,0 +1,185 @@
+"""Figures of individuals and pairs: ordination, distance, pies on a map, residuals and stability."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from admixk.errors import AdmixkError
+from admixk.geography import Places, group_points
+from admixk.plot.arrangement import default_groups, matrices
+from admixk.plot.style import FAINT, FONT, INK, MOST_MARKS, PALETTE, colour, label, legend, panels, require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_IN_LEGEND = 66
+MOST_PIES = 120
+MOST_PAIRS = 30_000
+REFITS = {
+    "loci": "half the loci",
+    "individuals": "two thirds of the individuals",
+    "evened": "evened-out sampling",
+}
+
+
+def _dots(count: int, alpha: float | None = None) -> dict[str, Any]:
+    size = float(np.clip(3000 / count, 1.5, 18))
+    return {
+        "s": size,
+        "linewidths": 0,
+        "alpha": alpha or (0.85 if count < 3000 else 0.4),
+        "rasterized": count > MOST_MARKS,
+    }
+
+
+def ordination(
+    table: pl.DataFrame, *, x: str = "pc1", y: str = "pc2", by: str | None = "population", ax: Any = None
+) -> "Figure":
+    """Principal components, from `result.components`.
+
+    Args:
+        by: The column to colour by. Decimals get a scale, and a column `cluster` the clusters' colours.
+    """
+    table = require(
+        table, [x, y, *([by] if by and by != "population" else [])], "result.components"
+    ).drop_nulls([x, y])
+    by = default_groups(table) if by == "population" else by
+    names = table[by].unique(maintain_order=True).to_list() if by and not table[by].dtype.is_float() else []
+    names = sorted(filter(None, names)) if by == "cluster" else names
+    figure, (axis,) = panels(ax, 1, 1, (4.6 + 1.3 * -(-min(len(names), MOST_IN_LEGEND) // 22), 3.8))
+    if by and not names:
+        dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **_dots(len(table)))
+        scale = figure.colorbar(dots, ax=axis)
+        scale.set_label(by, fontsize=FONT, parse_math=False)
+        scale.ax.tick_params(labelsize=FONT)
+    else:
+        shades = {name: colour(name if by == "cluster" else place + 1) for place, name in enumerate(names)}
+        colours = [shades.get(name, FAINT) for name in table[by]] if by else PALETTE[0]
+        axis.scatter(table[x], table[y], c=colours, **_dots(len(table)))
+        if 0 < len(names) <= MOST_IN_LEGEND:
+            legend(axis, names, shades.values(), by or "")
+    label(axis, x.upper(), y.upper())
+    return figure
+
+
+def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+    """Genetic against geographic distance, from a diagnosis's `pairs`, or those of `isolation_by_distance`.
+
+    Lines join the means of classes of distance: within and across the best boundary, if the table has one.
+    """
+    from admixk.diagnosis.distance import classify
+
+    table = require(table, ["distance", "genetic"], 'diagnosis.evidence["pairs"]')
+    table = table.with_columns(band=pl.Series(classify(table["distance"].to_numpy())))
+    figure, (axis,) = panels(ax, 1, 1, (5.2, 3.4))
+    shown = table.sample(min(len(table), MOST_PAIRS), seed=0)
+    axis.scatter(shown["distance"], shown["genetic"], c=FAINT, **_dots(len(shown), 0.25))
+    kinds = {"mean": table}
+    if "across" in table:
+        kinds = {"one side": table.filter(~pl.col("across")), "across": table.filter("across")}
+    for pairs, shade in zip(kinds.values(), (PALETTE[0], PALETTE[5]), strict=False):
+        means = pairs.group_by("band").agg(pl.col("distance", "genetic").mean()).sort("distance")
+        axis.plot(means["distance"], means["genetic"], color=shade, marker="o", markersize=3, linewidth=1.2)
+    if len(kinds) > 1:
+        legend(axis, kinds, (PALETTE[0], PALETTE[5]), "Best boundary")
+    label(axis, "Geographic distance", "Genetic distance")
+    return figure
+
+
+def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+    """Each place's mean ancestry at its coordinates, from `result.ancestry(k)`. Crowded places are pooled."""
+    from matplotlib.markers import MarkerStyle
+    from matplotlib.path import Path
+    from scipy.spatial import KDTree
+
+    individuals, fits = matrices(
+        require(table, ["individual", "cluster", "proportion"], "result.ancestry(3)")
+    )
+    places, notes = Places.find(individuals)
+    if places is None or len(fits) > 1:
+        raise AdmixkError(
+            notes[0] if notes and not places else "Pies need the table of one K, with coordinates."
+        )
+    (q,) = fits.values()
+    rows = np.flatnonzero(places.known & np.isfinite(q[:, 0]))
+    places, q = places.take(rows), q[rows]
+    # A grid first, so that the tree of places stays small.
+    cells = np.round(60 * places.unwrapped() / np.ptp(places.unwrapped(), axis=0).max())
+    sites = group_points(cells, MOST_PIES)
+    centres, sizes = places.centres(sites).points, np.bincount(sites)
+    figure, (axis,) = panels(ax, 1, 1, (5.2, 4))
+    gaps = KDTree(centres).query(centres, [2])[0]
+    largest = float(np.clip(260 * np.median(gaps) / max(np.ptp(centres, axis=0).max(), 1e-300), 10, 26))
+    for site in np.argsort(-sizes, kind="stable"):
+        angles = 90 + 360 * np.append(0, q[sites == site].mean(axis=0).cumsum())
+        width = largest * max(sizes[site] / sizes.max(), 0.1) ** 0.33
+        for cluster in np.flatnonzero(np.diff(angles) > 1).tolist():
+            wedge = Path.wedge(angles[cluster], angles[cluster + 1])
+            # A marker is scaled by its own extent, which for a thin wedge is less than its radius.
+            scale = np.abs(np.asarray(wedge.vertices)).max()
+            axis.plot(
+                *centres[site],
+                marker=MarkerStyle(wedge),
+                markersize=width * scale,
+                color=colour(cluster + 1),
+                markeredgewidth=0,
+            )
+        axis.plot(
+            *centres[site], "o", markersize=width, markerfacecolor="none", color=INK, markeredgewidth=0.4
+        )
+    axis.margins(0.08)
+    axis.set_aspect(
+        1 / max(np.cos(np.radians(centres[:, 1].mean())), 0.2) if places.on_sphere else 1, "datalim"
+    )
+    label(axis, *(name.capitalize() if places.on_sphere else name for name in places.names))
+    legend(axis, range(1, q.shape[1] + 1), map(colour, range(1, q.shape[1] + 1)), "cluster")
+    return figure
+
+
+def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: Any = None) -> "Figure":
+    """The correlation of residuals between individuals, from a diagnosis's `residuals`.
+
+    Args:
+        order: The individuals' ids, in the order to draw them. By default as in the table.
+    """
+    table = require(table, ["first", "second", "correlation"], 'diagnosis.evidence["residuals"]')
+    present = pl.concat([table["first"], table["second"]]).unique(maintain_order=True).to_list()
+    known = set(present)
+    ids = pl.Enum(list(dict.fromkeys([*(name for name in order or () if name in known), *present])))
+    first, second = (table[name].cast(ids).to_physical().to_numpy() for name in ("first", "second"))
+    matrix = np.zeros((len(present), len(present)))
+    matrix[first, second] = matrix[second, first] = table["correlation"].to_numpy()
+    limit = max(float(np.quantile(np.abs(matrix), 0.999)), 0.05)
+    figure, (axis,) = panels(ax, 1, 1, (4.8, 3.9))
+    scale = figure.colorbar(
+        axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none"), ax=axis
+    )
+    scale.set_label("Correlation of residuals", fontsize=FONT)
+    scale.ax.tick_params(labelsize=FONT)
+    axis.set(xticks=[], yticks=[])
+    label(axis, f"{len(present):,} individuals")
+    return figure
+
+
+def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+    """How well clusters survive each kind of refit, from a diagnosis's `stability`: means and quartiles."""
+    table = require(table, ["k", "refit", "stability"], 'diagnosis.evidence["stability"]')
+    figure, (axis,) = panels(ax, 1, 1, (5.6, 3))
+    kinds, value = table["refit"].unique(maintain_order=True).to_list(), pl.col("stability")
+    shades = [(INK, PALETTE[0], PALETTE[5])[place % 3] for place in range(len(kinds))]
+    for place, (kind, shade) in enumerate(zip(kinds, shades, strict=True)):
+        summary = (
+            table.filter(refit=kind)
+            .group_by("k")
+            .agg(mean=value.mean(), low=value.quantile(0.25), high=value.quantile(0.75))
+            .sort("k")
+        )
+        ks = summary["k"].to_numpy() + 0.08 * (place - (len(kinds) - 1) / 2)
+        axis.vlines(ks, summary["low"], summary["high"], color=shade, linewidth=0.7)
+        axis.plot(ks, summary["mean"], color=shade, marker="o", markersize=3, linewidth=1)
+    axis.set(ylim=(0, 1.03), xticks=table["k"].unique().to_list())
+    legend(axis, (REFITS.get(kind, kind) for kind in kinds), shades, "Refit on")
+    label(axis, "K", "Overlap with the sweep's clusters")
+    return figure
