@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError, Genotypes
+from admixk.criteria import gibbs
 from admixk.criteria.gibbs import choose_by_dic
 from enumeration import Exact
 
@@ -241,9 +242,9 @@ def test_the_command_line_gives_inbreeding_coefficients(cli, bed, tmp_path):
         ([900, 500, 494.9], 0, 3, 3, "The lowest DIC."),
         ([900, 500, 495.1], 0, 3, 2, "lowest at K = 3, with 3 clusters occupied, but only by 4.9"),
         ([500, 499, 498], 0, 3, 1, "only by 2.0"),
-        # Errors of 3 widen the margin to 5 + 2 sqrt(18) = 13.49.
-        ([900, 500, 486.6], 3, 3, 2, "only by 13.4"),
-        ([900, 500, 486.4], 3, 3, 3, "The lowest DIC."),
+        # An error of 3 widens the margin to 8.
+        ([900, 500, 492.1], 3, 3, 2, "only by 7.9"),
+        ([900, 500, 491.9], 3, 3, 3, "The lowest DIC."),
         ([900, 500, 400], 0, 2, 2, "lowest at K = 3, by 100.0, but with only 2 clusters occupied"),
         ([900, 500, 600], 0, 2, 2, "The lowest DIC."),
     ],
@@ -254,6 +255,12 @@ def test_dic_prefers_the_smallest_k_in_a_near_tie(dic, error, occupied, k, note)
     )
     found = choose_by_dic(table)
     assert found.k == k and note in found.note
+
+
+def test_a_chain_that_stopped_far_sooner_than_the_rest_does_not_set_dic():
+    chains = pl.DataFrame({"sweeps": [320, 1500, 1200], "dic": [80.0, 100.0, 109.0], "dic_se": 2.0})
+    assert gibbs._lowest_dic(chains) == {"sweeps": 1500, "dic": 100, "dic_se": 2}
+    assert gibbs._lowest_dic(chains.with_columns(sweeps=1000)) == {"sweeps": 1000, "dic": 80, "dic_se": 20}
 
 
 def test_ln_pd_matches_structure_on_the_hgdp_microsatellites(data):

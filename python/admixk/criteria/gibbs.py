@@ -1,6 +1,7 @@
 """Criteria from the Gibbs sampler: DIC, STRUCTURE's ln P(D), and delta K of that."""
 
 import math
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ NAMES = ("dic", "ln_pd", "delta_k_ln_pd")
 TABLES = ("chains", "posterior", "traces")
 # An empty cluster costs nothing, so DIC is about as low at every K above the right one.
 NEAR_TIE = 5.0
+DIC_COLUMNS = ("dic", "dic_se", "dic_parameters", "occupied_clusters")
 LARGEST_R_HAT = 1.1
 
 
@@ -24,13 +26,8 @@ def measure(inputs: Inputs) -> Findings:
         inputs.markers, inputs.g.individuals, starts, inputs.options, inputs.seed, inputs.progress
     )
     ks = list(starts)
-    best = [dic.argmin() for dic in by_k(found.chains, "dic", ks)]
-    columns = {
-        name: np.array(
-            [values[chain] for values, chain in zip(by_k(found.chains, name, ks), best, strict=True)]
-        )
-        for name in ("dic", "dic_se", "dic_parameters", "occupied_clusters")
-    }
+    lowest = [_lowest_dic(chains) for chains in found.chains.partition_by("k")]
+    columns = {name: np.array([row[name] for row in lowest]) for name in DIC_COLUMNS}
     ln_pd = means(by_k(found.chains.filter("in_best_mode"), "ln_pd", ks))
     mean, sd = (summary(by_k(found.chains, "ln_pd", ks)) for summary in (means, deviations))
     columns |= {
@@ -61,12 +58,19 @@ def measure(inputs: Inputs) -> Findings:
     return Findings(choices, {name: getattr(found, name) for name in TABLES}, columns)
 
 
+def _lowest_dic(chains: pl.DataFrame) -> dict[str, Any]:
+    """A chain that stopped in a third of another's sweeps had not left its overfitted start, so it is
+    passed over. A chain cannot see the states that it missed, so its error is at least its lead."""
+    row = chains.filter(3 * pl.col("sweeps") >= pl.col("sweeps").max()).sort("dic").row(0, named=True)
+    return row | {"dic_se": max(row["dic_se"], sorted(chains["dic"])[:2][-1] - row["dic"])}
+
+
 def choose_by_dic(table: pl.DataFrame) -> Choice:
     rows = table.rows(named=True)
-    lowest = min(rows, key=lambda row: row["dic"])
+    lowest = min(rows, key=lambda row: row["dic"] + row["dic_se"])
     for row in rows:
         gap = row["dic"] - lowest["dic"]
-        is_near = gap <= NEAR_TIE + 2 * math.hypot(row["dic_se"], lowest["dic_se"])
+        is_near = gap <= NEAR_TIE + lowest["dic_se"]
         if is_near or row["k"] == lowest["occupied_clusters"]:
             break
     if row is lowest:
