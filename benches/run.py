@@ -139,6 +139,27 @@ def startup(peer: Peer) -> Lines:
     yield f"admixk --help: {against(fastest(ADMIXK, '--help') / base, most=2)}"
 
 
+def gibbs(path: Path) -> Lines:
+    sides = json.loads(task("gibbs", path, threads=1).output)
+    for side, (seconds, value) in sides.items():
+        yield f"{side}: {1000 * seconds:.2f} ms a sweep, at a mean log-likelihood of {value:.0f}"
+    yield f"times faster: {against(sides['numpy'][0] / sides['admixk'][0], least=10)}"
+
+
+def extras(peer: Peer) -> Lines:
+    found = json.loads(task("extras", panel(), threads=peer.threads).output)
+    yield f"K = 1 to 8, one start and no folds: {found['runs']:.1f} s; {found['answer']}"
+    for name, most in (("recommendation", 0.25), ("diagnosis", 0.3)):
+        yield f"{name}: {found[name]:.1f} s, as a share: {against(found[name] / found['runs'], most=most)}"
+
+
+def report(peer: Peer) -> Lines:
+    found = json.loads(task("report", threads=peer.threads).output)
+    sweep, page = found["sweep"], found["report"]
+    yield f"sweep {sweep:.1f} s, report {page:.1f} s: {against(page / sweep, most=0.1)}"
+    yield f"MB: {against(found['mb'], most=10)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     cases: dict[str, Callable[[Peer], Lines]] = {
@@ -147,14 +168,30 @@ def main() -> None:
         "fit8": partial(fits, 8, [1, 2, 3]),
         "hapmap": lambda peer: sweeps(polymorphic(options.hapmap.resolve()), range(2, 6), peer),
         "sweep": lambda peer: sweeps(panel(), range(3, 8), peer),
+        "gibbs": lambda peer: gibbs(options.hgdp.resolve()),
         **{
             case.__name__: case
-            for case in (em_step, worlds, kernels, threads, scaling, memory, startup, multiallelic, vcf)
+            for case in (
+                em_step,
+                worlds,
+                kernels,
+                threads,
+                scaling,
+                memory,
+                startup,
+                multiallelic,
+                vcf,
+                extras,
+                report,
+            )
         },
     }
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(cases)}; by default all")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--hapmap", type=Path, default=ROOT / "../shared/data/hapmap3/hapmap3.bed")
+    parser.add_argument(
+        "--hgdp", type=Path, default=ROOT / "../shared/data/hgdp_rosenberg2002/diversitydata.str"
+    )
     parser.add_argument("--reuse-peer", action="store_true", help="keep the peer's finished runs")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
@@ -164,6 +201,9 @@ def main() -> None:
         print(name, flush=True)
         if name == "hapmap" and not options.hapmap.exists():
             print("  skipped: give ADMIXTURE's example hapmap3.bed with --hapmap")
+            continue
+        if name == "gibbs" and not options.hgdp.exists():
+            print("  skipped: give the microsatellites of Rosenberg et al. (2002) with --hgdp")
             continue
         for line in cases[name](Peer(options.threads, options.reuse_peer)):
             print(f"  {line}", flush=True)

@@ -41,6 +41,12 @@ def simulate(seed: int) -> tuple[admixk.Genotypes, int | None]:
     return g, k
 
 
+def choose(result: admixk.SweepResult) -> int:
+    """The smallest K whose CV error is within one paired standard error of the best."""
+    errors = result.criteria["cv_error"]
+    return result.criteria.filter(errors - errors.min() <= result.criteria["cv_paired_se"])["k"][0]
+
+
 def main() -> None:
     RECORD.parent.mkdir(exist_ok=True)
     if "--resume" not in sys.argv or not RECORD.exists():
@@ -50,9 +56,7 @@ def main() -> None:
         g, truth = simulate(seed)
         default = admixk.sweep(g, range(1, 7), starts=1)
         full = admixk.sweep(g, range(1, 7), starts=1, precision="float64", tolerance=1e-11, fold_tolerance=0)
-        rows.append(
-            {"seed": seed, "truth": truth, "default": default.recommended_k, "full": full.recommended_k}
-        )
+        rows.append({"seed": seed, "truth": truth, "default": choose(default), "full": choose(full)})
         with RECORD.open("a") as file:
             print(json.dumps(rows[-1]), file=file)
     different = [row for row in rows if row["default"] != row["full"]]

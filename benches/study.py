@@ -36,7 +36,17 @@ def independent(g: admixk.Genotypes, name: str, k: int) -> Picks:
 
 
 def correlated(g: admixk.Genotypes, name: str, k: int) -> Picks:
-    return picks_of(g, GIBBS, "_f", frequencies="correlated", effective_size=QUICK)
+    return picks_of(g, GIBBS[1:], "_f", frequencies="correlated", effective_size=QUICK)
+
+
+def surplus(g: admixk.Genotypes, name: str, k: int) -> Picks:
+    """How many clusters stay occupied when there is one too many, under each prior on frequencies."""
+    priors = {"occupied": "independent", "occupied_f": "correlated"}
+    chains = {
+        key: admixk.sample(g, k + 1, frequencies=prior, sweeps=3000, threads=1).chains
+        for key, prior in priors.items()
+    }
+    return {key: table.sort("dic")["occupied_clusters"][0] for key, table in chains.items()}
 
 
 def partitions(g: admixk.Genotypes, name: str, k: int) -> Picks:
@@ -45,7 +55,7 @@ def partitions(g: admixk.Genotypes, name: str, k: int) -> Picks:
 
 
 SAMPLERS: dict[str, Callable[[admixk.Genotypes, str, int], Picks]] = {
-    part.__name__: part for part in (independent, correlated, partitions)
+    part.__name__: part for part in (independent, correlated, surplus, partitions)
 }
 
 
@@ -91,6 +101,7 @@ def main() -> None:
                 wanted = [
                     part for part in options.parts if part == "default" or (is_sampled and cell in PAPER)
                 ]
+                wanted = [part for part in wanted if part != "surplus" or cell == ("split", 3)]
                 if parts := [part for part in wanted if (*cell, number, part) not in done]:
                     tasks.append((*cell, number, parts, is_sampled))
         return tasks

@@ -13,7 +13,6 @@ METHODS = {
     "recommended": None,
     "dic": "dic",
     "dic_untold": None,
-    "dic_f": None,
     "ln_pd": "structure_lnpd",
     "ln_pd_f": "structure_lnpd_f",
     "delta_k_ln_pd": "delta_k",
@@ -23,6 +22,7 @@ METHODS = {
     "dirichlet_process_told": "structurama_true_prior",
     "baps": "baps",
     **dict.fromkeys(["regularisation", "puechmaille", "cv", "aic", "bic", "delta_k", "elbow"]),
+    **dict.fromkeys(["occupied", "occupied_f"]),
 }
 
 
@@ -73,7 +73,7 @@ def draw(cells: pl.DataFrame, path: Path) -> None:
 
     from cells import ADDED, PAPER
 
-    methods = [method for method in METHODS if method in cells["method"]]
+    methods = [method for method in METHODS if (cells["method"] == method).sum() > 1]
     scores = {
         (method, cell, k): right
         for method, cell, k, right in cells.select("method", "cell", "k", "right").rows()

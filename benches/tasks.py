@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -136,6 +137,60 @@ def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
         "seconds": seconds(lambda: values.append([x for world in data for x in replay(world)]), 3),
         "values": values[0],
     }
+
+
+def gibbs(threads: int, path: str) -> dict[str, list[float]]:
+    """Seconds per sweep at K = 5 from the same fit, and the mean log-likelihood reached."""
+    import numpy as np
+
+    import admixk
+    from admixk.markers import Markers
+    from admixk.sampling import run_chains
+    from numpy_gibbs import Chain
+
+    g = admixk.read(path)
+    q, markers = admixk.fit(g, 5).q, Markers.of(g, np.ones(g.n_individuals, bool), threads)
+    chain, values, found = Chain(g.calls.allele_counts(0, g.n_loci), g.calls.n_alleles(), q), [], []
+    theirs = seconds(lambda: values.extend(chain.sweep().sum() for _ in range(50)), 3) / 50
+    options = admixk.Options(chains=1, sweeps=1500)
+    ours = (
+        seconds(lambda: found.append(run_chains(markers, g.individuals, {5: [q]}, options, 1, None)), 3)
+        / 1500
+    )
+    return {
+        "admixk": [ours, found[0].chains["mean_log_likelihood"][0]],
+        "numpy": [theirs, float(np.mean(values[50:]))],
+    }
+
+
+def extras(threads: int, bed: str) -> dict[str, object]:
+    """The recommendation and the diagnosis, beside a tenth of a default sweep's runs: its first starts."""
+    import numpy as np
+    import polars as pl
+
+    import admixk
+
+    g, ends = admixk.read(bed), [time.perf_counter()]
+    # Progress ends with the last run, so what follows is the criteria and the tables.
+    result = admixk.sweep(
+        g, starts=1, folds=0, threads=threads, progress=lambda *_: ends.append(time.perf_counter())
+    )
+    times = {"runs": ends[-1] - ends[0], "recommendation": time.perf_counter() - ends[-1]}
+    x, y = np.random.default_rng(1).random((2, g.n_individuals))
+    placed, found = replace(g, individuals=g.individuals.with_columns(x=pl.Series(x), y=pl.Series(y))), []
+    times["diagnosis"] = seconds(lambda: found.append(admixk.diagnose(placed, result, threads=threads)), 1)
+    return times | {"answer": f"K = {result.recommended_k}, {found[0].verdict}"}
+
+
+def report(threads: int) -> dict[str, float]:
+    """The report of 10,000 individuals, beside the first starts of a sweep of only 1,000 loci."""
+    import admixk
+
+    g, results, pages = admixk.simulate.islands(10_000, 1000, 5, admixed=0.5, alpha=0.3), [], []
+    options = {"starts": 1, "folds": 0, "diagnose": True, "threads": threads}
+    sweep = seconds(lambda: results.append(admixk.sweep(g, range(1, 13), **options)), 1)
+    page = seconds(lambda: pages.append(results[0].report()), 1)
+    return {"sweep": sweep, "report": page, "mb": len(pages[0].encode()) / 1e6}
 
 
 if __name__ == "__main__":

@@ -75,12 +75,12 @@ def test_each_world_gets_its_verdict(name):
         assert (near["across"] > 1.1 * near["within"]).all()
 
 
-def test_a_few_strangers_beside_a_cline_are_mentioned():
+def test_a_few_strangers_beside_a_cline_are_a_cluster():
     scores = np.concatenate([np.linspace(0, 1, 115), np.full(5, 9)])[:, None]
-    for rows, is_mentioned in ((120, True), (115, False)):
+    for rows, expected in ((120, "clusters_and_cline"), (115, "cline")):
         likeness = Likeness(np.eye(rows), scores[:rows], scores[:rows], 100)
         name, explanation = verdict.decide(likeness, Shape(), Landscape(gradient=9))
-        assert (name, "sets apart 5 individuals" in explanation) == ("cline", is_mentioned)
+        assert (name, "group of 5 individuals" in explanation) == (expected, rows == 120)
 
 
 def test_explanations_claim_only_what_was_found():
@@ -249,7 +249,7 @@ def test_other_genotypes_are_refused(islands):
 @pytest.mark.parametrize(
     ("genotypes", "sheet", "verdicts"),
     [
-        ("poplars/poplar.bed", "poplars/poplar.coord", {"cline", "clusters_and_cline"}),
+        ("poplars/poplar.bed", "poplars/poplar.coord", {"clusters_and_cline"}),
         (
             "anolis/punctatus_t70_s10_n46_filtered.recode.vcf.gz",
             "anolis/anolis_coordinates.csv",

@@ -9,13 +9,13 @@ import polars as pl
 from admixk.diagnosis.barriers import Landscape
 from admixk.diagnosis.likeness import Likeness
 from admixk.diagnosis.ordination import Shape
-from admixk.errors import counted
 
 ARCH, SUSPECT_ARCH = 3.0, 2.5
 GRADIENT = 3.3
 CHAIN, LINKS = 0.67, 2
 JUMP = 0.015
 ONE_SPOT = 0.15
+SMALLEST_GROUP, MINORITY = 5, 1 / 12
 # Below this strength a gradient's arch would be lost in noise. Above the next, it would be a chain of axes.
 FAINT, STRONG = 5.5, 30.0
 
@@ -35,27 +35,17 @@ def decide(likeness: Likeness, shape: Shape, landscape: Landscape | None) -> tup
     gradient = " and ".join([sign for sign, holds in signs.items() if holds][:2])
     if not gradient:
         return _without_gradient(likeness, shape, landscape)
-    if landscape:
-        if landscape.jump > JUMP:
-            return (
-                "clusters_and_cline",
-                (
-                    "There are real boundaries, with gradual change between them. The gradient shows in that"
-                    f" {gradient}. But pairs across a boundary differ more than pairs as far apart on one"
-                    f" side: the jump makes {landscape.jump_size:.0%} of their divergence. Some of the"
-                    " sweep's clusters may still be cuts of the gradient."
-                ),
-            )
-        # An arch or a chain shows a gradient, but not that it follows the coordinates.
-        along = " with distance" if landscape.gradient > GRADIENT else ""
+    if landscape and landscape.jump > JUMP:
         return (
-            "cline",
+            "clusters_and_cline",
             (
-                f"The genotypes change gradually{along}: {gradient}, and no boundary adds a jump to"
-                f" what distance explains. {_on_cuts(likeness)}"
+                "There are real boundaries, with gradual change between them. The gradient shows in that"
+                f" {gradient}. But pairs across a boundary differ more than pairs as far apart on one side:"
+                f" the jump makes {landscape.jump_size:.0%} of their divergence. Some of the sweep's clusters"
+                " may still be cuts of the gradient."
             ),
         )
-    if shape.pieces is not None or (likeness.strength > STRONG and not is_chain):
+    if not landscape and (shape.pieces is not None or (likeness.strength > STRONG and not is_chain)):
         return (
             "clusters_and_cline",
             (
@@ -63,22 +53,20 @@ def decide(likeness: Likeness, shape: Shape, landscape: Landscape | None) -> tup
                 f" groups may be a barrier, or a stretch of the gradient that was not sampled. {ADD_PLACES}"
             ),
         )
-    return (
-        "cline",
-        f"The genotypes change gradually: {gradient}, and there is no gap in it. {_on_cuts(likeness)}",
-    )
-
-
-def _on_cuts(likeness: Likeness) -> str:
-    """The tests for a break pass over small groups, however distinct."""
-    few = int(np.bincount(likeness.clumps(2)).min())
-    if 12 * few >= likeness.n:
-        return NOT_POPULATIONS
-    return (
-        f"But the deepest split sets apart {counted(few, 'individual')}, too few to test: perhaps another"
-        " population or species, or a family. The sweep's other clusters are arbitrary cuts of the"
-        " gradient: do not report them as populations."
-    )
+    # The tests for a break pass over small groups, but a gradient's deepest split is near its middle.
+    if SMALLEST_GROUP <= (few := int(np.bincount(likeness.clumps(2)).min())) < MINORITY * likeness.n:
+        return (
+            "clusters_and_cline",
+            (
+                f"A group of {few} individuals stands far apart: perhaps another population or species, or a"
+                f" large family. Among the rest the genotypes change gradually: {gradient}. The sweep's other"
+                " clusters may be cuts of that gradient."
+            ),
+        )
+    # An arch or a chain shows a gradient, but not that it follows the coordinates.
+    along = " with distance" if landscape and landscape.gradient > GRADIENT else ""
+    unbroken = "no boundary adds a jump to what distance explains" if landscape else "there is no gap in it"
+    return "cline", f"The genotypes change gradually{along}: {gradient}, and {unbroken}. {NOT_POPULATIONS}"
 
 
 def _without_gradient(likeness: Likeness, shape: Shape, landscape: Landscape | None) -> tuple[str, str]:
