@@ -1,17 +1,20 @@
 """The ancestry of new individuals, on frequencies that were fitted before."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError, counted, listing, warn
+from admixk.errors import AdmixkError, counted, listing, warn, whole_number
 from admixk.genotypes import Genotypes
 from admixk.quality import qc
+from admixk.readers.labels import locus_batches
 from admixk.readers.matrices import read_matrix
 from admixk.readers.plink import read_bim
 from admixk.result import SweepResult, load, long_ancestry
@@ -20,12 +23,16 @@ from admixk.settings import Optimiser, check_threads
 from admixk.writing import refuse_existing, staged, wide_ancestry, write_matrix, write_table
 
 Floats = NDArray[np.float64]
+Filters = Sequence[dict[str, Any]]
 
 UNSEEN = ("0", ".", "")
 OTHER_STRAND = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # The ways in which a locus can be matched, and then those in which it cannot.
 SAME, SWAPPED, FLIPPED = "same", "swapped", "other strand"
 ABSENT, REPEATED, MISMATCH = "not in the reference", "id is repeated", "other alleles"
+AMBIGUOUS = "strand unknown"
+# If more than this share of loci are on the other strand, so may be those whose alleles cannot show it.
+MOST_FLIPPED = 0.01
 # New frequencies should rise with the reference's. Below this correlation, alleles are mislabelled.
 LEAST_AGREEMENT = -0.2
 
@@ -68,7 +75,8 @@ def project(
 ) -> Projection:
     """Estimate ancestry with the frequencies held as they are.
 
-    Loci are matched by id, and their alleles by name, in whatever order and on either strand.
+    Loci are matched by id, and their alleles by name, in whatever order and on either strand. Where
+    strands differ, A/T and C/G loci are left out, because a change of strand looks like a swap.
 
     Args:
         reference: A result, its folder, or a `.P` file of ADMIXTURE's.
@@ -77,6 +85,7 @@ def project(
             must have the new data's loci and counted alleles, in their order.
     """
     threads, g = check_threads(threads), qc(g)
+    k = None if k is None else whole_number("K", k, 1, _core.MAX_K)
     known, p, notes = _reference(g, reference, k, loci)
     how, kept, frequencies = _match(g.loci, known, p)
     table = g.loci.select("locus", matched=pl.Series(how, dtype=pl.String))
@@ -90,15 +99,13 @@ def project(
         notes.append(f"Loci were matched to the reference so: {tally}. It used {len(kept):,}.")
     g = replace(g, calls=g.calls.select_loci(kept), loci=g.loci[kept])
     called, k = find_called(g, threads), len(p)
-    if g.calls.n_alleles().max() == 2:
+    calls, frequencies = _with_other_alleles(g.calls, frequencies)
+    if calls.n_alleles().max() == 2:
         frequencies = frequencies[:, 1::2]
         _check_agreement(g, frequencies, threads)
     # A run takes at least K individuals, and each is fitted alone, so copies do no harm.
-    calls = (
-        g.calls
-        if g.n_individuals >= k
-        else g.calls.select_individuals([i % g.n_individuals for i in range(k)], threads)
-    )
+    if g.n_individuals < k:
+        calls = calls.select_individuals([i % g.n_individuals for i in range(k)], threads)
     job = Job(k, "start", 1, (np.full((calls.n_individuals, k), 1 / k), frequencies), holds_frequencies=True)
     (run,) = _core.run_jobs(
         calls, None, [job], Optimiser(precision="float64", tolerance=1e-12), threads, None
@@ -119,20 +126,80 @@ def _reference(
         result = reference if isinstance(reference, SweepResult) else load(reference)
         if result.loci.is_empty():
             raise AdmixkError("Imported runs have no frequencies. Give a .P file as the reference.")
-        return result.loci, result.fit(k or result.recommended_k or 0).p, []
+        if loci is not None:
+            raise AdmixkError(
+                "A result names its own loci. Give --loci (loci= in Python) only with a .P file."
+            )
+        p = result.fit(k or result.recommended_k or 0).p
+        return result.loci, p, _check_names(g, result.loci, result.info["filters"])
     p, known = read_matrix(Path(reference)).T, g.loci if loci is None else read_bim(Path(loci))
-    if p.shape[1] != len(known) or known["alleles"].list.len().max() != 2:
+    if known["alleles"].list.len().max() != 2:
+        raise AdmixkError(
+            f"{reference} is taken as a row for each locus, but some loci have more than two alleles. Give a"
+            " result folder as the reference, or the .bim that the file was fitted to as --loci (loci= in"
+            " Python)."
+        )
+    if p.shape[1] != len(known):
         raise AdmixkError(
             f"{reference} has {counted(p.shape[1], 'row')}, and {loci or 'the new data'}"
             f" {counted(len(known), 'locus', 'loci')}. Give the .bim that it was fitted to as --loci (loci="
             " in Python)."
+        )
+    if np.isnan(p).any():
+        row = np.isnan(p).any(axis=0).argmax() + 1
+        raise AdmixkError(
+            f"{reference}: row {row:,} has a missing frequency. Use the file as it was written."
         )
     if k not in (None, len(p)):
         raise AdmixkError(f"{reference} has {len(p)} clusters, not {k}.")
     unchecked = (
         f"{reference} names no loci, so they were taken to be the new data's, in order. --loci checks that."
     )
-    return known, p, [] if loci else [unchecked]
+    return known, p, _check_names(g, known, ()) if loci else [unchecked]
+
+
+def _check_names(g: Genotypes, known: pl.DataFrame, filters: Filters) -> list[str]:
+    return _check_numbered_loci(g, known, filters) + _check_unnamed_alleles(g.loci, known)
+
+
+def _check_numbered_loci(g: Genotypes, known: pl.DataFrame, filters: Filters) -> list[str]:
+    """Loci without ids are named by their places, which agree only if both files list the same loci."""
+    ours, theirs = _count_if_numbered(g.loci, g.filters), _count_if_numbered(known, filters)
+    if not (ours and theirs):
+        return []
+    if ours != theirs:
+        raise AdmixkError(
+            f"The loci have no ids but their numbers (locus1, locus2...), and the new data have {ours:,}"
+            f" where the reference had {theirs:,}, so they cannot be matched. Name the loci in both, or give"
+            " the new data the reference's loci, in order."
+        )
+    return ["The loci have no ids but their numbers, so they were taken to be the reference's, in order."]
+
+
+def _count_if_numbered(loci: pl.DataFrame, filters: Filters) -> int | None:
+    """How many loci there were before any filter, if their ids are the automatic ones."""
+    numbers = loci["locus"].str.extract(r"^locus(\d{1,15})$").cast(pl.Int64)
+    count: int = len(loci) + sum(step["removed"] for step in filters if step["unit"] == "loci")
+    is_numbered = not numbers.has_nulls() and numbers.is_sorted() and numbers[-1] <= count
+    return count if is_numbered else None
+
+
+def _check_unnamed_alleles(new: pl.DataFrame, known: pl.DataFrame) -> list[str]:
+    """Counts call their alleles 0 and 1, which must not be taken for PLINK's 0, 1 and 2."""
+    ours, theirs = (
+        loci["alleles"].list.join(" ").is_in(["0 1", "1 0"]).to_numpy().mean() for loci in (new, known)
+    )
+    if ours == theirs == 1:
+        return [
+            "The alleles have no names, so both data sets were taken to count the same one at each locus."
+        ]
+    for side, share, other in (("new data", ours, known), ("reference", theirs, new)):
+        if share == 1 and not other["alleles"].explode().is_in(["0", "1", "."]).to_numpy().mean() > 0.75:
+            raise AdmixkError(
+                f"Alleles are only counted in the {side}, and not named, so they cannot be matched. Use files"
+                " that name their alleles, or a .P file without --loci for the same loci and counted alleles."
+            )
+    return []
 
 
 def _match(new: pl.DataFrame, known: pl.DataFrame, p: Floats) -> tuple[list[str], list[int], Floats]:
@@ -141,31 +208,58 @@ def _match(new: pl.DataFrame, known: pl.DataFrame, p: Floats) -> tuple[list[str]
         p = np.stack([1 - p, p], axis=2).reshape(len(p), -1)
     theirs = known["alleles"].to_list()
     starts = np.cumsum([0, *map(len, theirs)]).tolist()
-    if new["locus"].equals(known["locus"]):
-        places, repeated = list(range(len(new))), set[str]()
+    new_ids, known_ids = _ids(new), _ids(known)
+    repeated = {name for ids in (new_ids, known_ids) for name in ids.filter(ids.is_duplicated())}
+    # In the same list of loci, order tells repeated ids apart.
+    if new_ids.equals(known_ids) and (not repeated or new["position"].equals(known["position"])):
+        places, repeated = list(range(len(new))), set()
     else:
-        index = {name: place for place, name in enumerate(known["locus"])}
-        places = [index.get(name, -1) for name in new["locus"]]
-        repeated = {
-            name for ids in (new["locus"], known["locus"]) for name in ids.filter(ids.is_duplicated())
-        }
+        index = {name: place for place, name in enumerate(known_ids)}
+        places = [index.get(name, -1) for name in new_ids]
+    matches: list[tuple[str, list[int]]] = [
+        (ABSENT, [])
+        if place < 0
+        else (REPEATED, [])
+        if name in repeated
+        else _match_alleles(alleles, theirs[place])
+        for name, alleles, place in zip(new_ids, new["alleles"].to_list(), places, strict=True)
+    ]
+    ways = [way for way, found in matches if found]
+    is_mixed = ways.count(FLIPPED) > MOST_FLIPPED * len(ways)
     how, kept, columns = [], [], []
-    for row, (name, alleles, place) in enumerate(
-        zip(new["locus"], new["alleles"].to_list(), places, strict=True)
-    ):
-        way, found = (
-            (ABSENT, [])
-            if place < 0
-            else (REPEATED, [])
-            if name in repeated
-            else _match_alleles(alleles, theirs[place])
-        )
-        how.append(way)
-        if found:
+    for row, ((way, found), place) in enumerate(zip(matches, places, strict=True)):
+        is_ambiguous = is_mixed and found and {*map(str.upper, theirs[place])} in ({"A", "T"}, {"C", "G"})
+        how.append(AMBIGUOUS if is_ambiguous else way)
+        if found and not is_ambiguous:
             kept.append(row)
             columns += [-1 if allele < 0 else starts[place] + allele for allele in found]
     # An allele that the reference lacks is as rare in every cluster, so it says nothing.
     return how, kept, np.column_stack([p, np.full(len(p), 1e-6)])[:, columns]
+
+
+def _ids(loci: pl.DataFrame) -> pl.Series:
+    """A .bim has "." for a locus without an id, which a VCF's reader names by its position."""
+    place = pl.format("{}:{}", "contig", "position").fill_null(".")
+    return loci.select(pl.when(pl.col("locus") != ".").then("locus").otherwise(place)).to_series()
+
+
+def _with_other_alleles(calls: _core.Calls, p: Floats) -> tuple[_core.Calls, Floats]:
+    """Pools the reference's alleles that the new data lack, as one more that nobody carries.
+
+    The core makes each locus's frequencies add up to one, which would inflate those of the rest.
+    """
+    n_alleles = calls.n_alleles()
+    ends = np.cumsum(n_alleles)
+    rest = (1 - np.add.reduceat(p, ends - n_alleles, axis=1)).clip(0)
+    lacks = rest.max(axis=0) > 1e-5
+    if not lacks.any():
+        return calls, p
+    builder = _core.Builder(calls.n_individuals)
+    for loci in locus_batches(calls.n_loci, calls.n_individuals * int(n_alleles.max())):
+        counts = calls.allele_counts(loci.start, loci.stop)
+        counts = np.insert(counts, np.cumsum(n_alleles[loci])[lacks[loci]], 0, axis=0)
+        builder.push_counts(np.ascontiguousarray(counts), (n_alleles + lacks)[loci].tolist())
+    return builder.finish(), np.insert(p, ends[lacks], rest[:, lacks], axis=1)
 
 
 def _match_alleles(ours: list[str], theirs: list[str]) -> tuple[str, list[int]]:

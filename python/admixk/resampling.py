@@ -45,9 +45,9 @@ def bootstrap(
     replicates, threads = whole_number("replicates", replicates, 2, 10**6), check_threads(threads)
     if not isinstance(fit, Fit):
         raise AdmixkError("bootstrap needs a fit, from admixk.fit or result.fit(k).")
-    g = require_genotypes(g) if g.n_frequencies == fit.p.shape[1] else qc(g)
+    g = g if require_genotypes(g).n_frequencies == fit.p.shape[1] else qc(g)
     if (g.n_individuals, g.n_frequencies) != (len(fit.q), fit.p.shape[1]):
-        raise AdmixkError("This fit was not made from these genotypes.")
+        raise AdmixkError("This fit was not made from these genotypes. Give those that were fitted.")
     optimiser, n_alleles = Optimiser(tolerance=TOLERANCE, seed=seed), g.calls.n_alleles()
     random = np.random.default_rng(optimiser.seed)
     count = min(max(g.n_loci // 25, FEWEST_BLOCKS), MOST_BLOCKS, g.n_loci)

@@ -10,11 +10,11 @@ import numpy as np
 
 from admixk.errors import AdmixkError, counted, listing
 from admixk.genotypes import Genotypes
-from admixk.readers.text import read_text
+from admixk.readers.text import fault, read_text
 from admixk.runs import Job
 
 Labels = str | PathLike[str] | Iterable[Any]
-UNKNOWN = ("", "-", ".", "?", "na", "nan", "none", "null")
+UNKNOWN = ("", "-", ".", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Supervision:
         names = tuple(dict.fromkeys(value for value in values if value.lower() not in UNKNOWN))
         if len(names) < 2:
             raise AdmixkError("A supervised fit needs individuals with two or more different labels.")
+        if len(names) == len(values) > 2:
+            raise AdmixkError(
+                f"Every individual has another label ({listing(names, 3)}), as if these were ids. Give only"
+                " each one's cluster, with - for unknown."
+            )
         places = {name: place for place, name in enumerate(names)}
         return Supervision(names, [places.get(value, -1) for value in values])
 
@@ -67,9 +72,26 @@ def _values(g: Genotypes, labels: Labels) -> list[Any]:
                 f"{labels} is neither a file nor a column of the sample sheet"
                 f" ({listing(g.individuals.columns)})."
             )
-        # In a .pop file a blank line is an individual without a label, so only surplus ones are dropped.
-        lines = read_text(Path(labels)).removesuffix("\n").split("\n")
-        return lines if len(lines) == g.n_individuals else [line for line in lines if line.strip()]
+        return _read_pop(Path(labels), g.n_individuals)
     if not isinstance(labels, Iterable):
         raise AdmixkError("supervised must be a column of the sample sheet, a .pop file or a list of labels.")
     return list(labels)
+
+
+def _read_pop(path: Path, n: int) -> list[str]:
+    # R adds quotes, and a spreadsheet empty columns.
+    lines = [line.strip(' \t\xa0,;"') for line in read_text(path).removesuffix("\n").split("\n")]
+    filled = [line for line in lines if line]
+    # A blank line is an individual without a label, unless the count shows that it is surplus.
+    if len(filled) != n and (len(lines) < n or any(lines[n:])):
+        raise AdmixkError(
+            f"{path} has {counted(len(lines), 'line')} for {counted(n, 'individual')}. Give a label on a line"
+            " for each, after any filters, with - for unknown and no title or header."
+        )
+    spellings: dict[str, str] = {}
+    for number, line in enumerate(lines, 1):
+        if {"\t", ",", ";"} & set(line):
+            raise fault(path, number, f"{line[:40]!r} has several columns. Keep only that of the labels.")
+        if line.lower() not in UNKNOWN and (first := spellings.setdefault(line.lower(), line)) != line:
+            raise fault(path, number, f"{line!r} differs from {first!r} only in case. Spell them alike.")
+    return filled if len(filled) == n else lines[:n]

@@ -37,7 +37,10 @@ def import_runs(path: Source | Iterable[Source], *, samples: Any = None) -> Swee
         samples: A sample sheet, as for `admixk.read`. `.Q` files have no ids, so for them it needs a row
             for each individual in order: the `.fam` file will do, or a column of populations.
     """
-    paths = [Path(path)] if isinstance(path, str | PathLike) else [Path(each) for each in path]
+    given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
+    if not given or not all(isinstance(each, str | PathLike) for each in given):
+        raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
+    paths = [Path(each) for each in given]
     runs, notes = files.read(paths)
     if not runs:
         raise AdmixkError(
@@ -155,13 +158,15 @@ def _require_one_data_set(runs: list[Run]) -> None:
     for description, trait in traits.items():
         known = [(run.name, value) for run in runs if (value := trait(run)) is not None]
         if len(tally := Counter(value for _, value in known)) > 1:
-            (usual, _), (odd, _) = tally.most_common(2)
+            (usual, _), *others = tally.most_common()
+            odd = " or ".join(str(value) for value, _ in others[:5])
             example = next(name for name, value in known if value == usual)
             against = f"{example} has {description.format(usual)}" if "{}" in description else example
             raise AdmixkError(
                 "These runs are not of one data set."
                 f" {listing(name for name, value in known if value != usual)}: {description.format(odd)},"
-                f" {'where' if '{}' in description else 'unlike'} {against}. Import each set apart."
+                f" {'where' if '{}' in description else 'unlike'} {against}. Import each set apart, and copy"
+                " again any file that is cut short."
             )
 
 
@@ -170,7 +175,8 @@ def _individuals(runs: list[Run], samples: Any) -> Genotypes:
     if isinstance(samples, str | PathLike) and Path(samples).suffix.lower() == ".fam":
         samples = read_fam(Path(samples))
     n = next((run.n_individuals for run in runs if run.n_individuals), 1)
-    given = next((run.individuals for run in runs if run.individuals is not None), pl.DataFrame())
+    tables = [run.individuals for run in runs if run.individuals is not None]
+    given = max(tables, key=lambda table: ("individual" in table, table.width), default=pl.DataFrame())
     individuals = numbered_individuals(n).with_columns(given)
     bare = Genotypes(_core.Builder(n).finish(), individuals, locus_table(0), has_ids="individual" in given)
     return add_samples(bare, samples)

@@ -1,5 +1,6 @@
 """The runs in folders, zip files and single files."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 
 from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
+from admixk.folder import RECORD
 from admixk.importing import admixture, structure
 from admixk.importing.run import Run
 from admixk.readers.matrices import read_matrix
@@ -21,19 +23,26 @@ MOST_FILES = 20_000
 MOST_BYTES = 200_000_000
 # What lies beside the runs and is no run, so needs no remark.
 COMPANIONS = re.compile(
-    r"(^|/)(\.|__MACOSX)|\.(P|Q_se|Q_bias|bed|bim|fam|vcf|gz|parquet|npz)$|params$", re.IGNORECASE
+    r"(^|/)(\.[^/]|__MACOSX)|\.(P|Q_se|Q_bias|bed|bim|fam|vcf|parquet|npz)(\.gz)?$|params$", re.IGNORECASE
 )
+RUN_ENDINGS = (".q", "_f", ".log", ".out")
 
 
 def read(paths: list[Path]) -> tuple[list[Run], list[str]]:
     runs, logs, ancestries, notes, skipped = list[Run](), list[Run](), list[Run](), [], []
-    for name, path in (found for root in paths for found in _walk(root, root.name if len(paths) > 1 else "")):
-        is_ancestry = name.upper().endswith(".Q")
+    unended = set()
+    for name, path in _files(paths):
+        plain = name.lower().removesuffix(".gz")
+        is_ancestry, looks_like_run = plain.endswith(".q"), plain.endswith(RUN_ENDINGS)
+        if plain != name.lower() and not looks_like_run:
+            skipped.append(name)
+            continue
         try:
             if path is None:
                 raise AdmixkError(f"{name} is over the limit of {MOST_BYTES // 10**6} MB.")
             if is_ancestry:
                 ancestries.append(_read_q(name, path))
+                unended |= {name} if read_text(path)[-1:].isdigit() else set()
             elif structure.recognises(text := read_text(path)):
                 runs.append(structure.parse(name, text))
             elif found := admixture.parse(name, text):
@@ -41,13 +50,17 @@ def read(paths: list[Path]) -> tuple[list[Run], list[str]]:
             else:
                 skipped.append(name)
         except AdmixkError as error:
-            if is_ancestry or name.lower().endswith(("_f", ".log", ".out")):
+            if looks_like_run:
                 notes.append(f"{str(error).replace(str(path), name)} It was left out.")
             else:
                 skipped.append(name)
     if skipped:
         notes.append(f"Skipped {counted(len(skipped), 'file')} with no run: {listing(skipped, 5)}.")
-    runs += admixture.join(logs, ancestries)
+    # A short file that stops in mid-line was cut off, and is not of another data set.
+    longest = max((run.n_individuals or 0 for run in ancestries + logs), default=0)
+    cut = [run.name for run in ancestries if run.name in unended and (run.n_individuals or 0) < longest]
+    notes += [f"{name} is cut short, and was left out. Copy it again." for name in cut]
+    runs += admixture.join(logs, [run for run in ancestries if run.name not in cut])
     notes += [
         f"{run.name}: it gives no K from 1 to {_core.MAX_K}, and was left out."
         for run in runs
@@ -58,9 +71,27 @@ def read(paths: list[Path]) -> tuple[list[Run], list[str]]:
 
 def _read_q(name: str, path: Path) -> Run:
     q = read_matrix(path)
-    if (np.abs(q.sum(axis=1) - 1) > 0.05).any():
-        raise AdmixkError(f"{path}: a row's proportions do not add up to one.")
+    if (is_wrong := np.abs(q.sum(axis=1) - 1) > 0.05).any():
+        raise AdmixkError(
+            f"{path}: the proportions in row {is_wrong.argmax() + 1:,} do not add up to one. Copy it again."
+        )
     return Run(name, "ADMIXTURE", q.shape[1], q / q.sum(axis=1, keepdims=True), n_individuals=len(q))
+
+
+def _files(paths: list[Path]) -> Iterator[tuple[str, Path | None]]:
+    """Each file once, under a name that no other has."""
+    roots = {root.resolve(): root for root in paths}
+    are_distinct = len({root.name for root in roots}) == len(roots)
+    for full, root in roots.items():
+        if not any(parent in roots for parent in full.parents) or full.suffix.lower() == ".zip":
+            yield from _walk(root, "" if len(roots) == 1 else full.name if are_distinct else root.as_posix())
+
+
+def _is_earlier_import(record: Path) -> bool:
+    try:
+        return "imported" in json.loads(record.read_bytes())["settings"]
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 def _walk(root: Path, prefix: str) -> Iterator[tuple[str, Path | None]]:
@@ -68,7 +99,13 @@ def _walk(root: Path, prefix: str) -> Iterator[tuple[str, Path | None]]:
     with file_errors(root):
         if root.is_dir():
             files = {path.relative_to(root).as_posix(): path for path in root.rglob("*") if path.is_file()}
-            for name in _wanted(list(files), root):
+            # An import that was saved among its runs holds copies of them.
+            copies = tuple(
+                name.removesuffix(RECORD)
+                for name, path in files.items()
+                if name.endswith(f"/{RECORD}") and _is_earlier_import(path)
+            )
+            for name in _wanted([name for name in files if not name.startswith(copies)], root):
                 yield (
                     str(PurePosixPath(prefix, name)),
                     (files[name] if files[name].stat().st_size <= MOST_BYTES else None),
@@ -83,10 +120,10 @@ def _unzip(root: Path, prefix: str) -> Iterator[tuple[str, Path | None]]:
     try:
         with zipfile.ZipFile(root) as archive, tempfile.TemporaryDirectory() as scratch:
             # One scratch file serves all, so no name in the archive becomes a path.
-            copy = Path(scratch) / "run"
             for name in _wanted(
                 [member.filename for member in archive.infolist() if not member.is_dir()], root
             ):
+                copy = Path(scratch) / ("run.gz" if name.lower().endswith(".gz") else "run")
                 if fits := archive.getinfo(name).file_size <= MOST_BYTES:
                     with archive.open(name) as source, copy.open("wb") as target:
                         shutil.copyfileobj(source, target)
