@@ -25,11 +25,13 @@ def fst(fits: dict[int, Fit], loci: pl.DataFrame) -> pl.DataFrame:
     for k, fit in fits.items():
         if fit.p.size == 0:
             continue
+        # A locus without calls has one placeholder in every cluster, which would count as shared diversity.
+        p = fit.p[:, np.ptp(fit.p, axis=0) > 0]
         # Not a matrix product, whose threads would linger.
-        identity = np.einsum("al,bl->ab", fit.p, fit.p)
+        diversity = np.einsum("al,bl->ab", p, 1 - p)
         if fit.p.shape[1] == len(loci):
-            identity += np.einsum("al,bl->ab", 1 - fit.p, 1 - fit.p)
-        diversity = len(loci) - identity
+            diversity = diversity + diversity.T
         for a, b in combinations(range(k), 2):
-            rows.append((k, a + 1, b + 1, 1 - (diversity[a, a] + diversity[b, b]) / 2 / diversity[a, b]))
+            within, between = (diversity[a, a] + diversity[b, b]) / 2, diversity[a, b]
+            rows.append((k, a + 1, b + 1, 1 - within / between if between else None))
     return pl.DataFrame(rows, {"k": int, "cluster": int, "other": int, "fst": float}, orient="row")

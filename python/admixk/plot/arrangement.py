@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, listing
+from admixk.plot.style import require
 
 Floats = NDArray[np.float64]
 
@@ -29,20 +30,26 @@ def arrange(
     for row, name in enumerate(names):
         members.setdefault(name, []).append(row)
     known = {str(name): name for name in members}
-    if unknown := [name for name in order or () if str(name) not in known]:
+    order = [] if order is None else list(order)
+    if unknown := [name for name in order if str(name) not in known]:
         raise AdmixkError(
             f"order names {listing(unknown)}, but the groups are {listing(known) if by else 'not given'}."
         )
     places = individuals[along].cast(pl.Float64, strict=False).to_numpy() if along else None
-    groups = list(dict.fromkeys([*(known[str(name)] for name in order or ()), *members]))
+    groups = list(dict.fromkeys([*(known[str(name)] for name in order), *members]))
     if places is not None and not order:
-        groups.sort(key=lambda name: np.nan_to_num(places[members[name]], nan=np.inf).mean())
+        groups.sort(key=lambda name: _middle(places[members[name]]))
     parts = []
     for rows in (np.array(members[name]) for name in groups):
         main = q[rows].argmax(axis=1)
         keys = (-q[rows].max(axis=1), main, -np.bincount(main)[main]) if places is None else (places[rows],)
         parts.append(rows[np.lexsort(keys)])
     return Arrangement(np.concatenate(parts), [(name, len(members[name])) for name in groups] if by else [])
+
+
+def _middle(places: Floats) -> float:
+    known = places[np.isfinite(places)]
+    return float(known.mean()) if len(known) else np.inf
 
 
 def default_groups(individuals: pl.DataFrame) -> str | None:
@@ -55,6 +62,16 @@ def default_groups(individuals: pl.DataFrame) -> str | None:
 
 def matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floats]]:
     """From a long table of ancestry: a row per individual, and Q at each K."""
+    require(table, ["individual"], "result.ancestry(3)", ["cluster", "proportion"])
+    has_ks = "k" in table
+    keys = ["k", "cluster"] if has_ks else ["cluster"]
+    if table["individual"].has_nulls() or not all(
+        table[key].dtype.is_integer() and table[key].ge(1).fill_null(False).all() for key in keys
+    ):
+        raise AdmixkError(f"Every row needs an individual, and whole numbers from 1 in {listing(keys)}.")
+    has_repeats = table.select("individual", *keys).is_duplicated().any()
+    if has_repeats or (has_ks and (table["cluster"] > table["k"]).any()):
+        raise AdmixkError("The table must have one row for each individual and cluster of a K.")
     individuals = table.unique("individual", keep="first", maintain_order=True)
     rows = (
         table["individual"]
@@ -64,7 +81,7 @@ def matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floats]]:
         .to_numpy()
     )
     clusters, shares = table["cluster"].to_numpy(), table["proportion"].to_numpy()
-    ks, found = table["k"].to_numpy() if "k" in table else np.full(len(table), clusters.max()), {}
+    ks, found = table["k"].to_numpy() if has_ks else np.full(len(table), clusters.max()), {}
     for k in np.unique(ks).tolist():
         found[k] = np.zeros((len(individuals), k))
         found[k][rows[ks == k], clusters[ks == k] - 1] = shares[ks == k]

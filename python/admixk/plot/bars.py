@@ -40,13 +40,15 @@ def ancestry(
         ax: An axis, or one for each K.
     """
     is_default = by == "population"
-    needed = ["individual", "cluster", "proportion", *filter(None, [None if is_default else by, along])]
-    individuals, fits = matrices(require(table, needed, "result.ancestry(3)"))
+    order = [] if order is None else list(order)
+    individuals, fits = matrices(table)
     if sort_k is not None and sort_k not in fits:
         raise AdmixkError(f"sort_k is {sort_k}, which the table lacks.")
     if is_default and not order:
         by = None if along else default_groups(individuals)
     require(table, [by] if by else [], "result.ancestry(3), with a sample sheet")
+    if along and not require(table, [along], "result.ancestry(3)")[along].cast(float, strict=False).count():
+        raise AdmixkError(f"along needs a column of numbers, and {along} has none.")
     layout = arrange(individuals, fits[sort_k or max(fits)], by, order, along)
     named = layout.groups or [
         (name, 1) for name in individuals["individual"].gather(layout.rows[: MOST_NAMED + 1])

@@ -43,13 +43,15 @@ def criteria(
         ax: An axis, or one for each panel.
     """
     sets = {
-        name: require(each, ["k", *(columns or ())], "result.criteria")
+        name: require(each, [], "result.criteria", ["k", *(columns or ())]).sort("k")
         for name, each in _named(table).items()
     }
     picks = {
         name: dict(require(each, ["criterion", "k"], "result.choices").select("criterion", "k").rows())
         for name, each in _named(choices).items()
     }
+    if picks and not picks.keys() <= sets.keys():
+        raise AdmixkError("Give the choices as you gave the criteria: one table, or a dictionary by name.")
     columns = columns or [
         name for name in USUAL if any(name in each and each[name].count() for each in sets.values())
     ]
@@ -90,10 +92,10 @@ def _draw(axis: "Axes", table: pl.DataFrame, column: str, picks: dict[str, int |
 
 def traces(table: pl.DataFrame, *, column: str = "log_likelihood", ax: Any = None) -> "Figure":
     """Each chain's course, in a panel for each K, from `result.tables["traces"]` or `Samples.traces`."""
-    parts = require(table, ["k", "chain", "sweep", column], 'result.tables["traces"]').partition_by("k")
+    parts = require(table, [], 'result.tables["traces"]', ["k", "chain", "sweep", column]).partition_by("k")
     across = min(len(parts), 3)
     down = -(-len(parts) // across)
-    figure, axes = panels(ax, down, across, (min(3.2 * across, 7.2), 1.9 * down))
+    figure, axes = panels(ax, down, across, (min(3.2 * across, 7.2), 1.9 * down), len(parts))
     for axis, part in zip(axes, parts, strict=False):
         for (number,), chain in part.group_by("chain", maintain_order=True):
             axis.plot(

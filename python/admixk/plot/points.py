@@ -1,5 +1,6 @@
 """Figures of individuals and pairs: ordination, distance, pies on a map, residuals and stability."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +43,14 @@ def ordination(
     Args:
         by: The column to colour by. Decimals get a scale, and a column `cluster` the clusters' colours.
     """
-    table = require(
-        table, [x, y, *([by] if by and by != "population" else [])], "result.components"
-    ).drop_nulls([x, y])
+    table = require(table, [by] if by and by != "population" else [], "result.components", [x, y])
+    table = require(table.filter(table[x].is_not_null() & table[y].is_not_null()), [], "")
     by = default_groups(table) if by == "population" else by
     names = table[by].unique(maintain_order=True).to_list() if by and not table[by].dtype.is_float() else []
-    names = sorted(filter(None, names)) if by == "cluster" else names
+    is_numbered = by == "cluster" and all(
+        name is None or (isinstance(name, int) and name > 0) for name in names
+    )
+    names = sorted(filter(None, names)) if is_numbered else names
     figure, (axis,) = panels(ax, 1, 1, (4.6 + 1.3 * -(-min(len(names), MOST_IN_LEGEND) // 22), 3.8))
     if by and not names:
         dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **_dots(len(table)))
@@ -55,12 +58,12 @@ def ordination(
         scale.set_label(by, fontsize=FONT, parse_math=False)
         scale.ax.tick_params(labelsize=FONT)
     else:
-        shades = {name: colour(name if by == "cluster" else place + 1) for place, name in enumerate(names)}
+        shades = {name: colour(name if is_numbered else place + 1) for place, name in enumerate(names)}
         colours = [shades.get(name, FAINT) for name in table[by]] if by else PALETTE[0]
         axis.scatter(table[x], table[y], c=colours, **_dots(len(table)))
         if 0 < len(names) <= MOST_IN_LEGEND:
             legend(axis, names, shades.values(), by or "")
-    label(axis, x.upper(), y.upper())
+    label(axis, *(name.upper() if re.fullmatch(r"pc\d+", name) else name for name in (x, y)))
     return figure
 
 
@@ -71,7 +74,7 @@ def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """
     from admixk.diagnosis.distance import classify
 
-    table = require(table, ["distance", "genetic"], 'diagnosis.evidence["pairs"]')
+    table = require(table, [], 'diagnosis.evidence["pairs"]', ["distance", "genetic"])
     table = table.with_columns(band=pl.Series(classify(table["distance"].to_numpy())))
     figure, (axis,) = panels(ax, 1, 1, (5.2, 3.4))
     shown = table.sample(min(len(table), MOST_PAIRS), seed=0)
@@ -94,9 +97,7 @@ def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     from matplotlib.path import Path
     from scipy.spatial import KDTree
 
-    individuals, fits = matrices(
-        require(table, ["individual", "cluster", "proportion"], "result.ancestry(3)")
-    )
+    individuals, fits = matrices(table)
     places, notes = Places.find(individuals)
     if places is None or len(fits) > 1:
         raise AdmixkError(
@@ -104,10 +105,13 @@ def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
         )
     (q,) = fits.values()
     rows = np.flatnonzero(places.known & np.isfinite(q[:, 0]))
+    if len(rows) == 0:
+        raise AdmixkError("No individual has both coordinates and ancestry, so there are no pies to draw.")
     places, q = places.take(rows), q[rows]
-    # A grid first, so that the tree of places stays small.
-    cells = np.round(60 * places.unwrapped() / np.ptp(places.unwrapped(), axis=0).max())
-    sites = group_points(cells, MOST_PIES)
+    # The cells of a grid are pooled, since a tree of individuals takes memory as their square.
+    grid = np.round(60 * places.unwrapped() / (np.ptp(places.unwrapped(), axis=0).max() or 1))
+    cells, homes = np.unique(grid, axis=0, return_inverse=True)
+    sites = group_points(cells.astype(float), MOST_PIES)[homes.ravel()]
     centres, sizes = places.centres(sites).points, np.bincount(sites)
     figure, (axis,) = panels(ax, 1, 1, (5.2, 4))
     gaps = KDTree(centres).query(centres, [2])[0]
@@ -144,14 +148,14 @@ def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: An
     Args:
         order: The individuals' ids, in the order to draw them. By default as in the table.
     """
-    table = require(table, ["first", "second", "correlation"], 'diagnosis.evidence["residuals"]')
+    table = require(table, ["first", "second"], 'diagnosis.evidence["residuals"]', ["correlation"])
     present = pl.concat([table["first"], table["second"]]).unique(maintain_order=True).to_list()
-    known = set(present)
-    ids = pl.Enum(list(dict.fromkeys([*(name for name in order or () if name in known), *present])))
+    known, order = set(present), [] if order is None else list(order)
+    ids = pl.Enum(list(dict.fromkeys([*(name for name in order if name in known), *present])))
     first, second = (table[name].cast(ids).to_physical().to_numpy() for name in ("first", "second"))
     matrix = np.zeros((len(present), len(present)))
     matrix[first, second] = matrix[second, first] = table["correlation"].to_numpy()
-    limit = max(float(np.quantile(np.abs(matrix), 0.999)), 0.05)
+    limit = max(float(np.nanquantile(np.abs(matrix), 0.999)), 0.05)
     figure, (axis,) = panels(ax, 1, 1, (4.8, 3.9))
     scale = figure.colorbar(
         axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none"), ax=axis
@@ -165,7 +169,7 @@ def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: An
 
 def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """How well clusters survive each kind of refit, from a diagnosis's `stability`: means and quartiles."""
-    table = require(table, ["k", "refit", "stability"], 'diagnosis.evidence["stability"]')
+    table = require(table, ["refit"], 'diagnosis.evidence["stability"]', ["k", "stability"])
     figure, (axis,) = panels(ax, 1, 1, (5.6, 3))
     kinds, value = table["refit"].unique(maintain_order=True).to_list(), pl.col("stability")
     shades = [(INK, PALETTE[0], PALETTE[5])[place % 3] for place in range(len(kinds))]

@@ -86,17 +86,20 @@ def _figure_class() -> type["Figure"]:
 
 
 def panels(
-    ax: Any, rows: int, columns: int, size: tuple[float, float], **options: Any
+    ax: Any, rows: int, columns: int, size: tuple[float, float], needed: int | None = None
 ) -> tuple["Figure", list["Axes"]]:
     """New axes, or those given. One axis stands for several by giving them its place."""
     import numpy as np
+    from matplotlib.axes import Axes
 
     count = rows * columns
     if ax is None:
         figure = _figure_class()(figsize=size, layout="constrained")
-        axes = list(figure.subplots(rows, columns, squeeze=False, **options).ravel())
+        axes = list(figure.subplots(rows, columns, squeeze=False).ravel())
     else:
         axes = list(np.ravel(ax))
+        if not all(isinstance(axis, Axes) for axis in axes):
+            raise AdmixkError("ax must be a matplotlib axis, or one for each panel.")
         if len(axes) == 1 < count:
             host = axes[0]
             host.set_axis_off()
@@ -105,8 +108,8 @@ def panels(
                 host.inset_axes((x, y, (1 if columns == 1 else 0.78) / columns, 0.85 / rows))
                 for x, y in corners
             ]
-        if len(axes) != count:
-            raise AdmixkError(f"This figure has {count} panels. Give one axis, or one for each.")
+        if not (needed or count) <= len(axes) <= count:
+            raise AdmixkError(f"This figure has {needed or count} panels. Give one axis, or one for each.")
         figure = axes[0].figure.figure
     for axis in axes:
         axis.tick_params(labelsize=FONT, colors=INK, length=2.5)
@@ -128,7 +131,8 @@ def legend(axis: "Axes", names: Iterable[object], colours: Iterable[str], title:
     texts = [shortened(name) for name in names]
     box = axis.legend(
         [Patch(color=shade) for shade in colours],
-        texts,
+        # Set below, since matplotlib before 3.10 drops a name that starts with an underscore.
+        [" "] * len(texts),
         title=title,
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
@@ -139,8 +143,8 @@ def legend(axis: "Axes", names: Iterable[object], colours: Iterable[str], title:
         handlelength=1,
         labelspacing=0.25,
     )
-    for text in (*box.get_texts(), box.get_title()):
-        text.set_parse_math(False)
+    for entry, text in zip((*box.get_texts(), box.get_title()), (*texts, title), strict=True):
+        entry.set(text=text, parse_math=False)
 
 
 def shortened(name: object) -> str:
@@ -148,11 +152,14 @@ def shortened(name: object) -> str:
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "\u2026"
 
 
-def require(table: object, columns: Sequence[str], source: str) -> pl.DataFrame:
+def require(table: object, columns: Sequence[str], source: str, numbers: Sequence[str] = ()) -> pl.DataFrame:
+    """The table, if it has rows, these `columns`, and these columns of `numbers`."""
     if not isinstance(table, pl.DataFrame):
         raise AdmixkError(f"This figure draws from a Polars table, such as {source}.")
-    if absent := [name for name in columns if name not in table]:
+    if absent := [name for name in (*columns, *numbers) if name not in table]:
         raise AdmixkError(f"The table has no {listing(absent)}. This figure draws from one such as {source}.")
     if table.is_empty():
         raise AdmixkError("The table is empty, so there is nothing to draw.")
+    if other := [name for name in numbers if table[name].count() and not table[name].dtype.is_numeric()]:
+        raise AdmixkError(f"{listing(other)} must hold numbers, not {table[other[0]].dtype}.")
     return table

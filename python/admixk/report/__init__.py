@@ -85,15 +85,15 @@ def summarise(result: SweepResult) -> str:
 
 
 def render(result: SweepResult) -> str:
-    k, diagnosis = figures.shown_k(result), result.diagnosis
+    k, diagnosis, drawn = figures.shown_k(result), result.diagnosis, figures.drawn(result)
     return (
         _templates()
         .get_template("report.html")
         .render(
             _answer(result),
             k=k,
-            bars=figures.bars(result),
-            figures=figures.drawn(result),
+            bars=figures.bars(result, sum(map(len, drawn.values()))),
+            figures=drawn,
             convergence=_table(result.criteria, CONVERGENCE),
             modes=_table(result.modes.filter(pl.len().over("k") > 1)),
             clusters=_table(result.clusters.filter(k=k or 0).drop("k")),

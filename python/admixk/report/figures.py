@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,8 @@ from admixk.result import SweepResult
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Proportions take a byte each. Minor modes are left out of the page, the rarest first, above this many.
-MOST_BYTES = 4_500_000
+# Minor modes are left out, the rarest first, once figures, ids and ancestry take this many bytes.
+MOST_BYTES = 9_700_000
 SCALE = 250
 
 
@@ -34,16 +35,19 @@ def _arrangement(result: SweepResult, k: int) -> Arrangement:
     return arrange(result.individuals, result.fit(sorting_k).q, by, None, along)
 
 
-def bars(result: SweepResult) -> dict[str, Any] | None:
+def bars(result: SweepResult, spent: int = 0) -> dict[str, Any] | None:
+    """`spent` is the bytes that the other figures take."""
     if (k := shown_k(result)) is None:
         return None
     layout, runs = _arrangement(result, k), list[dict[str, Any]]()
-    room = MOST_BYTES
+    ids = result.individuals["individual"].gather(layout.rows).to_list()
+    room = MOST_BYTES - spent - len(json.dumps(ids))
     for row in result.modes.sort("is_reported", "support", descending=True, maintain_order=True).iter_rows(
         named=True
     ):
         q = result.mode_ancestries[row["k"]][row["mode"] - 1][layout.rows]
-        room -= q.size
+        # A byte for each proportion, in base 64.
+        room -= q.size * 4 // 3
         if row["is_reported"] or room > 0:
             packed = np.rint(SCALE * np.nan_to_num(q)).astype(np.uint8).tobytes()
             runs.append(
@@ -53,7 +57,7 @@ def bars(result: SweepResult) -> dict[str, Any] | None:
     return {
         "k": k,
         "scale": SCALE,
-        "ids": result.individuals["individual"].gather(layout.rows).to_list(),
+        "ids": ids,
         "groups": [("unknown" if name is None else str(name), size) for name, size in layout.groups],
         "colours": [plot.colour(cluster + 1) for cluster in range(max(result.fits))],
         "runs": runs,
@@ -77,7 +81,8 @@ def _figures(result: SweepResult) -> Iterator[tuple[str, "Figure"]]:
     if "pc2" in result.tables.get("components", ()):
         main = pl.Series(np.nan_to_num(result.fit(k).q).argmax(axis=1) + 1)
         yield "ordination", plot.ordination(result.components.with_columns(cluster=main), by="cluster")
-    if k > 1 and Places.find(result.individuals)[0]:
+    places, _ = Places.find(result.individuals)
+    if k > 1 and places and np.isfinite(result.fit(k).q[places.known]).any():
         yield "pies", plot.pies(result.ancestry(k))
     if "pairs" in evidence:
         yield "distance", plot.distance(evidence["pairs"])

@@ -62,12 +62,18 @@ def paragraph(result: SweepResult) -> str:
             sentences.append("Delta K followed Evanno et al. (2005).")
     else:
         sentences = [*_fitting(result, settings, tool), *_choosing(result, settings), *_diagnosing(result)]
-    if (result.modes["support"] < 1).any() or len(result.fits) > 1:
-        sentences.append(
-            "Clusters were matched across runs and values of K, and runs were grouped into modes by the"
-            " similarity of Behr et al. (2016)."
-        )
-    return " ".join(sentences)
+    return " ".join(sentences + _matching(result, settings))
+
+
+def _matching(result: SweepResult, settings: dict[str, Any]) -> list[str]:
+    # Clusters that were given their starts keep the caller's numbers.
+    across_k = len(result.fits) > 1 and settings.get("init") != "explicit"
+    if result.modes["runs"].sum() > len(result.fits):
+        return [
+            f"Clusters were matched across runs{' and values of K' if across_k else ''}, and runs were"
+            " grouped into modes by the similarity of Behr et al. (2016)."
+        ]
+    return ["Clusters were matched across values of K."] if across_k else []
 
 
 def _fitting(result: SweepResult, settings: dict[str, Any], tool: str) -> list[str]:
@@ -77,15 +83,21 @@ def _fitting(result: SweepResult, settings: dict[str, Any], tool: str) -> list[s
     optimiser = (
         "block Newton steps (Alexander et al. 2009)" if settings["method"] == "newton" else "the EM algorithm"
     )
+    starts = (
+        f"keeping the best of {settings['starts']} starts" if settings["starts"] > 1 else "from one start"
+    )
+    starts += " of our own choosing" if settings["init"] == "explicit" else ""
     sentences = [
         f"We analysed {size} with {tool}"
         + (f", after these filters: {_joined(filters)}." if filters else "."),
         (
             "The admixture model of Pritchard et al. (2000) was fitted by maximum likelihood, with"
-            f" {optimiser}, at {_range(settings['k'])}, keeping the best of"
-            f" {counted(settings['starts'], 'start')} (seed {settings['seed']})."
+            f" {optimiser}, at {_range(settings['k'])}, {starts} (seed {settings['seed']})."
         ),
     ]
+    if capped := result.criteria["capped_runs"].sum():
+        cap = "the cap" if settings["iterations"] is None else counted(settings["iterations"], "iteration")
+        sentences.append(f"{counted(int(capped), 'run')} stopped at {cap}, unconverged.")
     if settings["supervised"]:
         sentences.append("Individuals of known origin were held in their clusters.")
     if settings["folds"]:
@@ -104,10 +116,11 @@ def _fitting(result: SweepResult, settings: dict[str, Any], tool: str) -> list[s
 def _choosing(result: SweepResult, settings: dict[str, Any]) -> list[str]:
     picks, sentences = {name for name, k, _ in result.choices.iter_rows() if k}, []
     if len(settings["k"]) > 1:
+        how = ", of the values fitted, by" if "was not fitted" in result.recommendation else " as"
         sentences.append(
-            f"We chose K = {result.recommended_k} as the larger of two counts: one more than the principal"
-            " components clearly above noise, and the K of highest marginal likelihood under a mixture with"
-            " correlated allele frequencies (Falush et al. 2003)."
+            f"We chose K = {result.recommended_k}{how} the larger of two counts: one more than the"
+            " principal components clearly above noise, and the K of highest marginal likelihood under a"
+            " mixture with correlated allele frequencies (Falush et al. 2003)."
         )
         if others := [text.format(**settings) for name, text in CRITERIA.items() if name in picks]:
             sentences.append(f"We compared that with {_joined(others)}.")
@@ -127,7 +140,7 @@ def _choosing(result: SweepResult, settings: dict[str, Any]) -> list[str]:
 
 
 def _diagnosing(result: SweepResult) -> list[str]:
-    if (diagnosis := result.diagnosis) is None:
+    if (diagnosis := result.diagnosis) is None or "tests" not in diagnosis.evidence:
         return []
     spatial = (
         ", and of jumps in genetic against geographic distance," if "pairs" in diagnosis.evidence else ""

@@ -19,15 +19,20 @@ def headline(result: SweepResult) -> str:
     k, diagnosis = result.recommended_k, result.diagnosis
     if k is None:
         return "No K can be recommended from these runs"
+    if len(result.criteria) == 1:
+        return f"K = {k}, the only one fitted"
     if diagnosis is None:
         return f"Recommended K = {k}"
-    if (k == 1) != (diagnosis.verdict == "unstructured"):
-        return (
-            HEADLINES[diagnosis.verdict].format(k=k)
-            if k > 1 and diagnosis.verdict != "unstructured"
-            else f"K = {k}, with the verdict {diagnosis.verdict.replace('_', ' ')}"
-        )
+    if _is_contradicted(result):
+        return f"K = {k}, with the verdict {diagnosis.verdict.replace('_', ' ')}"
     return HEADLINES[diagnosis.verdict].format(k=k)
+
+
+def _is_contradicted(result: SweepResult) -> bool:
+    """Whether one of the sweep and the diagnosis sees a single population, and the other does not."""
+    if result.diagnosis is None or len(result.criteria) == 1:
+        return False
+    return (result.recommended_k == 1) != (result.diagnosis.verdict == "unstructured")
 
 
 def _doubts(result: SweepResult) -> list[tuple[str, str]]:
@@ -43,8 +48,14 @@ def _doubts(result: SweepResult) -> list[tuple[str, str]]:
                 "Describe the gradient itself, with the ordination and isolation by distance.",
             )
         )
+    elif "was not fitted" in result.recommendation and k != ks[-1]:
+        doubts.append(("the K that the genotypes point to was not fitted", "Sweep again, with that K too."))
     elif k == ks[-1]:
         doubts.append(("it is the top of the range", f"Sweep beyond K = {k}."))
+    if _is_contradicted(result) and verdict != "unclear":
+        doubts.append(
+            ("the sweep and the verdict disagree", "Look at the ordination, and add loci if you can.")
+        )
     if verdict == "unclear":
         doubts.append(
             ("the data cannot rule out a gradient", "See the verdict for the sampling that would settle it.")
@@ -84,9 +95,10 @@ def certainty(result: SweepResult) -> str:
     support = f"Of {len(picks)} criteria that could choose, {len(agree)} chose it" + (
         f": {listing(agree, 20)}." if agree else "."
     )
-    if doubts := _doubts(result):
-        return f"Take it with care: {'; '.join(doubt for doubt, _ in doubts)}. {support}"
-    return f"No check cast doubt on it. {support}"
+    doubts = "; ".join(doubt for doubt, _ in _doubts(result))
+    opening = f"Take it with care: {doubts}." if doubts else "No check cast doubt on it."
+    # With one K, a criterion that "chose" it had no choice.
+    return f"{opening} {support}" if picks and len(result.criteria) > 1 else opening
 
 
 def next_steps(result: SweepResult) -> list[str]:

@@ -62,10 +62,12 @@ function draw() {
   for (let column = 0; column < columns; column++) {
     const first = Math.floor((column * n) / columns), last = Math.floor(((column + 1) * n) / columns);
     const left = Math.round((column * canvas.width) / columns), right = Math.round(((column + 1) * canvas.width) / columns);
+    // Shares were rounded, so a bar is scaled by its own total, which is 0 for one without calls.
+    const total = q.subarray(first * run.k, last * run.k).reduce((a, b) => a + b, 0);
     let sum = 0, bottom = Math.round(BAR_HEIGHT * ratio);
-    for (let cluster = 0; cluster < run.k; cluster++) {
-      for (let i = first; i < last; i++) sum += q[i * run.k + cluster] / data.scale / (last - first);
-      const top = Math.round(BAR_HEIGHT * ratio * (sum > 0.985 ? 0 : 1 - sum));
+    for (let cluster = 0; cluster < run.k && total; cluster++) {
+      for (let i = first; i < last; i++) sum += q[i * run.k + cluster];
+      const top = Math.round(BAR_HEIGHT * ratio * (1 - sum / total));
       context.fillStyle = data.colours[cluster];
       context.fillRect(left, top, right - left - (canvas.width > 10 * n ? 1 : 0), bottom - top);
       bottom = top;
