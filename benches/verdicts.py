@@ -22,7 +22,7 @@ ALSO_RIGHT = {"patches": ["unclear", "clusters_and_cline"], "barrier": ["unclear
 def replicate(world: str, number: int) -> list[dict]:
     g = draw(world, number)
     bare = replace(g, individuals=g.individuals.select("individual"))
-    # The verdict reads no starts or folds, and no K that the principal components do not reach.
+    # The verdict reads from the sweep only whether the evidence found clusters that no axis shows.
     result = admixk.sweep(bare, range(1, 4), starts=1, folds=0, threads=1, find_relatives=False)
     records = []
     for placed, data in ((True, g), (False, bare)):

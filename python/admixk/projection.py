@@ -71,6 +71,7 @@ def project(
     k: int | None = None,
     *,
     loci: str | PathLike[str] | None = None,
+    keep_failed: bool = False,
     threads: int | None = None,
 ) -> Projection:
     """Estimate ancestry with the frequencies held as they are.
@@ -83,8 +84,9 @@ def project(
         k: Which of a result's fits. By default the recommended one.
         loci: For a `.P` file, the `.bim` of the data that it was fitted to. Without it, the file
             must have the new data's loci and counted alleles, in their order.
+        keep_failed: Whether to use VCF records that failed FILTER.
     """
-    threads, g = check_threads(threads), qc(g)
+    threads, g = check_threads(threads), qc(g, keep_failed=keep_failed)
     k = None if k is None else whole_number("K", k, 1, _core.MAX_K)
     known, p, notes = _reference(g, reference, k, loci)
     how, kept, frequencies = _match(g.loci, known, p)

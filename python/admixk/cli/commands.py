@@ -195,9 +195,9 @@ def project(
         overwrite: Replace earlier files in that folder.
         threads: By default, one per available core.
     """
-    found = admixk.project(
-        load(file, reading, filters or Filters(), threads), reference, k, loci=loci, threads=threads
-    )
+    filters = filters or Filters()
+    g = load(file, reading, filters, threads)
+    found = admixk.project(g, reference, k, loci=loci, keep_failed=filters.keep_failed, threads=threads)
     if out is None:
         display.show_projection(found)
     else:
