@@ -60,7 +60,7 @@ def main() -> None:
     )
     counts = {verdict: (pl.col("verdict") == verdict).sum() for verdict in VERDICTS}
     table = found.group_by("coordinates", "world").agg(**counts, right=pl.col("right").mean())
-    table = table.sort(~pl.col("coordinates"), pl.col("world").cast(pl.Enum(WORLDS)))
+    table = table.sort(~pl.col("coordinates"), pl.col("world").cast(pl.Enum(list(WORLDS))))
     table.write_csv(options.out / "confusion.tsv", separator="\t", float_precision=2)
     print((options.out / "confusion.tsv").read_text())
     for placed in (True, False):

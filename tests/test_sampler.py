@@ -253,14 +253,16 @@ def test_dic_prefers_the_smallest_k_in_a_near_tie(dic, error, occupied, k, note)
     table = pl.DataFrame(
         {"k": [1, 2, 3], "dic": map(float, dic), "dic_se": error, "occupied_clusters": [1, 2, occupied]}
     )
-    found = choose_by_dic(table)
+    found = choose_by_dic(table.with_columns(emptied=False))
     assert found.k == k and note in found.note
+    assert choose_by_dic(table.with_columns(emptied=True)).k == min(k, 2)
 
 
 def test_a_chain_that_stopped_far_sooner_than_the_rest_does_not_set_dic():
     chains = pl.DataFrame({"sweeps": [320, 1500, 1200], "dic": [80.0, 100.0, 109.0], "dic_se": 2.0})
-    assert gibbs._lowest_dic(chains) == {"sweeps": 1500, "dic": 100, "dic_se": 2}
-    assert gibbs._lowest_dic(chains.with_columns(sweeps=1000)) == {"sweeps": 1000, "dic": 80, "dic_se": 20}
+    chains = chains.with_columns(k=2, occupied_clusters=pl.Series([2, 2, 1]))
+    found = [gibbs._lowest_dic(table) for table in (chains, chains.with_columns(sweeps=1000).head(2))]
+    assert [(row["dic"], row["dic_se"], row["emptied"]) for row in found] == [(100, 2, True), (80, 20, False)]
 
 
 def test_ln_pd_matches_structure_on_the_hgdp_microsatellites(data):

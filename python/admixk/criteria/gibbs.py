@@ -16,7 +16,9 @@ NAMES = ("dic", "ln_pd", "delta_k_ln_pd")
 TABLES = ("chains", "posterior", "traces")
 # An empty cluster costs nothing, so DIC is about as low at every K above the right one.
 NEAR_TIE = 5.0
-DIC_COLUMNS = ("dic", "dic_se", "dic_parameters", "occupied_clusters")
+# Where some chains emptied a cluster, the others can hold it for long on a few rare alleles.
+EMPTIED_TIE = 20.0
+DIC_COLUMNS = ("dic", "dic_se", "dic_parameters", "occupied_clusters", "emptied")
 LARGEST_R_HAT = 1.1
 
 
@@ -62,7 +64,8 @@ def _lowest_dic(chains: pl.DataFrame) -> dict[str, Any]:
     """A chain that stopped in a third of another's sweeps had not left its overfitted start, so it is
     passed over. A chain cannot see the states that it missed, so its error is at least its lead."""
     row = chains.filter(3 * pl.col("sweeps") >= pl.col("sweeps").max()).sort("dic").row(0, named=True)
-    return row | {"dic_se": max(row["dic_se"], sorted(chains["dic"])[:2][-1] - row["dic"])}
+    error = max(row["dic_se"], sorted(chains["dic"])[:2][-1] - row["dic"])
+    return row | {"dic_se": error, "emptied": (chains["occupied_clusters"] < chains["k"]).any()}
 
 
 def choose_by_dic(table: pl.DataFrame) -> Choice:
@@ -70,7 +73,7 @@ def choose_by_dic(table: pl.DataFrame) -> Choice:
     lowest = min(rows, key=lambda row: row["dic"] + row["dic_se"])
     for row in rows:
         gap = row["dic"] - lowest["dic"]
-        is_near = gap <= NEAR_TIE + lowest["dic_se"]
+        is_near = gap <= (EMPTIED_TIE if lowest["emptied"] else NEAR_TIE) + lowest["dic_se"]
         if is_near or row["k"] == lowest["occupied_clusters"]:
             break
     if row is lowest:
