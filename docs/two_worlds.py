@@ -1,4 +1,4 @@
-"""Sweeps and diagnoses two simulated worlds, and draws the docs' figures: `python docs/two_worlds.py [DIR]`."""
+"""Diagnoses two simulated worlds, and draws the figures of the docs: `python docs/two_worlds.py [DIR]`."""
 
 import sys
 from pathlib import Path
