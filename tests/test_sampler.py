@@ -164,7 +164,9 @@ def test_the_bits_depend_on_the_seed_and_not_on_threads_or_other_ks(model):
     )
     for name in TABLES:
         assert_frame_equal(one[name], two[name], check_exact=True)
-        assert_frame_equal(one[name].filter(k=3), alone[name], check_exact=True)
+        # Clusters are numbered to match the K below, which reorders the posterior's rows.
+        among, apart = (table.drop("cluster", strict=False) for table in (one[name].filter(k=3), alone[name]))
+        assert_frame_equal(among, apart, check_exact=True, check_row_order=name != "posterior")
         assert not alone[name].equals(other[name])
     assert one["chains"]["dic"].n_unique() == 6
 
