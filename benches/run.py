@@ -4,6 +4,7 @@ Nothing else should be running. Data, the peer and all outputs go in benches/wor
 """
 
 import argparse
+import compileall
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -133,6 +134,8 @@ def startup(peer: Peer) -> Lines:
     def fastest(*command: object) -> float:
         return min(run(*command, threads=peer.threads).seconds for _ in range(10))
 
+    # pip compiles what it installs, NumPy and Polars included, but not an editable source tree.
+    compileall.compile_dir(ROOT / "python", quiet=1)
     base = fastest(sys.executable, "-c", "import numpy, polars")
     yield f"import numpy, polars: {base:.2f} s"
     yield f"import admixk: {against(fastest(sys.executable, '-c', 'import admixk') / base, most=2)}"
