@@ -86,6 +86,7 @@ def analyse(markers: Markers, individuals: pl.DataFrame, n_axes: int, n_varying:
     rates = np.maximum(rates / rates.mean(), 0.2)
     scale = 1 / np.sqrt(rates[drawn])
     gram = sample.gram(threads)
+    del sample  # Up to 100 MB, which would otherwise add to the peak.
     gram *= np.outer(scale, scale)
     eigenvalues, vectors = _core.eigenpairs(gram, MOST_TESTED)
     values = np.array([value for value in eigenvalues if value > 1e-6 * eigenvalues[0]])
