@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -13,6 +13,7 @@ from admixk.cli.options import parse_list
 simulate = App(name="simulate", help="Write simulated genotypes as PLINK files.")
 
 Prefix = Annotated[Path, Parameter(name=["--out", "-o"])]
+Sources = Annotated[int, Parameter(name=["-k", "--k", "-K"])]
 
 
 @Parameter(name="*")
@@ -39,7 +40,7 @@ def discrete(
     *,
     common: Simulation,
     individuals: int = 120,
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 2,
+    k: Sources = 2,
     fst: float = 0.15,
     admixed: float = 1 / 3,
     alpha: float | None = None,
@@ -117,7 +118,7 @@ def islands(
     *,
     common: Simulation,
     individuals: int = 120,
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 3,
+    k: Sources = 3,
     fst: float = 0.15,
     spread: float = 0.45,
 ) -> None:
@@ -129,8 +130,11 @@ def islands(
         fst: The drift of each source.
         spread: A territory's radius. At 0.5 neighbours touch, and at 0 each is one spot.
     """
-    settings: dict[str, Any] = {"fst": fst, "spread": spread, "missing": common.missing, "seed": common.seed}
-    common.write(admixk.simulate.islands(individuals, common.loci, k, **settings))
+    common.write(
+        admixk.simulate.islands(
+            individuals, common.loci, k, fst=fst, spread=spread, missing=common.missing, seed=common.seed
+        )
+    )
 
 
 @simulate.command
@@ -142,8 +146,11 @@ def contact(*, common: Simulation, individuals: int = 120, fst: float = 0.15, wi
         fst: The drift of each source.
         width: That of the hybrid zone.
     """
-    settings: dict[str, Any] = {"fst": fst, "width": width, "missing": common.missing, "seed": common.seed}
-    common.write(admixk.simulate.secondary_contact(individuals, common.loci, **settings))
+    common.write(
+        admixk.simulate.secondary_contact(
+            individuals, common.loci, fst=fst, width=width, missing=common.missing, seed=common.seed
+        )
+    )
 
 
 @simulate.command
@@ -151,7 +158,7 @@ def coalescent(
     *,
     out: Prefix,
     scenario: str = "split",
-    k: Annotated[int, Parameter(name=["-k", "--k", "-K"])] = 2,
+    k: Sources = 2,
     seed: int = 1,
     overwrite: bool = False,
 ) -> None:
