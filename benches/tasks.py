@@ -144,19 +144,16 @@ def gibbs(threads: int, path: str) -> dict[str, list[float]]:
     import numpy as np
 
     import admixk
-    from admixk.markers import Markers
     from admixk.sampling import run_chains
+    from admixk.work import Runner
     from numpy_gibbs import Chain
 
     g = admixk.read(path)
-    q, markers = admixk.fit(g, 5).q, Markers.of(g, np.ones(g.n_individuals, bool), threads)
+    q, runner, called = admixk.fit(g, 5).q, Runner(g.calls, threads, 1), np.ones(g.n_individuals, bool)
     chain, values, found = Chain(g.calls.allele_counts(0, g.n_loci), g.calls.n_alleles(), q), [], []
     theirs = seconds(lambda: values.extend(chain.sweep().sum() for _ in range(50)), 3) / 50
     options = admixk.Options(chains=1, sweeps=1500)
-    ours = (
-        seconds(lambda: found.append(run_chains(markers, g.individuals, {5: [q]}, options, 1, None)), 3)
-        / 1500
-    )
+    ours = seconds(lambda: found.append(run_chains(runner, g, called, {5: [q]}, options, 1)), 3) / 1500
     return {
         "admixk": [ours, found[0].chains["mean_log_likelihood"][0]],
         "numpy": [theirs, float(np.mean(values[50:]))],

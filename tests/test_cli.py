@@ -53,5 +53,5 @@ def test_bad_input_gets_one_message(cli, bed, arguments, message):
 def test_an_unusable_output_folder_is_refused_before_any_run(cli, bed):
     status, _, err = cli("sweep", bed, "-o", bed / "out")
     assert status == 1
-    assert "runs" not in err.splitlines()[1]
+    assert "/80 runs" not in err
     assert "small.bed" in err.splitlines()[1]

@@ -6,7 +6,7 @@ import pytest
 import admixk
 import twins
 from admixk import AdmixkError, Genotypes, _core
-from admixk.runs import Job
+from admixk.runs import Job, run_jobs
 from admixk.settings import Optimiser
 
 
@@ -34,9 +34,7 @@ def test_every_instruction_set_agrees_with_the_scalar_twin(method, k):
     g = admixk.simulate.discrete(67, 275, 3, missing=0.1)
     job = Job(k, "start", 1, twins.random_start(67, 275, k))
     runs = [
-        _core.run_jobs(g.calls, None, [job], Optimiser(method, "float64", 1, instruction_set=name), 2, None)[
-            0
-        ]
+        run_jobs(g.calls, [job], Optimiser(method, "float64", 1, instruction_set=name), 2)[0]
         for name in _core.instruction_sets()
     ]
     for run in runs:

@@ -7,7 +7,7 @@ import pytest
 
 import admixk
 from admixk import AdmixkError
-from admixk.folder import TABLES
+from admixk.folder.record import TABLES
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_a_different_result_is_replaced_only_on_request(result, small, tmp_path)
     result.save(tmp_path)
     result.save(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(AdmixkError, match=r"seed \(1\)"):
+    with pytest.raises(AdmixkError, match=r"seed 1 \(not 2\)"):
         admixk.sweep(small, range(1, 4), starts=2, seed=2, out=tmp_path, progress=pytest.fail)
     admixk.sweep(small, 2, out=tmp_path, overwrite=True)
     assert sorted(path.name for path in tmp_path.glob("*.Q")) == ["discrete.2.Q"]

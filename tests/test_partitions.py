@@ -11,6 +11,7 @@ from admixk import Genotypes, Options, _core, simulate
 from admixk.criteria import Inputs, puechmaille
 from admixk.criteria.dirichlet_process import concentration_for
 from admixk.criteria.regularisation import delaunay_neighbours
+from admixk.work import Runner
 
 pytestmark = pytest.mark.filterwarnings("error")
 PARTITIONS = ["dirichlet_process", "baps", "regularisation"]
@@ -82,7 +83,9 @@ def count_clusters(*runs, **options):
     """Puechmaille's findings for runs at one K, with two populations of three and one individual of none."""
     g = located(Genotypes.from_array(np.eye(7, dtype=int)), population=[*"aaabbb", None])
     ancestries = {len(runs[0][0]): [np.array(q, float) for q in runs]}
-    return puechmaille.measure(Inputs(g, np.ones(7, bool), ancestries, Options(**options), 1, 1, None))
+    return puechmaille.measure(
+        Inputs(g, np.ones(7, bool), ancestries, Options(**options), 1, Runner(g.calls, 1, 1))
+    )
 
 
 @pytest.mark.parametrize("k", [2, 3])

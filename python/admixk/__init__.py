@@ -7,6 +7,7 @@ from admixk._core import __version__
 from admixk.diagnosis import diagnose
 from admixk.diagnosis.distance import Distances, isolation_by_distance
 from admixk.errors import AdmixkError
+from admixk.estimator import Admixture
 from admixk.export import write_plink
 from admixk.fitting import Fit, fit
 from admixk.folds import fold_numbers
@@ -14,12 +15,13 @@ from admixk.genotypes import Genotypes
 from admixk.hierarchical import Hierarchy, hierarchy
 from admixk.importing import import_runs
 from admixk.inspection import Info, info, relatives
+from admixk.loading import load, write_report
 from admixk.options import Options
 from admixk.projection import Projection, project
 from admixk.quality import qc
 from admixk.readers import read
 from admixk.resampling import Uncertainty, bootstrap
-from admixk.result import SweepResult, load, write_report
+from admixk.result import SweepResult
 from admixk.sampling import Samples, sample
 from admixk.spatial import Geogenetic, Layers, construct, spacemix
 from admixk.spectrum import Spectrum, pca
@@ -28,6 +30,7 @@ from admixk.verdicts import Diagnosis
 
 __all__ = [
     "AdmixkError",
+    "Admixture",
     "Diagnosis",
     "Distances",
     "Fit",

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +7,18 @@ from numpy.typing import NDArray
 from admixk.runs import Job
 from admixk.sampling import Sampler
 from admixk.settings import Optimiser
+from admixk.work import Deliver, Part
 
 __version__: str
 MAX_K: int
+LARGE_DATA: int
 
 class Calls:
+    def __init__(self, packed: bytes) -> None: ...
+    @staticmethod
+    def open_packed(path: Path) -> Calls: ...
+    def write_packed(self, path: Path) -> None: ...
+    def bed_file(self) -> tuple[Path, int, NDArray[np.uintp]] | None: ...
     @staticmethod
     def read_bed(path: Path, n_individuals: int, n_loci: int) -> Calls: ...
     def write_bed(self, path: Path) -> None: ...
@@ -56,20 +63,17 @@ class Folds:
     def n_folds(self) -> int: ...
     def numbers(self) -> NDArray[np.uint8]: ...
 
-class Score:
-    log_likelihood: float
-    genotypes: int
-    constant: float
-    saturated: float
-
-class Run:
-    q: NDArray[np.float64]
-    p: NDArray[np.float64]
-    fitted: Score
-    hidden: Score | None
-    iterations: int
-    converged: bool
-    resolution: float
+class Sweep:
+    def __init__(
+        self,
+        calls: Calls,
+        folds: Folds | None,
+        optimiser: Optimiser,
+        threads: int | None,
+        at_once: int | None,
+    ) -> None: ...
+    def find_axes(self, jobs: Sequence[Job], deliver: Deliver) -> None: ...
+    def run(self, jobs: Sequence[Job], axes: Sequence[Part | None], deliver: Deliver) -> None: ...
 
 def eigenpairs(matrix: NDArray[np.float64], n_vectors: int) -> tuple[list[float], NDArray[np.float64]]: ...
 
@@ -100,24 +104,20 @@ class Partitioner:
         most_sweeps: int,
     ) -> list[list[int]]: ...
 
-def sample(
+def run_chains(
     calls: Calls,
-    starts: Sequence[Sequence[NDArray[np.float64]]],
+    starts: Sequence[tuple[NDArray[np.float64], int]],
     sampler: Sampler,
     threads: int | None,
-    progress: Callable[[int], object] | None,
-) -> list[Posterior]: ...
+    at_once: int,
+    deliver: Deliver,
+) -> None: ...
+def summarise_chains(chains: Sequence[Part], start: NDArray[np.float64], sampler: Sampler) -> Posterior: ...
 def read_variants(path: Path, threads: int | None) -> tuple[Calls, str, list[str], str, int]: ...
 def best_match(reference: NDArray[np.float64], q: NDArray[np.float64]) -> list[int]: ...
 def instruction_sets() -> list[str]: ...
 def linkage_blocks(
     contigs: NDArray[np.uint32], positions: NDArray[np.int64], n_folds: int
 ) -> NDArray[np.uintp]: ...
-def run_jobs(
-    calls: Calls,
-    folds: Folds | None,
-    jobs: Sequence[Job],
-    optimiser: Optimiser,
-    threads: int | None,
-    progress: Callable[[int], object] | None,
-) -> list[Run]: ...
+def axes_for(k: int) -> int: ...
+def available_cores() -> int: ...

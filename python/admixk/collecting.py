@@ -7,15 +7,34 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk import _core
-from admixk.criteria import Evidence, Findings, Inputs, evaluate, recommend
+from admixk.criteria import Evidence, Findings, evaluate, recommend
 from admixk.fitting import fit_of_run
+from admixk.inspection import RELATIVES
 from admixk.matching import Matched, match, mode_table
 from admixk.result import SweepResult
-from admixk.runs import Job
-from admixk.supervision import Supervision
+from admixk.runs import Job, Run
+from admixk.work import Part
 
-Runs = list[tuple[Job, _core.Run]]
+Runs = list[tuple[Job, Run]]
+
+
+class Collector:
+    """Takes runs in any order. Only the best start of each K keeps its P, and the earlier wins a tie."""
+
+    def __init__(self) -> None:
+        self._runs: dict[Job, Run] = {}
+        self._best: dict[int, Job] = {}
+
+    def receive(self, job: Job, part: Part) -> None:
+        self._runs[job] = Run.of(part)
+        if job.role == "start" and (rival := self._best.setdefault(job.k, job)) is not job:
+            self._best[job.k], worse = sorted(
+                (job, rival), key=lambda start: (-self._runs[start].fitted.log_likelihood, start.number)
+            )
+            self._runs[worse] = replace(self._runs[worse], p=np.empty(0))
+
+    def runs(self) -> Runs:
+        return sorted(self._runs.items(), key=lambda run: (run[0].k, run[0].role == "fold", run[0].number))
 
 
 def _ranked(runs: Runs) -> dict[int, Runs]:
@@ -32,16 +51,13 @@ def ancestries(runs: Runs, called: NDArray[np.bool_]) -> dict[int, list[NDArray[
 
 
 def collect(
-    inputs: Inputs,
-    runs: Runs,
-    findings: list[Findings],
-    relatives: pl.DataFrame,
-    supervision: Supervision | None,
-    info: dict[str, Any],
+    individuals: pl.DataFrame, loci: pl.DataFrame, runs: Runs, findings: list[Findings], info: dict[str, Any]
 ) -> SweepResult:
-    g, called, ranked = inputs.g, inputs.called, _ranked(runs)
+    uncalled = individuals["individual"].is_in(info["input"]["individuals_without_calls"])
+    called, ranked = ~uncalled.to_numpy(), _ranked(runs)
     known = {
-        k: [np.where(called[:, None], q, np.nan) for q in starts] for k, starts in inputs.ancestries.items()
+        k: [np.where(called[:, None], q, np.nan) for q in starts]
+        for k, starts in ancestries(runs, called).items()
     }
     # Clusters that were given their starts keep the caller's numbers.
     matched = match(known, across_k=info["settings"]["init"] == "default")
@@ -51,12 +67,11 @@ def collect(
         for (job, _), mode in zip(starts, matched[k].modes, strict=True)
     }
     starts = [(job, run) for job, run in runs if job.role == "start"]
-    called_loci = g.calls.locus_totals(inputs.threads)[:, 0] > 0
     evidence = Evidence(
         runs=_start_table(starts, modes),
         folds=_fold_table(runs),
         n_individuals=int(called.sum()),
-        n_free_frequencies=int((g.calls.n_alleles()[called_loci] - 1).sum()),
+        n_free_frequencies=info["input"]["n_free_frequencies"],
         n_genotypes=starts[0][1].fitted.genotypes,
         tolerance=starts[0][1].resolution,
     )
@@ -65,7 +80,7 @@ def collect(
     tables = {name: table for found in findings for name, table in found.tables.items()}
     if "posterior" in tables:
         tables["posterior"] = _renumbered(tables["posterior"], matched)
-    fits = {k: fit_of_run(*starts[0], called, supervision) for k, starts in ranked.items()}
+    fits = {k: fit_of_run(*starts[0], called, info["input"].get("labels")) for k, starts in ranked.items()}
     return SweepResult(
         criteria=criteria,
         choices=choices,
@@ -76,9 +91,9 @@ def collect(
         modes=mode_table(
             matched, {k: [run.fitted.log_likelihood for _, run in starts] for k, starts in ranked.items()}
         ),
-        individuals=g.individuals,
-        loci=g.loci,
-        relatives=relatives,
+        individuals=individuals,
+        loci=loci,
+        relatives=pl.DataFrame(schema=RELATIVES),
         fits={
             k: replace(fit, q=matched[k].ancestries[0], p=fit.p[matched[k].order]) for k, fit in fits.items()
         },

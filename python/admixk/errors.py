@@ -7,9 +7,15 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from pathlib import Path
 
+LOGGER = logging.getLogger("admixk")
+
 
 class AdmixkError(ValueError):
     """Bad input. The message names the place, the fault and the remedy."""
+
+
+class Stopped(AdmixkError):
+    """The disk or the cluster failed, through no fault of the data."""
 
 
 @contextmanager
@@ -18,12 +24,23 @@ def file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise AdmixkError(f"{error.filename or path}: {error.strerror or error}.") from error
+        raise Stopped(f"{error.filename or path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def need_extra(purpose: str, extra: str) -> Iterator[None]:
+    """Goes around the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise AdmixkError(
+            f"{purpose} needs an extra ({error}). Run: pip install 'admixk[{extra}]'"
+        ) from error
 
 
 def warn(note: str) -> str:
     """Log a note that the result also keeps."""
-    logging.getLogger("admixk").warning("%s", note)
+    LOGGER.warning("%s", note)
     return note
 
 

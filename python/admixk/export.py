@@ -5,10 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.writing import refuse_existing, staged, write_table
 
 
+@fork_safe
 def write_plink(g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
     """Write diploid SNPs as PREFIX.bed, .bim and .fam, and return the paths.
 

@@ -1,16 +1,21 @@
 """One maximum-likelihood fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
+from admixk.checks import Start, check_k, check_start, find_called, note_uncalled
+from admixk.costs import Workload
 from admixk.errors import AdmixkError, counted, warn
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.runs import Job, Start, check_k, check_start, find_called, note_uncalled
+from admixk.runs import Job, Run, run_jobs
 from admixk.settings import TOLERANCE, Optimiser, check_threads
 from admixk.supervision import Labels, Supervision
+from admixk.work.memory import Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +47,8 @@ class Fit:
     labelled: tuple[int, ...] | None = field(default=None, repr=False)
 
 
-def fit_of_run(job: Job, run: _core.Run, called: NDArray[np.bool_], supervision: Supervision | None) -> Fit:
-    q = run.q.reshape(len(called), -1)
-    q[~called] = np.nan
+def fit_of_run(job: Job, run: Run, called: NDArray[np.bool_], labels: Sequence[str] | None) -> Fit:
+    q = np.where(called[:, None], run.q.reshape(len(called), -1), np.nan)
     k, score = q.shape[1], run.fitted
     return Fit(
         k=k,
@@ -54,11 +58,12 @@ def fit_of_run(job: Job, run: _core.Run, called: NDArray[np.bool_], supervision:
         log_likelihood_admixture=score.log_likelihood - score.constant,
         iterations=run.iterations,
         converged=run.converged,
-        labels=supervision.names if supervision else None,
+        labels=tuple(labels) if labels else None,
         labelled=None if job.labelled is None else tuple(job.labelled),
     )
 
 
+@fork_safe
 def fit(
     g: Genotypes,
     k: int | None = None,
@@ -72,6 +77,7 @@ def fit(
     init: Start | None = None,
     mask: ArrayLike | None = None,
     supervised: Labels | None = None,
+    memory: float | None = None,
 ) -> Fit:
     """Fit the admixture model with `k` sources by maximum likelihood.
 
@@ -104,12 +110,15 @@ def fit(
     if supervision:
         supervision.check([k], init is not None, method)
         job = supervision.apply(job, g)
-    (run,) = _core.run_jobs(g.calls, None, [job], optimiser, threads, None)
+    Workload(Shape.of(g.calls), [job], precision).fit_to_memory(threads or _core.available_cores(), memory)
+    (run,) = run_jobs(g.calls, [job], optimiser, threads)
     if not run.converged:
         notes.append(
             warn(f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged.")
         )
-    return replace(fit_of_run(job, run, called, supervision), notes=tuple(notes))
+    return replace(
+        fit_of_run(job, run, called, supervision.names if supervision else None), notes=tuple(notes)
+    )
 
 
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:

@@ -1,18 +1,45 @@
 """Which calls each cross-validation fold hides."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk import _core
+from admixk import _core, work
 from admixk.errors import AdmixkError, one_of, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.settings import check_seed
 
 MAX_FOLDS = 100
 
 
-def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _core.Folds | None:
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`cells` has each locus's block, to be dealt to folds, or else each entry's fold, from 0."""
+
+    n_folds: int
+    n_individuals: int
+    cells: NDArray[Any]
+    seed: int = 0
+    whole_individuals: bool = False
+
+    def folds(self) -> _core.Folds:
+        if self.cells.ndim == 2:
+            return _core.Folds.explicit(self.cells, self.n_folds)
+        return _core.Folds.deal(
+            self.n_individuals, self.cells, self.n_folds, self.seed, self.whole_individuals
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        return work.digest(self.n_folds, self.cells, self.seed, self.whole_individuals)
+
+
+def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> Layout | None:
     """The folds for a count or for an array of fold numbers. A count of 0 gives none."""
     one_of("holdout", holdout, ["blocks", "entries", "chromosomes", "individuals"])
     if np.ndim(folds) > 0:
@@ -33,16 +60,17 @@ def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> _c
     else:
         # With two folds and two blocks, half the individuals would share no training locus with the rest.
         blocks = _blocks(g, 8 if count == 2 else count)
-    return _core.Folds.deal(g.n_individuals, blocks, count, seed, holdout == "individuals")
+    return Layout(count, g.n_individuals, blocks, seed, holdout == "individuals")
 
 
+@fork_safe
 def fold_numbers(
     g: Genotypes, folds: int = 5, *, holdout: str = "blocks", seed: int = 1
 ) -> NDArray[np.uint8]:
     """The fold, from 1, that hides each (individual, locus) in a `sweep` with these settings."""
     layout = lay_out(g, whole_number("folds", folds, 2, MAX_FOLDS), holdout, check_seed(seed))
     assert layout is not None
-    return layout.numbers() + np.uint8(1)
+    return layout.folds().numbers() + np.uint8(1)
 
 
 def _blocks(g: Genotypes, count: int) -> NDArray[np.uintp]:
@@ -68,7 +96,7 @@ def _chromosomes(g: Genotypes, count: int) -> NDArray[np.uintp]:
     return np.argsort(np.argsort(-sizes, kind="stable"))[contigs].astype(np.uintp)
 
 
-def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:
+def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> Layout:
     shape = (g.n_individuals, g.n_loci)
     if numbers.shape != shape:
         raise AdmixkError(f"An array of folds must be individuals x loci, {shape}, not {numbers.shape}.")
@@ -78,4 +106,4 @@ def _explicit(g: Genotypes, numbers: NDArray[np.generic]) -> _core.Folds:
             f"Folds must be numbered 1, 2, 3 and so on without gaps, 2 to {MAX_FOLDS} of them. "
             f"The array has {len(used)} different values, from {used[0]} to {used[-1]}."
         )
-    return _core.Folds.explicit(numbers.astype(np.uint8) - np.uint8(1), len(used))
+    return Layout(len(used), g.n_individuals, numbers.astype(np.uint8) - np.uint8(1))

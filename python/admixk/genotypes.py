@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 
 if TYPE_CHECKING:
     from polars._typing import IntoExpr
@@ -52,6 +53,7 @@ class Genotypes:
     truth: Truth | None = None
 
     @staticmethod
+    @fork_safe
     def from_array(counts: Any, *, samples: Any = None, ploidy: ArrayLike | None = None) -> "Genotypes":
         """Genotypes from data in memory.
 
@@ -87,6 +89,7 @@ class Genotypes:
         return int(n_alleles.sum()) if n_alleles.max() > 2 else self.n_loci
 
     @property
+    @fork_safe
     def alleles(self) -> pl.DataFrame:
         """A row per column of a fit's `p`: `locus` and `allele`."""
         return allele_table(self.loci)
@@ -111,6 +114,12 @@ def require_genotypes(g: Genotypes) -> Genotypes:
             "Make them with admixk.read(path) or admixk.Genotypes.from_array(counts)."
         )
     return g
+
+
+def even_frequencies(calls: _core.Calls) -> NDArray[np.float64]:
+    """A row of P in which each locus's alleles are equally common."""
+    n_alleles = calls.n_alleles()
+    return np.repeat(1 / n_alleles, n_alleles) if n_alleles.max() > 2 else np.full(calls.n_loci, 0.5)
 
 
 def numbered_individuals(count: int) -> pl.DataFrame:

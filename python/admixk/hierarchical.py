@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, number, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.result import SweepResult
 from admixk.sweeping import sweep
@@ -34,6 +35,7 @@ class Hierarchy:
     results: dict[str, SweepResult] = field(repr=False)
 
 
+@fork_safe
 def hierarchy(
     g: Genotypes,
     k: int | Iterable[int] | None = None,

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import counted, listing
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.settings import check_threads
 from admixk.writing import refuse_existing, staged, write_table
@@ -25,6 +26,7 @@ RELATIVES = {
 }
 
 
+@fork_safe
 def relatives(g: Genotypes, *, threads: int | None = None) -> pl.DataFrame:
     """Pairs of duplicates or clones, and of relatives of the first or second degree.
 
@@ -85,6 +87,7 @@ class Info:
     relatives: pl.DataFrame
     notes: list[str]
 
+    @fork_safe
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the four tables to a folder, as info.NAME.tsv."""
         tables = {
@@ -96,6 +99,7 @@ class Info:
                 write_table(table, stage / name)
 
 
+@fork_safe
 def info(g: Genotypes, *, threads: int | None = None) -> Info:
     """The layout, ploidy and missingness of genotypes, with any duplicates and relatives."""
     threads = check_threads(threads)

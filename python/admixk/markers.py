@@ -20,6 +20,10 @@ FEW_LOCI = 5000
 RUN = 2500
 
 
+def rows_in_order(g: Genotypes) -> Indices:
+    return in_order(g)["row"].explode().to_numpy().astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Markers:
     """Calls at varying loci, in order of position. `rows` are their individuals' rows in the data."""
@@ -30,8 +34,12 @@ class Markers:
 
     @staticmethod
     def of(g: Genotypes, called: NDArray[np.bool_], threads: int | None) -> "Markers":
-        calls = g.calls.select_loci(in_order(g)["row"].explode().to_list())
-        return Markers(calls, np.arange(g.n_individuals), threads).keep(np.flatnonzero(called))
+        return Markers.at(g.calls, rows_in_order(g), called, threads)
+
+    @staticmethod
+    def at(calls: _core.Calls, loci: Indices, called: NDArray[np.bool_], threads: int | None) -> "Markers":
+        everybody = Markers(calls.select_loci(loci.tolist()), np.arange(len(called)), threads)
+        return everybody.keep(np.flatnonzero(called))
 
     def keep(self, individuals: Indices) -> "Markers":
         calls = self.calls

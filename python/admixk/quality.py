@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, counted, listing, number, warn, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.readers.sheet_ids import find_listed
 from admixk.settings import check_threads
@@ -23,6 +24,7 @@ RAD_NAME = r"^(?:loc)?(\d+)[:_](?:pos)?\d+"
 LONGEST_RAD_LOCUS = 10_000
 
 
+@fork_safe
 def qc(
     g: Genotypes,
     *,

@@ -1,18 +1,24 @@
 """Standard errors of ancestry, by a block bootstrap over loci."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.costs import replicate_names
 from admixk.errors import AdmixkError, whole_number
 from admixk.fitting import Fit
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
-from admixk.quality import in_order, qc
-from admixk.runs import Job
-from admixk.settings import Optimiser, check_threads
+from admixk.markers import rows_in_order
+from admixk.quality import qc
+from admixk.runs import Job, run_jobs
+from admixk.settings import Optimiser, check_seed, check_threads
+from admixk.work import Deliver, Part, Runner, digest, memory
 
 # In a human genome each is 15 megabases, far beyond most linkage.
 MOST_BLOCKS = 200
@@ -29,6 +35,7 @@ class Uncertainty:
     bias: NDArray[np.float64] = field(repr=False)
 
 
+@fork_safe
 def bootstrap(
     g: Genotypes,
     fit: Fit,
@@ -48,22 +55,77 @@ def bootstrap(
     g = g if require_genotypes(g).n_frequencies == fit.p.shape[1] else qc(g)
     if (g.n_individuals, g.n_frequencies) != (len(fit.q), fit.p.shape[1]):
         raise AdmixkError("This fit was not made from these genotypes. Give those that were fitted.")
-    optimiser, n_alleles = Optimiser(tolerance=TOLERANCE, seed=seed), g.calls.n_alleles()
-    random = np.random.default_rng(optimiser.seed)
+    return refit(Runner(g.calls, threads or _core.available_cores(), 1), g, fit, replicates, seed, progress)
+
+
+class Replicate(NamedTuple):
+    name: str
+    number: int
+    blocks: NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """The stage. `job` starts from the fit to all loci."""
+
+    job: Job
+    blocks: list[NDArray[np.intp]]
+    seed: int
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(self.job.init, self.job.labelled, self.seed)
+
+    def basis(self, task: Replicate) -> object:
+        return self._digest, task.blocks
+
+    def memory(self, shape: memory.Shape, task: Replicate, threads: int) -> int:
+        return memory.for_run(shape, self.job.k, "float32", threads)
+
+    def perform(
+        self, calls: _core.Calls, tasks: Sequence[Replicate], threads: int, at_once: int, deliver: Deliver
+    ) -> None:
+        assert self.job.init
+        (q, p), n_alleles = self.job.init, calls.n_alleles()
+        optimiser = Optimiser(tolerance=TOLERANCE, seed=self.seed)
+        for index, task in enumerate(tasks):
+            loci = np.concatenate([self.blocks[block] for block in task.blocks])
+            job = replace(self.job, init=(q, p[:, _columns(n_alleles, loci)]))
+            (run,) = run_jobs(calls.select_loci(loci.tolist()), [job], optimiser, threads)
+            found = run.q.reshape(q.shape)
+            deliver(index, {"q": found[:, _core.best_match(q, found)]})
+
+
+def refit(
+    runner: Runner,
+    g: Genotypes,
+    fit: Fit,
+    replicates: int,
+    seed: int,
+    progress: Callable[[int], object] | None,
+) -> Uncertainty:
+    random = np.random.default_rng(check_seed(seed))
     count = min(max(g.n_loci // 25, FEWEST_BLOCKS), MOST_BLOCKS, g.n_loci)
-    blocks = np.array_split(in_order(g)["row"].explode().to_numpy(), count)
-    job = Job(fit.k, "start", 1, labelled=None if fit.labelled is None else list(fit.labelled))
-    q, sums, squares = np.nan_to_num(fit.q, nan=1 / fit.k), np.zeros_like(fit.q), np.zeros_like(fit.q)
-    for replicate in range(replicates):
-        loci = np.concatenate([blocks[block] for block in random.integers(count, size=count)])
-        start = replace(job, init=(q, fit.p[:, _columns(n_alleles, loci)]))
-        (run,) = _core.run_jobs(g.calls.select_loci(loci.tolist()), None, [start], optimiser, threads, None)
-        refit = run.q.reshape(q.shape)
-        change = refit[:, _core.best_match(q, refit)] - fit.q
-        sums += change
-        squares += change**2
+    tasks = [
+        Replicate(name, number, random.integers(count, size=count).astype(np.uint8))
+        for number, name in enumerate(replicate_names(replicates))
+    ]
+    labelled = None if fit.labelled is None else list(fit.labelled)
+    job = Job(fit.k, "start", 1, (np.nan_to_num(fit.q, nan=1 / fit.k), fit.p), labelled)
+    totals, early, added = np.zeros((2, *fit.q.shape)), dict[int, NDArray[np.float64]](), 0
+
+    def receive(task: Replicate, part: Part) -> None:
+        nonlocal added
+        early[task.number] = part["q"] - fit.q
+        # Added in order, so that the bits do not depend on which ended first.
+        while (change := early.pop(added, None)) is not None:
+            totals[:] += change, change**2
+            added += 1
         if progress:
-            progress(replicate + 1)
+            progress(added + len(early))
+
+    runner.complete(Replicates(job, np.array_split(rows_in_order(g), count), int(seed)), tasks, receive)
+    sums, squares = totals
     return Uncertainty(
         np.sqrt(np.maximum(squares - sums**2 / replicates, 0) / (replicates - 1)), sums / replicates
     )

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from admixk import clusters, folder
 from admixk.errors import AdmixkError, listing, whole_number
 from admixk.fitting import Fit
+from admixk.folder.tables import record_of
+from admixk.forking import fork_safe
 from admixk.genotypes import allele_table
 from admixk.verdicts import Diagnosis
 
@@ -34,6 +36,7 @@ class SweepResult:
             sampler `chains`, `posterior` and `traces`.
         info: The input, settings and notes, as written to `run.json`.
         diagnosis: What `admixk.diagnose` said, if the sweep was asked to run it.
+        missing: Empty, unless it was loaded from an unfinished folder. Then the runs and steps that are left.
     """
 
     recommended_k: int | None
@@ -51,6 +54,7 @@ class SweepResult:
     tables: dict[str, pl.DataFrame] = field(repr=False)
     info: dict[str, Any] = field(repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
+    missing: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def notes(self) -> list[str]:
@@ -58,6 +62,7 @@ class SweepResult:
         return list(self.info["notes"])
 
     @property
+    @fork_safe
     def alleles(self) -> pl.DataFrame:
         """A row per column of a fit's `p`: `locus` and `allele`."""
         return allele_table(self.loci)
@@ -68,6 +73,7 @@ class SweepResult:
             raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits) or 'none'}.")
         return self.fits[k]
 
+    @fork_safe
     def ancestry(self, k: int | None = None, mode: int | None = None) -> pl.DataFrame:
         """A row per individual and cluster: the individual's columns, `cluster`, `proportion`.
 
@@ -89,22 +95,26 @@ class SweepResult:
         )
 
     @property
+    @fork_safe
     def clusters(self) -> pl.DataFrame:
         """A row per K and cluster: its share of all ancestry, and those whose main source it is, if any."""
         return clusters.sizes(self.fits)
 
     @property
+    @fork_safe
     def fst(self) -> pl.DataFrame:
         """A row per K and pair of clusters."""
         return clusters.fst(self.fits, self.loci)
 
     @property
+    @fork_safe
     def components(self) -> pl.DataFrame:
         """A row per individual: its columns, and its principal components."""
         return self.individuals.join(
             self._table("components", "eigen"), on="individual", maintain_order="left"
         )
 
+    @fork_safe
     def posterior(self, k: int) -> pl.DataFrame:
         """A row per parameter of the Gibbs sampler, with its mean, 95% interval, R-hat and ESS."""
         return self._table("posterior", "dic").filter(k=self.fit(k).k).drop("k")
@@ -114,22 +124,34 @@ class SweepResult:
             raise AdmixkError(f'This result has no {name}. Sweep with criteria=["{criterion}"].')
         return self.tables[name]
 
+    @fork_safe
     def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
         """Write the result folder. A different result there is replaced only with `overwrite`."""
-        folder.write(Path(path), self, overwrite)
-        if report:
-            folder.add_report(Path(path), self.report())
+        self.require_tables("be saved")
+        with folder.hold(Path(path), overwrite) as held:
+            held.claim(record_of(self))
+            with held.making({}, ["tables", "report"] if report else ["tables"], {}):
+                held.write(self)
+                if report:
+                    held.add_report(self.report())
 
+    def require_tables(self, purpose: str) -> None:
+        if self.missing and self.recommended_k is None:
+            raise AdmixkError(f"This result cannot {purpose} yet. {self.recommendation}")
+
+    @fork_safe
     def report(self) -> str:
         """The page that `report.html` holds."""
         from admixk.report import render
 
+        self.require_tables("have a report")
         return render(self)
 
-    def _repr_html_(self) -> str:
+    @fork_safe
+    def _repr_html_(self) -> str | None:
         from admixk.report import summarise
 
-        return summarise(self)
+        return None if self.missing else summarise(self)
 
 
 def long_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
@@ -137,13 +159,3 @@ def long_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataF
     return individuals[np.repeat(np.arange(n), k)].with_columns(
         cluster=pl.Series(np.tile(np.arange(1, k + 1), n)), proportion=pl.Series(q.ravel(), nan_to_null=True)
     )
-
-
-def write_report(path: str | PathLike[str]) -> Path:
-    """Write a result folder's `report.html` again, and return its path."""
-    return folder.add_report(Path(path), load(path).report())
-
-
-def load(path: str | PathLike[str]) -> SweepResult:
-    """Open a folder written by `SweepResult.save` or by the command line."""
-    return SweepResult(**folder.read(Path(path)))

@@ -1,20 +1,23 @@
-"""Jobs for the Rust core, and the checks that come before any of them runs."""
+"""Runs of the optimiser in the Rust core, and the principal axes that they start from."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError, counted, listing, warn, whole_number
-from admixk.genotypes import Genotypes, require_genotypes
+from admixk.folds import Layout
+from admixk.settings import Optimiser
+from admixk.work import Deliver, Part, Runner, memory
+from admixk.work.progress import UNCOUNTED
 
 Role = Literal["start", "fold"]
-Start = tuple[ArrayLike, ArrayLike]
+Floats = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """One run: a start on all calls, or a fit without one fold. `number` counts from 1.
 
@@ -24,44 +27,117 @@ class Job:
     k: int
     role: Role
     number: int
-    init: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    init: tuple[Floats, Floats] | None = None
     labelled: list[int] | None = None
     holds_frequencies: bool = False
 
+    @property
+    def name(self) -> str:
+        return f"k{self.k}.{self.role}{self.number}"
 
-def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
-    """Which individuals have at least one call."""
-    called: NDArray[np.bool_] = require_genotypes(g).calls.individual_totals(threads)[:, 0] > 0
-    if not called.any():
-        raise AdmixkError(f"{g.source or 'The data'}: every call is missing, so there is nothing to fit.")
-    return called
-
-
-def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[str]:
-    names = g.individuals["individual"].filter(~called)
-    if names.is_empty():
-        return []
-    return [warn(f"No calls, so no ancestry, for {counted(len(names), 'individual')}: {listing(names)}.")]
+    @property
+    def axes(self) -> str | None:
+        """The name of the axes that it starts from, which it shares with other jobs."""
+        if self.k == 1 or self.init is not None:
+            return None
+        return f"{UNCOUNTED}{_core.axes_for(self.k)}" + (f".fold{self.number}" if self.role == "fold" else "")
 
 
-def check_k(k: object, called: NDArray[np.bool_]) -> int:
-    k = whole_number("K", k, 1, _core.MAX_K)
-    if k > called.sum():
-        raise AdmixkError(
-            f"K = {k} is impossible: the data have only {counted(int(called.sum()), 'individual')} "
-            f"with calls. Choose K from 1 to {called.sum()}."
+class Score(NamedTuple):
+    log_likelihood: float
+    genotypes: int
+    constant: float
+    saturated: float
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`q` and `p` are flat, and empty if they were not kept."""
+
+    q: Floats
+    p: Floats
+    fitted: Score
+    hidden: Score | None
+    iterations: int
+    converged: bool
+    resolution: float
+
+    @staticmethod
+    def of(part: Part) -> "Run":
+        scores: Part = {name: part[name] and Score(*part[name]) for name in ("fitted", "hidden")}
+        return Run(**part | scores)
+
+
+def run_jobs(calls: _core.Calls, jobs: list[Job], optimiser: Optimiser, threads: int | None) -> list[Run]:
+    """A few starts, here and now."""
+    runs: dict[int, Part] = {}
+    _core.Sweep(calls, None, optimiser, threads, None).run(jobs, [None] * len(jobs), runs.__setitem__)
+    return [Run.of(runs[index]) for index in range(len(jobs))]
+
+
+class AxesFor(NamedTuple):
+    name: str
+    job: Job
+
+
+@dataclass(frozen=True, eq=False)
+class _OnFolds:
+    layout: Layout | None
+    optimiser: Optimiser
+
+    def _basis(self, job: Job) -> object:
+        folds = self.layout.digest if self.layout and job.role == "fold" else None
+        return astuple(replace(self.optimiser, instruction_set="")), folds
+
+    def _sweep(self, calls: _core.Calls, threads: int, at_once: int) -> _core.Sweep:
+        return _core.Sweep(
+            calls, self.layout.folds() if self.layout else None, self.optimiser.here(), threads, at_once
         )
-    return k
 
 
-def check_start(start: Start, g: Genotypes, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    shapes = (g.n_individuals, k), (k, g.n_frequencies)
-    try:
-        q, p = (np.array(part, dtype=np.float64) for part in start)
-    except (TypeError, ValueError) as error:
-        raise AdmixkError(f"init must give two arrays (q0, p0) of shapes {shapes}.") from error
-    if (q.shape, p.shape) != shapes:
-        raise AdmixkError(f"For K = {k}, init must have shapes {shapes}, not {q.shape, p.shape}.")
-    # An earlier fit has NaN for individuals without calls.
-    q[np.isnan(q).all(axis=1)] = 1 / k
-    return q, p
+class Axes(_OnFolds):
+    """A stage of its own, so that neither a worker nor a resumed sweep finds them again for each run."""
+
+    def basis(self, task: AxesFor) -> object:
+        return self._basis(task.job)
+
+    def memory(self, shape: memory.Shape, task: AxesFor, threads: int) -> int:
+        return memory.for_axes(shape, task.job.k, self.optimiser.precision, threads)
+
+    def perform(
+        self, calls: _core.Calls, tasks: Sequence[AxesFor], threads: int, at_once: int, deliver: Deliver
+    ) -> None:
+        self._sweep(calls, threads, at_once).find_axes([task.job for task in tasks], deliver)
+
+
+@dataclass(frozen=True, eq=False)
+class Fits(_OnFolds):
+    axes: dict[str, Part] = field(default_factory=dict)
+
+    def basis(self, task: Job) -> object:
+        return self._basis(task), task.init, task.labelled
+
+    def memory(self, shape: memory.Shape, task: Job, threads: int) -> int:
+        return memory.for_run(shape, task.k, self.optimiser.precision, threads)
+
+    def perform(
+        self, calls: _core.Calls, tasks: Sequence[Job], threads: int, at_once: int, deliver: Deliver
+    ) -> None:
+        def finished(index: int, part: Part) -> None:
+            # Of a fold, only the scores are of use.
+            deliver(index, part | {"q": np.empty(0), "p": np.empty(0)} if part["hidden"] else part)
+
+        axes = [self.axes.get(job.axes or "") for job in tasks]
+        self._sweep(calls, threads, at_once).run(tasks, axes, finished)
+
+    def complete(self, runner: Runner, jobs: list[Job], receive: Callable[[Job, Part], object]) -> None:
+        """Starts the runner's clock once it is known what is left to do."""
+        # The slowest go first, so that an executor's workers finish together.
+        pending = sorted(runner.recall(self, jobs, receive), key=lambda job: (job.role == "fold", -job.k))
+        wanted = {job.axes: AxesFor(job.axes, job) for job in pending if job.axes}
+        runner.progress.skip({job.axes for job in jobs if job.axes} - wanted.keys())
+        runner.progress.start()
+        axes: dict[str, Part] = {}
+        stage = Axes(self.layout, self.optimiser)
+        runner.complete(stage, list(wanted.values()), lambda task, part: axes.update({task.name: part}))
+        runner.compute(replace(self, axes=axes), pending, receive)

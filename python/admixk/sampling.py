@@ -1,22 +1,27 @@
 """The Gibbs sampler: posteriors of ancestry, drift, inbreeding and selfing."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.checks import find_called
+from admixk.costs import Workload, chain_names
 from admixk.errors import AdmixkError
 from admixk.fitting import fit
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.markers import Markers
+from admixk.markers import Indices, Markers, rows_in_order
 from admixk.options import Options
 from admixk.quality import qc
-from admixk.runs import find_called
+from admixk.runs import Job
+from admixk.settings import check_threads
+from admixk.work import Deliver, Part, Runner, memory
 
 # The cap on a chain, for each unit of effective sample size that is asked for.
 SWEEPS_PER_SAMPLE = 200
@@ -42,11 +47,44 @@ class Sampler:
     admixture: bool
     frequencies: str
     inbreeding: str | None
-    chains: int
     target_size: float
     most_sweeps: int
     seed: int
-    instruction_set: str
+    instruction_set: str = field(default_factory=lambda: _core.instruction_sets()[-1])
+
+
+class Chain(NamedTuple):
+    """`start` is the ancestry of the individuals with calls, and `number` counts from 0."""
+
+    name: str
+    start: NDArray[np.float64]
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """The stage. `loci` has their order."""
+
+    sampler: Sampler
+    loci: Indices
+    called: NDArray[np.bool_]
+
+    def basis(self, task: Chain) -> object:
+        return astuple(replace(self.sampler, instruction_set="")), task.start
+
+    def memory(self, shape: memory.Shape, task: Chain, threads: int) -> int:
+        return memory.for_chain(shape, task.start.shape[1])
+
+    def perform(
+        self, calls: _core.Calls, tasks: Sequence[Chain], threads: int, at_once: int, deliver: Deliver
+    ) -> None:
+        calls = Markers.at(calls, self.loci, self.called, threads).calls
+        if calls.n_loci == 0:
+            raise AdmixkError("no locus varies, so there is nothing to sample")
+        sampler = replace(self.sampler, instruction_set=_core.instruction_sets()[-1])
+        _core.run_chains(
+            calls, [(task.start, task.number) for task in tasks], sampler, threads, at_once, deliver
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +102,7 @@ class Samples:
     traces: pl.DataFrame
 
 
+@fork_safe
 def sample(g: Genotypes, k: int, *, seed: int = 1, threads: int | None = None, **options: Any) -> Samples:
     """Sample the posterior at one K, starting from `fit`, whose cluster numbers it keeps.
 
@@ -72,42 +111,51 @@ def sample(g: Genotypes, k: int, *, seed: int = 1, threads: int | None = None, *
             `chains`, `effective_size` and `sweeps`.
     """
     settings, g = Options.parse(options), qc(g)
-    start = fit(g, k, seed=seed, threads=threads)
-    markers = Markers.of(g, find_called(g, threads), threads)
-    return run_chains(markers, g.individuals, {start.k: [start.q]}, settings, int(seed), None)
+    start, threads = fit(g, k, seed=seed, threads=threads), check_threads(threads) or _core.available_cores()
+    load = Workload(memory.Shape.of(g.calls), [Job(start.k, "start", 1)], "float32", settings)
+    runner = Runner(g.calls, threads, load.fit_to_memory(threads, None))
+    return run_chains(runner, g, find_called(g, threads), {start.k: [start.q]}, settings, int(seed))
 
 
 def run_chains(
-    markers: Markers,
-    individuals: pl.DataFrame,
+    runner: Runner,
+    g: Genotypes,
+    called: NDArray[np.bool_],
     starts: dict[int, list[NDArray[np.float64]]],
     options: Options,
     seed: int,
-    progress: Callable[[int], object] | None,
 ) -> Samples:
-    if markers.calls.n_loci == 0:
-        raise AdmixkError("no locus varies, so there is nothing to sample")
+    """The chains of a K take its starts in turn."""
     sampler = Sampler(
         options.admixture,
         options.frequencies,
         options.inbreeding if isinstance(options.inbreeding, str) else None,
-        options.chains,
         math.inf if options.sweeps else options.effective_size,
         options.sweeps or math.ceil(SWEEPS_PER_SAMPLE * max(options.effective_size, 5)),
         seed,
-        _core.instruction_sets()[-1],
     )
-    ancestries = [[q[markers.rows] for q in fits[: options.chains]] for fits in starts.values()]
-    found = _core.sample(markers.calls, ancestries, sampler, markers.threads, progress)
-    ids = individuals["individual"].gather(markers.rows)
-    tables = [
-        [
-            table.select(pl.lit(k, pl.Int64).alias("k"), pl.all())
-            for table in _tables(posterior, k, ids, sampler)
-        ]
-        for k, posterior in zip(starts, found, strict=True)
+    ids, tables = g.individuals["individual"].filter(called), dict[int, list[pl.DataFrame]]()
+    ended: dict[int, dict[int, Part]] = {k: {} for k in starts}
+
+    def receive(chain: Chain, part: Part) -> None:
+        k = chain.start.shape[1]
+        ended[k][chain.number] = part
+        # Draws are large, so each K's are summed up as soon as they are all there.
+        if len(ended[k]) == options.chains:
+            parts = [part for _, part in sorted(ended.pop(k).items())]
+            posterior = _core.summarise_chains(parts, starts[k][0][called], sampler)
+            tables[k] = [
+                table.select(pl.lit(k, pl.Int64).alias("k"), pl.all())
+                for table in _tables(posterior, k, ids, sampler)
+            ]
+
+    chains = [
+        Chain(name, fits[number % len(fits)][called], number)
+        for k, fits in reversed(starts.items())
+        for number, name in enumerate(chain_names(k, options.chains))
     ]
-    return Samples(*map(pl.concat, zip(*tables, strict=True)))
+    runner.complete(Chains(sampler, rows_in_order(g), called), chains, receive)
+    return Samples(*map(pl.concat, zip(*(tables[k] for k in starts), strict=True)))
 
 
 def _tables(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sampler) -> list[pl.DataFrame]:

@@ -1,6 +1,6 @@
 """The optimiser's settings, checked once for `fit` and `sweep`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from admixk import _core
 from admixk.errors import number, one_of, whole_number
@@ -32,6 +32,10 @@ class Optimiser:
         self.fold_tolerance = number("fold_tolerance", self.fold_tolerance, 0, 1)
         self.shrink = number("shrink", self.shrink, 0, 1000)
         self.seed = check_seed(self.seed)
+
+    def here(self) -> "Optimiser":
+        """For this CPU, which may be a worker's."""
+        return replace(self, instruction_set=_core.instruction_sets()[-1])
 
 
 def check_seed(seed: object) -> int:

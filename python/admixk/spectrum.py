@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core, tracy_widom
+from admixk.checks import find_called
 from admixk.errors import whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.markers import Markers
-from admixk.runs import find_called
 from admixk.settings import check_threads
 
 Floats = NDArray[np.float64]
@@ -57,6 +58,7 @@ class Spectrum:
     notes: list[str]
 
 
+@fork_safe
 def pca(g: Genotypes, n_axes: int = N_AXES, *, threads: int | None = None) -> Spectrum:
     """The leading principal components, with a Tracy-Widom test of each.
 

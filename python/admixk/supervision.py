@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from admixk.errors import AdmixkError, counted, listing
-from admixk.genotypes import Genotypes
+from admixk.genotypes import Genotypes, even_frequencies
 from admixk.readers.text import fault, read_text
 from admixk.runs import Job
 
@@ -57,10 +57,8 @@ class Supervision:
     def apply(self, job: Job, g: Genotypes) -> Job:
         k = len(self.names)
         q = np.vstack([np.eye(k), np.full(k, 1 / k)])[self.clusters]
-        n_alleles = g.calls.n_alleles()
-        even = np.repeat(1 / n_alleles, n_alleles) if n_alleles.max() > 2 else np.full(g.n_loci, 0.5)
         labelled = [i for i, cluster in enumerate(self.clusters) if cluster >= 0]
-        return replace(job, init=(q, np.tile(even, (k, 1))), labelled=labelled)
+        return replace(job, init=(q, np.tile(even_frequencies(g.calls), (k, 1))), labelled=labelled)
 
 
 def _values(g: Genotypes, labels: Labels) -> list[Any]:

@@ -1,11 +1,12 @@
 """A sweep over K: several starts and cross-validation folds at each value."""
 
-import hashlib
 from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
-from itertools import islice
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,30 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, diagnosis, folder, resampling
-from admixk.collecting import Runs, ancestries, collect
+from admixk.checks import find_called, note_uncalled
+from admixk.collecting import Collector, Runs, ancestries, collect
+from admixk.costs import Workload
 from admixk.criteria import Inputs, gibbs, measure, select
 from admixk.criteria.recommendation import with_verdict
-from admixk.errors import AdmixkError, counted, listing, warn, whole_number
+from admixk.errors import counted, listing, warn, whole_number
 from admixk.folds import lay_out
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.inspection import RELATIVES, check_relatives
+from admixk.inspection import check_relatives
 from admixk.options import Options
+from admixk.planning import Init, check_ks, describe, list_jobs
 from admixk.quality import qc
 from admixk.result import SweepResult
-from admixk.runs import Job, Role, Start, check_k, check_start, find_called, note_uncalled
+from admixk.runs import Fits, Job
 from admixk.settings import FOLD_TOLERANCE, SHRINK, TOLERANCE, Optimiser, check_threads
 from admixk.supervision import Labels, Supervision
+from admixk.work import Runner, digest
+from admixk.work.memory import Shape
+from admixk.work.progress import UNCOUNTED, Progress
+from admixk.work.remote import Workers, connect
 
-DEFAULT_LARGEST_K = 8
 
-
+@fork_safe
 def sweep(
     g: Genotypes,
     k: int | Iterable[int] | None = None,
@@ -47,7 +55,7 @@ def sweep(
     tolerance: float = TOLERANCE,
     fold_tolerance: float = FOLD_TOLERANCE,
     precision: str = "float32",
-    init: Callable[[int, Role, int], Start] | None = None,
+    init: Init | None = None,
     supervised: Labels | None = None,
     bootstrap: int = 0,
     keep_failed: bool = False,
@@ -56,6 +64,8 @@ def sweep(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     report: bool = True,
+    executor: Executor | str | None = None,
+    memory: float | None = None,
     **options: Any,
 ) -> SweepResult:
     """Fit each K several times, cross-validate it, and recommend one.
@@ -66,7 +76,7 @@ def sweep(
         folds: The number of folds, 0 to skip cross-validation, or an individuals x loci array of
             fold numbers from 1.
         seed: The same seed gives the same bits, whatever `threads` and the other values of K.
-        threads: By default, one per available core.
+        threads: By default, one per available core. With an executor, also those of each run.
         criteria: Costly criteria to add to the cheap ones, or "all": "dic", "ln_pd" and "delta_k_ln_pd",
             which share their chains, "dirichlet_process", "baps" and "regularisation".
         diagnose: Whether to run `admixk.diagnose` too, as the command line does, and keep it in the result.
@@ -88,140 +98,123 @@ def sweep(
             cover only the loci that are used.
         find_relatives: Whether to look for duplicates and close relatives. None is removed.
         progress: Called with (finished runs and chains, all of them), on the calling thread.
-        out: A folder to save the result in. It is checked before any run starts.
+        out: A folder for the result, where each run is stored as it ends. Runs that it has are not made
+            again, so the same call resumes, and a wider one adds to it.
         overwrite: Whether to replace a different result in `out`.
         report: Whether to write `report.html` there.
+        executor: Where to make the runs and chains: a `concurrent.futures.Executor`, such as Dask's
+            `client.get_executor()`, or the address of a Dask scheduler.
+        memory: The gigabytes that this process may use. By default, what is free within any limits.
         options: The criteria's settings, such as `inbreeding=True`. `admixk.Options` lists them.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
-    starts, threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
-    g = qc(g, keep_failed=keep_failed)
+    starts, asked_threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
+    g, threads = qc(g, keep_failed=keep_failed), asked_threads or _core.available_cores()
     called = find_called(g, threads)
     supervision = None if supervised is None else Supervision.of(g, supervised)
-    ks = _check_ks(len(supervision.names) if supervision and k is None else k, called)
+    ks = check_ks(len(supervision.names) if supervision and k is None else k, called)
     bootstrap = 0 if bootstrap == 0 else whole_number("bootstrap", bootstrap, 2, 10**6)
     measured, tuning = select(criteria, len(ks)), Options.parse(options)
     layout = lay_out(g, folds, holdout, optimiser.seed)
-    n_folds = layout.n_folds if layout else 0
-    starts = 1 if supervision else starts
-    jobs = _plan(g, ks, {"start": starts, "fold": n_folds}, init)
+    n_folds, starts = layout.n_folds if layout else 0, 1 if supervision else starts
+    jobs = list_jobs(g, ks, {"start": starts, "fold": n_folds}, init)
+    given = {job.name: digest(job.init) for job in jobs if job.init}
+    given |= {"folds": layout.digest} if layout and np.ndim(folds) > 0 else {}
     if supervision:
         supervision.check(ks, init is not None, method)
         jobs = [supervision.apply(job, g) for job in jobs]
+    assesses = bool(measured) or diagnose or (report and out is not None)
+    load = Workload(
+        Shape.of(g.calls), jobs, precision, tuning if gibbs in measured else None, bootstrap, assesses
+    )
+    at_once, efforts = load.fit_to_memory(threads, memory, executor is not None), load.efforts()
+
     settings = {
         "k": ks,
         "starts": starts,
         "folds": n_folds,
-        "holdout": "explicit" if np.ndim(folds) > 0 else holdout,
+        "holdout": "explicit" if "folds" in given else holdout,
         "init": "default" if init is None else "explicit",
-        "supervised": supervision and hashlib.sha256(repr(supervision).encode()).hexdigest()[:16],
+        "supervised": supervision and digest(supervision),
         "bootstrap": bootstrap,
         **asdict(optimiser),
         "criteria": [name for criterion in measured for name in criterion.NAMES],
         **asdict(tuning),
     }
-    info = _describe(g, called, settings)
+    info = describe(g, called, settings, threads)
+    info["input"] |= {"given": given, "labels": list(supervision.names) if supervision else None}
     info["tables"] = [name for criterion in measured for name in criterion.TABLES]
     info["tables"] += ["standard_errors"] if bootstrap else []
-    if out is not None:
-        folder.claim(Path(out), info, overwrite)
-    info["notes"] += note_uncalled(g, called)
-    relatives = pl.DataFrame(schema=RELATIVES)
-    if find_relatives:
-        relatives, notes = check_relatives(g, threads)
-        info["notes"] += map(warn, notes)
+    checksum, fits = info["input"]["checksum"], Fits(layout, optimiser)
+    identity = digest(_core.__version__, checksum, info["input"]["loci_checksum"])
+    runner = Runner(g.calls, threads, at_once, Progress(efforts, progress), identity)
 
-    n_chains = (gibbs in measured) * tuning.chains * len(ks)
+    with ExitStack() as stack:
+        held = None if out is None else stack.enter_context(folder.hold(Path(out), overwrite))
+        if held:
+            held.claim(info)
+        if connected := stack.enter_context(connect(executor)):
+            runner.workers = stack.enter_context(
+                closing(Workers(connected, g.calls, checksum, asked_threads))
+            )
+        if held:
+            runner.store = held.store
+            tasks: dict[str, str | None] = {name: None for name in efforts if not name.startswith(UNCOUNTED)}
+            tasks |= {job.name: runner.file(job.name, fits.basis(job)) for job in jobs}
+            steps = ["tables", *["diagnosis"] * bool(diagnose), *["report"] * bool(report)]
+            stack.enter_context(held.making(tasks, steps, {"individuals": g.individuals, "loci": g.loci}))
 
-    def counting_from(done: int) -> Callable[[int], object] | None:
-        return progress and (lambda finished: progress(done + finished, len(jobs) + n_chains + bootstrap))
-
-    if progress:
-        progress(0, len(jobs) + n_chains + bootstrap)
-    runs = list(
-        zip(jobs, _core.run_jobs(g.calls, layout, jobs, optimiser, threads, counting_from(0)), strict=True)
-    )
-    info["notes"] += _note_capped(runs)
-    inputs = Inputs(
-        g, called, ancestries(runs, called), tuning, optimiser.seed, threads, counting_from(len(jobs))
-    )
-    result = collect(
-        inputs, runs, [measure(criterion, inputs) for criterion in measured], relatives, supervision, info
-    )
-    if bootstrap:
-        result = _with_standard_errors(result, inputs, bootstrap, counting_from(len(jobs) + n_chains))
-    # The sweep is saved first, so that nothing that stops the diagnosis or the report can lose it.
-    if out is not None:
-        result.save(out, overwrite=overwrite, report=False)
-    if diagnose:
-        found = diagnosis.diagnose(g, result, threads=threads)
-        advice = with_verdict(result.recommendation, result.recommended_k, found.verdict)
-        result = replace(result, diagnosis=found, recommendation=advice)
-    if out is not None and diagnose:
-        folder.add_diagnosis(Path(out), result, overwrite)
-    if out is not None and report:
-        folder.add_report(Path(out), result.report())
+        relatives, notes = check_relatives(g, threads) if find_relatives else (None, [])
+        info = info | {"notes": [*info["notes"], *note_uncalled(g, called), *map(warn, notes)]}
+        result = _run(runner, g, called, fits, jobs, measured, tuning, info)
+        result = result if relatives is None else replace(result, relatives=relatives)
+        # The tables are saved first, so that they are there whatever stops the diagnosis or the report.
+        if held:
+            held.write(result)
+        if diagnose:
+            found = diagnosis.diagnose(g, result, threads=threads)
+            advice = with_verdict(result.recommendation, result.recommended_k, found.verdict)
+            result = replace(result, diagnosis=found, recommendation=advice)
+        if held and diagnose:
+            held.add_diagnosis(result)
+        if held and report:
+            held.add_report(result.report())
     return result
 
 
-def _with_standard_errors(
-    result: SweepResult, inputs: Inputs, replicates: int, progress: Callable[[int], object] | None
+def _run(
+    runner: Runner,
+    g: Genotypes,
+    called: NDArray[np.bool_],
+    fits: Fits,
+    jobs: list[Job],
+    measured: list[ModuleType],
+    tuning: Options,
+    info: dict[str, Any],
 ) -> SweepResult:
-    fit = result.fit(result.recommended_k or 1)
-    found = resampling.bootstrap(
-        inputs.g, fit, replicates, seed=inputs.seed, threads=inputs.threads, progress=progress
-    )
-    table = result.ancestry(fit.k).select(
-        pl.lit(fit.k, pl.Int64).alias("k"),
-        *("individual", "cluster", "proportion"),
-        se=pl.Series(found.se.ravel(), nan_to_null=True),
-        bias=pl.Series(found.bias.ravel(), nan_to_null=True),
-    )
-    tables = result.tables | {"standard_errors": table}
-    return replace(result, tables=tables, info=result.info | {"tables": list(tables)})
-
-
-def _check_ks(k: int | Iterable[int] | None, called: NDArray[np.bool_]) -> list[int]:
-    if k is None:
-        return list(range(1, min(DEFAULT_LARGEST_K, int(called.sum())) + 1))
-    # The slice keeps a mistyped, enormous range from being listed before it is refused.
-    values = islice(k, 100_000) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    ks = sorted({check_k(value, called) for value in values})
-    if not ks:
-        raise AdmixkError("k is empty. Give at least one value, such as k=range(1, 9).")
-    return ks
-
-
-def _plan(
-    g: Genotypes, ks: list[int], counts: dict[Role, int], init: Callable[[int, Role, int], Start] | None
-) -> list[Job]:
-    if init is not None and not callable(init):
-        raise AdmixkError('In a sweep, init is a function of (K, "start" or "fold", number from 1).')
-    return [
-        Job(k, role, number, None if init is None else check_start(init(k, role, number), g, k))
-        for k in ks
-        for role, count in counts.items()
-        for number in range(1, count + 1)
-    ]
-
-
-def _describe(g: Genotypes, called: NDArray[np.bool_], settings: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "package_version": _core.__version__,
-        "name": g.name,
-        "input": {
-            "path": g.source,
-            "layout": g.layout,
-            "checksum": g.calls.checksum(),
-            "samples_checksum": hashlib.sha256(repr(g.individuals.rows()).encode()).hexdigest(),
-            "n_individuals": g.n_individuals,
-            "n_loci": g.n_loci,
-            "individuals_without_calls": g.individuals["individual"].filter(~called).to_list(),
-        },
-        "filters": list(g.filters),
-        "settings": settings,
-        "notes": list(g.notes),
-    }
+    """The runs, the criteria with their chains, and the bootstrap."""
+    collector, seed = Collector(), fits.optimiser.seed
+    fits.complete(runner, jobs, collector.receive)
+    runs = collector.runs()
+    notes = _note_capped(runs)
+    inputs = Inputs(g, called, ancestries(runs, called), tuning, seed, runner)
+    findings = [measure(criterion, inputs) for criterion in measured]
+    result = collect(g.individuals, g.loci, runs, findings, info)
+    tables = result.tables
+    if replicates := info["settings"]["bootstrap"]:
+        fit = result.fit(result.recommended_k or 1)
+        found = resampling.refit(runner, g, fit, replicates, seed, None)
+        tables["standard_errors"] = result.ancestry(fit.k).select(
+            pl.lit(fit.k, pl.Int64).alias("k"),
+            *("individual", "cluster", "proportion"),
+            se=pl.Series(found.se.ravel(), nan_to_null=True),
+            bias=pl.Series(found.bias.ravel(), nan_to_null=True),
+        )
+    if len(used := sorted(runner.instruction_sets)) > 1:
+        notes.append(
+            warn(f"Runs were made on different kinds of CPU ({listing(used)}), so their last digits vary.")
+        )
+    return replace(result, info=info | {"tables": list(tables), "notes": info["notes"] + notes})
 
 
 def _note_capped(runs: Runs) -> list[str]:

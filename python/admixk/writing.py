@@ -1,9 +1,12 @@
 """Writing files: all at once or not at all, and with users' text kept as text."""
 
+import io
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -11,20 +14,36 @@ from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, file_errors, listing
 
+# Begins the names of what is half written under a folder's lock, which the next holder may delete.
+SCRATCH = ".admixk.partial."
+
 
 @contextmanager
-def staged(target: Path, last: str = "") -> Iterator[Path]:
-    """A scratch folder whose files move into `target` once all are written, `last` last."""
+def staged(target: Path, prefix: str = ".admixk-") -> Iterator[Path]:
+    """A scratch folder whose files move into `target` once all are written."""
     with file_errors(target):
         target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".admixk-", dir=target) as name:
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=target) as name:
             yield Path(name)
-            if last:
-                # If the moves are cut short, no old record vouches for the mixture.
-                (target / last).unlink(missing_ok=True)
-            for file in sorted(files_under(Path(name)), key=lambda file: file == last):
+            for file in files_under(Path(name)):
                 (target / file).parent.mkdir(exist_ok=True)
                 (Path(name) / file).replace(target / file)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """One file, which is whole or absent even after a power cut. The caller holds its folder's lock."""
+    partial = path.with_name(f"{SCRATCH}{path.name}")
+    with file_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def refuse_existing(paths: list[Path], overwrite: bool) -> None:
@@ -48,6 +67,12 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
     table = table.with_columns(_defuse(pl.col(pl.String)))
     table.columns = pl.select(_defuse(pl.lit(pl.Series(table.columns)))).to_series().to_list()
     table.write_csv(path, separator="\t")
+
+
+def write_parquet(table: pl.DataFrame, stream: BinaryIO) -> None:
+    """Through memory, as Polars would report a full disk as a fault in the table."""
+    table.write_parquet(content := io.BytesIO())
+    stream.write(content.getbuffer())
 
 
 def write_matrix(values: NDArray[np.float64], path: Path) -> None:

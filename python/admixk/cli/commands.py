@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 
 import admixk
 from admixk.cli import display
+from admixk.cli.log import progress_bar
 from admixk.cli.options import Criteria, Filters, Fitting, Reading, load, parse_list
 from admixk.cli.simulations import simulate
 from admixk.errors import AdmixkError
@@ -49,7 +50,7 @@ def sweep(
     Args:
         file: The genotypes.
         k: The values of K, such as 1-8 (the default) or 2,4-6.
-        out: The result folder.
+        out: The result folder. The same command resumes in it, and a wider one adds to it.
         starts: Fits per K, each from another start.
         folds: Cross-validation folds, or 0 for none.
         holdout: What a fold hides. Linkage fools entries, and the last two are the strictest.
@@ -61,7 +62,7 @@ def sweep(
     ks = None if k is None else parse_list(k)
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
-    with display.progress() as progress:
+    with progress_bar():
         settings: dict[str, Any] = {
             "starts": starts,
             "folds": folds,
@@ -69,7 +70,6 @@ def sweep(
             "diagnose": diagnose,
             "bootstrap": bootstrap,
             "shrink": shrink,
-            "progress": progress,
             "out": out,
             "keep_failed": filters.keep_failed,
             **asdict(fitting),
@@ -111,7 +111,7 @@ def fit(
         raise AdmixkError("Give the number of clusters, as -k 3.")
     fitting, filters = fitting or Fitting(), filters or Filters()
     g = load(file, reading, filters, fitting.threads)
-    with display.progress() as progress:
+    with progress_bar():
         options: dict[str, Any] = asdict(fitting) | {
             "keep_failed": filters.keep_failed,
             "find_relatives": False,
@@ -119,7 +119,7 @@ def fit(
             "bootstrap": bootstrap,
             "report": False,
         }
-        result = admixk.sweep(g, k, starts=starts, folds=0, progress=progress, out=out, **options)
+        result = admixk.sweep(g, k, starts=starts, folds=0, out=out, **options)
     display.show_fit(*result.fits.values())
     display.show_saved(out)
 

@@ -5,9 +5,7 @@ Text is printed plainly, never through rich's markup, so that users' names stay 
 
 import sys
 import textwrap
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -62,31 +60,6 @@ def size(g: Genotypes) -> str:
 
 def announce(g: Genotypes) -> None:
     print(f"Read {g.source} as {g.layout}: {size(g)}.", file=sys.stderr)
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and otherwise a line for each tenth of the runs."""
-    if not sys.stderr.isatty():
-        started, shown = time.monotonic(), 0
-
-        def log(finished: int, total: int) -> None:
-            nonlocal shown
-            shown = shown if finished else 0
-            if 10 * finished // total > shown:
-                shown = 10 * finished // total
-                print(f"{finished}/{total} runs, {time.monotonic() - started:.1f} s", file=sys.stderr)
-
-        yield log
-        return
-
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = ("Fitting", bars.BarColumn(), bars.MofNCompleteColumn(), "runs", bars.TimeElapsedColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda finished, total: bar.update(task, completed=finished, total=total)
 
 
 def _cells(table: pl.DataFrame, columns: dict[str, tuple[str, str]]) -> list[list[str]]:

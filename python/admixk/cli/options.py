@@ -72,6 +72,10 @@ class Fitting:
     """The same seed gives the same result at any number of threads."""
     threads: int | None = None
     """By default, one per available core."""
+    memory: float | None = None
+    """The gigabytes that may be used. By default, what is free within any limits."""
+    executor: Annotated[str | None, Parameter(name="--scheduler")] = None
+    """The address of a Dask scheduler, whose workers then make the runs."""
     method: Literal["newton", "em"] = "newton"
     """The optimiser."""
     iterations: int | None = None

@@ -2,7 +2,7 @@
 
 Each is a module with the `NAMES` of its choices. One in `FROM_RUNS` needs only the tables of runs
 and folds, and has `assess(evidence)`. Any other goes back to the genotypes, and has `measure(inputs)`
-and the names of the `TABLES` that it makes. Both functions return `Findings`.
+and the names of the `OPTIONS` that it reads and the `TABLES` that it makes. Both functions return `Findings`.
 """
 
 from collections.abc import Iterable
@@ -27,9 +27,19 @@ from admixk.criteria import (
 from admixk.criteria.evidence import Choice, Evidence, Findings
 from admixk.criteria.inputs import Inputs
 from admixk.criteria.recommendation import recommend
-from admixk.errors import AdmixkError, one_of
+from admixk.errors import AdmixkError, Stopped, one_of
 
-__all__ = ["Choice", "Evidence", "Findings", "Inputs", "evaluate", "measure", "recommend", "select"]
+__all__ = [
+    "Choice",
+    "Evidence",
+    "Findings",
+    "Inputs",
+    "evaluate",
+    "measure",
+    "options_of",
+    "recommend",
+    "select",
+]
 
 FROM_RUNS = (likelihood, delta_k, cross_validation, information)
 CHEAP = (eigen, marginal, puechmaille)
@@ -50,10 +60,16 @@ def select(criteria: str | Iterable[str] | None, n_ks: int) -> list[ModuleType]:
     return [module for module in CHEAP + COSTLY if module in asked or (module in CHEAP and n_ks > 1)]
 
 
+def options_of(names: set[str]) -> set[str]:
+    return {option for module in CHEAP + COSTLY if names & {*module.NAMES} for option in module.OPTIONS}
+
+
 def measure(criterion: ModuleType, inputs: Inputs) -> Findings:
     """Data that a criterion cannot take cost the sweep that criterion alone."""
     try:
         findings: Findings = criterion.measure(inputs)
+    except Stopped:
+        raise
     except AdmixkError as error:
         return Findings(
             dict.fromkeys(criterion.NAMES, Choice(None, f"It cannot be used: {str(error).rstrip('.')}."))

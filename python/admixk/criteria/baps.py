@@ -4,12 +4,13 @@ from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
 
 NAMES = ("baps",)
+OPTIONS = ()
 TABLES = ()
 
 
 def measure(inputs: Inputs) -> Findings:
-    markers, ks = inputs.partitioned, list(inputs.ancestries)
-    found = inputs.partitioner(markers.calls).search(inputs.starts(ks, markers))
+    ks = list(inputs.ancestries)
+    found = inputs.partition("search", ks)
     labels, score = max(found, key=lambda partition: partition[1])
     k = len(set(labels))
     note = f"The best partition found has a log marginal likelihood of {score:.1f}."

@@ -8,6 +8,7 @@ from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
 
 NAMES = ("dirichlet_process",)
+OPTIONS = ("pseudocount", "expected_clusters")
 TABLES = ()
 MOST_SWEEPS = 2048
 
@@ -24,8 +25,9 @@ def measure(inputs: Inputs) -> Findings:
     markers, options, ks = inputs.partitioned, inputs.options, list(inputs.ancestries)
     expected, n = options.expected_clusters, len(markers.rows)
     # One chain starts from the fewest clusters and one from the most, so that poor mixing shows.
-    chains = inputs.partitioner(markers.calls).dirichlet_process(
-        inputs.starts(sorted({ks[0], ks[-1]}), markers),
+    chains = inputs.partition(
+        "dirichlet_process",
+        sorted({ks[0], ks[-1]}),
         options.pseudocount,
         None if expected is None or n < 2 else concentration_for(expected, n),
         MOST_SWEEPS,

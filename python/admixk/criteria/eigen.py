@@ -8,6 +8,7 @@ from admixk.criteria.inputs import Inputs
 from admixk.errors import counted
 
 NAMES = ("eigen", "axes")
+OPTIONS = ("level",)
 TABLES = ("axes", "components")
 FEWEST_EIGENVALUES = "Too few individuals or varying loci for a test."
 

@@ -13,6 +13,7 @@ from admixk.errors import counted, listing
 from admixk.sampling import run_chains
 
 NAMES = ("dic", "ln_pd", "delta_k_ln_pd")
+OPTIONS = ("inbreeding", "admixture", "frequencies", "chains", "effective_size", "sweeps")
 TABLES = ("chains", "posterior", "traces")
 # An empty cluster costs nothing, so DIC is about as low at every K above the right one.
 NEAR_TIE = 5.0
@@ -24,9 +25,7 @@ LARGEST_R_HAT = 1.1
 
 def measure(inputs: Inputs) -> Findings:
     starts = inputs.ancestries
-    found = run_chains(
-        inputs.markers, inputs.g.individuals, starts, inputs.options, inputs.seed, inputs.progress
-    )
+    found = run_chains(inputs.runner, inputs.g, inputs.called, starts, inputs.options, inputs.seed)
     ks = list(starts)
     lowest = [_lowest_dic(chains) for chains in found.chains.partition_by("k")]
     columns = {name: np.array([row[name] for row in lowest]) for name in DIC_COLUMNS}

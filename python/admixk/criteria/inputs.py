@@ -1,8 +1,8 @@
 """What the criteria that go back to the genotypes are given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from admixk.errors import AdmixkError
 from admixk.genotypes import Genotypes
 from admixk.markers import Markers
 from admixk.options import Options
+from admixk.work import Runner
 
 # The partition models take 16 bytes, and up to a microsecond in all, for each genotype.
 MOST_PARTITIONED = 10_000_000
@@ -19,19 +20,18 @@ MOST_PARTITIONED = 10_000_000
 
 @dataclass(frozen=True)
 class Inputs:
-    """`ancestries` has every start's Q at each K, the best first. `progress` takes finished chains."""
+    """`ancestries` has every start's Q at each K, the best first."""
 
     g: Genotypes
     called: NDArray[np.bool_]
     ancestries: dict[int, list[NDArray[np.float64]]]
     options: Options
     seed: int
-    threads: int | None
-    progress: Callable[[int], object] | None
+    runner: Runner
 
     @cached_property
     def markers(self) -> Markers:
-        return Markers.of(self.g, self.called, self.threads)
+        return Markers.of(self.g, self.called, self.runner.threads)
 
     @cached_property
     def unlinked(self) -> Markers:
@@ -56,7 +56,14 @@ class Inputs:
     def partitioner(self, calls: _core.Calls) -> _core.Partitioner:
         if calls.n_loci == 0:
             raise AdmixkError("no locus varies")
-        return _core.Partitioner(calls, self.seed, self.threads)
+        return _core.Partitioner(calls, self.seed, self.runner.threads)
+
+    def partition(self, model: str, ks: list[int], *settings: object) -> Any:
+        """One of the partitioner's long methods, from the best fits at `ks`. Its answer is stored."""
+        starts = self.starts(ks, self.partitioned)
+        method = getattr(self.partitioner(self.partitioned.calls), model)
+        basis = self.seed, starts, settings
+        return self.runner.remember(model, basis, lambda: {"found": method(starts, *settings)})["found"]
 
     def starts(self, ks: list[int], markers: Markers) -> list[tuple[int, list[int]]]:
         """Each individual's main source in the best fit at each K."""

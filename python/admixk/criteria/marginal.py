@@ -18,6 +18,7 @@ from admixk.errors import counted
 from admixk.markers import Indices, Markers
 
 NAMES = ("evidence",)
+OPTIONS = ()
 TABLES = ()
 
 # With more than this, the principal components miss next to nothing.

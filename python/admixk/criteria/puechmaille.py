@@ -7,6 +7,7 @@ from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
 
 NAMES = ("puechmaille",)
+OPTIONS = ("threshold",)
 TABLES = ()
 # Each is the median or maximum over starts, of a count from populations' mean or median ancestry.
 ESTIMATORS = {"med_med_k": "MedMedK", "med_mea_k": "MedMeaK", "max_med_k": "MaxMedK", "max_mea_k": "MaxMeaK"}

@@ -9,6 +9,7 @@ from admixk.errors import counted
 from admixk.geography import Places
 
 NAMES = ("regularisation",)
+OPTIONS = ("pseudocount", "interaction")
 TABLES = ()
 MOST_SWEEPS = 3200
 
@@ -33,8 +34,8 @@ def measure(inputs: Inputs) -> Findings:
     markers, options, most = inputs.partitioned, inputs.options, max(inputs.ancestries)
     places, notes = Places.find(inputs.g.individuals[markers.rows])
     neighbours = delaunay_neighbours(places.flat()) if places else [[] for _ in markers.rows]
-    (labels,) = inputs.partitioner(markers.calls).regularise(
-        inputs.starts([most], markers), options.pseudocount, neighbours, options.interaction, MOST_SWEEPS
+    (labels,) = inputs.partition(
+        "regularise", [most], options.pseudocount, neighbours, options.interaction, MOST_SWEEPS
     )
     k = len(set(labels))
     prior = f"{'with' if any(neighbours) else 'without'} a spatial prior"

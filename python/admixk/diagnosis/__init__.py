@@ -6,16 +6,17 @@ import numpy as np
 import polars as pl
 
 from admixk import spectrum
+from admixk.checks import find_called
 from admixk.columns import COORDINATES
 from admixk.diagnosis import barriers, distance, fits, ordination, stability, verdict
 from admixk.diagnosis.likeness import MOST_AXES, Likeness
 from admixk.errors import AdmixkError, counted, warn
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.geography import UNUSED, Places
 from admixk.markers import Markers
 from admixk.quality import qc
 from admixk.result import SweepResult
-from admixk.runs import find_called
 from admixk.settings import check_threads
 from admixk.spatial import pools
 from admixk.spatial.construct import Layers, compare
@@ -30,6 +31,7 @@ MOST_LAYERS = 5
 FOLDS = 4
 
 
+@fork_safe
 def diagnose(
     g: Genotypes, result: SweepResult, *, refit: bool = True, threads: int | None = None
 ) -> Diagnosis:
@@ -99,6 +101,7 @@ def _matching(g: Genotypes, result: SweepResult) -> Genotypes:
     """The genotypes as they were swept, with the result's coordinates if they have none."""
     if not isinstance(result, SweepResult):
         raise AdmixkError(f"diagnose needs the result of admixk.sweep, not {type(result).__name__}.")
+    result.require_tables("be diagnosed")
     if require_genotypes(g).n_loci != len(result.loci):
         g = qc(g)
     if g.calls.checksum() != result.info["input"]["checksum"]:

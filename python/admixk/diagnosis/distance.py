@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.checks import find_called
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.geography import Floats, Indices, Places
 from admixk.markers import Markers
-from admixk.runs import find_called
 from admixk.settings import check_threads
 
 MOST_INDIVIDUALS = 600
@@ -34,6 +35,7 @@ class Distances:
     pairs: pl.DataFrame = field(repr=False)
 
 
+@fork_safe
 def isolation_by_distance(g: Genotypes, *, threads: int | None = None) -> Distances:
     """Compare genetic with geographic distance, in at most 600 individuals and 10,000 loci.
 

@@ -3,12 +3,11 @@
 import numpy as np
 import polars as pl
 
-from admixk import _core
 from admixk.diagnosis.likeness import indicators
 from admixk.geography import Floats, Indices, group_points
 from admixk.markers import Markers
 from admixk.result import SweepResult
-from admixk.runs import Job
+from admixk.runs import Job, run_jobs
 from admixk.settings import Optimiser
 
 MOST_LOCI = 8000
@@ -37,9 +36,7 @@ def measure(result: SweepResult, markers: Markers, points: Floats, seed: int) ->
             continue
         calls = markers.calls.select_loci(loci.tolist()).select_individuals(members.tolist(), markers.threads)
         jobs, optimiser = [Job(k, "start", 1) for k in ks], Optimiser(tolerance=TOLERANCE, seed=seed)
-        for k, run in zip(
-            ks, _core.run_jobs(calls, None, jobs, optimiser, markers.threads, None), strict=True
-        ):
+        for k, run in zip(ks, run_jobs(calls, jobs, optimiser, markers.threads), strict=True):
             overlaps = np.full(len(everybody), np.nan)
             overlaps[members] = jaccard(
                 result.fit(k).q[markers.rows[members]].argmax(axis=1), run.q.reshape(-1, k).argmax(axis=1)

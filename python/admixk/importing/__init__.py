@@ -14,6 +14,7 @@ import polars as pl
 from admixk import _core
 from admixk.errors import AdmixkError, counted, listing, warn
 from admixk.fitting import Fit
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, locus_table, numbered_individuals
 from admixk.importing import files
 from admixk.importing.assessment import assess
@@ -28,6 +29,7 @@ Source = str | PathLike[str]
 RUNS = {"k": int, "start": int, "log_likelihood": float, "cv_error": float, "mode": int, "file": str}
 
 
+@fork_safe
 def import_runs(path: Source | Iterable[Source], *, samples: Any = None) -> SweepResult:
     """Read other programs' runs, for their Evanno table, matched clusters, modes and report.
 

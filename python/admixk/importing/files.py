@@ -13,7 +13,7 @@ import numpy as np
 
 from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
-from admixk.folder import RECORD
+from admixk.folder.record import RECORD
 from admixk.importing import admixture, structure
 from admixk.importing.run import Run
 from admixk.readers.matrices import read_matrix

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 from admixk.plot.arrangement import Arrangement, Floats, arrange, default_groups, matrices
 from admixk.plot.style import FAINT, FONT, INK, colour, label, panels, require, shortened
 
@@ -21,6 +22,7 @@ MOST_GROUP_NAMES = 150
 INCHES_PER_NAME = 0.135
 
 
+@fork_safe
 def ancestry(
     table: pl.DataFrame,
     *,

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 from admixk.plot.style import FONT, INK, PALETTE, colour, label, panels, require
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ CURVES = {
 USUAL = list(CURVES)[:6]
 
 
+@fork_safe
 def criteria(
     table: pl.DataFrame | Mapping[str, pl.DataFrame],
     choices: pl.DataFrame | Mapping[str, pl.DataFrame] | None = None,
@@ -90,6 +92,7 @@ def _draw(axis: "Axes", table: pl.DataFrame, column: str, picks: dict[str, int |
     label(axis, "K", title, name and f"{name}\n")
 
 
+@fork_safe
 def traces(table: pl.DataFrame, *, column: str = "log_likelihood", ax: Any = None) -> "Figure":
     """Each chain's course, in a panel for each K, from `result.tables["traces"]` or `Samples.traces`."""
     parts = require(table, [], 'result.tables["traces"]', ["k", "chain", "sweep", column]).partition_by("k")

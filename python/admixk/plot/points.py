@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 from admixk.geography import Places, group_points
 from admixk.plot.arrangement import default_groups, matrices
 from admixk.plot.style import FAINT, FONT, INK, MOST_MARKS, PALETTE, colour, label, legend, panels, require
@@ -35,6 +36,7 @@ def _dots(count: int, alpha: float | None = None) -> dict[str, Any]:
     }
 
 
+@fork_safe
 def ordination(
     table: pl.DataFrame, *, x: str = "pc1", y: str = "pc2", by: str | None = "population", ax: Any = None
 ) -> "Figure":
@@ -67,6 +69,7 @@ def ordination(
     return figure
 
 
+@fork_safe
 def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Genetic against geographic distance, from a diagnosis's `pairs`, or those of `isolation_by_distance`.
 
@@ -91,6 +94,7 @@ def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     return figure
 
 
+@fork_safe
 def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Each place's mean ancestry at its coordinates, from `result.ancestry(k)`. Crowded places are pooled."""
     from matplotlib.markers import MarkerStyle
@@ -142,6 +146,7 @@ def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     return figure
 
 
+@fork_safe
 def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: Any = None) -> "Figure":
     """The correlation of residuals between individuals, from a diagnosis's `residuals`.
 
@@ -167,6 +172,7 @@ def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: An
     return figure
 
 
+@fork_safe
 def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """How well clusters survive each kind of refit, from a diagnosis's `stability`: means and quartiles."""
     table = require(table, ["refit"], 'diagnosis.evidence["stability"]', ["k", "stability"])

@@ -1,8 +1,9 @@
 """What the figures share: colours, axes, and saving. matplotlib is imported only when drawing."""
 
 import colorsys
+import os
+import threading
 from collections.abc import Iterable, Sequence
-from functools import cache
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
@@ -48,6 +49,14 @@ MOST_MARKS = 1500
 LONGEST_NAME = 40
 
 
+_LOCKS: dict[int, "threading.RLock"] = {}
+
+
+def drawing() -> "threading.RLock":
+    """matplotlib's settings and text layout are global, so threads take turns. A fork gets a new lock."""
+    return _LOCKS.setdefault(os.getpid(), threading.RLock())
+
+
 def colour(cluster: int) -> str:
     """That of a cluster's number, from 1."""
     if cluster <= len(PALETTE):
@@ -61,28 +70,9 @@ def save(figure: "Figure", path: str | PathLike[str] | IO[Any], **options: Any) 
     import matplotlib
     from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(EDITABLE):  # type: ignore[arg-type]
+    with drawing(), matplotlib.rc_context(EDITABLE):  # type: ignore[arg-type]
         options.setdefault("dpi", 300)
         Figure.savefig(figure, path, **options)
-
-
-@cache
-def _figure_class() -> type["Figure"]:
-    from io import BytesIO
-
-    from matplotlib.figure import Figure
-
-    class Editable(Figure):
-        def savefig(self, fname: Any, **options: Any) -> None:
-            save(self, fname, **options)
-
-        def _repr_png_(self) -> bytes:
-            """A notebook shows a figure by itself only if pyplot made it."""
-            image = BytesIO()
-            save(self, image, format="png", dpi=110)
-            return image.getvalue()
-
-    return Editable
 
 
 def panels(
@@ -92,9 +82,11 @@ def panels(
     import numpy as np
     from matplotlib.axes import Axes
 
+    from admixk.plot.figure import Editable
+
     count = rows * columns
     if ax is None:
-        figure = _figure_class()(figsize=size, layout="constrained")
+        figure: Figure = Editable(figsize=size, layout="constrained")
         axes = list(figure.subplots(rows, columns, squeeze=False).ravel())
     else:
         axes = list(np.ravel(ax))

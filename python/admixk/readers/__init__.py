@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from admixk.columns import unique
 from admixk.errors import AdmixkError, counted, file_errors, listing, one_of, warn, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, numbered_individuals
 from admixk.readers import arrays, counts, dart, eigenstrat, genalex, genepop, plink, sheets, structure, vcf
 from admixk.readers.text import Source
@@ -59,6 +60,7 @@ MAIN_FILES = {
 }
 
 
+@fork_safe
 def read(
     path: str | PathLike[str],
     *,

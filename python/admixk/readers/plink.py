@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, need_extra
 from admixk.genotypes import Genotypes, locus_table
 from admixk.readers.labels import NO_CALL, Labels, calls_from_matrix, canonical, locus_batches
 from admixk.readers.text import Row, Source, column, fault, read_columns, read_sites
@@ -128,10 +128,8 @@ def _read_headed(path: Path, needed: list[str]) -> pl.DataFrame | None:
 
 
 def read_pgen(source: Source) -> Genotypes:
-    try:
+    with need_extra(f"{source.path}: reading .pgen", "pgen"):
         import pgenlib
-    except ImportError as error:
-        raise AdmixkError(f"{source.path}: reading .pgen needs pgenlib. Run: pip install pgenlib") from error
     psam_path, pvar_path = source.companion(".psam", ".fam"), source.companion(".pvar", ".bim")
     if not pvar_path.exists() and source.companion(".pvar.zst").exists():
         raise AdmixkError(f"{pvar_path}.zst is compressed. Unpack it with `plink2 --zst-decompress`.")

@@ -13,6 +13,7 @@ import polars as pl
 from admixk import plot
 from admixk.geography import Places
 from admixk.plot.arrangement import Arrangement, arrange, default_groups
+from admixk.plot.style import drawing
 from admixk.result import SweepResult
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def bars(result: SweepResult, spent: int = 0) -> dict[str, Any] | None:
 
 
 def drawn(result: SweepResult) -> dict[str, str]:
-    with warnings.catch_warnings():
+    with drawing(), warnings.catch_warnings():
         # The browser draws the text, in its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         return {name: _svg(figure) for name, figure in _figures(result)}

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.errors import AdmixkError, number, one_of, whole_number
+from admixk.errors import AdmixkError, need_extra, number, one_of, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
 from admixk.simulate.drawing import MAX_COUNT, Floats, assemble, check_size
@@ -34,11 +35,13 @@ SIZE = 0.5
 MOST_GENERATIONS = 50
 
 
+@fork_safe
 def scenario(name: str, k: int, *, seed: int = 1) -> Genotypes:
     """One of the nine `SCENARIOS`, with `k` populations."""
     return coalescent(k, seed=seed, **SCENARIOS[one_of("The scenario", name, list(SCENARIOS))])
 
 
+@fork_safe
 def coalescent(
     k: int = 2,
     per_population: int = 50,
@@ -62,10 +65,8 @@ def coalescent(
         migration: 4Nm, each lineage's total rate of moving to another population.
         selfing: Each population's selfing rate, or "random" for U(0, 1).
     """
-    try:
+    with need_extra("This simulator", "coalescent"):
         import msprime
-    except ImportError as error:
-        raise AdmixkError("This simulator needs msprime: pip install 'admixk[coalescent]'.") from error
     k = whole_number("k", k, 1, _core.MAX_K)
     size = whole_number("per_population", per_population, 1, MAX_COUNT)
     check_size(k * size, n_loci)

@@ -8,11 +8,13 @@ import polars as pl
 
 from admixk import _core
 from admixk.errors import AdmixkError, number, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
 from admixk.simulate.drawing import check_size, draw_alleles, draw_snps
 
 
+@fork_safe
 def discrete(
     n_individuals: int = 120,
     n_loci: int = 150,

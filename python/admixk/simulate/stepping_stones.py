@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, number, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
 from admixk.simulate.drawing import MAX_COUNT, Floats, check_size, draw_snps
@@ -14,6 +15,7 @@ from admixk.simulate.drawing import MAX_COUNT, Floats, check_size, draw_snps
 MOST_DEMES = 10_000
 
 
+@fork_safe
 def cline(
     demes: int = 20,
     per_deme: int = 6,

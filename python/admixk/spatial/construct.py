@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, whole_number
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.geography import Floats, Places
 from admixk.spatial.layered import Model, Parameters
@@ -40,6 +41,7 @@ class Layers:
     notes: list[str] = field(repr=False)
 
 
+@fork_safe
 def construct(
     g: Genotypes, k: int = 4, *, folds: int = 5, samples: int = 40, threads: int | None = None
 ) -> Layers:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError
+from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.geography import Floats
 from admixk.spatial.pools import Pools
@@ -110,6 +111,7 @@ class Model:
         )
 
 
+@fork_safe
 def spacemix(
     g: Genotypes,
     *,

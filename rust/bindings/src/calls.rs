@@ -1,26 +1,19 @@
 //! Genotype storage as Python sees it.
 
+use std::fs::File;
+use std::io::BufWriter;
 use std::path::PathBuf;
 
-use admixk_core::{DMatrix, Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
+use admixk_core::{Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
+use crate::arrays::{Table, matrix, table};
 use crate::worker::{self, raise};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
-
-type Table<'py> = Bound<'py, PyArray2<f64>>;
-
-fn table<'py>(py: Python<'py>, matrix: &DMatrix<f64>) -> Table<'py> {
-    Array2::from_shape_fn(matrix.shape(), |cell| matrix[cell]).into_pyarray(py)
-}
-
-fn matrix(array: &PyReadonlyArray2<f64>) -> DMatrix<f64> {
-    let array = array.as_array();
-    DMatrix::from_fn(array.nrows(), array.ncols(), |row, column| array[(row, column)])
-}
 
 /// NumPy's solver would start threads of its own, whatever `threads` says, and leave them spinning.
 #[pyfunction]
@@ -45,6 +38,31 @@ pub struct Calls(pub Genotypes);
 
 #[pymethods]
 impl Calls {
+    /// From packed bytes, which is how a pickle holds them.
+    #[new]
+    fn new(packed: &[u8]) -> PyResult<Self> {
+        Genotypes::unpack(packed.to_vec()).map(Self).map_err(raise)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        let mut packed = Vec::new();
+        py.detach(|| self.0.pack(&mut packed))?;
+        Ok((PyBytes::new(py, &packed),))
+    }
+
+    #[staticmethod]
+    fn open_packed(path: PathBuf) -> PyResult<Self> {
+        Genotypes::open_packed(&path).map(Self).map_err(raise)
+    }
+
+    fn write_packed(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.pack(BufWriter::new(File::create(path)?)))?)
+    }
+
+    fn bed_file<'py>(&self, py: Python<'py>) -> Option<(PathBuf, usize, Vector<'py, usize>)> {
+        self.0.bed_file().map(|(path, n_loci, rows)| (path.to_owned(), n_loci, rows.into_pyarray(py)))
+    }
+
     #[staticmethod]
     fn read_bed(path: PathBuf, n_individuals: usize, n_loci: usize) -> PyResult<Self> {
         bed::read(&path, n_individuals, n_loci).map(Self).map_err(raise)
@@ -82,7 +100,7 @@ impl Calls {
         py: Python<'py>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
-        let totals = worker::run(py, threads, None, |_, monitor| self.0.individual_totals(monitor))?;
+        let totals = worker::run(py, threads, |monitor| self.0.individual_totals(monitor))?;
         let rows: Vec<_> = totals.iter().map(|t| [t.genotypes as i64, t.copies as i64]).collect();
         Ok(Array2::from(rows).into_pyarray(py))
     }
@@ -93,14 +111,14 @@ impl Calls {
         py: Python<'py>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray2<i64>>> {
-        let totals = worker::run(py, threads, None, |_, monitor| self.0.locus_totals(monitor))?;
+        let totals = worker::run(py, threads, |monitor| self.0.locus_totals(monitor))?;
         let rows: Vec<_> =
             totals.iter().map(|t| [t.genotypes as i64, t.copies as i64, t.major_copies as i64]).collect();
         Ok(Array2::from(rows).into_pyarray(py))
     }
 
     fn ploidy_counts(&self, py: Python<'_>) -> PyResult<Vec<u64>> {
-        worker::run(py, Some(1), None, |_, monitor| self.0.ploidy_counts(monitor))
+        worker::run(py, Some(1), |monitor| self.0.ploidy_counts(monitor))
     }
 
     fn prune(
@@ -112,11 +130,11 @@ impl Calls {
         threads: Option<usize>,
     ) -> PyResult<Vec<usize>> {
         require(contigs.iter().flatten().all(|&locus| locus < self.0.n_loci()), "no such locus")?;
-        worker::run(py, threads, None, |_, monitor| prune(&self.0, &contigs, window, threshold, monitor))
+        worker::run(py, threads, |monitor| prune(&self.0, &contigs, window, threshold, monitor))
     }
 
     fn close_pairs(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Vec<PairRow>> {
-        let pairs = worker::run(py, threads, None, |_, monitor| close_pairs(&self.0, monitor))?;
+        let pairs = worker::run(py, threads, |monitor| close_pairs(&self.0, monitor))?;
         Ok(pairs
             .iter()
             .map(|p| (p.individuals[0], p.individuals[1], p.kinship, p.distance, p.is_duplicate))
@@ -124,12 +142,12 @@ impl Calls {
     }
 
     fn checksum(&self, py: Python<'_>) -> PyResult<String> {
-        worker::run(py, Some(1), None, |_, monitor| self.0.checksum(monitor))
+        worker::run(py, Some(1), |monitor| self.0.checksum(monitor))
             .map(|hash| format!("xxh3-128:{hash:032x}"))
     }
 
     fn gram<'py>(&self, py: Python<'py>, threads: Option<usize>) -> PyResult<Table<'py>> {
-        Ok(table(py, &worker::run(py, threads, None, |_, monitor| self.0.gram(monitor))?))
+        Ok(table(py, &worker::run(py, threads, |monitor| self.0.gram(monitor))?))
     }
 
     fn gram_times<'py>(
@@ -140,14 +158,13 @@ impl Calls {
         threads: Option<usize>,
     ) -> PyResult<(Table<'py>, Table<'py>)> {
         let vectors = matrix(&vectors);
-        let [image, energy] = worker::run(py, threads, None, |_, monitor| {
-            self.0.gram_times(vectors.as_view(), blocks, monitor)
-        })?;
+        let [image, energy] =
+            worker::run(py, threads, |monitor| self.0.gram_times(vectors.as_view(), blocks, monitor))?;
         Ok((table(py, &image), table(py, &energy)))
     }
 
     fn varying(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Self> {
-        worker::run(py, threads, None, |_, monitor| self.0.varying(monitor)).map(Self)
+        worker::run(py, threads, |monitor| self.0.varying(monitor)).map(Self)
     }
 
     fn select_loci(&self, loci: Vec<usize>) -> PyResult<Self> {
@@ -160,8 +177,7 @@ impl Calls {
         individuals: Vec<usize>,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        worker::run(py, threads, None, |_, monitor| self.0.select_individuals(&individuals, monitor))
-            .map(Self)
+        worker::run(py, threads, |monitor| self.0.select_individuals(&individuals, monitor)).map(Self)
     }
 
     fn masked(
@@ -175,8 +191,7 @@ impl Calls {
             observed.dim() == (self.0.n_individuals(), self.0.n_loci()),
             "the mask must be individuals x loci",
         )?;
-        worker::run(py, threads, None, |_, monitor| self.0.masked(|i, locus| observed[(i, locus)], monitor))
-            .map(Self)
+        worker::run(py, threads, |monitor| self.0.masked(|i, locus| observed[(i, locus)], monitor)).map(Self)
     }
 }
 
@@ -187,7 +202,7 @@ pub fn read_variants(
     path: PathBuf,
     threads: Option<usize>,
 ) -> PyResult<(Calls, String, Vec<String>, String, usize)> {
-    let read = worker::run(py, threads, None, |_, monitor| variants::read(&path, monitor))?;
+    let read = worker::run(py, threads, |monitor| variants::read(&path, monitor))?;
     Ok((Calls(read.genotypes), read.layout, read.samples, read.sites, read.without_calls))
 }
 

@@ -1,5 +1,6 @@
 //! `admixk._core`: conversions, GIL release, progress and cancellation. Nothing else.
 
+mod arrays;
 mod calls;
 mod partitions;
 mod runs;
@@ -12,17 +13,20 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("MAX_K", admixk_core::MAX_K)?;
+    module.add("LARGE_DATA", admixk_core::LARGE_DATA)?;
     module.add_class::<calls::Calls>()?;
     module.add_class::<calls::Builder>()?;
     module.add_class::<partitions::Partitioner>()?;
     module.add_class::<runs::Folds>()?;
-    module.add_class::<runs::Run>()?;
+    module.add_class::<runs::Sweep>()?;
     module.add_class::<samplers::Posterior>()?;
     module.add_function(wrap_pyfunction!(calls::eigenpairs, module)?)?;
     module.add_function(wrap_pyfunction!(calls::read_variants, module)?)?;
-    module.add_function(wrap_pyfunction!(samplers::sample, module)?)?;
+    module.add_function(wrap_pyfunction!(samplers::run_chains, module)?)?;
+    module.add_function(wrap_pyfunction!(samplers::summarise_chains, module)?)?;
     module.add_function(wrap_pyfunction!(runs::best_match, module)?)?;
-    module.add_function(wrap_pyfunction!(runs::run_jobs, module)?)?;
+    module.add_function(wrap_pyfunction!(runs::available_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(runs::axes_for, module)?)?;
     module.add_function(wrap_pyfunction!(runs::linkage_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(runs::instruction_sets, module)?)
 }

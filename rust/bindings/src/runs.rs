@@ -1,13 +1,15 @@
 //! Folds, jobs and their results as Python sees them.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
-use admixk_core::{self as core, Error, Estimate, Held, Isa, Job, Method, Precision, Role, Settings};
+use admixk_core::{
+    self as core, Error, Estimate, Held, Isa, Job, Method, Monitor, Precision, Role, Settings,
+};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use crate::arrays::{flatten, matrix, table};
 use crate::calls::{Calls, require};
 use crate::worker::{self, raise};
 
@@ -80,11 +82,6 @@ pub fn find_isa(name: &str) -> core::Result<Isa> {
     isa.ok_or_else(|| Error::Invalid(format!("this CPU has no {name}")))
 }
 
-/// Row by row, whatever the array's layout.
-pub fn flatten(array: &PyReadonlyArray2<f64>) -> Vec<f64> {
-    array.as_array().iter().copied().collect()
-}
-
 /// The attributes of `admixk.runs.Job`.
 #[derive(FromPyObject)]
 pub struct JobSpec<'py> {
@@ -138,29 +135,12 @@ impl Optimiser {
     }
 }
 
-#[pyclass(frozen, get_all, module = "admixk._core")]
-#[derive(Clone)]
-pub struct Score {
-    log_likelihood: f64,
-    genotypes: u64,
-    constant: f64,
-    saturated: f64,
-}
+/// The fields of `admixk.runs.Score`.
+type Score = (f64, u64, f64, f64);
 
-impl From<core::Score> for Score {
-    fn from(core::Score { log_likelihood, calls }: core::Score) -> Self {
-        Self {
-            log_likelihood,
-            genotypes: calls.genotypes,
-            constant: calls.constant,
-            saturated: calls.saturated,
-        }
-    }
-}
-
-#[pyclass(frozen, get_all, module = "admixk._core")]
-pub struct Run {
-    /// Flat, and empty if it was not kept.
+/// The fields of `admixk.runs.Run`.
+#[derive(IntoPyObject)]
+struct Run {
     q: Py<PyArray1<f64>>,
     p: Py<PyArray1<f64>>,
     fitted: Score,
@@ -170,60 +150,101 @@ pub struct Run {
     resolution: f64,
 }
 
-/// Runs the jobs. Starts keep their Q, and only the best of each K its P, so memory holds one P per K.
-#[pyfunction]
-pub fn run_jobs(
-    py: Python<'_>,
-    calls: &Calls,
-    folds: Option<&Folds>,
-    jobs: Vec<JobSpec>,
-    optimiser: Optimiser,
-    threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<Run>> {
-    let jobs: Vec<Job> = jobs.iter().map(Job::from).collect();
-    let runs = worker::run(py, threads, progress.as_ref(), |pool, monitor| {
-        let runs = Mutex::new(BTreeMap::new());
-        let finished = |index: usize, run: core::Run| {
-            let mut runs = runs.lock().expect("no holder panics");
-            runs.insert(index, run);
-            keep_only_best(&mut runs, &jobs, jobs[index].k);
+impl Run {
+    fn of(py: Python<'_>, run: core::Run) -> Self {
+        let score = |core::Score { log_likelihood, calls }| {
+            (log_likelihood, calls.genotypes, calls.constant, calls.saturated)
         };
-        core::run_jobs(
-            pool,
-            &calls.0,
-            folds.map(|folds| &folds.0),
-            &jobs,
-            &optimiser.settings()?,
-            monitor,
-            &finished,
-        )?;
-        Ok(runs.into_inner().expect("no holder panics"))
-    })?;
-    let convert = |run: core::Run| Run {
-        q: run.estimate.q.into_pyarray(py).unbind(),
-        p: run.estimate.p.into_pyarray(py).unbind(),
-        fitted: run.fitted.into(),
-        hidden: run.hidden.map(Score::from),
-        iterations: run.iterations,
-        converged: run.converged,
-        resolution: run.resolution,
-    };
-    Ok(runs.into_values().map(convert).collect())
-}
-
-/// A start beats a fold, and the earlier job wins a tie, so finishing order does not matter.
-fn keep_only_best(runs: &mut BTreeMap<usize, core::Run>, jobs: &[Job], k: usize) {
-    let mut rivals: Vec<_> =
-        runs.iter_mut().filter(|(index, _)| jobs[**index].k == k).map(|(_, run)| run).collect();
-    rivals.sort_by(|a, b| {
-        let by_role = a.hidden.is_some().cmp(&b.hidden.is_some());
-        by_role.then(b.fitted.log_likelihood.total_cmp(&a.fitted.log_likelihood))
-    });
-    for run in &mut rivals[1..] {
-        run.estimate.p = Vec::new();
-        if run.hidden.is_some() {
-            run.estimate.q = Vec::new();
+        Self {
+            q: run.estimate.q.into_pyarray(py).unbind(),
+            p: run.estimate.p.into_pyarray(py).unbind(),
+            fitted: score(run.fitted),
+            hidden: run.hidden.map(score),
+            iterations: run.iterations,
+            converged: run.converged,
+            resolution: run.resolution,
         }
     }
+}
+
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Axes {
+    scores: Py<PyArray2<f64>>,
+    eigenvalues: Vec<f64>,
+}
+
+/// What the runs of one call share.
+#[pyclass(frozen, module = "admixk._core")]
+pub struct Sweep {
+    calls: Py<Calls>,
+    folds: Option<Py<Folds>>,
+    settings: Settings,
+    threads: Option<usize>,
+    at_once: Option<usize>,
+}
+
+impl Sweep {
+    fn core<'a>(&'a self, monitor: &'a Monitor) -> core::Sweep<'a> {
+        let usual =
+            core::Sweep::new(&self.calls.get().0, self.folds.as_ref().map(|folds| &folds.get().0), monitor);
+        core::Sweep { settings: self.settings, at_once: self.at_once.unwrap_or(usual.at_once), ..usual }
+    }
+}
+
+#[pymethods]
+impl Sweep {
+    #[new]
+    fn new(
+        calls: Py<Calls>,
+        folds: Option<Py<Folds>>,
+        optimiser: Optimiser,
+        threads: Option<usize>,
+        at_once: Option<usize>,
+    ) -> PyResult<Self> {
+        Ok(Self { calls, folds, settings: optimiser.settings().map_err(raise)?, threads, at_once })
+    }
+
+    fn find_axes(&self, py: Python<'_>, jobs: Vec<JobSpec>, deliver: Py<PyAny>) -> PyResult<()> {
+        let jobs: Vec<Job> = jobs.iter().map(Job::from).collect();
+        let convert = |py: Python<'_>, axes: core::Axes| Axes {
+            scores: table(py, &axes.scores).unbind(),
+            eigenvalues: axes.eigenvalues,
+        };
+        worker::run_each(py, self.threads, &deliver, convert, |monitor, finished| {
+            self.core(monitor).find_axes(&jobs, finished)
+        })
+    }
+
+    /// `axes` has those of each job, or `None` where they are unknown or not needed.
+    fn run(
+        &self,
+        py: Python<'_>,
+        jobs: Vec<JobSpec>,
+        axes: Vec<Option<Axes>>,
+        deliver: Py<PyAny>,
+    ) -> PyResult<()> {
+        let jobs: Vec<Job> = jobs.iter().map(Job::from).collect();
+        let mut known = BTreeMap::new();
+        for (key, Axes { scores, eigenvalues }) in
+            jobs.iter().zip(axes).filter_map(|(job, axes)| job.axes().zip(axes))
+        {
+            known
+                .entry(key)
+                .or_insert_with(|| core::Axes { scores: matrix(&scores.bind(py).readonly()), eigenvalues });
+        }
+        worker::run_each(py, self.threads, &deliver, Run::of, |monitor, finished| {
+            core::Sweep { axes: known, ..self.core(monitor) }.run_each(&jobs, finished)
+        })
+    }
+}
+
+#[pyfunction]
+pub fn axes_for(k: usize) -> usize {
+    core::axes_for(k)
+}
+
+#[pyfunction]
+pub fn available_cores() -> usize {
+    core::available_cores()
 }

@@ -1,12 +1,13 @@
 //! The Gibbs sampler and its posteriors as Python sees them.
 
-use admixk_core::gibbs::{self, Inbreeding, Model, Summary, Unit};
+use admixk_core::gibbs::{self, Draw, Inbreeding, Model, Sampled, Start, Statistics, Summary, Unit};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use crate::arrays::flatten;
 use crate::calls::Calls;
-use crate::runs::{find_isa, flatten};
+use crate::runs::find_isa;
 use crate::worker;
 
 /// The attributes of `admixk.sampling.Sampler`.
@@ -15,7 +16,6 @@ pub struct Sampler {
     admixture: bool,
     frequencies: String,
     inbreeding: Option<String>,
-    chains: usize,
     target_size: f64,
     most_sweeps: usize,
     seed: u64,
@@ -77,33 +77,130 @@ fn convert(py: Python<'_>, posterior: &gibbs::Posterior) -> Posterior {
     }
 }
 
+impl Sampler {
+    fn core(&self) -> PyResult<gibbs::Sampler> {
+        let inbreeding = self.inbreeding.as_ref().map(|name| Inbreeding {
+            selfing: name.ends_with("selfing"),
+            unit: if name.starts_with("cluster") { Unit::Cluster } else { Unit::Individual },
+        });
+        Ok(gibbs::Sampler {
+            model: Model {
+                admixture: self.admixture,
+                correlated: self.frequencies == "correlated",
+                inbreeding,
+            },
+            effective_size: self.target_size,
+            most_sweeps: self.most_sweeps,
+            seed: self.seed,
+            isa: find_isa(&self.instruction_set).map_err(worker::raise)?,
+        })
+    }
+}
+
+/// A finished chain, as a dictionary that can be stored. The arrays have a row for each draw.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Chain {
+    lengths: [usize; 2],
+    statistics: [f64; 7],
+    trace: Py<PyArray2<f64>>,
+    ancestry: Py<PyArray2<f32>>,
+    drift: Py<PyArray2<f64>>,
+    rates: Py<PyArray2<f64>>,
+}
+
+impl Chain {
+    fn of(py: Python<'_>, (s, draws): Sampled) -> Self {
+        fn stack<T: Element + Copy>(
+            py: Python<'_>,
+            draws: &[Draw],
+            row: fn(&Draw) -> &[T],
+        ) -> Py<PyArray2<T>> {
+            let shape = (draws.len(), row(&draws[0]).len());
+            Array2::from_shape_fn(shape, |(draw, column)| row(&draws[draw])[column]).into_pyarray(py).unbind()
+        }
+        Self {
+            lengths: [s.sweeps, s.burn_in],
+            statistics: [
+                s.effective_size,
+                s.mean_log_likelihood,
+                s.ln_pd,
+                s.ln_pd_error,
+                s.dic,
+                s.dic_error,
+                s.dic_parameters,
+            ],
+            trace: table(py, draws.iter().map(|draw| [draw.sweep as f64, draw.log_likelihood, draw.alpha])),
+            ancestry: stack(py, &draws, |draw| &draw.ancestry),
+            drift: stack(py, &draws, |draw| &draw.drift),
+            rates: stack(py, &draws, |draw| &draw.rates),
+        }
+    }
+
+    fn sampled(&self, py: Python<'_>) -> Sampled {
+        fn rows<T: Element + Copy>(
+            py: Python<'_>,
+            array: &Py<PyArray2<T>>,
+        ) -> impl Iterator<Item = Vec<T>> + use<T> {
+            let array = array.bind(py).readonly();
+            array.as_array().outer_iter().map(|row| row.to_vec()).collect::<Vec<_>>().into_iter()
+        }
+        let [sweeps, burn_in] = self.lengths;
+        let [effective_size, mean_log_likelihood, ln_pd, ln_pd_error, dic, dic_error, dic_parameters] =
+            self.statistics;
+        let statistics = Statistics {
+            sweeps,
+            burn_in,
+            effective_size,
+            mean_log_likelihood,
+            ln_pd,
+            ln_pd_error,
+            dic,
+            dic_error,
+            dic_parameters,
+        };
+        let parameters = rows(py, &self.ancestry).zip(rows(py, &self.drift)).zip(rows(py, &self.rates));
+        let draws = rows(py, &self.trace).zip(parameters).map(|(trace, ((ancestry, drift), rates))| Draw {
+            sweep: trace[0] as usize,
+            log_likelihood: trace[1],
+            alpha: trace[2],
+            ancestry,
+            drift,
+            rates,
+        });
+        (statistics, draws.collect())
+    }
+}
+
+/// `starts` has each chain's ancestry, and its number from 0.
 #[pyfunction]
-pub fn sample(
+pub fn run_chains(
     py: Python<'_>,
     calls: &Calls,
-    starts: Vec<Vec<PyReadonlyArray2<f64>>>,
+    starts: Vec<(PyReadonlyArray2<f64>, usize)>,
     sampler: Sampler,
     threads: Option<usize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<Posterior>> {
-    let starts: Vec<Vec<_>> = starts.iter().map(|starts| starts.iter().map(flatten).collect()).collect();
-    let inbreeding = sampler.inbreeding.map(|name| Inbreeding {
-        selfing: name.ends_with("selfing"),
-        unit: if name.starts_with("cluster") { Unit::Cluster } else { Unit::Individual },
-    });
-    let sampler = gibbs::Sampler {
-        model: Model {
-            admixture: sampler.admixture,
-            correlated: sampler.frequencies == "correlated",
-            inbreeding,
-        },
-        chains: sampler.chains,
-        effective_size: sampler.target_size,
-        most_sweeps: sampler.most_sweeps,
-        seed: sampler.seed,
-        isa: find_isa(&sampler.instruction_set).map_err(worker::raise)?,
-    };
-    let posteriors =
-        worker::run(py, threads, progress.as_ref(), |_, monitor| sampler.run(&calls.0, &starts, monitor))?;
-    Ok(posteriors.iter().map(|posterior| convert(py, posterior)).collect())
+    at_once: usize,
+    deliver: Py<PyAny>,
+) -> PyResult<()> {
+    let owned: Vec<_> = starts.iter().map(|(ancestry, number)| (flatten(ancestry), *number)).collect();
+    let starts: Vec<_> = owned.iter().map(|(ancestry, number)| Start { ancestry, number: *number }).collect();
+    let sampler = sampler.core()?;
+    worker::run_each(py, threads, &deliver, Chain::of, |monitor, finished| {
+        sampler.run_each(&calls.0, &starts, at_once, monitor, finished)
+    })
+}
+
+#[pyfunction]
+pub fn summarise_chains(
+    py: Python<'_>,
+    chains: Vec<Chain>,
+    start: PyReadonlyArray2<f64>,
+    sampler: Sampler,
+) -> PyResult<Posterior> {
+    let chains = chains.iter().map(|chain| chain.sampled(py)).collect();
+    let (k, start, model) = (start.as_array().ncols(), flatten(&start), sampler.core()?.model);
+    let posterior =
+        worker::run(py, Some(1), |monitor| gibbs::Posterior::new(chains, &start, k, model, monitor))?;
+    Ok(convert(py, &posterior))
 }

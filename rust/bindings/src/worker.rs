@@ -1,9 +1,9 @@
-//! Runs core work off the calling thread, which stays free to report progress and see Ctrl-C.
+//! Runs core work off the calling thread, which stays free to take results and see Ctrl-C.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use admixk_core::{Error, Monitor, ThreadPool, thread_pool};
+use admixk_core::{Error, Monitor, thread_pool};
 use pyo3::prelude::*;
 
 pyo3::import_exception!(admixk.errors, AdmixkError);
@@ -15,38 +15,57 @@ pub fn raise(error: Error) -> PyErr {
     AdmixkError::new_err(error.to_string())
 }
 
-/// Runs `work` on a pool of its own, without the GIL. `progress` is called with the number of
-/// finished jobs whenever that changes. An exception from it, or a signal, cancels the work.
+/// Runs `work` on a pool of its own, without the GIL. A signal cancels it.
 pub fn run<R: Send>(
     py: Python<'_>,
     threads: Option<usize>,
-    progress: Option<&Py<PyAny>>,
-    work: impl FnOnce(&ThreadPool, &Monitor) -> admixk_core::Result<R> + Send,
+    work: impl FnOnce(&Monitor) -> admixk_core::Result<R> + Send,
+) -> PyResult<R> {
+    attended(py, threads, |_| Ok(()), work)
+}
+
+/// The same for work that hands over numbered results as they end. `deliver` is called with each, on
+/// the calling thread. An exception from it cancels the work, but what had ended is still delivered.
+pub fn run_each<T: Send, P: for<'py> IntoPyObject<'py>>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    deliver: &Py<PyAny>,
+    convert: impl Fn(Python<'_>, T) -> P + Sync,
+    work: impl FnOnce(&Monitor, &(dyn Fn(usize, T) + Sync)) -> admixk_core::Result<()> + Send,
+) -> PyResult<()> {
+    let (sender, ended) = mpsc::channel();
+    let ended = std::sync::Mutex::new(ended);
+    let hand_over = |py: Python<'_>| {
+        let ended = ended.lock().expect("only the calling thread takes it");
+        // Taken first, so that results that keep coming cannot hold off a signal.
+        let batch: Vec<(usize, T)> = ended.try_iter().collect();
+        let deliver = |(index, result)| deliver.call1(py, (index, convert(py, result))).map(drop);
+        batch.into_iter().map(deliver).collect::<Vec<_>>().into_iter().collect::<PyResult<()>>()
+    };
+    let finished = |index, result| drop(sender.send((index, result)));
+    attended(py, threads, hand_over, |monitor| work(monitor, &finished)).inspect_err(|_| drop(hand_over(py)))
+}
+
+fn attended<R: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    attend: impl Fn(Python<'_>) -> PyResult<()> + Send,
+    work: impl FnOnce(&Monitor) -> admixk_core::Result<R> + Send,
 ) -> PyResult<R> {
     let monitor = &Monitor::default();
-    let mut reported = 0;
-    let mut attend = |py: Python<'_>| {
-        py.check_signals()?;
-        let finished = monitor.finished();
-        match progress {
-            Some(callback) if std::mem::replace(&mut reported, finished) != finished => {
-                callback.call1(py, (finished,)).map(drop)
-            }
-            _ => Ok(()),
-        }
-    };
-    py.detach(|| {
+    py.detach(move || {
         let pool = &thread_pool(threads).map_err(raise)?;
         std::thread::scope(|scope| {
             // The channel carries nothing: it disconnects when the work ends, however it ends.
             let (alive, ended) = mpsc::channel::<()>();
             let worker = scope.spawn(move || {
                 let _alive = alive;
-                pool.install(|| work(pool, monitor))
+                pool.install(|| work(monitor))
             });
             loop {
                 let running = ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout);
-                Python::attach(&mut attend).inspect_err(|_| monitor.cancel())?;
+                Python::attach(|py| py.check_signals().and_then(|()| attend(py)))
+                    .inspect_err(|_| monitor.cancel())?;
                 if !running {
                     return worker
                         .join()

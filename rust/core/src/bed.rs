@@ -3,11 +3,8 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::sync::Arc;
 
-use memmap2::Mmap;
-
-use crate::genotypes::{Calls, code_at};
+use crate::genotypes::{Backing, Calls, code_at, map};
 use crate::{Error, Genotypes, Result};
 
 const MAGIC: [u8; 2] = [0x6c, 0x1b];
@@ -19,13 +16,10 @@ const HEADER_BYTES: usize = 3;
 /// The second allele of each locus is the one in the `.bim` file's sixth column.
 /// The file must not be changed in place while the result is alive.
 pub fn read(path: &Path, n_individuals: usize, n_loci: usize) -> Result<Genotypes> {
-    let file = File::open(path).map_err(Error::io(path))?;
-    // SAFETY: the map is only read, and every byte is a valid group of four calls. As with any
-    // mapped file, soundness rests on nobody rewriting it meanwhile, which is documented above.
-    #[allow(unsafe_code)]
-    let bytes = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
+    let bytes = File::open(path).and_then(|file| map(&file)).map_err(Error::io(path))?;
     check(&bytes, n_individuals, n_loci).map_err(|message| Error::format(path, message))?;
-    Ok(Genotypes::from_snp_rows(Arc::new(bytes), HEADER_BYTES, n_individuals, n_loci))
+    let backing = Backing::Bed(std::path::absolute(path).map_err(Error::io(path))?, n_loci);
+    Ok(Genotypes::from_snp_rows(bytes, HEADER_BYTES, n_individuals, n_loci, backing))
 }
 
 /// Writes diploid SNPs as a `.bed` file.

@@ -1,11 +1,4 @@
-//! Maximum-likelihood admixture fits and cross-validated sweeps over K.
-//!
-//! Individual `i` has ancestry `q[i][k]` over K sources, and source `k` has allele frequencies
-//! `p[k]`. Each allele copy is drawn from the mixture. Data flow one way: [`Genotypes`] and
-//! [`Folds`] go into [`run_jobs`], which returns a [`Run`] for each [`Job`].
-//!
-//! The same seed gives the same bits at any thread count: a job's random stream comes from its
-//! identity, and every sum is reduced in an order that depends on the data's shape alone.
+#![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
@@ -16,6 +9,7 @@ mod folds;
 mod genotypes;
 pub mod gibbs;
 mod gram;
+mod jobs;
 mod kernel;
 #[cfg(test)]
 mod kernel_tests;
@@ -32,14 +26,16 @@ mod special;
 mod summary;
 mod sweep;
 mod tally;
+mod threads;
 mod tile;
 pub mod variants;
 
 pub use error::{Error, Result};
-pub use fit::{Estimate, Held, MAX_K, Method, Precision, Settings};
+pub use fit::{Axes, Estimate, Held, MAX_K, Method, Precision, Settings, axes_for};
 pub use folds::{Folds, linkage_blocks};
 pub use genotypes::{Genotypes, GenotypesBuilder};
 pub use gram::eigenpairs;
+pub use jobs::{AxesKey, Job, Role, Run, Score};
 pub use kinship::{Pair, close_pairs};
 pub use matching::best_match;
 pub use monitor::Monitor;
@@ -48,5 +44,6 @@ pub use prune::prune;
 pub use rayon::ThreadPool;
 pub use simd::Isa;
 pub use summary::LocusTotals;
-pub use sweep::{Job, Role, Run, Score, run_jobs, thread_pool};
+pub use sweep::{LARGE_DATA, Sweep};
 pub use tally::Tally;
+pub use threads::{available_cores, thread_pool};

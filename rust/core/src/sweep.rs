@@ -1,169 +1,133 @@
 //! Schedules starts, folds and values of K on a rayon pool.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
-use rayon::ThreadPool;
-
-use crate::fit::{Axes, Columns, Model, Pooled, Problem, axes_for, check_ancestry};
+use crate::fit::{Model, Pooled, Problem};
 use crate::panel::{Chunk, Panel, View};
 use crate::random::{Purpose, stream};
 use crate::simd::{Lanes, with_lanes};
 use crate::tally::tally_individuals;
-use crate::{Error, Estimate, Folds, Genotypes, Held, MAX_K, Monitor, Precision, Result, Settings, Tally};
+use crate::threads::take_turns;
+use crate::{
+    Axes, AxesKey, Error, Folds, Genotypes, Job, MAX_K, Monitor, Precision, Result, Role, Run, Score,
+    Settings, Tally, jobs,
+};
 
-/// Above this many genotypes one run keeps every thread busy, so runs take turns and memory holds one.
-const LARGE: usize = 500_000_000;
+/// Above this many genotypes one run keeps every thread busy, so by default runs take turns.
+pub const LARGE_DATA: usize = 500_000_000;
 
-/// What a run is for. Starts and folds are counted from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// A maximum-likelihood fit to all calls.
-    Start(usize),
-    /// A fit without one fold, which is then scored on it.
-    Fold(usize),
+/// What the runs of a sweep share. Its methods work on the current rayon pool.
+pub struct Sweep<'a> {
+    /// The data.
+    pub genotypes: &'a Genotypes,
+    /// Needed only if a job names a fold.
+    pub folds: Option<&'a Folds>,
+    /// The optimiser and the seed.
+    pub settings: Settings,
+    /// The most runs to hold in memory at a time. It changes no result.
+    pub at_once: usize,
+    /// Axes from an earlier call with the same data, folds and settings, which need not be found again.
+    pub axes: BTreeMap<AxesKey, Axes>,
+    /// For cancelling.
+    pub monitor: &'a Monitor,
 }
 
-impl Role {
-    fn fold(self) -> Option<usize> {
-        match self {
-            Self::Start(_) => None,
-            Self::Fold(fold) => Some(fold),
+impl<'a> Sweep<'a> {
+    /// With the default settings, and a run for each thread unless the data are [large](LARGE_DATA).
+    pub fn new(genotypes: &'a Genotypes, folds: Option<&'a Folds>, monitor: &'a Monitor) -> Self {
+        let is_large = genotypes.n_individuals().saturating_mul(genotypes.n_loci()) > LARGE_DATA;
+        let at_once = if is_large { 1 } else { usize::MAX };
+        Self { genotypes, folds, settings: Settings::default(), at_once, axes: BTreeMap::new(), monitor }
+    }
+
+    /// The run of each job, in the jobs' order.
+    pub fn run(&self, jobs: &[Job]) -> Result<Vec<Run>> {
+        let runs: Vec<OnceLock<Run>> = jobs.iter().map(|_| OnceLock::new()).collect();
+        self.run_each(jobs, &|index, run| drop(runs[index].set(run)))?;
+        Ok(runs.into_iter().filter_map(OnceLock::into_inner).collect())
+    }
+
+    /// Hands each run, with its index in `jobs`, to `finished` as it ends.
+    pub fn run_each(&self, jobs: &[Job], finished: &(dyn Fn(usize, Run) + Sync)) -> Result<()> {
+        jobs::check(self.genotypes, self.folds, jobs)?;
+        let fits = |(key, axes): (&AxesKey, &Axes)| {
+            axes.scores.shape() == (self.genotypes.n_individuals(), key.width)
+                && axes.eigenvalues.len() == key.width
+        };
+        Error::require(self.axes.iter().all(fits), "the axes were found for other data")?;
+        let chunks = Chunk::cut(self.genotypes);
+        with_lanes!(self.settings.isa, self.settings.precision, |simd| self
+            .over(&chunks)
+            .run(simd, jobs, finished))
+    }
+
+    /// Hands the axes that each job needs, with its index in `jobs`, to `finished`. They cost about as
+    /// much as a short run, so a caller that spreads a sweep over several calls can find them once.
+    pub fn find_axes(&self, jobs: &[Job], finished: &(dyn Fn(usize, Axes) + Sync)) -> Result<()> {
+        jobs::check(self.genotypes, self.folds, jobs)?;
+        let chunks = Chunk::cut(self.genotypes);
+        let chunked = self.over(&chunks);
+        take_turns(jobs.len(), self.at_once, |index| {
+            let Some(key) = jobs[index].axes() else { return Ok(()) };
+            let axes = with_lanes!(self.settings.isa, self.settings.precision, |simd| chunked
+                .pooled(simd, key.fold)
+                .and_then(|pooled| chunked.find_axes(simd, key, &pooled)))?;
+            finished(index, axes);
+            Ok(())
+        })
+    }
+
+    fn over(&'a self, chunks: &'a [Chunk]) -> Chunked<'a> {
+        let panel = Panel::new(self.genotypes, chunks, self.monitor);
+        Chunked {
+            panel,
+            folds: self.folds,
+            settings: &self.settings,
+            at_once: self.at_once,
+            axes: &self.axes,
         }
     }
 }
 
-/// One run to make. Its result depends on this, the data and the settings, and on no other job.
-#[derive(Clone, Debug)]
-pub struct Job {
-    /// The number of sources.
-    pub k: usize,
-    /// What the run is for.
-    pub role: Role,
-    /// Where to start, instead of the run's own choice.
-    pub init: Option<Estimate>,
-    /// What stays as in `init`. A run that holds anything takes Newton steps.
-    pub held: Held,
-}
-
-/// How well a fit predicts some calls.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Score {
-    /// With the multinomial constant.
-    pub log_likelihood: f64,
-    /// The calls.
-    pub calls: Tally,
-}
-
-/// A finished job.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Run {
-    /// The fit. Individuals with no visible calls have equal ancestry in all sources.
-    pub estimate: Estimate,
-    /// The score of the calls that it was fitted to.
-    pub fitted: Score,
-    /// For a fold, the score of the hidden calls.
-    pub hidden: Option<Score>,
-    /// Passes of the optimiser over the data.
-    pub iterations: usize,
-    /// False if the run stopped at its cap.
-    pub converged: bool,
-    /// The gain in log-likelihood that the optimiser took for none.
-    pub resolution: f64,
-}
-
-/// A pool of this many threads, or of one per available core.
-pub fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
-    pool.map_err(|error| Error::Invalid(format!("could not start the threads: {error}")))
-}
-
-/// Runs every job, and hands each result with its index in `jobs` to `finished` as it ends.
-///
-/// Each thread of `pool` takes whole runs while there are any, and then helps with the others'.
-pub fn run_jobs(
-    pool: &ThreadPool,
-    genotypes: &Genotypes,
-    folds: Option<&Folds>,
-    jobs: &[Job],
-    settings: &Settings,
-    monitor: &Monitor,
-    finished: &(dyn Fn(usize, Run) + Sync),
-) -> Result<()> {
-    check(genotypes, folds, jobs)?;
-    let chunks = Chunk::cut(genotypes);
-    let panel = Panel::new(genotypes, &chunks, monitor);
-    let sweep = Sweep { pool, panel, folds, settings };
-    with_lanes!(settings.isa, settings.precision, |simd| sweep.run(simd, jobs, finished))
-}
-
-fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) -> Result<()> {
-    let (n, n_loci) = (genotypes.n_individuals(), genotypes.n_loci());
-    let require = Error::require;
-    require(n_loci > 0, "there are no loci")?;
-    require(
-        folds.is_none_or(|folds| folds.shape() == (n, n_loci)),
-        "the folds were laid out for other data",
-    )?;
-    let columns = Columns::new(genotypes).count();
-    for Job { k, role, init, held } in jobs {
-        require(*held == Held::Nothing || init.is_some(), "only a given start can be held")?;
-        require(held.individuals().all(|i| i < n), "a held individual does not exist")?;
-        require((1..=MAX_K.min(n)).contains(k), &format!("K must be from 1 to {}, not {k}", MAX_K.min(n)))?;
-        require(
-            role.fold().is_none_or(|f| f < folds.map_or(0, Folds::n_folds)),
-            "a job names a fold that does not exist",
-        )?;
-        if let Some(Estimate { q, p }) = init {
-            require(
-                q.len() == n * k && p.len() == k * columns,
-                &format!("a start for K = {k} must be {n} x {k} and {k} x {columns}"),
-            )?;
-            require(p.iter().all(|x| (0.0..=1.0).contains(x)), "a start's values must be from 0 to 1")?;
-            check_ancestry(q, n)?;
-        }
-    }
-    Ok(())
-}
-
-struct Sweep<'a> {
-    pool: &'a ThreadPool,
+/// A sweep whose loci have been cut into chunks.
+struct Chunked<'a> {
     panel: Panel<'a>,
     folds: Option<&'a Folds>,
     settings: &'a Settings,
+    at_once: usize,
+    axes: &'a BTreeMap<AxesKey, Axes>,
 }
 
-impl Sweep<'_> {
+impl Chunked<'_> {
     fn run<L: Lanes>(&self, simd: L, jobs: &[Job], finished: &(dyn Fn(usize, Run) + Sync)) -> Result<()> {
         // What runs share is computed per fold, from that fold's training calls alone.
-        let shared = self.for_each(jobs.iter().map(|job| job.role.fold()), |&fold| {
+        let shared = self.for_each(jobs.iter().map(|job| job.role.fold()), |fold| {
             let hidden = fold.map(|_| tally_individuals(&self.scored(fold))).transpose()?;
-            let shrink = fold.map_or(0.0, |_| self.settings.shrink);
-            let pooled = Pooled::new(simd, self.panel(fold, View::Training), shrink)?;
-            Ok((pooled, hidden.map(|tallies| tallies.into_iter().sum())))
+            Ok((self.pooled(simd, fold)?, hidden.map(|tallies| tallies.into_iter().sum())))
         })?;
-        let problem = |fold: Option<usize>| self.problem(simd, fold, &shared[&fold].0);
-        let axes_key =
-            |job: &Job| (job.k > 1 && job.init.is_none()).then(|| (job.role.fold(), axes_for(job.k)));
-        let axes = self.for_each(jobs.iter().filter_map(axes_key), |&(fold, width)| {
-            let random = stream(self.settings.seed, Purpose::Axes, &[fold.map_or(0, |f| f + 1), width]);
-            Axes::compute(&problem(fold), width, random)
-        })?;
+        let unknown = jobs.iter().filter_map(Job::axes).filter(|key| !self.axes.contains_key(key));
+        let found = self.for_each(unknown, |key| self.find_axes(simd, key, &shared[&key.fold].0))?;
         // The slowest runs go first, so that the threads finish together.
         let queue =
             jobs.iter().enumerate().map(|(index, job)| (job.role.fold().is_some(), MAX_K - job.k, index));
-        self.for_each(queue, |&(.., index)| {
-            let job = &jobs[index];
-            let fold = job.role.fold();
-            finished(
-                index,
-                self.run_one(&problem(fold), job, axes_key(job).map(|key| &axes[&key]), shared[&fold].1)?,
-            );
-            self.panel.monitor.finish_one();
+        self.for_each(queue, |(.., index)| {
+            let (job, fold) = (&jobs[index], jobs[index].role.fold());
+            let (pooled, hidden) = &shared[&fold];
+            let axes = job.axes().and_then(|key| self.axes.get(&key).or(found.get(&key)));
+            finished(index, self.run_one(&self.problem(simd, fold, pooled), job, axes, *hidden)?);
             Ok(())
         })?;
         Ok(())
+    }
+
+    fn pooled<L: Lanes>(&self, simd: L, fold: Option<usize>) -> Result<Pooled<L::T>> {
+        Pooled::new(simd, self.panel(fold, View::Training), fold.map_or(0.0, |_| self.settings.shrink))
+    }
+
+    fn find_axes<L: Lanes>(&self, simd: L, key: AxesKey, pooled: &Pooled<L::T>) -> Result<Axes> {
+        let random = stream(self.settings.seed, Purpose::Axes, &[key.fold.map_or(0, |f| f + 1), key.width]);
+        Axes::compute(&self.problem(simd, key.fold, pooled), key.width, random)
     }
 
     fn panel<'a>(&'a self, fold: Option<usize>, view: fn(&'a Folds, usize) -> View<'a>) -> Panel<'a> {
@@ -246,27 +210,18 @@ impl Sweep<'_> {
     }
 
     /// Works through the distinct keys in ascending order, one to a thread.
-    ///
-    /// The takers are pinned by `broadcast`. As ordinary rayon tasks, a thread that waits inside
-    /// one run could steal a second and hold both in memory, with the first stalled.
     fn for_each<K: Ord + Copy + Send + Sync, R: Send>(
         &self,
         keys: impl Iterator<Item = K>,
-        work: impl Fn(&K) -> Result<R> + Sync,
+        work: impl Fn(K) -> Result<R> + Sync,
     ) -> Result<BTreeMap<K, R>> {
         let keys: Vec<K> = keys.collect::<BTreeSet<K>>().into_iter().collect();
-        let size = self.panel.n_individuals().saturating_mul(self.panel.genotypes.n_loci());
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
-        let takers = self.pool.broadcast(|thread| {
-            while (size <= LARGE || thread.index() == 0)
-                && let Some(key) = keys.get(next.fetch_add(1, Relaxed))
-            {
-                let result = work(key)?;
-                results.lock().expect("no taker panics while it holds the lock").insert(*key, result);
-            }
+        let results = Mutex::new(BTreeMap::new());
+        take_turns(keys.len(), self.at_once, |index| {
+            let result = work(keys[index])?;
+            results.lock().expect("no taker panics while it holds the lock").insert(keys[index], result);
             Ok(())
-        });
-        takers.into_iter().collect::<Result<()>>()?;
+        })?;
         Ok(results.into_inner().expect("no taker panics while it holds the lock"))
     }
 }

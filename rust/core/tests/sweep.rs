@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use admixk_core::{
-    Error, Folds, Genotypes, GenotypesBuilder, Job, Method, Monitor, Result, Role, Run, Settings, bed,
-    linkage_blocks, run_jobs, thread_pool,
+    Error, Folds, Genotypes, GenotypesBuilder, Job, Method, Monitor, Result, Role, Run, Settings, Sweep, bed,
+    linkage_blocks, thread_pool,
 };
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -43,20 +43,10 @@ fn run(
     settings: &Settings,
     threads: usize,
 ) -> Result<Vec<Run>> {
-    let jobs: Vec<Job> =
-        jobs.iter().map(|&(k, role)| Job { k, role, init: None, held: Default::default() }).collect();
-    let runs = Mutex::new(BTreeMap::new());
-    let finished = |index, run| drop(runs.lock().unwrap().insert(index, run));
-    run_jobs(
-        &thread_pool(Some(threads))?,
-        genotypes,
-        Some(&folds()),
-        &jobs,
-        settings,
-        &Monitor::default(),
-        &finished,
-    )?;
-    Ok(runs.into_inner().unwrap().into_values().collect())
+    let jobs: Vec<Job> = jobs.iter().map(|&(k, role)| Job::new(k, role)).collect();
+    let (folds, monitor) = (folds(), Monitor::default());
+    let sweep = Sweep { settings: *settings, ..Sweep::new(genotypes, Some(&folds), &monitor) };
+    thread_pool(Some(threads))?.install(|| sweep.run(&jobs))
 }
 
 fn both_methods() -> [Settings; 2] {
@@ -107,16 +97,7 @@ fn impossible_jobs_and_cancellation_are_errors() {
     }
     let monitor = Monitor::default();
     monitor.cancel();
-    let jobs = [Job { k: 2, role: Role::Start(0), init: None, held: Default::default() }];
-    let result = run_jobs(
-        &thread_pool(None).unwrap(),
-        &genotypes,
-        None,
-        &jobs,
-        &Settings::default(),
-        &monitor,
-        &|_, _| (),
-    );
+    let result = Sweep::new(&genotypes, None, &monitor).run(&[Job::new(2, Role::Start(0))]);
     assert!(matches!(result, Err(Error::Cancelled)));
 }
 
@@ -128,4 +109,32 @@ fn a_bed_file_round_trips() {
     let back = bed::read(&path, N, LOCI).unwrap();
     assert_eq!(back.checksum(&monitor).unwrap(), genotypes.checksum(&monitor).unwrap());
     assert!(matches!(bed::read(&path, N, LOCI + 1), Err(Error::Format { .. })));
+}
+
+#[test]
+fn axes_found_beforehand_give_the_same_runs() {
+    let (genotypes, folds, monitor) = (simulate(true, |_, _| false), folds(), Monitor::default());
+    let jobs = [Job::new(3, Role::Start(1)), Job::new(11, Role::Fold(2))];
+    let (sweep, axes) = (Sweep::new(&genotypes, Some(&folds), &monitor), Mutex::new(BTreeMap::new()));
+    let keep = |index: usize, found| drop(axes.lock().unwrap().insert(jobs[index].axes().unwrap(), found));
+    sweep.find_axes(&jobs, &keep).unwrap();
+    let mut informed = Sweep { axes: axes.into_inner().unwrap(), at_once: 1, ..sweep };
+    assert_eq!(informed.run(&jobs).unwrap(), sweep.run(&jobs).unwrap());
+    informed.axes.values_mut().for_each(|axes| axes.scores.swap_columns(0, 5));
+    assert_ne!(informed.run(&jobs).unwrap(), sweep.run(&jobs).unwrap());
+}
+
+#[test]
+fn packed_genotypes_round_trip_and_damage_is_an_error() {
+    let (monitor, mut bytes) = (Monitor::default(), Vec::new());
+    let genotypes = simulate(true, |_, _| false).select_loci(&[14, 3, 3, 0, 699]).unwrap();
+    genotypes.pack(&mut bytes).unwrap();
+    let back = Genotypes::unpack(bytes.clone()).unwrap();
+    assert_eq!(back.checksum(&monitor).unwrap(), genotypes.checksum(&monitor).unwrap());
+    assert!((0..bytes.len()).all(|end| Genotypes::unpack(bytes[..end].to_vec()).is_err()));
+    for number in 0..7 {
+        let mut damaged = bytes.clone();
+        damaged[8 * number..][..8].fill(0xff);
+        assert!(Genotypes::unpack(damaged).is_err());
+    }
 }

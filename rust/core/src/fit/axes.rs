@@ -19,7 +19,8 @@ const VARIANCE_FLOOR: f64 = 0.5;
 /// The same for the frequency of an allele in a count row.
 const ALLELE_FLOOR: f64 = 0.1;
 
-/// Individuals' coordinates on the leading axes.
+/// Individuals' coordinates on the leading principal components, from which starts are made.
+#[derive(Clone, Debug)]
 pub struct Axes {
     /// Individuals x axes, each scaled by its singular value, the largest first.
     pub scores: DMatrix<f64>,
@@ -35,7 +36,7 @@ pub fn axes_for(k: usize) -> usize {
 
 impl Axes {
     /// A block Krylov method on the Gram matrix of centred calls, which is never formed.
-    pub fn compute<L: Lanes>(problem: &Problem<L>, width: usize, mut random: Stream) -> Result<Self> {
+    pub(crate) fn compute<L: Lanes>(problem: &Problem<L>, width: usize, mut random: Stream) -> Result<Self> {
         let n = problem.panel.n_individuals();
         let mut block = DMatrix::from_fn(n, width, |_, _| random.random::<f64>() - 0.5);
         let (mut basis, mut images) = (Vec::new(), Vec::new());

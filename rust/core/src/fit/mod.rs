@@ -10,7 +10,7 @@ mod newton;
 mod pooled;
 mod start;
 
-pub(crate) use axes::{Axes, axes_for};
+pub use axes::{Axes, axes_for};
 pub(crate) use model::{Columns, Model};
 pub(crate) use pooled::Pooled;
 

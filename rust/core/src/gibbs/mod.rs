@@ -16,13 +16,12 @@ mod source;
 mod tests;
 mod variates;
 
-use rayon::prelude::*;
-
 pub use posterior::{Outcome, Posterior, Summary};
 pub use record::{Draw, Statistics};
 
 use crate::random::{Purpose, stream};
 use crate::simd::{Choice, with_single};
+use crate::threads::take_turns;
 use crate::{Error, Genotypes, Isa, Monitor, Result};
 use chain::Chain;
 use loci::Loci;
@@ -65,8 +64,6 @@ pub struct Model {
 pub struct Sampler {
     /// The model.
     pub model: Model,
-    /// Chains for each K.
-    pub chains: usize,
     /// A chain stops when its log-likelihood has this effective sample size, which may be infinite.
     pub effective_size: f64,
     /// Or else after this many sweeps.
@@ -77,53 +74,55 @@ pub struct Sampler {
     pub isa: Isa,
 }
 
+/// Where a chain starts.
+#[derive(Clone, Copy, Debug)]
+pub struct Start<'a> {
+    /// Individuals x K.
+    pub ancestry: &'a [f64],
+    /// The chain's number among those of its K, from 0.
+    pub number: usize,
+}
+
+/// A finished chain: its statistics, and evenly spaced draws, burn-in included.
+pub type Sampled = (Statistics, Vec<Draw>);
+
 impl Sampler {
-    /// A posterior for each list of starts, which are ancestries of individuals x K that its chains
-    /// take in turn. The chains run on the current rayon pool, and `monitor` counts the finished ones.
-    pub fn run(
+    /// Hands each chain, with its index in `starts`, to `finished` as it ends. Up to `at_once` run at a
+    /// time, on the current rayon pool. [`Posterior::new`] sums up those of one K.
+    pub fn run_each(
         &self,
         genotypes: &Genotypes,
-        starts: &[Vec<Vec<f64>>],
+        starts: &[Start],
+        at_once: usize,
         monitor: &Monitor,
-    ) -> Result<Vec<Posterior>> {
+        finished: &(dyn Fn(usize, Sampled) + Sync),
+    ) -> Result<()> {
         let (n, loci) = (genotypes.n_individuals(), Loci::new(genotypes, monitor)?);
         Error::require(genotypes.n_loci() > 0, "there are no loci")?;
         let fewest =
             MIN_SWEEPS.max(if self.effective_size.is_finite() { self.effective_size as usize } else { 0 });
-        Error::require(self.chains > 0 && self.most_sweeps >= fewest, "too few chains or sweeps")?;
+        Error::require(self.most_sweeps >= fewest, "too few sweeps")?;
         Error::require(
             self.model.inbreeding.is_none() || loci.highest_ploidy <= 2,
             "inbreeding is modelled only in diploids, and some calls have more than two copies",
         )?;
-        let is_uniform =
-            |starts: &Vec<Vec<f64>>| !starts.is_empty() && starts.iter().all(|q| q.len() == starts[0].len());
-        Error::require(starts.iter().all(is_uniform), "each K needs one or more starts of one shape")?;
-        starts.iter().flatten().try_for_each(|start| crate::fit::check_ancestry(start, n))?;
-        let posterior = |starts: &Vec<Vec<f64>>| {
-            let chain = |number: usize| {
-                with_single!(self.isa, |simd| self.run_chain(
-                    simd,
-                    &loci,
-                    &starts[number % starts.len()],
-                    number,
-                    monitor
-                ))
-            };
-            let chains =
-                (0..self.chains).into_par_iter().with_max_len(1).map(chain).collect::<Result<_>>()?;
-            Posterior::new(chains, &starts[0], starts[0].len() / n, self.model, monitor)
-        };
-        starts.par_iter().with_max_len(1).map(posterior).collect()
+        starts.iter().try_for_each(|start| crate::fit::check_ancestry(start.ancestry, n))?;
+        take_turns(starts.len(), at_once, |index| {
+            finished(
+                index,
+                with_single!(self.isa, |simd| self.run_chain(simd, &loci, starts[index], monitor))?,
+            );
+            Ok(())
+        })
     }
 
     fn run_chain<L: Choice>(
         &self,
         simd: L,
         loci: &Loci,
-        start: &[f64],
-        number: usize,
+        Start { ancestry: start, number }: Start,
         monitor: &Monitor,
-    ) -> Result<(Statistics, Vec<Draw>)> {
+    ) -> Result<Sampled> {
         let random = stream(self.seed, Purpose::Chain, &[start.len() / loci.n_individuals(), number]);
         let (mut chain, mut record) =
             (Chain::new(simd, loci, self.model, start, random, monitor)?, Record::new(self.effective_size));
@@ -146,7 +145,6 @@ impl Sampler {
                 break;
             }
         }
-        monitor.finish_one();
         Ok(record.finish())
     }
 }

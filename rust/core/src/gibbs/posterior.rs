@@ -1,9 +1,9 @@
 //! Means, intervals and convergence over all chains' draws, after undoing label switching.
 
 use super::record::{Draw, Statistics};
-use super::{Model, Unit};
+use super::{Model, Sampled, Unit};
 use crate::series::{diagnose, mean};
-use crate::{Monitor, Result, best_match};
+use crate::{Error, Monitor, Result, best_match};
 
 /// Chains are in one mode if their mean ancestries in each cluster differ by less than this share of their sum.
 const SAME_MODE: f64 = 0.3;
@@ -52,13 +52,19 @@ pub struct Posterior {
 }
 
 impl Posterior {
-    pub(super) fn new(
-        chains: Vec<(Statistics, Vec<Draw>)>,
+    /// Sums up the chains of one K, of which the first began at `start`.
+    pub fn new(
+        chains: Vec<Sampled>,
         start: &[f64],
         k: usize,
         model: Model,
         monitor: &Monitor,
     ) -> Result<Self> {
+        let is_whole = |(chain, draws): &Sampled| {
+            draws.last().is_some_and(|draw| draw.sweep > chain.burn_in)
+                && draws.iter().all(|draw| draw.ancestry.len() == start.len())
+        };
+        Error::require(!chains.is_empty() && chains.iter().all(is_whole), "these chains are not of one K")?;
         let (statistics, mut traces): (Vec<Statistics>, Vec<Vec<Draw>>) = chains.into_iter().unzip();
         let mut kept: Vec<&mut [Draw]> = Vec::new();
         for (draws, chain) in traces.iter_mut().zip(&statistics) {

@@ -1,0 +1,48 @@
+"""The checks that come before any run."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from admixk import _core
+from admixk.errors import AdmixkError, counted, listing, warn, whole_number
+from admixk.genotypes import Genotypes, require_genotypes
+
+Start = tuple[ArrayLike, ArrayLike]
+
+
+def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
+    """Which individuals have at least one call."""
+    called: NDArray[np.bool_] = require_genotypes(g).calls.individual_totals(threads)[:, 0] > 0
+    if not called.any():
+        raise AdmixkError(f"{g.source or 'The data'}: every call is missing, so there is nothing to fit.")
+    return called
+
+
+def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[str]:
+    names = g.individuals["individual"].filter(~called)
+    if names.is_empty():
+        return []
+    return [warn(f"No calls, so no ancestry, for {counted(len(names), 'individual')}: {listing(names)}.")]
+
+
+def check_k(k: object, called: NDArray[np.bool_]) -> int:
+    k = whole_number("K", k, 1, _core.MAX_K)
+    if k > called.sum():
+        raise AdmixkError(
+            f"K = {k} is impossible: the data have only {counted(int(called.sum()), 'individual')} "
+            f"with calls. Choose K from 1 to {called.sum()}."
+        )
+    return k
+
+
+def check_start(start: Start, g: Genotypes, k: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    shapes = (g.n_individuals, k), (k, g.n_frequencies)
+    try:
+        q, p = (np.array(part, dtype=np.float64) for part in start)
+    except (TypeError, ValueError) as error:
+        raise AdmixkError(f"init must give two arrays (q0, p0) of shapes {shapes}.") from error
+    if (q.shape, p.shape) != shapes:
+        raise AdmixkError(f"For K = {k}, init must have shapes {shapes}, not {q.shape, p.shape}.")
+    # An earlier fit has NaN for individuals without calls.
+    q[np.isnan(q).all(axis=1)] = 1 / k
+    return q, p

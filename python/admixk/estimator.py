@@ -1,0 +1,103 @@
+"""The admixture model as a scikit-learn estimator, which needs no scikit-learn."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from admixk.errors import AdmixkError, listing
+from admixk.forking import fork_safe
+from admixk.genotypes import Genotypes
+from admixk.projection import held_out_likelihood, project
+from admixk.result import SweepResult
+from admixk.sweeping import sweep
+
+
+class NotFittedError(AdmixkError, AttributeError):
+    """It has the bases of scikit-learn's own."""
+
+
+@dataclass(eq=False)
+class Admixture:
+    """`X` is `Genotypes`, or anything that `Genotypes.from_array` takes.
+
+    Args:
+        k: The number of clusters. Given several, or None for 1 to 8, a sweep chooses one.
+        starts, seed, threads: As for `sweep`.
+
+    Attributes:
+        k_: The number of clusters that was fitted or chosen.
+        components_: Their allele frequencies, as `Fit.p`.
+        result_: The whole `SweepResult`.
+    """
+
+    k: int | Iterable[int] | None = None
+    starts: int = 1
+    seed: int = 1
+    threads: int | None = None
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        self.result_, self.n_features_in_ = _fit(X, self.k, self.starts, self.seed, self.threads)
+        self.k_ = self.result_.recommended_k or max(self.result_.fits)
+        self.components_ = self.result_.fit(self.k_).p
+        return self
+
+    def fit_transform(self, X: Any, y: object = None) -> NDArray[np.float64]:
+        return self.fit(X).result_.fit(self.k_).q.copy()
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Individuals x K ancestry, on the fitted frequencies. Named loci are matched as by `project`."""
+        return _transform(X, self._fitted(), self.k_, self.threads)
+
+    def score(self, X: Any, y: object = None) -> float:
+        """The mean log-likelihood of a genotype, given ancestry from the other half of the genome.
+
+        Scoring the calls that gave the ancestry would favour the largest K, even for new individuals.
+        """
+        return _score(X, self._fitted(), self.k_, self.threads)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params().keys():
+            raise AdmixkError(f"There is no parameter {listing(unknown)}, only {listing(self.get_params())}.")
+        vars(self).update(params)
+        return self
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        self._fitted()
+        return np.array([f"cluster_{cluster + 1}" for cluster in range(self.k_)], object)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), TransformerTags(), input_tags=InputTags(allow_nan=True))
+
+    def _fitted(self) -> SweepResult:
+        if not hasattr(self, "result_"):
+            raise NotFittedError("This Admixture is not fitted yet. Call fit first.")
+        return self.result_
+
+
+def _genotypes(X: Any) -> Genotypes:
+    return X if isinstance(X, Genotypes) else Genotypes.from_array(X)
+
+
+@fork_safe
+def _fit(X: Any, k: Any, starts: int, seed: int, threads: int | None) -> tuple[SweepResult, int]:
+    g, folds = _genotypes(X), 0 if isinstance(k, Integral) else 5
+    return sweep(g, k, starts=starts, folds=folds, seed=seed, threads=threads, find_relatives=False), g.n_loci
+
+
+@fork_safe
+def _transform(X: Any, result: SweepResult, k: int, threads: int | None) -> NDArray[np.float64]:
+    return project(_genotypes(X), result, k, threads=threads).q
+
+
+@fork_safe
+def _score(X: Any, result: SweepResult, k: int, threads: int | None) -> float:
+    return held_out_likelihood(_genotypes(X), result, k, threads)

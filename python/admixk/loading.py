@@ -1,0 +1,90 @@
+"""Opening a result folder, whether or not its sweep has ended."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from admixk import folder
+from admixk.collecting import Collector, collect
+from admixk.errors import AdmixkError, counted, listing, warn
+from admixk.folder import tables
+from admixk.folder.record import PARTS, RECORD, REPORT, TABLES, Record
+from admixk.forking import fork_safe
+from admixk.result import SweepResult
+from admixk.runs import Job, Role
+from admixk.work.store import Store
+
+
+@fork_safe
+def load(path: str | PathLike[str]) -> SweepResult:
+    """Open a folder written by `admixk.sweep`, `SweepResult.save` or the command line.
+
+    If its sweep has not ended, the result's `missing` and its last note say what is left to do. It is then
+    the folder's earlier result if there is one, and otherwise the starts so far, with no recommendation.
+    """
+    path = Path(path)
+    with tables.reading(path / RECORD):
+        record = Record.read(path)
+        result = SweepResult(**tables.read(path, record.result)) if record.result else None
+        if record.unfinished:
+            result = _with_unfinished(path, record.unfinished, result)
+        if result is None:
+            raise ValueError("it records no sweep")
+        if record.result and Record.read(path).result != record.result:
+            raise AdmixkError(f"{path} was written to while it was read. Load it again.")
+    return result
+
+
+@fork_safe
+def write_report(path: str | PathLike[str]) -> Path:
+    """Write a result folder's `report.html` again, and return its path."""
+    page = load(path).report()
+    with folder.hold(Path(path)) as held:
+        held.add_report(page)
+    return Path(path) / REPORT
+
+
+def _with_unfinished(path: Path, plan: dict[str, Any], result: SweepResult | None) -> SweepResult:
+    store = Store(path / PARTS)
+    stored = store.files()
+    found, names = {*stored}, {*stored.values()}
+    absent = [name for name, file in plan["tasks"].items() if not (file in found if file else name in names)]
+    steps = f"the {listing(plan['steps'])}"
+    what = f"{len(absent):,} of {counted(len(plan['tasks']), 'run')} ({listing(absent, 6)}), and {steps}"
+    is_earlier = result is not None and "tables" in plan["steps"]
+    note = warn(
+        f"{path} holds {'this result, and a later sweep that' if is_earlier else 'a sweep that'} is"
+        f" unfinished. Missing: {what if absent else steps}. Run the same command again to finish it."
+    )
+    if result is None and not plan["tasks"]:
+        raise AdmixkError(f"{path} was cut short while it was saved. Save the result again.")
+    result = result or _so_far(store, plan, note)
+    info = result.info | {"notes": [*result.notes, note]}
+    return replace(result, info=info, missing=(*absent, *plan["steps"]))
+
+
+def _so_far(store: Store, plan: dict[str, Any], note: str) -> SweepResult:
+    info, collector = plan["info"], Collector()
+    counts: dict[Role, int] = {"start": info["settings"]["starts"], "fold": info["settings"]["folds"]}
+    for role, count in counts.items():
+        ks = info["settings"]["k"] if role == "start" else sorted({job.k for job, _ in collector.runs()})
+        jobs = [Job(k, role, number) for k in ks for number in range(1, count + 1)]
+        files = {job: plan["tasks"][job.name] for job in jobs}
+        # Errors over some folds, or at some K, would not be comparable.
+        if role == "start" or set(files.values()) <= store.files().keys():
+            for job, file in files.items():
+                if part := store.get(Path(file).name):
+                    del part["instruction_set"]
+                    collector.receive(job, part)
+    if not collector.runs():
+        empty: dict[str, Any] = {name: pl.DataFrame(schema={"k": pl.Int64}) for name in TABLES}
+        return SweepResult(None, note, **empty, fits={}, mode_ancestries={}, tables={}, info=info)
+    individuals, loci = (
+        tables.read_parquet(store.path / f"{name}.parquet") for name in ("individuals", "loci")
+    )
+    result = collect(individuals, loci, collector.runs(), [], info)
+    choices = result.choices.with_columns(k=pl.lit(None, pl.Int64), note=pl.lit("The sweep is unfinished."))
+    return replace(result, recommended_k=None, recommendation=note, choices=choices)

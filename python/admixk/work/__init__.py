@@ -1,0 +1,10 @@
+"""Getting long work done: storing it as it ends, spreading it over an executor, and knowing its cost.
+
+A `Stage` is one kind of work, such as fits or chains, with what its tasks share. A `Runner` takes each
+task's result from the store, or has it computed here or on the executor's workers.
+"""
+
+from admixk.work.runner import Runner
+from admixk.work.stages import Deliver, Part, Stage, digest
+
+__all__ = ["Deliver", "Part", "Runner", "Stage", "digest"]

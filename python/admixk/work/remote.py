@@ -1,0 +1,134 @@
+"""Tasks on a `concurrent.futures.Executor`, which does all the scheduling."""
+
+import copy
+import sys
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, as_completed
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from admixk import _core
+from admixk.errors import LOGGER, AdmixkError, Stopped, file_errors, need_extra
+from admixk.work import worker
+from admixk.work.stages import Deliver, Part, Stage, T
+from admixk.work.worker import MappedCalls, Spooled, Unreachable
+
+# Dask cancels tasks whose data were lost with every worker that held them. The data are then sent again.
+MOST_FRUITLESS_ROUNDS = 3
+
+
+@contextmanager
+def connect(executor: object) -> Iterator[Executor | None]:
+    """An executor, from one, from a Dask client, or from a Dask scheduler's address."""
+    with ExitStack() as stack:
+        if isinstance(executor, str):
+            with need_extra("A Dask scheduler", "dask"):
+                from distributed import Client
+            try:
+                executor = stack.enter_context(Client(executor, set_as_default=False))  # type: ignore[no-untyped-call]
+            except (OSError, ValueError, TypeError) as error:
+                raise AdmixkError(
+                    f"No Dask scheduler answers at {executor} ({error}). Give the address that"
+                    " `dask scheduler` prints, such as tcp://node1:8786."
+                ) from error
+        found = executor.get_executor() if hasattr(executor, "get_executor") else executor
+        if not (found is None or isinstance(found, Executor)):
+            raise AdmixkError(
+                "executor must be a concurrent.futures.Executor, such as client.get_executor(), or a Dask"
+                f" scheduler's address; not {type(found).__name__}."
+            )
+        yield found
+
+
+class Workers:
+    """Workers map the `.bed` where they can. Otherwise Dask's are sent the packed calls, once, and other
+    executors' map a temporary file of them. Only a worker that sees neither gets them with each task."""
+
+    def __init__(self, executor: Executor, calls: _core.Calls, checksum: str, threads: int | None) -> None:
+        self._executor, self._calls, self._checksum, self._threads = executor, calls, checksum, threads
+        # Dask's executor has no public way to its client, without which nothing can be sent only once.
+        client, dask = getattr(executor, "_client", None), sys.modules.get("distributed")
+        self._dask: Any = client if dask and isinstance(client, dask.Client) else None
+        self._sees_files = True
+        self._data: object = None
+        self._scratch: TemporaryDirectory[str] | None = None
+
+    def close(self) -> None:
+        self._data = None
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def perform(self, stage: Stage[T], tasks: Sequence[T], deliver: Deliver) -> None:
+        pending, fruitless = dict(enumerate(tasks)), 0
+        while pending:
+            before = len(pending)
+            try:
+                self._round(stage, pending, deliver)
+            except Unreachable as error:
+                LOGGER.info("A worker cannot open the data (%s), so they are sent to it.", error)
+                self._sees_files, self._data = False, None
+            except CancelledError:
+                self._data = None
+            fruitless = fruitless + 1 if len(pending) == before else 0
+            if fruitless > MOST_FRUITLESS_ROUNDS:
+                raise Stopped("The executor keeps cancelling the runs. Check that its workers are alive.")
+
+    def _round(self, stage: Stage[T], pending: dict[int, T], deliver: Deliver) -> None:
+        """Submits what is pending, and removes from it whatever ends."""
+        futures: dict[Future[Part], int] = {}
+        try:
+            with _executor_errors():
+                if self._dask:
+                    self._executor.submit(worker.greet, uuid.uuid4().hex).result()
+                self._data = self._data or self._share(self._source())
+                common = _core.__version__, self._data, self._share(stage)
+                for index, task in pending.items():
+                    own = task, self._threads, getattr(self._executor, "_max_workers", 1)
+                    futures[self._executor.submit(worker.perform, *common, *own)] = index
+            for future in as_completed(futures):
+                with _executor_errors():
+                    # A copy, as on the worker, for its alignment.
+                    part = copy.deepcopy(future.result())
+                deliver(index := futures.pop(future), part)
+                del pending[index]
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def _source(self) -> _core.Calls | MappedCalls:
+        if self._sees_files and (bed := MappedCalls.of_bed(self._calls, self._checksum)):
+            return bed
+        if self._dask or not self._sees_files:
+            return self._calls
+        with file_errors(path := self._new_file()):
+            self._calls.write_packed(path)
+        return MappedCalls(path, self._checksum)
+
+    def _share(self, value: object) -> object:
+        """Something small that stands for the value in a task's arguments."""
+        if self._dask:
+            return self._dask.scatter([value], broadcast=True, hash=False)[0]
+        if not self._sees_files:
+            return value
+        with file_errors(path := self._new_file()):
+            return Spooled.write(value, path)
+
+    def _new_file(self) -> Path:
+        self._scratch = self._scratch or TemporaryDirectory(prefix="admixk-", ignore_cleanup_errors=True)
+        return Path(self._scratch.name) / uuid.uuid4().hex
+
+
+@contextmanager
+def _executor_errors() -> Iterator[None]:
+    try:
+        yield
+    except (AdmixkError, Unreachable, CancelledError):
+        raise
+    except Exception as error:
+        raise Stopped(
+            f"The executor failed ({type(error).__name__}: {error}). Check that its workers are alive, have"
+            " enough memory, and can import admixk."
+        ) from error

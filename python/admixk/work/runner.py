@@ -1,0 +1,68 @@
+"""Takes each task from the store, or has it computed and stores it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from admixk import _core
+from admixk.work.progress import Progress
+from admixk.work.remote import Workers
+from admixk.work.stages import Part, Stage, T, digest
+from admixk.work.store import Store
+
+
+@dataclass
+class Runner:
+    """`identity` stands for the data in the store's file names. Without `workers`, tasks run here."""
+
+    calls: _core.Calls
+    threads: int
+    at_once: int
+    progress: Progress = field(default_factory=lambda: Progress({}))
+    identity: str = ""
+    store: Store | None = None
+    workers: Workers | None = None
+    # Those that made the results so far.
+    instruction_sets: set[str] = field(default_factory=set)
+
+    def file(self, name: str, basis: object) -> str:
+        return f"{name}.{digest(self.identity, name, basis)}.npz"
+
+    def complete(self, stage: Stage[T], tasks: Sequence[T], receive: Callable[[T, Part], object]) -> None:
+        """Hand every task's result to `receive`, in no fixed order."""
+        self.compute(stage, self.recall(stage, tasks, receive), receive)
+
+    def recall(self, stage: Stage[T], tasks: Sequence[T], receive: Callable[[T, Part], object]) -> list[T]:
+        """Hand over the results that are stored, and return the other tasks."""
+        pending, recalled = [], []
+        for task in tasks:
+            if self.store and (part := self.store.get(self.file(task.name, stage.basis(task)))):
+                self.instruction_sets.add(part.pop("instruction_set"))
+                receive(task, part)
+                recalled.append(task.name)
+            else:
+                pending.append(task)
+        self.progress.skip(recalled)
+        return pending
+
+    def compute(self, stage: Stage[T], tasks: Sequence[T], receive: Callable[[T, Part], object]) -> None:
+        def deliver(index: int, part: Part) -> None:
+            task, part = tasks[index], {"instruction_set": here} | part
+            if self.store:
+                self.store.put(self.file(task.name, stage.basis(task)), part)
+            self.instruction_sets.add(part.pop("instruction_set"))
+            receive(task, part)
+            self.progress.finish(task.name)
+
+        here = _core.instruction_sets()[-1]
+        if tasks and self.workers:
+            self.workers.perform(stage, tasks, deliver)
+        elif tasks:
+            stage.perform(self.calls, tasks, self.threads, self.at_once, deliver)
+
+    def remember(self, name: str, basis: object, compute: Callable[[], Part]) -> Part:
+        """For work that is worth storing, but is one piece and runs here."""
+        if not self.store:
+            return compute()
+        if (part := self.store.get(file := self.file(name, basis))) is None:
+            self.store.put(file, part := compute())
+        return part

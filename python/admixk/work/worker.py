@@ -1,0 +1,114 @@
+"""What runs on an executor's workers, and the ways in which data reach them."""
+
+import copy
+import hashlib
+import pickle
+import sys
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from admixk import _core
+from admixk.errors import AdmixkError, Stopped
+from admixk.work import memory
+from admixk.work.limits import find_room
+from admixk.work.stages import Part, Task
+
+
+class Unreachable(Exception):
+    """A worker has no such file, or has other content under its name."""
+
+
+@dataclass(frozen=True, eq=False)
+class MappedCalls:
+    """Calls in a file of packed genotypes, or in some `rows` of a `.bed` that has this `shape`."""
+
+    path: Path
+    checksum: str | None = None
+    shape: tuple[int, int] | None = None
+    rows: NDArray[np.uintp] | None = None
+
+    @staticmethod
+    def of_bed(calls: _core.Calls, checksum: str | None = None) -> "MappedCalls | None":
+        if not (found := calls.bed_file()):
+            return None
+        path, n_loci, rows = found
+        is_whole = np.array_equal(rows, np.arange(n_loci))
+        return MappedCalls(path, checksum, (calls.n_individuals, n_loci), None if is_whole else rows)
+
+    @cached_property
+    def calls(self) -> _core.Calls:
+        try:
+            calls = (
+                _core.Calls.read_bed(self.path, *self.shape)
+                if self.shape
+                else _core.Calls.open_packed(self.path)
+            )
+        except AdmixkError as error:
+            raise Unreachable(str(error)) from error
+        calls = calls if self.rows is None else calls.select_loci(self.rows.tolist())
+        if self.checksum and calls.checksum() != self.checksum:
+            raise Unreachable(f"{self.path} holds other genotypes")
+        return calls
+
+    def holds(self, calls: _core.Calls) -> bool:
+        try:
+            return self.calls.checksum() == calls.checksum()
+        except Unreachable:
+            return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the open calls, as Dask copies this from worker to worker."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """A value in a file. Its hash is checked first, so nobody else's pickle is ever loaded."""
+
+    path: Path
+    sha256: str
+
+    @staticmethod
+    def write(value: object, path: Path) -> "Spooled":
+        path.write_bytes(content := pickle.dumps(value))
+        return Spooled(path, hashlib.sha256(content).hexdigest())
+
+    def load(self) -> Any:
+        try:
+            content = self.path.read_bytes()
+        except OSError as error:
+            raise Unreachable(str(error)) from error
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise Unreachable(f"{self.path} has changed")
+        return pickle.loads(content)
+
+
+def greet(_token: str) -> None:
+    """Returns once there is a worker that can import admixk."""
+
+
+def perform(version: str, data: Any, stage: Any, task: Task, threads: int | None, neighbours: int) -> Part:
+    """`neighbours` is how many tasks the executor runs at a time on one machine's cores, if it says."""
+    if version != _core.__version__:
+        raise Stopped(f"A worker has admixk {_core.__version__}, not {version}. Install the same everywhere.")
+    data, stage = (value.load() if isinstance(value, Spooled) else value for value in (data, stage))
+    # Dask leaves arrays where they lay in its message, which may be misaligned for the core.
+    stage, task = copy.deepcopy((stage, task))
+    calls = data.calls if isinstance(data, MappedCalls) else data
+    threads = threads or max(_core.available_cores() // (_dask_slots() or neighbours), 1)
+    memory.require_on_worker(stage.memory(memory.Shape.of(calls), task, threads), find_room(), task.name)
+    result: Part = {"instruction_set": _core.instruction_sets()[-1]}
+    stage.perform(calls, [task], threads, 1, lambda _, part: result.update(part))
+    return result
+
+
+def _dask_slots() -> int | None:
+    try:
+        return int(sys.modules["distributed"].get_worker().state.nthreads)
+    except (KeyError, ValueError):
+        return None

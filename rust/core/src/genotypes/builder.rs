@@ -1,0 +1,109 @@
+//! Building genotypes locus by locus.
+
+use std::sync::Arc;
+
+use super::{Backing, CODE_OF_DOSAGE, Genotypes, MAX_ALLELES, MISSING, Slot, pack_codes};
+use crate::{Error, Result};
+
+/// Collects [`Genotypes`] one locus at a time, storing each in the smallest form that holds it.
+pub struct GenotypesBuilder {
+    n_individuals: usize,
+    slots: Vec<Slot>,
+    snps: Vec<u8>,
+    counts: Vec<u8>,
+}
+
+impl GenotypesBuilder {
+    /// A builder with no loci yet.
+    pub fn new(n_individuals: usize) -> Result<Self> {
+        if n_individuals == 0 {
+            return Err(Error::Invalid("there are no individuals".into()));
+        }
+        Ok(Self { n_individuals, slots: Vec::new(), snps: Vec::new(), counts: Vec::new() })
+    }
+
+    /// An empty builder for the same individuals, to [`append`](Self::append) later.
+    pub fn sibling(&self) -> Self {
+        Self { slots: Vec::new(), snps: Vec::new(), counts: Vec::new(), ..*self }
+    }
+
+    pub(crate) fn push_codes(&mut self, codes: &[u8]) {
+        assert_eq!(codes.len(), self.n_individuals, "one code per individual");
+        self.slots.push(Slot::Snp { offset: self.snps.len() });
+        pack_codes(codes, &mut self.snps);
+    }
+
+    /// Adds a diploid SNP from each individual's copies of the second allele.
+    /// Any value but 0, 1 and 2 is a missing call.
+    ///
+    /// # Panics
+    /// If there is not one value per individual.
+    pub fn push_dosages(&mut self, dosages: impl IntoIterator<Item = i8>) {
+        let code = |dosage: i8| CODE_OF_DOSAGE.get(dosage as usize).copied().unwrap_or(MISSING);
+        self.push_codes(&dosages.into_iter().map(code).collect::<Vec<_>>());
+    }
+
+    /// Adds a locus from each individual's copies of each allele, as alleles x individuals.
+    ///
+    /// # Panics
+    /// If `counts` is not two or more whole rows.
+    pub fn push_counts(&mut self, counts: &[u8]) {
+        let n = self.n_individuals;
+        let alleles = counts.len() / n;
+        assert!(alleles >= 2 && counts.len() == alleles * n, "two or more whole rows");
+        let pairs = || counts[..n].iter().zip(&counts[n..]).map(|(&a, &b)| (u16::from(a) + u16::from(b), b));
+        if alleles == 2 && pairs().all(|(ploidy, _)| ploidy == 0 || ploidy == 2) {
+            self.push_dosages(pairs().map(|(ploidy, second)| if ploidy == 0 { -1 } else { second as i8 }));
+        } else {
+            self.slots.push(Slot::Counts { offset: self.counts.len(), alleles: alleles as u32 });
+            self.counts.extend_from_slice(counts);
+        }
+    }
+
+    /// Adds a locus from the allele of each copy, as individuals x ploidy. Negative values are
+    /// missing copies. `alleles` lists, in ascending order, the values that get a row.
+    pub fn push_copies(&mut self, copies: &[i32], alleles: &[i32]) -> Result<()> {
+        let (n, ploidy) = (self.n_individuals, copies.len() / self.n_individuals);
+        if !(1..=255).contains(&ploidy) || copies.len() != n * ploidy || alleles.len() > MAX_ALLELES {
+            return Err(Error::Invalid(format!(
+                "a locus has {} alleles and a ploidy of {ploidy}, and the limits are {MAX_ALLELES} and 255. \
+                 Check that every column holds alleles.",
+                alleles.len()
+            )));
+        }
+        let mut counts = vec![0; alleles.len().max(2) * n];
+        for (individual, call) in copies.chunks(ploidy).enumerate() {
+            for row in call.iter().filter_map(|copy| alleles.binary_search(copy).ok()) {
+                counts[row * n + individual] += 1;
+            }
+        }
+        self.push_counts(&counts);
+        Ok(())
+    }
+
+    /// Adds the loci of another builder.
+    ///
+    /// # Panics
+    /// If it has another number of individuals.
+    pub fn append(&mut self, other: Self) {
+        assert_eq!(other.n_individuals, self.n_individuals, "the same individuals");
+        self.slots.extend(other.slots.iter().map(|&slot| match slot {
+            Slot::Snp { offset } => Slot::Snp { offset: offset + self.snps.len() },
+            Slot::Counts { offset, alleles } => Slot::Counts { offset: offset + self.counts.len(), alleles },
+        }));
+        self.snps.extend(other.snps);
+        self.counts.extend(other.counts);
+    }
+
+    /// The loci added so far. The builder is left empty.
+    pub fn finish(&mut self) -> Genotypes {
+        let Self { n_individuals, slots, snps, counts } = std::mem::replace(self, self.sibling());
+        Genotypes {
+            n_individuals,
+            slots,
+            snps: Arc::new(snps),
+            counts: Arc::new(counts),
+            backing: Backing::Memory,
+        }
+    }
+}

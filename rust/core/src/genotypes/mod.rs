@@ -1,0 +1,166 @@
+//! The genotype store, shared by all runs.
+//!
+//! A locus has two or more alleles and a call has its own ploidy. A biallelic locus whose calls
+//! are all diploid or wholly missing is a *SNP row*: 2 bits a genotype, in PLINK's coding. Any
+//! other locus is a set of *count rows*, one per allele, with a byte per individual.
+
+mod builder;
+mod packed;
+mod subsets;
+
+use std::fs::File;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use builder::GenotypesBuilder;
+
+/// The most alleles that a locus may have.
+pub(crate) const MAX_ALLELES: usize = 1000;
+/// PLINK's code of a missing call. 0, 2 and 3 are none, one and two copies of the second allele.
+pub(crate) const MISSING: u8 = 1;
+/// The code of each number of copies of the second allele.
+pub(crate) const CODE_OF_DOSAGE: [u8; 3] = [0, 2, 3];
+/// Copies of the first and second allele under each code.
+const COPIES_OF_CODE: [[u8; 4]; 2] = [[2, 0, 1, 0], [0, 0, 1, 2]];
+
+pub(crate) fn code_at(row: &[u8], individual: usize) -> u8 {
+    (row[individual / 4] >> (2 * (individual % 4))) & 3
+}
+
+/// Appends 2-bit codes, four to a byte, with zeros after the last.
+pub(crate) fn pack_codes(codes: &[u8], packed: &mut Vec<u8>) {
+    let (whole, rest) = codes.as_chunks::<4>();
+    packed.extend(whole.iter().map(|c| c[0] | c[1] << 2 | c[2] << 4 | c[3] << 6));
+    if !rest.is_empty() {
+        packed.push(rest.iter().rev().fold(0, |byte, code| byte << 2 | code));
+    }
+}
+
+/// Each individual's called copies, from a locus's counts.
+pub(crate) fn ploidies(counts: &[u8], n_individuals: usize) -> Vec<u32> {
+    let mut ploidies = vec![0; n_individuals];
+    for row in counts.chunks(n_individuals) {
+        ploidies.iter_mut().zip(row).for_each(|(ploidy, &count)| *ploidy += u32::from(count));
+    }
+    ploidies
+}
+
+/// Where a locus is stored.
+#[derive(Clone, Copy, Debug)]
+enum Slot {
+    Snp { offset: usize },
+    Counts { offset: usize, alleles: u32 },
+}
+
+/// The stored calls of one locus.
+#[derive(Clone, Copy)]
+pub(crate) enum Calls<'a> {
+    /// 2-bit codes.
+    Snp(&'a [u8]),
+    /// Alleles x individuals. A missing call has no copies of any allele.
+    Counts(&'a [u8]),
+}
+
+pub(crate) type Bytes = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
+
+pub(crate) fn map(file: &File) -> std::io::Result<Bytes> {
+    // SAFETY: the map is only read, and every byte is a valid call. As with any mapped file,
+    // soundness rests on nobody rewriting it meanwhile, which each public caller documents.
+    #[allow(unsafe_code)]
+    Ok(Arc::new(unsafe { memmap2::Mmap::map(file) }?))
+}
+
+/// What holds the bytes.
+#[derive(Clone)]
+pub(crate) enum Backing {
+    Memory,
+    /// A mapped file of this crate's own.
+    Scratch,
+    /// A mapped `.bed` file, with its absolute path and its number of loci.
+    Bed(PathBuf, usize),
+}
+
+/// Calls of individuals at loci. Cloning and selecting loci share the calls.
+#[derive(Clone)]
+pub struct Genotypes {
+    n_individuals: usize,
+    slots: Vec<Slot>,
+    snps: Bytes,
+    counts: Bytes,
+    backing: Backing,
+}
+
+impl Genotypes {
+    /// SNP rows that lie back to back in `bytes`, after `start` bytes.
+    pub(crate) fn from_snp_rows(
+        bytes: Bytes,
+        start: usize,
+        n_individuals: usize,
+        n_loci: usize,
+        backing: Backing,
+    ) -> Self {
+        let stride = n_individuals.div_ceil(4);
+        let slots = (0..n_loci).map(|l| Slot::Snp { offset: start + l * stride }).collect();
+        Self { n_individuals, slots, snps: bytes, counts: Arc::new(Vec::new()), backing }
+    }
+
+    /// If the calls are still those of a mapped `.bed` file: its path, its number of loci, and the row
+    /// of each of ours in it. With these, another process can map the same calls.
+    pub fn bed_file(&self) -> Option<(&Path, usize, Vec<usize>)> {
+        let Backing::Bed(path, n_loci) = &self.backing else { return None };
+        let stride = self.n_individuals.div_ceil(4);
+        let start = self.snps.len() - n_loci * stride;
+        let row = |&(Slot::Snp { offset } | Slot::Counts { offset, .. }): &Slot| (offset - start) / stride;
+        Some((path, *n_loci, self.slots.iter().map(row).collect()))
+    }
+
+    /// The number of individuals.
+    pub fn n_individuals(&self) -> usize {
+        self.n_individuals
+    }
+
+    /// The number of loci.
+    pub fn n_loci(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The number of alleles of a locus, at least two.
+    pub fn n_alleles(&self, locus: usize) -> usize {
+        match self.slots[locus] {
+            Slot::Snp { .. } => 2,
+            Slot::Counts { alleles, .. } => alleles as usize,
+        }
+    }
+
+    /// Whether a locus is biallelic with only diploid and missing calls: the fast case.
+    pub fn is_diploid_snp(&self, locus: usize) -> bool {
+        matches!(self.slots[locus], Slot::Snp { .. })
+    }
+
+    pub(crate) fn calls(&self, locus: usize) -> Calls<'_> {
+        let n = self.n_individuals;
+        match self.slots[locus] {
+            Slot::Snp { offset } => Calls::Snp(&self.snps[offset..][..n.div_ceil(4)]),
+            Slot::Counts { offset, alleles } => Calls::Counts(&self.counts[offset..][..alleles as usize * n]),
+        }
+    }
+
+    /// Each individual's copies of each allele of a locus, as alleles x individuals.
+    pub fn allele_counts(&self, locus: usize) -> Vec<u8> {
+        match self.calls(locus) {
+            Calls::Counts(counts) => counts.to_vec(),
+            Calls::Snp(row) => {
+                let n = self.n_individuals;
+                let mut counts = Vec::with_capacity(2 * n + 3);
+                for (allele, copies) in COPIES_OF_CODE.iter().enumerate() {
+                    for byte in row {
+                        counts.extend([0, 2, 4, 6].map(|shift| copies[usize::from(byte >> shift & 3)]));
+                    }
+                    counts.truncate((allele + 1) * n);
+                }
+                counts
+            }
+        }
+    }
+}

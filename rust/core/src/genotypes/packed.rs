@@ -1,0 +1,64 @@
+//! Any genotypes as one run of bytes, for handing them to another process.
+//!
+//! The bytes are the numbers of individuals and of loci, each locus's number of count rows (0 for a
+//! SNP), and then every locus's rows as they are stored. Numbers have eight bytes, the lowest first.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Backing, Bytes, Calls, Genotypes, Slot, map};
+use crate::{Error, Result};
+
+impl Genotypes {
+    /// Writes what [`unpack`](Self::unpack) and [`open_packed`](Self::open_packed) read.
+    pub fn pack(&self, mut writer: impl Write) -> io::Result<()> {
+        let loci = 0..self.n_loci();
+        let rows =
+            loci.clone().map(|locus| if self.is_diploid_snp(locus) { 0 } else { self.n_alleles(locus) });
+        for number in [self.n_individuals, self.n_loci()].into_iter().chain(rows) {
+            writer.write_all(&(number as u64).to_le_bytes())?;
+        }
+        for locus in loci {
+            let (Calls::Snp(bytes) | Calls::Counts(bytes)) = self.calls(locus);
+            writer.write_all(bytes)?;
+        }
+        writer.flush()
+    }
+
+    /// The genotypes that were packed into these bytes.
+    pub fn unpack(bytes: Vec<u8>) -> Result<Self> {
+        Self::over(Arc::new(bytes), Backing::Memory)
+            .ok_or_else(|| Error::Invalid("these packed genotypes are damaged".into()))
+    }
+
+    /// Maps a file of packed genotypes, which must not be changed while the result is alive.
+    pub fn open_packed(path: &Path) -> Result<Self> {
+        let bytes = File::open(path).and_then(|file| map(&file)).map_err(Error::io(path))?;
+        Self::over(bytes, Backing::Scratch).ok_or_else(|| Error::format(path, "the file is damaged"))
+    }
+
+    fn over(bytes: Bytes, backing: Backing) -> Option<Self> {
+        let mut numbers =
+            bytes.as_chunks().0.iter().map(|word| usize::try_from(u64::from_le_bytes(*word)).ok());
+        let (n_individuals, n_loci) = (numbers.next()??, numbers.next()??);
+        let mut end = n_loci.checked_add(2)?.checked_mul(8)?;
+        let slot = |_| {
+            let offset = end;
+            let (slot, size) = match numbers.next()?? {
+                0 => (Slot::Snp { offset }, n_individuals.div_ceil(4)),
+                rows @ 2.. => (
+                    Slot::Counts { offset, alleles: rows.try_into().ok()? },
+                    rows.checked_mul(n_individuals)?,
+                ),
+                1 => return None,
+            };
+            end = end.checked_add(size)?;
+            Some(slot)
+        };
+        let slots = (0..n_loci).map(slot).collect::<Option<_>>()?;
+        let is_whole = n_individuals > 0 && end == bytes.len();
+        is_whole.then(|| Self { n_individuals, slots, snps: bytes.clone(), counts: bytes, backing })
+    }
+}

@@ -1,0 +1,142 @@
+//! Genotypes with fewer loci, individuals or calls.
+
+use std::io::Write;
+
+use rayon::prelude::*;
+
+use super::{Backing, Calls, Genotypes, GenotypesBuilder, code_at, map};
+use crate::{Error, Monitor, Result};
+
+/// A mapped file may be larger than memory, so a copy of more bytes than this is made on disk.
+const LARGEST_IN_MEMORY: usize = if cfg!(test) { 1000 } else { 128 << 20 };
+
+impl Genotypes {
+    /// The given loci, in the given order.
+    pub fn select_loci(&self, loci: &[usize]) -> Result<Self> {
+        check_indices(loci, self.n_loci(), "locus")?;
+        let slots = loci.iter().map(|&l| self.slots[l]).collect();
+        let (snps, counts, backing) = (self.snps.clone(), self.counts.clone(), self.backing.clone());
+        Ok(Self { slots, snps, counts, backing, ..*self })
+    }
+
+    /// A copy with the given individuals, in the given order. That of a large mapped file is made in
+    /// the temporary folder.
+    pub fn select_individuals(&self, individuals: &[usize], monitor: &Monitor) -> Result<Self> {
+        check_indices(individuals, self.n_individuals, "individual")?;
+        self.rebuild(individuals.len(), monitor, |builder, locus| match self.calls(locus) {
+            Calls::Snp(row) => {
+                builder.push_codes(&individuals.iter().map(|&i| code_at(row, i)).collect::<Vec<_>>());
+            }
+            Calls::Counts(counts) => {
+                let rows = counts.chunks(self.n_individuals);
+                builder.push_counts(
+                    &rows.flat_map(|row| individuals.iter().map(|&i| row[i])).collect::<Vec<_>>(),
+                );
+            }
+        })
+    }
+
+    /// A copy in which the calls where `observed(individual, locus)` is false are missing.
+    pub fn masked(&self, observed: impl Fn(usize, usize) -> bool + Sync, monitor: &Monitor) -> Result<Self> {
+        self.rebuild(self.n_individuals, monitor, |builder, locus| {
+            let mut counts = self.allele_counts(locus);
+            for row in counts.chunks_mut(self.n_individuals) {
+                for (i, count) in row.iter_mut().enumerate() {
+                    *count *= u8::from(observed(i, locus));
+                }
+            }
+            builder.push_counts(&counts);
+        })
+    }
+
+    /// The loci at which two or more alleles were seen, with only those alleles.
+    ///
+    /// In a Bayesian model every cluster would pay for predicting an allele that is never seen, so
+    /// such alleles would vote for a small K.
+    pub fn varying(&self, monitor: &Monitor) -> Result<Self> {
+        let n = self.n_individuals;
+        let totals = self.locus_totals(monitor)?;
+        let loci: Vec<usize> =
+            (0..self.n_loci()).filter(|&l| totals[l].major_copies < totals[l].copies).collect();
+        let varying = self.select_loci(&loci)?;
+        if loci.iter().all(|&locus| self.n_alleles(locus) == 2) {
+            return Ok(varying);
+        }
+        varying.rebuild(n, monitor, |builder, locus| {
+            let counts = varying.allele_counts(locus);
+            let seen: Vec<&[u8]> =
+                counts.chunks(n).filter(|row| row.iter().any(|&count| count > 0)).collect();
+            builder.push_counts(&seen.concat());
+        })
+    }
+
+    fn rebuild(
+        &self,
+        n_individuals: usize,
+        monitor: &Monitor,
+        push: impl Fn(&mut GenotypesBuilder, usize) + Sync,
+    ) -> Result<Self> {
+        let mut whole = GenotypesBuilder::new(n_individuals)?;
+        let (n_loci, stride) = (self.n_loci(), n_individuals.div_ceil(4));
+        let no_room = |error| {
+            Error::Invalid(format!(
+                "{}: no copy of the genotypes can be made here ({error}). Set TMPDIR to a folder with {} MB free.",
+                std::env::temp_dir().display(),
+                (n_loci * stride).div_ceil(1_000_000)
+            ))
+        };
+        let goes_to_disk = !matches!(self.backing, Backing::Memory)
+            && n_loci * stride > LARGEST_IN_MEMORY
+            && (0..n_loci).all(|locus| self.is_diploid_snp(locus));
+        let mut scratch = goes_to_disk.then(tempfile::tempfile).transpose().map_err(no_room)?;
+        // Batches keep the second copy, held by the parts, small.
+        let loci_per_task = ((256 << 10) / stride).clamp(1, 256);
+        let firsts: Vec<usize> = (0..n_loci).step_by(loci_per_task).collect();
+        for batch in firsts.chunks(64) {
+            monitor.check()?;
+            let parts = batch.par_iter().map(|&first| {
+                let mut part = whole.sibling();
+                (first..n_loci.min(first + loci_per_task)).for_each(|l| push(&mut part, l));
+                part
+            });
+            for mut part in parts.collect::<Vec<_>>() {
+                match &mut scratch {
+                    Some(file) => file.write_all(&part.finish().snps).map_err(no_room)?,
+                    None => whole.append(part),
+                }
+            }
+        }
+        Ok(match scratch {
+            Some(file) => {
+                Self::from_snp_rows(map(&file).map_err(no_room)?, 0, n_individuals, n_loci, Backing::Scratch)
+            }
+            None => whole.finish(),
+        })
+    }
+}
+
+fn check_indices(indices: &[usize], len: usize, what: &str) -> Result<()> {
+    match indices.iter().find(|&&index| index >= len) {
+        Some(index) => Err(Error::Invalid(format!("there is no {what} {index}: the data have {len}"))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bed;
+
+    #[test]
+    fn a_large_copy_of_a_mapped_file_is_made_on_disk() {
+        let (folder, monitor) = (tempfile::tempdir().unwrap(), Monitor::default());
+        let (path, mut builder) = (folder.path().join("x.bed"), GenotypesBuilder::new(30).unwrap());
+        (0..20_000).for_each(|locus: usize| builder.push_dosages((0..30).map(|i| (locus * i % 7) as i8 / 2)));
+        let in_memory = builder.finish();
+        bed::write(&path, &in_memory).unwrap();
+        let [ours, theirs] = [bed::read(&path, 30, 20_000).unwrap(), in_memory]
+            .map(|genotypes| genotypes.select_individuals(&[29, 3, 4, 11, 8], &monitor).unwrap());
+        assert!(matches!((&ours.backing, &theirs.backing), (Backing::Scratch, Backing::Memory)));
+        assert_eq!(ours.checksum(&monitor).unwrap(), theirs.checksum(&monitor).unwrap());
+    }
+}

@@ -1,0 +1,112 @@
+//! What a sweep is asked to do, and what it gives back.
+
+use crate::fit::{Columns, axes_for, check_ancestry};
+use crate::{Error, Estimate, Folds, Genotypes, Held, MAX_K, Result, Tally};
+
+/// What a run is for. Starts and folds are counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A maximum-likelihood fit to all calls.
+    Start(usize),
+    /// A fit without one fold, which is then scored on it.
+    Fold(usize),
+}
+
+impl Role {
+    pub(crate) fn fold(self) -> Option<usize> {
+        match self {
+            Self::Start(_) => None,
+            Self::Fold(fold) => Some(fold),
+        }
+    }
+}
+
+/// One run to make. Its result depends on this, the data and the settings, and on no other job.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The number of sources.
+    pub k: usize,
+    /// What the run is for.
+    pub role: Role,
+    /// Where to start, instead of the run's own choice.
+    pub init: Option<Estimate>,
+    /// What stays as in `init`. A run that holds anything takes Newton steps.
+    pub held: Held,
+}
+
+impl Job {
+    /// A run that chooses its own start, and fits everything.
+    pub fn new(k: usize, role: Role) -> Self {
+        Self { k, role, init: None, held: Held::Nothing }
+    }
+
+    /// The axes that its start is made from, if it needs any.
+    pub fn axes(&self) -> Option<AxesKey> {
+        (self.k > 1 && self.init.is_none())
+            .then(|| AxesKey { fold: self.role.fold(), width: axes_for(self.k) })
+    }
+}
+
+/// Names the [`Axes`](crate::Axes) that several jobs share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AxesKey {
+    /// The fold that is hidden from them, if any.
+    pub fold: Option<usize>,
+    /// How many there are.
+    pub width: usize,
+}
+
+/// How well a fit predicts some calls.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Score {
+    /// With the multinomial constant.
+    pub log_likelihood: f64,
+    /// The calls.
+    pub calls: Tally,
+}
+
+/// A finished job.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    /// The fit. Individuals with no visible calls have equal ancestry in all sources.
+    pub estimate: Estimate,
+    /// The score of the calls that it was fitted to.
+    pub fitted: Score,
+    /// For a fold, the score of the hidden calls.
+    pub hidden: Option<Score>,
+    /// Passes of the optimiser over the data.
+    pub iterations: usize,
+    /// False if the run stopped at its cap.
+    pub converged: bool,
+    /// The gain in log-likelihood that the optimiser took for none.
+    pub resolution: f64,
+}
+
+pub(crate) fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) -> Result<()> {
+    let (n, n_loci) = (genotypes.n_individuals(), genotypes.n_loci());
+    let require = Error::require;
+    require(n_loci > 0, "there are no loci")?;
+    require(
+        folds.is_none_or(|folds| folds.shape() == (n, n_loci)),
+        "the folds were laid out for other data",
+    )?;
+    let columns = Columns::new(genotypes).count();
+    for Job { k, role, init, held } in jobs {
+        require(*held == Held::Nothing || init.is_some(), "only a given start can be held")?;
+        require(held.individuals().all(|i| i < n), "a held individual does not exist")?;
+        require((1..=MAX_K.min(n)).contains(k), &format!("K must be from 1 to {}, not {k}", MAX_K.min(n)))?;
+        require(
+            role.fold().is_none_or(|f| f < folds.map_or(0, Folds::n_folds)),
+            "a job names a fold that does not exist",
+        )?;
+        if let Some(Estimate { q, p }) = init {
+            require(
+                q.len() == n * k && p.len() == k * columns,
+                &format!("a start for K = {k} must be {n} x {k} and {k} x {columns}"),
+            )?;
+            require(p.iter().all(|x| (0.0..=1.0).contains(x)), "a start's values must be from 0 to 1")?;
+            check_ancestry(q, n)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+import admixk
+from admixk import AdmixkError
+from admixk.work import remote, worker
+from comparing import assert_same, stored
+
+QUICK = {"k": [1, 2, 3], "starts": 2, "folds": 2, "report": False}
+EVERYTHING = QUICK | {"criteria": "dic", "chains": 2, "sweeps": 60, "bootstrap": 3}
+
+
+class Pickling(ThreadPoolExecutor):
+    """Hands over copies, as to another process, and counts their bytes."""
+
+    sent = 0
+
+    def submit(self, *call):
+        content = pickle.dumps(call)
+        self.sent += len(content)
+        return super().submit(*pickle.loads(content))
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "silence_logs": logging.CRITICAL,
+    }
+    with (
+        LocalCluster(host="127.0.0.1", **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def panel():
+    return admixk.simulate.discrete(200, 3000, 3, missing=0.02)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_dask_gives_the_local_bits_though_workers_are_killed(client, panel, tmp_path, n_killed):
+    client.wait_for_workers(2)
+    victims, left = list(client.run(os.getpid).values())[:n_killed], []
+
+    def kill(finished, total):
+        if finished == 2:
+            left.extend(client.cluster.scheduler.tasks.values())
+            left[:] = [task for task in left if task.state in ("processing", "queued")]
+            for victim in victims:
+                os.kill(victim, signal.SIGKILL)
+
+    settings = EVERYTHING | {"k": range(2, 7), "threads": 1}
+    result = admixk.sweep(panel, executor=client.get_executor(), progress=kill, out=tmp_path, **settings)
+    assert left and not {*victims} & {*client.run(os.getpid).values()}
+    assert_same(result, admixk.sweep(panel, **settings | {"threads": 2}))
+    assert len(stored(tmp_path)) == 3 + 20 + 10 + 3
+
+
+def test_dask_is_sent_calls_once_and_a_bed_never(client, small, bed, monkeypatch):
+    sent, scatter = [], client.scatter
+    monkeypatch.setattr(
+        client, "scatter", lambda values, **how: sent.extend(values) or scatter(values, **how)
+    )
+    for g, count in ((small, 1), (admixk.qc(admixk.read(bed), min_maf=0.2), 0)):
+        sent.clear()
+        assert_same(admixk.sweep(g, executor=client, **EVERYTHING), admixk.sweep(g, **EVERYTHING))
+        assert sum(value is g.calls for value in sent) == count
+
+
+def test_the_command_line_takes_a_scheduler(client, bed, cli):
+    command = "sweep", bed, "-k", "1-3", "--no-diagnose"
+    before = len(client.cluster.scheduler.transition_log)
+    status, out, err = cli(*command, "--scheduler", client.scheduler.address)
+    assert (status, out) == cli(*command)[:2] and "on a worker" in err
+    assert len(client.cluster.scheduler.transition_log) > before + 30
+
+
+def test_a_bad_scheduler_or_executor_is_named(bed, cli, small, monkeypatch):
+    status, _, err = cli("fit", bed, "-k", 2, "--scheduler", "nonsense://127.0.0.1")
+    assert status == 1 and "No Dask scheduler answers at nonsense://" in err
+    with pytest.raises(AdmixkError, match="must be a concurrent"):
+        admixk.sweep(small, executor=4)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'admixk[dask]'" in cli("fit", bed, "-k", 2, "--scheduler", "tcp://127.0.0.1:1")[2]
+
+
+@pytest.mark.parametrize("method", sorted({"spawn", "fork"} & {*multiprocessing.get_all_start_methods()}))
+def test_a_process_pool_gives_the_local_bits(method, tmp_path):
+    g = admixk.simulate.discrete(40, 60, 2, n_alleles=4, missing=0.1)
+    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+        assert_same(admixk.sweep(g, executor=pool, out=tmp_path, **EVERYTHING), admixk.sweep(g, **EVERYTHING))
+
+
+def test_other_executors_are_sent_no_genotypes_and_no_file_is_left(panel, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with Pickling(2) as pool:
+        admixk.sweep(panel, executor=pool, **QUICK)
+    assert pool.sent < len(pickle.dumps(panel.calls)) / 10 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("fate", ["removed", "replaced"])
+def test_a_worker_without_the_same_bed_is_sent_the_calls(bed, tmp_path, fate):
+    g = admixk.read(bed)
+    other = admixk.write_plink(admixk.simulate.discrete(45, 300, 3), tmp_path / "other")[0]
+    bed.unlink() if fate == "removed" else other.replace(bed)
+    with Pickling(2) as pool:
+        assert_same(admixk.sweep(g, executor=pool, **QUICK), admixk.sweep(g, **QUICK))
+
+
+def test_a_broken_pool_stops_the_sweep_even_within_a_criterion(small, tmp_path):
+    with ThreadPoolExecutor(2) as pool, pytest.raises(AdmixkError, match="The executor failed"):
+        stop = lambda finished, total: finished == 12 and pool.shutdown()  # noqa: E731
+        admixk.sweep(small, executor=pool, progress=stop, out=tmp_path, **EVERYTHING | {"bootstrap": 0})
+    assert admixk.load(tmp_path).missing[0] == "k1.chain1"
+
+
+def test_a_worker_checks_its_version_and_its_memory(small, monkeypatch):
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(worker, "find_room", lambda: worker.memory.Room(10**6, 1000, "the machine"))
+        with pytest.raises(AdmixkError, match=r"On a worker.*allows 1 MB"):
+            admixk.sweep(small, executor=pool, **QUICK)
+        monkeypatch.setattr(remote, "_core", type("Older", (), {"__version__": "0.0.1"}))
+        with pytest.raises(AdmixkError, match=r"not 0\.0\.1"):
+            admixk.sweep(small, executor=pool, **QUICK)
+
+
+def test_runs_from_another_kind_of_cpu_get_a_note(small):
+    class Elsewhere(ThreadPoolExecutor):
+        def submit(self, work, *arguments):
+            name = "other" if arguments[3].name == "k2.fold1" else "usual"
+            return super().submit(lambda: work(*arguments) | {"instruction_set": name})
+
+    with Elsewhere(1) as pool:
+        assert "kinds of CPU (other, usual)" in admixk.sweep(small, executor=pool, **QUICK).notes[-1]
+
+
+def test_a_spooled_value_that_was_changed_is_not_loaded(tmp_path):
+    spooled = worker.Spooled.write([1], tmp_path / "x")
+    assert spooled.load() == [1]
+    Path(spooled.path).write_bytes(pickle.dumps([2]))
+    with pytest.raises(worker.Unreachable):
+        spooled.load()
