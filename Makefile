@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint wheel installs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -15,12 +15,23 @@ demo: setup
 	$(BIN)/admixk sweep demo/three.bed --samples demo/three.samples.tsv -k 1-6 -o demo/result --overwrite
 
 test: setup
-	$(BIN)/pytest
 	cargo test --locked
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	cargo fmt --all --check
 	PYO3_PYTHON=$(CURDIR)/$(BIN)/python cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+
+wheel: setup
+	rm -rf dist
+	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out dist
+	$(BIN)/python .ci/check_install.py dist/*.whl
+
+installs: wheel
+	$(BIN)/maturin sdist --out dist
+	$(BIN)/python .ci/check_install.py dist/*.tar.gz
+	$(BIN)/python .ci/check_install.py git+file://$(CURDIR)

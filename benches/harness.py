@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -54,6 +55,12 @@ def run(*command: object, threads: int) -> Process:
 def task(name: str, *arguments: object, threads: int) -> Process:
     """One of the functions in tasks.py, as a process."""
     return run(sys.executable, ROOT / "benches/tasks.py", name, threads, *arguments, threads=threads)
+
+
+def fresh_folder() -> Path:
+    """For our results. A sweep would otherwise resume from the runs of the last."""
+    shutil.rmtree(WORK / "ours", ignore_errors=True)
+    return WORK / "ours"
 
 
 def panel(n_individuals: int = 2000, n_loci: int = 50_000) -> Path:

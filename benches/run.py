@@ -6,6 +6,7 @@ Nothing else should be running. Data, the peer and all outputs go in benches/wor
 import argparse
 import compileall
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import ADMIXK, ROOT, WORK, Peer, Process, panel, polymorphic, run, score, task
+from harness import ADMIXK, ROOT, WORK, Peer, Process, fresh_folder, panel, polymorphic, run, score, task
 
 Lines = Iterator[str]
 
@@ -24,7 +25,7 @@ def against(value: float, *, least: float = -np.inf, most: float = np.inf) -> st
 
 
 def our_fit(bed: Path, k: int, seed: int, threads: int) -> tuple[Process, Path]:
-    options = "-k", k, "--seed", seed, "--threads", threads, "-o", "ours", "--overwrite"
+    options = "-k", k, "--seed", seed, "--threads", threads, "-o", fresh_folder()
     return run(ADMIXK, "fit", bed, *options, threads=threads), WORK / f"ours/{bed.stem}.{k}.Q"
 
 
@@ -99,9 +100,53 @@ def memory(peer: Peer) -> Lines:
     # At this size runs take turns, and each holds all its memory by its fifth iteration.
     bed, ks = panel(10_000, 200_000), (5, 8)
     options = "-k", "5,8", "--starts", 1, "--folds", 2, "--iterations", 5, "--threads", peer.threads
-    process = run(ADMIXK, "sweep", bed, *options, "-o", "ours", "--overwrite", threads=peer.threads)
-    bound = (1.5 * bed.stat().st_size + 8 * 200_000 * sum(ks)) / 1e6 + 300
-    yield f"peak MB: {against(process.peak_mb, most=bound)}"
+    process = run(ADMIXK, "sweep", bed, *options, "-o", fresh_folder(), threads=peer.threads)
+    yield f"peak MB: {against(process.peak_mb, most=memory_bound(bed, 200_000, ks))}"
+
+
+def memory_bound(bed: Path, n_loci: int, ks: tuple[int, ...]) -> float:
+    return (1.5 * bed.stat().st_size + 8 * n_loci * sum(ks)) / 1e6 + 300
+
+
+def biobank(peer: Peer) -> Lines:
+    bed, options = (
+        panel(20_000, 500_000),
+        (
+            "-k",
+            "4-6",
+            "--starts",
+            1,
+            "--folds",
+            2,
+            "--threads",
+            peer.threads,
+        ),
+    )
+    process = run(ADMIXK, "sweep", bed, *options, "-o", fresh_folder(), threads=peer.threads)
+    yield from (
+        line for line in process.output.splitlines() if re.match(r"This needs|\d+/\d+ |Recommended", line)
+    )
+    yield f"{process.seconds / 60:.1f} min"
+    yield f"peak MB: {against(process.peak_mb, most=memory_bound(bed, 500_000, (4, 5, 6)))}"
+
+
+def estimates(peer: Peer) -> Lines:
+    for shape, options in (
+        ((300, 2000), {"k": [2, 3, 4, 5, 6]}),
+        ((300, 400_000), {"k": [8, 9], "iterations": 5}),
+        ((2000, 50_000), {"k": [3, 30], "iterations": 2}),
+        ((100_000, 2000), {"k": [5, 8], "iterations": 5}),
+        ((10_000, 200), {"k": [4, 8], "criteria": "dic", "sweeps": 630}),
+    ):
+        found = task("estimate", panel(*shape), json.dumps(options), fresh_folder(), threads=peer.threads)
+        said, used = json.loads(found.output)
+        yield f"{shape}, {options}: {said:.0f} MB for a peak of {used:.0f}: {against(said / used, least=1)}"
+
+
+def cluster(peer: Peer) -> Lines:
+    local, remote = json.loads(task("cluster", panel(), threads=peer.threads).output.splitlines()[-1])
+    yield f"{peer.threads} threads: {local:.1f} s; as many one-thread Dask workers: {remote:.1f} s"
+    yield f"ratio: {against(remote / local, most=1.2)}"
 
 
 def multiallelic(peer: Peer) -> Lines:
@@ -181,6 +226,9 @@ def main() -> None:
                 threads,
                 scaling,
                 memory,
+                estimates,
+                biobank,
+                cluster,
                 startup,
                 multiallelic,
                 vcf,

@@ -3,6 +3,7 @@
 A task prints its result as JSON, and imports only what it needs.
 """
 
+import io
 import json
 import sys
 import time
@@ -45,6 +46,48 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
 
     ks = range(int(lowest), int(highest) + 1)
     return admixk.sweep(admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads).recommended_k
+
+
+def cluster(threads: int, bed: str) -> list[float]:
+    """The sweep of the case `sweep`, here and on workers that have started but never seen admixk."""
+    from distributed import Client, LocalCluster
+
+    import admixk
+
+    def work(**where: object) -> None:
+        results.append(admixk.sweep(admixk.read(bed), range(3, 8), starts=1, **where))
+
+    results: list[admixk.SweepResult] = []
+    local = seconds(partial(work, threads=threads), 1)
+    options = {"n_workers": threads, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as workers, Client(workers) as client:
+        remote = seconds(partial(work, threads=1, executor=client.get_executor()), 1)
+    assert results[0].criteria.equals(results[1].criteria)
+    return [local, remote]
+
+
+def estimate(threads: int, bed: str, options: str, out: str) -> list[float]:
+    """The megabytes that a sweep says it needs, and the most that it then holds, sampled every 2 ms."""
+    import logging
+    import re
+    import threading
+
+    import admixk
+    from admixk.work.limits import find_room
+
+    def watch() -> None:
+        while True:
+            used.append(find_room(0).held)
+            time.sleep(0.002)
+
+    used: list[int] = []
+    logging.basicConfig(stream=(log := io.StringIO()), level=logging.INFO)
+    threading.Thread(target=watch, daemon=True).start()
+    admixk.sweep(
+        admixk.read(bed), starts=2, folds=2, diagnose=True, threads=threads, out=out, **json.loads(options)
+    )
+    figure, unit = re.findall(r"needs about ([\d.]+) (.B)", log.getvalue())[0]
+    return [float(figure) * (1000 if unit == "GB" else 1), max(used) / 1e6]
 
 
 def read(threads: int, path: str) -> list[int]:

@@ -54,4 +54,4 @@ def test_an_unusable_output_folder_is_refused_before_any_run(cli, bed):
     status, _, err = cli("sweep", bed, "-o", bed / "out")
     assert status == 1
     assert "/80 runs" not in err
-    assert "small.bed" in err.splitlines()[1]
+    assert "small.bed" in err.splitlines()[-1]

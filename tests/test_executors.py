@@ -81,6 +81,20 @@ def test_dask_is_sent_calls_once_and_a_bed_never(client, small, bed, monkeypatch
         assert sum(value is g.calls for value in sent) == count
 
 
+def test_a_bed_that_dask_would_count_as_too_large_is_refused(client, bed):
+    def set_limit(limit, dask_worker):
+        # Held off, or Dask would pause the worker before any task reached it.
+        dask_worker.periodic_callbacks["memory_monitor"].stop()
+        dask_worker.memory_manager.memory_limit = limit
+
+    client.run(set_limit, 10**6)
+    try:
+        with pytest.raises(AdmixkError, match=r"Dask allows.*--memory-limit 0"):
+            admixk.sweep(admixk.read(bed), executor=client, **QUICK)
+    finally:
+        client.run(set_limit, None)
+
+
 def test_the_command_line_takes_a_scheduler(client, bed, cli):
     command = "sweep", bed, "-k", "1-3", "--no-diagnose"
     before = len(client.cluster.scheduler.transition_log)
@@ -130,7 +144,7 @@ def test_a_broken_pool_stops_the_sweep_even_within_a_criterion(small, tmp_path):
 
 def test_a_worker_checks_its_version_and_its_memory(small, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
-        monkeypatch.setattr(worker, "find_room", lambda: worker.memory.Room(10**6, 1000, "the machine"))
+        monkeypatch.setattr(worker, "find_room", lambda: worker.Room(10**6, 1000, "the machine"))
         with pytest.raises(AdmixkError, match=r"On a worker.*allows 1 MB"):
             admixk.sweep(small, executor=pool, **QUICK)
         monkeypatch.setattr(remote, "_core", type("Older", (), {"__version__": "0.0.1"}))

@@ -1,13 +1,18 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError
 from admixk.folder.record import TABLES
+from admixk.writing import write_table
+
+SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +73,25 @@ def test_a_damaged_folder_is_named(result, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(AdmixkError, match=message):
         admixk.load(tmp_path)
+
+
+@pytest.mark.parametrize("folder", sorted(SAVED.glob("*/finished")), ids=lambda folder: folder.parent.name)
+def test_a_folder_of_each_format_version_opens_whole(folder, tmp_path):
+    result = admixk.load(folder)
+    tables = {name: getattr(result, name) for name in (*TABLES, "clusters", "fst")} | result.tables
+    tables |= {f"diagnosis/{name}": table for name, table in result.diagnosis.evidence.items()}
+    assert {"chains", "standard_errors", "diagnosis/tests"} < tables.keys()
+    for name, table in tables.items():
+        write_table(table, tmp_path / "table.tsv")
+        ours, theirs = (
+            pl.read_csv(path, separator="\t") for path in (tmp_path / "table.tsv", folder / f"{name}.tsv")
+        )
+        assert_frame_equal(ours, theirs)
+    np.testing.assert_allclose(result.fit(2).q, np.loadtxt(folder / "tiny.2.Q"), atol=1e-6)
+    np.testing.assert_allclose(result.fit(2).p.T, np.loadtxt(folder / "tiny.2.P"), atol=1e-6)
+    assert (result.recommended_k, result.diagnosis.verdict, result.missing) == (2, "clusters", ())
+    assert "Recommended K = 2" in result.report()
+
+    unfinished = admixk.load(folder.with_name("unfinished"))
+    assert unfinished.missing == ("k2.fold2", "tables")
+    assert unfinished.ancestry(2).equals(result.ancestry(2))

@@ -76,20 +76,21 @@ class Workload:
             running += len(views) * memory.for_view(shape, self.precision)
             running += at_once * self._largest_task(-(-threads // at_once))
         if self.chains:
-            running += 3 * self.chains.chains * memory.for_draws(shape, ks[-1])
+            running += 2 * self.chains.chains * memory.for_draws(shape, ks[-1])
             kept += 250 * shape.n * sum(ks)
         # Matching copies each start's Q, and renumbering each P.
         assessing: float = 24 * shape.n * starts + 8 * shape.columns * (sum(ks) + 2 * ks[-1])
         if self.assesses:
             sample = min(shape.n, spectrum.MOST_INDIVIDUALS)
             assessing += 40 * sample**2 + sample * min(shape.columns, spectrum.MOST_LOCI) / 4 + 1000 * shape.n
-        return SLACK * (kept + max(running, assessing)) + LIBRARIES * self.assesses
+            assessing += LIBRARIES
+        return SLACK * (kept + max(running, assessing))
 
     def _largest_task(self, threads: int) -> int:
         k = self.ks[-1]
         return max(
             memory.for_run(self.shape, k, self.precision, threads),
-            memory.for_axes(self.shape, k, self.precision, threads),
+            memory.for_axes(self.shape, k, self.precision, threads) if self.jobs[-1].axes else 0,
             memory.for_chain(self.shape, k) if self.chains else 0,
         )
 

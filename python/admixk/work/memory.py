@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from admixk import _core
-from admixk.errors import AdmixkError, Stopped
+from admixk.errors import AdmixkError
 from admixk.work.limits import Room
 
 # Allocators hold on to some of what was freed.
-SLACK = 1.2
+SLACK = 1.1
 # The most draws, and batches of sweeps, that a chain keeps.
 DRAWS = 128
 
@@ -46,7 +46,7 @@ def for_run(shape: Shape, k: int, precision: str, threads: int) -> int:
 def for_axes(shape: Shape, k: int, precision: str, threads: int) -> int:
     axes = _core.axes_for(k)
     basis = axes * min(max(300 // axes, 3), 7)
-    return shape.n * (32 * basis + axes * (24 + _width(precision) * _partial_sums(shape, threads)))
+    return shape.n * (24 * basis + axes * (24 + _width(precision) * _partial_sums(shape, threads)))
 
 
 def for_draws(shape: Shape, k: int) -> int:
@@ -56,7 +56,7 @@ def for_draws(shape: Shape, k: int) -> int:
 
 def for_chain(shape: Shape, k: int) -> int:
     codes = 0 if shape.columns == shape.loci else 4 * shape.n * shape.loci
-    return 2 * for_draws(shape, k) + 16 * DRAWS * shape.n + (64 * k + 100) * shape.columns + codes
+    return for_draws(shape, k) + 16 * DRAWS * shape.n + (64 * k + 100) * shape.columns + codes
 
 
 def _width(precision: str) -> int:
@@ -77,16 +77,6 @@ def require(
             f"{what} needs about {size(room.held + needed)} of memory, and {room.limit} allows"
             f" {size(room.held + room.free)}. {remedy}"
         )
-
-
-def require_on_worker(needed: float, room: Room, name: str) -> None:
-    require(
-        SLACK * needed,
-        room,
-        f"On a worker, the task {name}",
-        "Give each worker more, or use a smaller K.",
-        Stopped,
-    )
 
 
 def size(count: float) -> str:

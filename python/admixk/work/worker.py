@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.errors import AdmixkError, Stopped
 from admixk.work import memory
-from admixk.work.limits import find_room
+from admixk.work.limits import Room, find_room
 from admixk.work.stages import Part, Task
 
 
@@ -100,15 +100,24 @@ def perform(version: str, data: Any, stage: Any, task: Task, threads: int | None
     # Dask leaves arrays where they lay in its message, which may be misaligned for the core.
     stage, task = copy.deepcopy((stage, task))
     calls = data.calls if isinstance(data, MappedCalls) else data
-    threads = threads or max(_core.available_cores() // (_dask_slots() or neighbours), 1)
-    memory.require_on_worker(stage.memory(memory.Shape.of(calls), task, threads), find_room(), task.name)
+    dask, shape, room = _dask_worker(), memory.Shape.of(calls), find_room()
+    threads = threads or max(_core.available_cores() // (dask.state.nthreads if dask else neighbours), 1)
+    needed, what = memory.SLACK * stage.memory(shape, task, threads), f"On a worker, the task {task.name}"
+    memory.require(needed, room, what, "Give each worker more, or use a smaller K.", Stopped)
+    if dask and (limit := dask.memory_manager.memory_limit):
+        # Dask would pause the worker for good, as it counts the pages of a mapped file.
+        mapped = shape.n * shape.loci / 4 if isinstance(data, MappedCalls) else 0
+        room = Room(
+            room.held, int(limit * (dask.memory_manager.memory_pause_fraction or 1)) - room.held, "Dask"
+        )
+        memory.require(needed + mapped, room, what, "Start the workers with --memory-limit 0.", Stopped)
     result: Part = {"instruction_set": _core.instruction_sets()[-1]}
     stage.perform(calls, [task], threads, 1, lambda _, part: result.update(part))
     return result
 
 
-def _dask_slots() -> int | None:
+def _dask_worker() -> Any:
     try:
-        return int(sys.modules["distributed"].get_worker().state.nthreads)
+        return sys.modules["distributed"].get_worker()
     except (KeyError, ValueError):
         return None

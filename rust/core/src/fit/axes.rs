@@ -52,7 +52,8 @@ impl Axes {
             block = multiply(problem, &basis[known..])?;
             images.extend(block.column_iter().map(|column| column.into_owned()));
         }
-        let (basis, images) = (DMatrix::from_columns(&basis), DMatrix::from_columns(&images));
+        // One at a time, so that each list is freed before the next is copied.
+        let [basis, images] = [basis, images].map(|columns| DMatrix::from_columns(&columns));
         let eigen = SymmetricEigen::new(basis.tr_mul(&images));
         let mut order: Vec<usize> = (0..basis.ncols()).collect();
         order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
