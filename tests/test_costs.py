@@ -16,6 +16,11 @@ from admixk.work.memory import Shape
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
 
 
+def list_plink(folder, n, n_loci):
+    (folder / "big.fam").write_text("".join(f"f i{i} 0 0 0 -9\n" for i in range(n)))
+    (folder / "big.bim").write_text("".join(f"1 s{i} 0 {i + 1} A C\n" for i in range(n_loci)))
+
+
 def write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -65,6 +70,18 @@ def test_a_job_that_cannot_fit_is_refused_before_anything_is_written(
     )
     assert not (tmp_path / "out").exists()
     assert cli("fit", bed, "-k", 2, "--memory", 50)[0] == 0
+
+
+@linux
+def test_the_refusal_of_a_huge_file_makes_no_pass_over_it(tmp_path, cli, monkeypatch):
+    n, n_loci = 100_000, 100_000
+    with (tmp_path / "big.bed").open("wb") as bed:
+        bed.write(b"\x6c\x1b\x01" + b"\xff" * (n // 4))
+        bed.truncate(3 + n // 4 * n_loci)
+    list_plink(tmp_path, n, n_loci)
+    for module in ("checks", "sweeping"):
+        monkeypatch.setattr(f"admixk.{module}.find_called", pytest.fail)
+    assert "Fitting 100,000 individuals" in cli("sweep", tmp_path / "big.bed", "-k", 128, "--memory", 4)[2]
 
 
 def test_fit_and_sweep_take_a_limit(small):
@@ -140,8 +157,7 @@ def test_a_bed_larger_than_the_memory_allowed_is_filtered_and_fitted(tmp_path):
     block = np.random.default_rng(1).integers(0, 256, n // 4 * 1000, np.uint8).tobytes()
     with (tmp_path / "big.bed").open("wb") as bed:
         bed.writelines([b"\x6c\x1b\x01", *[block] * (n_loci // 1000)])
-    (tmp_path / "big.fam").write_text("".join(f"f i{i} 0 0 0 -9\n" for i in range(n)))
-    (tmp_path / "big.bim").write_text("".join(f"1 s{i} 0 {i + 1} A C\n" for i in range(n_loci)))
+    list_plink(tmp_path, n, n_loci)
     script = """
 import resource, psutil, admixk
 admixk.sweep(admixk.simulate.discrete(), 2, threads=2)

@@ -25,12 +25,20 @@ def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[str]:
     return [warn(f"No calls, so no ancestry, for {counted(len(names), 'individual')}: {listing(names)}.")]
 
 
-def check_k(k: object, called: NDArray[np.bool_]) -> int:
+def largest_k(g: Genotypes, threads: int | None) -> int:
+    """No more than the individuals with calls. The first loci mostly settle that, without a whole pass."""
+    first = require_genotypes(g).calls.select_loci(range(min(g.n_loci, 1000)))
+    if np.count_nonzero(first.individual_totals(threads)[:, 0]) >= _core.MAX_K:
+        return _core.MAX_K
+    return int(find_called(g, threads).sum())
+
+
+def check_k(k: object, largest: int) -> int:
     k = whole_number("K", k, 1, _core.MAX_K)
-    if k > called.sum():
+    if k > largest:
         raise AdmixkError(
-            f"K = {k} is impossible: the data have only {counted(int(called.sum()), 'individual')} "
-            f"with calls. Choose K from 1 to {called.sum()}."
+            f"K = {k} is impossible: the data have only {counted(largest, 'individual')} "
+            f"with calls. Choose K from 1 to {largest}."
         )
     return k
 

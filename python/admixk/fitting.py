@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.checks import Start, check_k, check_start, find_called, note_uncalled
+from admixk.checks import Start, check_k, check_start, find_called, largest_k, note_uncalled
 from admixk.costs import Workload
 from admixk.errors import AdmixkError, counted, warn
 from admixk.forking import fork_safe
-from admixk.genotypes import Genotypes
+from admixk.genotypes import Genotypes, require_genotypes
 from admixk.runs import Job, Run, run_jobs
 from admixk.settings import TOLERANCE, Optimiser, check_threads
 from admixk.supervision import Labels, Supervision
@@ -92,13 +92,17 @@ def fit(
             for each individual. Those with "-" or no label are estimated. K is the number of labels.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, seed=seed)
-    threads = check_threads(threads)
-    called = find_called(g, threads)
+    g, threads = require_genotypes(g), check_threads(threads) or _core.available_cores()
     if mask is not None:
         g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
-        called = find_called(g, threads)
     supervision = None if supervised is None else Supervision.of(g, supervised)
-    k = check_k(len(supervision.names) if supervision and k is None else k, called)
+    k = check_k(len(supervision.names) if supervision and k is None else k, largest_k(g, threads))
+    job = Job(k, "start", 1, None if init is None else check_start(init, g, k))
+    if supervision:
+        supervision.check([k], init is not None, method)
+        job = supervision.apply(job, g)
+    Workload(Shape.of(g.calls), [job], precision).fit_to_memory(threads, memory)
+    called = find_called(g, threads)
     notes = note_uncalled(g, called)
     if "filter" in g.loci and (failed := g.loci["filter"].count()):
         notes.append(
@@ -106,11 +110,6 @@ def fit(
                 f"The fit uses {counted(failed, 'record')} that failed FILTER. admixk.qc(g) leaves them out."
             )
         )
-    job = Job(k, "start", 1, None if init is None else check_start(init, g, k))
-    if supervision:
-        supervision.check([k], init is not None, method)
-        job = supervision.apply(job, g)
-    Workload(Shape.of(g.calls), [job], precision).fit_to_memory(threads or _core.available_cores(), memory)
     (run,) = run_jobs(g.calls, [job], optimiser, threads)
     if not run.converged:
         notes.append(

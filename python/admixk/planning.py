@@ -20,12 +20,12 @@ DEFAULT_LARGEST_K = 8
 Init = Callable[[int, Role, int], Start]
 
 
-def check_ks(k: int | Iterable[int] | None, called: NDArray[np.bool_]) -> list[int]:
+def check_ks(k: int | Iterable[int] | None, largest: int) -> list[int]:
     if k is None:
-        return list(range(1, min(DEFAULT_LARGEST_K, int(called.sum())) + 1))
+        return list(range(1, min(DEFAULT_LARGEST_K, largest) + 1))
     # The slice keeps a mistyped, enormous range from being listed before it is refused.
     values = islice(k, 100_000) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    ks = sorted({check_k(value, called) for value in values})
+    ks = sorted({check_k(value, largest) for value in values})
     if not ks:
         raise AdmixkError("k is empty. Give at least one value, such as k=range(1, 9).")
     return ks

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, diagnosis, folder, resampling
-from admixk.checks import find_called, note_uncalled
+from admixk.checks import find_called, largest_k, note_uncalled
 from admixk.collecting import Collector, Runs, ancestries, collect
 from admixk.costs import Workload
 from admixk.criteria import Inputs, gibbs, measure, select
@@ -110,9 +110,8 @@ def sweep(
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
     starts, asked_threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
     g, threads = qc(g, keep_failed=keep_failed), asked_threads or _core.available_cores()
-    called = find_called(g, threads)
     supervision = None if supervised is None else Supervision.of(g, supervised)
-    ks = check_ks(len(supervision.names) if supervision and k is None else k, called)
+    ks = check_ks(len(supervision.names) if supervision and k is None else k, largest_k(g, threads))
     bootstrap = 0 if bootstrap == 0 else whole_number("bootstrap", bootstrap, 2, 10**6)
     measured, tuning = select(criteria, len(ks)), Options.parse(options)
     layout = lay_out(g, folds, holdout, optimiser.seed)
@@ -141,6 +140,7 @@ def sweep(
         "criteria": [name for criterion in measured for name in criterion.NAMES],
         **asdict(tuning),
     }
+    called = find_called(g, threads)
     info = describe(g, called, settings, threads)
     info["input"] |= {"given": given, "labels": list(supervision.names) if supervision else None}
     info["tables"] = [name for criterion in measured for name in criterion.TABLES]
