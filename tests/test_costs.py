@@ -85,7 +85,7 @@ def test_the_refusal_of_a_huge_file_makes_no_pass_over_it(tmp_path, cli, monkeyp
 
 
 def test_fit_and_sweep_take_a_limit(small):
-    for work in (admixk.fit, admixk.sweep):
+    for work in (admixk.fit, admixk.sweep, admixk.sample):
         with pytest.raises(AdmixkError, match="the memory setting allows 10 MB"):
             work(small, 2, memory=0.01)
 
@@ -112,10 +112,10 @@ def test_the_time_left_follows_the_effort_of_what_was_computed(monkeypatch, capl
     caplog.set_level(logging.INFO, "admixk")
     clock = iter([0, 0, 10, 40, 100])
     monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    steps = progress.Progress({"axes": 1, "stored": 50, "short": 3, "long": 20})
-    steps.skip(["stored"])
+    steps = progress.Progress({"axes12": 1, "k1.start1": 50, "k2.start1": 3, "k3.start1": 20})
+    steps.skip(["k1.start1"])
     steps.start()
-    for name in ("axes", "short", "long"):
+    for name in ("axes12", "k2.start1", "k3.start1"):
         steps.finish(name)
     assert caplog.messages == [
         "1/3 runs, 0.0 s",

@@ -55,7 +55,7 @@ def test_it_works_with_clone_and_pipeline(three):
     assert pipeline.fit(counts[::2], sources[::2]).score(counts[1::2], sources[1::2]) == 1
     check_is_fitted(pipeline[0])
     fresh = clone(pipeline[0])
-    assert fresh.get_params() == {"k": 3, "starts": 1, "seed": 5, "threads": None}
+    assert fresh.get_params() == {"k": 3, "starts": 1, "seed": 5, "threads": None, "memory": None}
     with pytest.raises(AdmixkError, match="not fitted"):
         fresh.transform(counts)
     assert make_pipeline(fresh).fit(counts).transform(counts).shape == (60, 3)

@@ -142,6 +142,24 @@ def test_a_broken_pool_stops_the_sweep_even_within_a_criterion(small, tmp_path):
     assert admixk.load(tmp_path).missing[0] == "k1.chain1"
 
 
+def test_a_pool_that_cancels_its_queue_stops_the_sweep(panel):
+    with ThreadPoolExecutor(1) as pool, pytest.raises(AdmixkError, match="The executor failed"):
+        admixk.sweep(
+            panel, executor=pool, progress=lambda done, _: done and pool.shutdown(cancel_futures=True)
+        )
+
+
+def test_workers_that_share_no_files_get_the_calls_with_each_run(bed, monkeypatch):
+    def unreachable(_):
+        raise worker.Unreachable("no such file")
+
+    monkeypatch.setattr(worker.Spooled, "load", unreachable)
+    with Pickling(2) as pool:
+        assert_same(
+            admixk.sweep(admixk.read(bed), executor=pool, **QUICK), admixk.sweep(admixk.read(bed), **QUICK)
+        )
+
+
 def test_a_worker_checks_its_version_and_its_memory(small, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(worker, "find_room", lambda: worker.Room(10**6, 1000, "the machine"))
@@ -155,8 +173,8 @@ def test_a_worker_checks_its_version_and_its_memory(small, monkeypatch):
 def test_runs_from_another_kind_of_cpu_get_a_note(small):
     class Elsewhere(ThreadPoolExecutor):
         def submit(self, work, *arguments):
-            name = "other" if arguments[3].name == "k2.fold1" else "usual"
-            return super().submit(lambda: work(*arguments) | {"instruction_set": name})
+            name = "other" if arguments[3].value.name == "k2.fold1" else "usual"
+            return super().submit(lambda: worker.Boxed(work(*arguments).value | {"instruction_set": name}))
 
     with Elsewhere(1) as pool:
         assert "kinds of CPU (other, usual)" in admixk.sweep(small, executor=pool, **QUICK).notes[-1]

@@ -52,6 +52,15 @@ def test_a_different_result_is_replaced_only_on_request(result, small, tmp_path)
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
+def test_only_files_that_were_written_count_as_ours(result, tmp_path):
+    result.save(tmp_path, report=False)
+    (tmp_path / "report.html").write_text("mine")
+    result.save(tmp_path, report=False)
+    with pytest.raises(AdmixkError, match=r"report\.html"):
+        result.save(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
 def test_other_peoples_files_are_not_overwritten(result, tmp_path):
     (tmp_path / "discrete.2.Q").write_text("from ADMIXTURE")
     with pytest.raises(AdmixkError, match=r"discrete\.2\.Q"):

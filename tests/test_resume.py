@@ -220,13 +220,13 @@ def test_other_data_or_settings_are_named_and_refused(small, tmp_path, is_finish
 
 def test_a_result_is_narrowed_only_on_request(small, tmp_path, computed):
     interrupt(small, range(1, 5), tmp_path)
-    admixk.sweep(small, range(1, 4), out=tmp_path, **QUICK)
+    admixk.sweep(small, range(1, 4), out=tmp_path, **QUICK | CHAINS)
     for change, named in (({"k": [2]}, "K = 1, 3"), ({"starts": 1}, "starts 2"), ({"folds": 0}, "folds 2")):
         with pytest.raises(AdmixkError, match=named):
             admixk.sweep(small, out=tmp_path, **QUICK | {"k": range(1, 4)} | change)
     computed.clear()
-    admixk.sweep(small, [1, 2], out=tmp_path, overwrite=True, **QUICK)
-    assert not computed and not (tmp_path / "discrete.3.Q").exists()
+    admixk.sweep(small, [1, 2], out=tmp_path, overwrite=True, **QUICK | CHAINS)
+    assert not computed and not [*tmp_path.glob("discrete.3.*"), *tmp_path.glob("exact/parts/k3.*")]
 
 
 def test_criteria_that_could_not_be_had_again_are_not_dropped(small, tmp_path):
@@ -244,6 +244,43 @@ def test_a_command_that_overwrites_resumes_too(small, tmp_path, computed):
     computed.clear()
     admixk.sweep(small, [1, 2], out=tmp_path, **settings)
     assert "chain" in "".join(before) and not before.keys() & {*computed}
+
+
+def test_an_overwrite_that_is_cancelled_in_time_costs_nothing(small, tmp_path, computed):
+    admixk.sweep(small, [1, 2], out=tmp_path, **QUICK | CHAINS)
+    interrupt(small, [1, 2], tmp_path, 0, **CHAINS, seed=2, overwrite=True)
+    assert {"k1.start1", "k2.chain2"} < {*admixk.load(tmp_path).missing}
+    computed.clear()
+    admixk.sweep(small, [1, 2], out=tmp_path, **QUICK | CHAINS)
+    assert not computed
+
+
+def test_any_error_from_progress_cancels_the_chains_too(small):
+    def refuse(finished, total):
+        if finished > 8:
+            raise AdmixkError("enough")
+
+    with pytest.raises(AdmixkError, match="enough"):
+        admixk.sweep(small, [1, 2], progress=refuse, **QUICK | CHAINS)
+
+
+def test_the_report_command_ends_a_sweep_that_lacked_only_that(small, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(admixk.SweepResult, "report", lambda _: 1 / 0)
+        admixk.sweep(small, 2, out=tmp_path)
+    assert admixk.load(tmp_path).missing == ("report",)
+    assert "unfinished" not in admixk.write_report(tmp_path).read_text("utf-8")
+    assert admixk.load(tmp_path).missing == ()
+
+
+def test_a_table_that_cannot_be_replaced_leaves_a_whole_result(small, tmp_path):
+    admixk.sweep(small, [1, 2], out=tmp_path, **QUICK)
+    (tmp_path / "criteria.tsv").unlink()
+    (tmp_path / "criteria.tsv/held").mkdir(parents=True)
+    with pytest.raises(AdmixkError, match=r"criteria\.tsv"):
+        admixk.sweep(small, [1, 2, 3], out=tmp_path, **QUICK)
+    found = admixk.load(tmp_path)
+    assert (found.recommended_k, list(found.fits), found.missing) == (2, [1, 2, 3], ("tables",))
 
 
 def test_given_starts_and_folds_resume_only_if_they_are_the_same(small, tmp_path, computed):
@@ -279,6 +316,7 @@ def test_a_damaged_run_is_made_again(small, tmp_path, computed, damage):
 def test_an_unfinished_folder_opens_and_recommends_nothing(small, tmp_path):
     interrupt(small, [1, 2, 3], tmp_path, 0)
     assert (admixk.load(tmp_path).fits, len(admixk.load(tmp_path).missing)) == ({}, 13)
+    assert admixk.load(tmp_path).alleles.is_empty()
     interrupt(small, [1, 2, 3], tmp_path, 12)
     for file in [*tmp_path.glob("exact/parts/k3.*"), *tmp_path.glob("exact/parts/k2.fold2.*")]:
         file.unlink()
@@ -327,7 +365,7 @@ def test_an_edited_record_cannot_delete_files_elsewhere(small, tmp_path):
     victim.write_text("mine")
     interrupt(small, [1, 2], out)
     record = json.loads((out / "run.json").read_text("utf-8"))
-    record["unfinished"]["files"] = ["../victim.txt", str(victim), "exact/../../victim.txt"]
+    record["files"] = ["../victim.txt", str(victim), "exact/../../victim.txt"]
     (out / "run.json").write_text(json.dumps(record))
     admixk.sweep(small, [1, 2], out=out, **QUICK)
     assert victim.exists()

@@ -9,14 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Floats, locus_batches
 from admixk.checks import find_called
 from admixk.errors import AdmixkError, listing
 from admixk.genotypes import Genotypes
-from admixk.readers.labels import locus_batches
 from admixk.runs import Job, run_jobs
 from admixk.settings import Optimiser
 
-Floats = NDArray[np.float64]
 Filters = Sequence[dict[str, Any]]
 
 UNSEEN = ("0", ".", "")

@@ -19,7 +19,7 @@ Runs = list[tuple[Job, Run]]
 
 
 class Collector:
-    """Takes runs in any order. Only the best start of each K keeps its P, and the earlier wins a tie."""
+    """Takes runs in any order. Only the best start of each K keeps its P."""
 
     def __init__(self) -> None:
         self._runs: dict[Job, Run] = {}
@@ -29,7 +29,7 @@ class Collector:
         self._runs[job] = Run.of(part)
         if job.role == "start" and (rival := self._best.setdefault(job.k, job)) is not job:
             self._best[job.k], worse = sorted(
-                (job, rival), key=lambda start: (-self._runs[start].fitted.log_likelihood, start.number)
+                (job, rival), key=lambda start: _rank((start, self._runs[start]))
             )
             self._runs[worse] = replace(self._runs[worse], p=np.empty(0))
 
@@ -37,10 +37,15 @@ class Collector:
         return sorted(self._runs.items(), key=lambda run: (run[0].k, run[0].role == "fold", run[0].number))
 
 
+def _rank(run: tuple[Job, Run]) -> tuple[int, float, int]:
+    """By K, then the likeliest first, and the earlier on a tie."""
+    return run[0].k, -run[1].fitted.log_likelihood, run[0].number
+
+
 def _ranked(runs: Runs) -> dict[int, Runs]:
     """Each K's starts, the best first."""
     ranked: dict[int, Runs] = {}
-    for job, run in sorted(runs, key=lambda pair: (pair[0].k, -pair[1].fitted.log_likelihood)):
+    for job, run in sorted(runs, key=_rank):
         if job.role == "start":
             ranked.setdefault(job.k, []).append((job, run))
     return ranked

@@ -15,7 +15,7 @@ class AdmixkError(ValueError):
 
 
 class Stopped(AdmixkError):
-    """The disk or the cluster failed, through no fault of the data."""
+    """The disk, the machine or the cluster failed, through no fault of the data."""
 
 
 @contextmanager

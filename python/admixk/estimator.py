@@ -26,7 +26,7 @@ class Admixture:
 
     Args:
         k: The number of clusters. Given several, or None for 1 to 8, a sweep chooses one.
-        starts, seed, threads: As for `sweep`.
+        starts, seed, threads, memory: As for `sweep`.
 
     Attributes:
         k_: The number of clusters that was fitted or chosen.
@@ -38,9 +38,10 @@ class Admixture:
     starts: int = 1
     seed: int = 1
     threads: int | None = None
+    memory: float | None = None
 
     def fit(self, X: Any, y: object = None) -> Self:
-        self.result_, self.n_features_in_ = _fit(X, self.k, self.starts, self.seed, self.threads)
+        self.result_, self.n_features_in_ = _fit(X, **self.get_params())
         self.k_ = self.result_.recommended_k or max(self.result_.fits)
         self.components_ = self.result_.fit(self.k_).p
         return self
@@ -88,9 +89,9 @@ def _genotypes(X: Any) -> Genotypes:
 
 
 @fork_safe
-def _fit(X: Any, k: Any, starts: int, seed: int, threads: int | None) -> tuple[SweepResult, int]:
+def _fit(X: Any, k: Any, **settings: Any) -> tuple[SweepResult, int]:
     g, folds = _genotypes(X), 0 if isinstance(k, Integral) else 5
-    return sweep(g, k, starts=starts, folds=folds, seed=seed, threads=threads, find_relatives=False), g.n_loci
+    return sweep(g, k, folds=folds, find_relatives=False, **settings), g.n_loci
 
 
 @fork_safe

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from admixk.files import refuse_existing, staged
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.writing import refuse_existing, staged, write_table
+from admixk.writing import write_table
 
 
 @fork_safe

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from admixk import _core
 from admixk.checks import Start, check_k, check_start, find_called, largest_k, note_uncalled
 from admixk.costs import Workload
 from admixk.errors import AdmixkError, counted, warn
@@ -92,7 +91,7 @@ def fit(
             for each individual. Those with "-" or no label are estimated. K is the number of labels.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, seed=seed)
-    g, threads = require_genotypes(g), check_threads(threads) or _core.available_cores()
+    g, threads = require_genotypes(g), check_threads(threads)
     if mask is not None:
         g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
     supervision = None if supervised is None else Supervision.of(g, supervised)

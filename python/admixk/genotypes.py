@@ -82,11 +82,10 @@ class Genotypes:
         """Genotypes with no allele called."""
         return self.n_individuals * self.n_loci - int(self.calls.individual_totals(None)[:, 0].sum())
 
-    @cached_property
+    @property
     def n_frequencies(self) -> int:
         """The number of columns of a fit's `p`."""
-        n_alleles = self.calls.n_alleles()
-        return int(n_alleles.sum()) if n_alleles.max() > 2 else self.n_loci
+        return self.calls.n_frequencies
 
     @property
     @fork_safe
@@ -123,7 +122,9 @@ def even_frequencies(calls: _core.Calls) -> NDArray[np.float64]:
 
 
 def numbered_individuals(count: int) -> pl.DataFrame:
-    return pl.DataFrame({"individual": [f"ind{number}" for number in range(1, count + 1)]})
+    return pl.DataFrame(
+        {"individual": [f"ind{number}" for number in range(1, count + 1)]}, {"individual": pl.String}
+    )
 
 
 def locus_table(

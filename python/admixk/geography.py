@@ -7,10 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing, warn
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 EARTH_RADIUS_KM = 6371.0
 UNUSED = "Coordinates were not used"

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, number, whole_number
+from admixk.files import refuse_existing, staged
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.result import SweepResult
 from admixk.sweeping import sweep
-from admixk.writing import refuse_existing, staged, write_table
+from admixk.writing import write_table
 
 EVERYBODY = "all"
 GROUPS = {"group": pl.String, "individuals": pl.Int64, "recommended_k": pl.Int64, "note": pl.String}

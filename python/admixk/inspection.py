@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import counted, listing
+from admixk.files import refuse_existing, staged
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
 from admixk.settings import check_threads
-from admixk.writing import refuse_existing, staged, write_table
+from admixk.writing import write_table
 
 # Comparing all pairs takes quadratic time, so above this it is done only on request.
 MOST_COMPARED = 10_000

@@ -13,6 +13,7 @@ from admixk.errors import AdmixkError, counted, listing, warn
 from admixk.folder import tables
 from admixk.folder.record import PARTS, RECORD, REPORT, TABLES, Record
 from admixk.forking import fork_safe
+from admixk.genotypes import locus_table, numbered_individuals
 from admixk.result import SweepResult
 from admixk.runs import Job, Role
 from admixk.work.store import Store
@@ -41,29 +42,26 @@ def load(path: str | PathLike[str]) -> SweepResult:
 @fork_safe
 def write_report(path: str | PathLike[str]) -> Path:
     """Write a result folder's `report.html` again, and return its path."""
-    page = load(path).report()
-    with folder.hold(Path(path)) as held:
-        held.add_report(page)
+    # First, so that no folder is made for a mistyped name.
+    with tables.reading(Path(path) / RECORD):
+        Record.read(Path(path))
+    with folder.hold(Path(path), overwrite=True) as held:
+        held.rewrite_report(load(path).report())
     return Path(path) / REPORT
 
 
 def _with_unfinished(path: Path, plan: dict[str, Any], result: SweepResult | None) -> SweepResult:
     store = Store(path / PARTS)
-    stored = store.files()
-    found, names = {*stored}, {*stored.values()}
-    absent = [name for name, file in plan["tasks"].items() if not (file in found if file else name in names)]
-    steps = f"the {listing(plan['steps'])}"
+    stored, steps = store.files(), f"the {listing(plan['steps'])}"
+    absent = [name for name, file in plan["tasks"].items() if file not in stored]
     what = f"{len(absent):,} of {counted(len(plan['tasks']), 'run')} ({listing(absent, 6)}), and {steps}"
-    is_earlier = result is not None and "tables" in plan["steps"]
-    note = warn(
-        f"{path} holds {'this result, and a later sweep that' if is_earlier else 'a sweep that'} is"
-        f" unfinished. Missing: {what if absent else steps}. Run the same command again to finish it."
-    )
     if result is None and not plan["tasks"]:
         raise AdmixkError(f"{path} was cut short while it was saved. Save the result again.")
-    result = result or _so_far(store, plan, note)
-    info = result.info | {"notes": [*result.notes, note]}
-    return replace(result, info=info, missing=(*absent, *plan["steps"]))
+    note = warn(
+        f"{path} holds {'this result, and a later sweep that' if result and absent else 'a sweep that'} is"
+        f" unfinished. Missing: {what if absent else steps}. Run the same command again to finish it."
+    )
+    return replace(result or _so_far(store, plan, note), missing=(*absent, *plan["steps"]), unfinished=note)
 
 
 def _so_far(store: Store, plan: dict[str, Any], note: str) -> SweepResult:
@@ -74,13 +72,14 @@ def _so_far(store: Store, plan: dict[str, Any], note: str) -> SweepResult:
         jobs = [Job(k, role, number) for k in ks for number in range(1, count + 1)]
         files = {job: plan["tasks"][job.name] for job in jobs}
         # Errors over some folds, or at some K, would not be comparable.
-        if role == "start" or set(files.values()) <= store.files().keys():
+        if role == "start" or set(files.values()) <= store.files():
             for job, file in files.items():
                 if part := store.get(Path(file).name):
                     del part["instruction_set"]
                     collector.receive(job, part)
     if not collector.runs():
         empty: dict[str, Any] = {name: pl.DataFrame(schema={"k": pl.Int64}) for name in TABLES}
+        empty |= {"individuals": numbered_individuals(0), "loci": locus_table(0)}
         return SweepResult(None, note, **empty, fits={}, mode_ancestries={}, tables={}, info=info)
     individuals, loci = (
         tables.read_parquet(store.path / f"{name}.parquet") for name in ("individuals", "loci")

@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Indices, locus_batches
 from admixk.genotypes import Genotypes
 from admixk.quality import LD_WINDOW, in_order
-from admixk.readers.labels import locus_batches
-
-Indices = NDArray[np.intp]
 
 LD_R2 = 0.3
 # Structure also correlates loci. Below this many, pruning must be shown to remove linkage instead.

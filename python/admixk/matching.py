@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
-
-Floats = NDArray[np.float64]
+from admixk.arrays import Floats
 
 # Runs at least this similar are one mode.
 SAME_MODE = 0.95

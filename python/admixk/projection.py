@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.alignment import Aligned, align, check_names
+from admixk.arrays import Floats
 from admixk.checks import note_uncalled
 from admixk.errors import AdmixkError, counted, warn, whole_number
+from admixk.files import refuse_existing, staged
 from admixk.folds import lay_out
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, even_frequencies
@@ -24,9 +25,7 @@ from admixk.result import SweepResult, long_ancestry
 from admixk.runs import Fits, Job, Score, run_jobs
 from admixk.settings import SHRINK, Optimiser, check_threads
 from admixk.work import Part
-from admixk.writing import refuse_existing, staged, wide_ancestry, write_matrix, write_table
-
-Floats = NDArray[np.float64]
+from admixk.writing import wide_ancestry, write_matrix, write_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ def project(
 
 def held_out_likelihood(g: Genotypes, result: SweepResult, k: int, threads: int | None) -> float:
     """Per genotype: ancestry is projected from half of each individual's blocks, and the rest are scored."""
-    threads, g = check_threads(threads) or _core.available_cores(), qc(g)
+    threads, g = check_threads(threads), qc(g)
     found = align(g, *_reference(g, result, k, None)[:2], threads)
     # As in cross-validation, so that an allele that a cluster happened to lack does not rule the score.
     doubt = SHRINK / (SHRINK + np.nansum(result.fit(k).q, axis=0)[:, None])

@@ -55,7 +55,7 @@ def bootstrap(
     g = g if require_genotypes(g).n_frequencies == fit.p.shape[1] else qc(g)
     if (g.n_individuals, g.n_frequencies) != (len(fit.q), fit.p.shape[1]):
         raise AdmixkError("This fit was not made from these genotypes. Give those that were fitted.")
-    return refit(Runner(g.calls, threads or _core.available_cores(), 1), g, fit, replicates, seed, progress)
+    return refit(Runner(g.calls, threads, 1), g, fit, replicates, seed, progress)
 
 
 class Replicate(NamedTuple):

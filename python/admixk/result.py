@@ -1,6 +1,6 @@
 """The result of a sweep."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ class SweepResult:
     Attributes:
         criteria: A row per K.
         choices: A row per criterion: its K, or null if it cannot say, and a note.
-        recommended_k: One of those fitted. None only for imported runs that allow no criterion.
+        recommended_k: One of those fitted. None for an unfinished sweep, and for imported runs that allow
+            no criterion.
         recommendation: The same in plain sentences, with any reservations, and why criteria differ.
         runs: A row per K and start.
         folds: A row per K and fold.
@@ -37,6 +38,7 @@ class SweepResult:
         info: The input, settings and notes, as written to `run.json`.
         diagnosis: What `admixk.diagnose` said, if the sweep was asked to run it.
         missing: Empty, unless it was loaded from an unfinished folder. Then the runs and steps that are left.
+        unfinished: The same in a sentence, which is also the last of the `notes`.
     """
 
     recommended_k: int | None
@@ -55,11 +57,12 @@ class SweepResult:
     info: dict[str, Any] = field(repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
     missing: tuple[str, ...] = field(default=(), repr=False)
+    unfinished: str | None = field(default=None, repr=False)
 
     @property
     def notes(self) -> list[str]:
         """Whatever was skipped, assumed or left unconverged."""
-        return list(self.info["notes"])
+        return [*self.info["notes"], *filter(None, [self.unfinished])]
 
     @property
     @fork_safe
@@ -145,7 +148,7 @@ class SweepResult:
         from admixk.report import render
 
         self.require_tables("have a report")
-        return render(self)
+        return render(replace(self, unfinished=None))
 
     @fork_safe
     def _repr_html_(self) -> str | None:

@@ -5,16 +5,14 @@ from dataclasses import astuple, dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Floats
 from admixk.folds import Layout
 from admixk.settings import Optimiser
 from admixk.work import Deliver, Part, Runner, memory
-from admixk.work.progress import UNCOUNTED
 
 Role = Literal["start", "fold"]
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Job:
         """The name of the axes that it starts from, which it shares with other jobs."""
         if self.k == 1 or self.init is not None:
             return None
-        return f"{UNCOUNTED}{_core.axes_for(self.k)}" + (f".fold{self.number}" if self.role == "fold" else "")
+        return f"axes{_core.axes_for(self.k)}" + (f".fold{self.number}" if self.role == "fold" else "")
 
 
 class Score(NamedTuple):

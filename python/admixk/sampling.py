@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +10,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Indices
 from admixk.checks import find_called
 from admixk.costs import Workload, chain_names
 from admixk.errors import AdmixkError
 from admixk.fitting import fit
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.markers import Indices, Markers, rows_in_order
+from admixk.markers import Markers, rows_in_order
 from admixk.options import Options
 from admixk.quality import qc
 from admixk.runs import Job
 from admixk.settings import check_threads
-from admixk.work import Deliver, Part, Runner, memory
+from admixk.work import Deliver, Part, Runner
+from admixk.work.memory import Shape, for_chain
 
 # The cap on a chain, for each unit of effective sample size that is asked for.
 SWEEPS_PER_SAMPLE = 200
@@ -50,7 +52,6 @@ class Sampler:
     target_size: float
     most_sweeps: int
     seed: int
-    instruction_set: str = field(default_factory=lambda: _core.instruction_sets()[-1])
 
 
 class Chain(NamedTuple):
@@ -70,10 +71,10 @@ class Chains:
     called: NDArray[np.bool_]
 
     def basis(self, task: Chain) -> object:
-        return astuple(replace(self.sampler, instruction_set="")), task.start
+        return astuple(self.sampler), task.start
 
-    def memory(self, shape: memory.Shape, task: Chain, threads: int) -> int:
-        return memory.for_chain(shape, task.start.shape[1])
+    def memory(self, shape: Shape, task: Chain, threads: int) -> int:
+        return for_chain(shape, task.start.shape[1])
 
     def perform(
         self, calls: _core.Calls, tasks: Sequence[Chain], threads: int, at_once: int, deliver: Deliver
@@ -81,9 +82,8 @@ class Chains:
         calls = Markers.at(calls, self.loci, self.called, threads).calls
         if calls.n_loci == 0:
             raise AdmixkError("no locus varies, so there is nothing to sample")
-        sampler = replace(self.sampler, instruction_set=_core.instruction_sets()[-1])
         _core.run_chains(
-            calls, [(task.start, task.number) for task in tasks], sampler, threads, at_once, deliver
+            calls, [(task.start, task.number) for task in tasks], self.sampler, threads, at_once, deliver
         )
 
 
@@ -103,7 +103,15 @@ class Samples:
 
 
 @fork_safe
-def sample(g: Genotypes, k: int, *, seed: int = 1, threads: int | None = None, **options: Any) -> Samples:
+def sample(
+    g: Genotypes,
+    k: int,
+    *,
+    seed: int = 1,
+    threads: int | None = None,
+    memory: float | None = None,
+    **options: Any,
+) -> Samples:
     """Sample the posterior at one K, starting from `fit`, whose cluster numbers it keeps.
 
     Args:
@@ -111,9 +119,9 @@ def sample(g: Genotypes, k: int, *, seed: int = 1, threads: int | None = None, *
             `chains`, `effective_size` and `sweeps`.
     """
     settings, g = Options.parse(options), qc(g)
-    start, threads = fit(g, k, seed=seed, threads=threads), check_threads(threads) or _core.available_cores()
-    load = Workload(memory.Shape.of(g.calls), [Job(start.k, "start", 1)], "float32", settings)
-    runner = Runner(g.calls, threads, load.fit_to_memory(threads, None))
+    start, threads = fit(g, k, seed=seed, threads=threads, memory=memory), check_threads(threads)
+    load = Workload(Shape.of(g.calls), [Job(start.k, "start", 1)], "float32", settings)
+    runner = Runner(g.calls, threads, load.fit_to_memory(threads, memory))
     return run_chains(runner, g, find_called(g, threads), {start.k: [start.q]}, settings, int(seed))
 
 

@@ -21,7 +21,7 @@ class Optimiser:
     fold_tolerance: float = FOLD_TOLERANCE
     shrink: float = SHRINK
     seed: int = 1
-    instruction_set: str = field(default_factory=lambda: _core.instruction_sets()[-1])
+    instruction_set: str = field(default_factory=_core.best_instruction_set)
 
     def __post_init__(self) -> None:
         one_of("method", self.method, ["newton", "em"])
@@ -35,12 +35,12 @@ class Optimiser:
 
     def here(self) -> "Optimiser":
         """For this CPU, which may be a worker's."""
-        return replace(self, instruction_set=_core.instruction_sets()[-1])
+        return replace(self, instruction_set=_core.best_instruction_set())
 
 
 def check_seed(seed: object) -> int:
     return whole_number("seed", seed, 0, 2**64 - 1)
 
 
-def check_threads(threads: object) -> int | None:
-    return None if threads is None else whole_number("threads", threads, 1, 1024)
+def check_threads(threads: object) -> int:
+    return _core.available_cores() if threads is None else whole_number("threads", threads, 1, 1024)

@@ -8,14 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core, tracy_widom
+from admixk.arrays import Floats
 from admixk.checks import find_called
 from admixk.errors import whole_number
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.markers import Markers
 from admixk.settings import check_threads
-
-Floats = NDArray[np.float64]
 
 MOST_INDIVIDUALS = 2000
 MOST_LOCI = 200_000

@@ -33,7 +33,7 @@ from admixk.settings import FOLD_TOLERANCE, SHRINK, TOLERANCE, Optimiser, check_
 from admixk.supervision import Labels, Supervision
 from admixk.work import Runner, digest
 from admixk.work.memory import Shape
-from admixk.work.progress import UNCOUNTED, Progress
+from admixk.work.progress import Progress, is_run
 from admixk.work.remote import Workers, connect
 
 
@@ -108,8 +108,9 @@ def sweep(
         options: The criteria's settings, such as `inbreeding=True`. `admixk.Options` lists them.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed)
-    starts, asked_threads = whole_number("starts", starts, 1, 1000), check_threads(threads)
-    g, threads = qc(g, keep_failed=keep_failed), asked_threads or _core.available_cores()
+    starts, g = whole_number("starts", starts, 1, 1000), qc(g, keep_failed=keep_failed)
+    # Unless told, a worker goes by its own cores.
+    threads, worker_threads = check_threads(threads), threads and int(threads)
     supervision = None if supervised is None else Supervision.of(g, supervised)
     ks = check_ks(len(supervision.names) if supervision and k is None else k, largest_k(g, threads))
     bootstrap = 0 if bootstrap == 0 else whole_number("bootstrap", bootstrap, 2, 10**6)
@@ -155,11 +156,11 @@ def sweep(
             held.claim(info)
         if connected := stack.enter_context(connect(executor)):
             runner.workers = stack.enter_context(
-                closing(Workers(connected, g.calls, checksum, asked_threads))
+                closing(Workers(connected, g.calls, checksum, worker_threads))
             )
         if held:
-            runner.store = held.store
-            tasks: dict[str, str | None] = {name: None for name in efforts if not name.startswith(UNCOUNTED)}
+            runner.store, runner.expect = held.store, held.expect
+            tasks: dict[str, str | None] = dict.fromkeys(filter(is_run, efforts))
             tasks |= {job.name: runner.file(job.name, fits.basis(job)) for job in jobs}
             steps = ["tables", *["diagnosis"] * bool(diagnose), *["report"] * bool(report)]
             stack.enter_context(held.making(tasks, steps, {"individuals": g.individuals, "loci": g.loci}))

@@ -68,9 +68,9 @@ def measure(criterion: ModuleType, inputs: Inputs) -> Findings:
     """Data that a criterion cannot take cost the sweep that criterion alone."""
     try:
         findings: Findings = criterion.measure(inputs)
-    except Stopped:
-        raise
     except AdmixkError as error:
+        if isinstance(error, Stopped) or inputs.runner.progress.is_cancelled:
+            raise
         return Findings(
             dict.fromkeys(criterion.NAMES, Choice(None, f"It cannot be used: {str(error).rstrip('.')}."))
         )

@@ -8,16 +8,8 @@ import math
 
 import numpy as np
 
-from admixk.criteria.evidence import (
-    Choice,
-    Evidence,
-    Findings,
-    Floats,
-    at_offset,
-    deviations,
-    k_with_least,
-    means,
-)
+from admixk.arrays import Floats
+from admixk.criteria.evidence import Choice, Evidence, Findings, at_offset, deviations, k_with_least, means
 
 NAMES = ("delta_k",)
 ENDS = "Delta K can never pick either end of the range, so never K = 1."

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from admixk.arrays import Floats
+
 Columns = dict[str, NDArray[Any]]
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Indices
 from admixk.criteria.eigen import count_sources
 from admixk.criteria.evidence import Choice, Findings
 from admixk.criteria.inputs import Inputs
 from admixk.errors import counted
-from admixk.markers import Indices, Markers
+from admixk.markers import Markers
 
 NAMES = ("evidence",)
 OPTIONS = ()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from admixk.arrays import Floats, Indices
 from admixk.diagnosis.likeness import Likeness, indicators, nearest
-from admixk.geography import Floats, Indices
 
 MOST_PAIRS = 20_000
 MOST_GROUPS = 5

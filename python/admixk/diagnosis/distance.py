@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.arrays import Floats, Indices
 from admixk.checks import find_called
 from admixk.errors import AdmixkError
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
-from admixk.geography import Floats, Indices, Places
+from admixk.geography import Places
 from admixk.markers import Markers
 from admixk.settings import check_threads
 

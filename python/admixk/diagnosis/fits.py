@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Indices
 from admixk.diagnosis.likeness import Likeness, indicators
-from admixk.geography import Indices
 from admixk.result import SweepResult
 
 

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from admixk import _core, spectrum
-from admixk.geography import Floats, Indices, group_points
+from admixk.arrays import Floats, Indices
+from admixk.geography import group_points
 from admixk.markers import Markers
 
 MOST_AXES = 20

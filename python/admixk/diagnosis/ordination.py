@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from admixk.arrays import Floats, Indices
 from admixk.diagnosis.likeness import Likeness, indicators
-from admixk.geography import Floats, Indices
 
 # A corner lies between two others if their squared distance is this share of the sum of its own to
 # them. That share is 0.5 for sources that drifted apart, and 1 along a chain of demes.

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats, Indices
 from admixk.diagnosis.likeness import indicators
-from admixk.geography import Floats, Indices, group_points
+from admixk.geography import group_points
 from admixk.markers import Markers
 from admixk.result import SweepResult
 from admixk.runs import Job, run_jobs

@@ -4,6 +4,6 @@ The files at the top are for people and other programs. `admixk.load` reads only
 exact copies under `exact/`, so a table that was edited in a spreadsheet does no harm.
 """
 
-from admixk.folder.holding import Folder, hold
+from admixk.folder.holding import hold
 
-__all__ = ["Folder", "hold"]
+__all__ = ["hold"]

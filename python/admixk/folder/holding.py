@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from admixk.errors import AdmixkError, counted, file_errors, listing, warn
+from admixk.files import SCRATCH, files_under, move, replacing, staged
 from admixk.folder import tables
 from admixk.folder.differences import differences
 from admixk.folder.record import PARTS, RECORD, REPORT, NewerFormat, Record, file_names
-from admixk.work.progress import UNCOUNTED
 from admixk.work.store import Store
-from admixk.writing import SCRATCH, files_under, replacing, staged, write_parquet
+from admixk.writing import write_parquet
 
 if TYPE_CHECKING:
     from admixk.result import SweepResult
@@ -37,7 +37,7 @@ def hold(path: Path, overwrite: bool = False) -> Iterator["Folder"]:
             except Timeout:
                 raise AdmixkError(
                     f"{path} is in use: another admixk is writing to it. Wait for that to end, or choose"
-                    " another folder."
+                    f" another folder. If none is running, delete {path / LOCK}."
                 ) from None
             stack.callback(_remove, path / LOCK)
             for place in (path, path / PARTS):
@@ -54,34 +54,38 @@ def _remove(path: Path) -> None:
 class Folder:
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path, self.store, self._overwrite = path, Store(path / PARTS), overwrite
-        self._record, self._is_other = Record(), False
+        self._record, self._used = Record(), set[str]()
+        self._plan: dict[str, Any] = {}
 
     def claim(self, info: dict[str, Any]) -> None:
         """Refuse if a result with this `info` would replace anything that it does not continue."""
-        has_parts, of_result, of_unfinished = bool(self.store.files()), [], []
+        parts, found, replaces = self.store.files(), {}, False
         try:
             record = Record.read(self.path)
             if record.result:
-                of_result = differences(record.result, info, True, has_parts)
-            if record.unfinished and (has_parts or record.unfinished["files"]):
-                of_unfinished = differences(record.unfinished["info"], info, False, has_parts)
-            record.files()
+                found["a result"] = differences(record.result, info, True, bool(parts))
+            # One that has nothing to show for itself is forgotten.
+            if (plan := record.unfinished) and (
+                parts & {*plan["tasks"].values()} or (not record.result and record.files)
+            ):
+                found["an unfinished sweep"] = differences(plan["info"], info, False, bool(parts))
+                replaces = plan["replaces"]
         except NewerFormat:
             if not self._overwrite:
                 raise
-            record = Record()
+            record, found = Record(), {}
         except (AdmixkError, OSError, KeyError, TypeError, ValueError, AttributeError):
-            record = Record()
-        for what, found in (("a result", of_result), ("an unfinished sweep", of_unfinished)):
-            if found:
-                self._refuse(f"{what} with {'; '.join(found)}", "Use the same data and settings, choose")
-        self._record, self._is_other = record, bool(of_unfinished if record.unfinished else of_result)
-        self._check_free(file_names(info) | (set() if record.result or record.unfinished else {RECORD}))
-        self._info = info
+            record, found = Record(), {}
+        for what, changes in found.items():
+            if changes:
+                self._refuse(f"{what} with {'; '.join(changes)}", "Use the same data and settings, choose")
+        self._record, self._plan = record, {"info": info, "replaces": replaces or any(found.values())}
+        if not (record.result or record.unfinished):
+            self._check_free({RECORD})
 
     def _check_free(self, names: set[str]) -> None:
         with file_errors(self.path):
-            taken = sorted(name for name in names - self._record.files() if (self.path / name).exists())
+            taken = sorted(name for name in names - self._record.files if (self.path / name).exists())
         if taken:
             self._refuse(listing(taken, 3), "Choose")
 
@@ -96,16 +100,15 @@ class Folder:
     def making(
         self, tasks: dict[str, str | None], steps: list[str], inputs: dict[str, pl.DataFrame]
     ) -> Iterator[None]:
-        """Marks the folder as unfinished, until all `steps` are done.
+        """Marks a claimed folder as unfinished, until all `steps` are done.
 
         Args:
             tasks: The file of each run and chain, or None where that depends on earlier runs.
             inputs: The tables without which stored runs could not be loaded.
         """
-        if self._is_other:
-            self.store.keep_only([file for file in tasks.values() if file])
-        files = sorted(self._record.files())
-        self._record.unfinished = {"info": self._info, "tasks": tasks, "steps": steps, "files": files}
+        self._check_free(file_names(self._plan["info"]) | ({REPORT} if "report" in steps else set()))
+        self._plan |= {"tasks": tasks, "steps": steps}
+        self._record.unfinished = self._plan
         self._record.write(self.path)
         for name, table in inputs.items():
             with replacing(self.store.path / f"{name}.parquet") as stream:
@@ -113,48 +116,70 @@ class Folder:
         try:
             yield
         except BaseException:
-            if stored := sum(not name.startswith(UNCOUNTED) for name in self.store.files().values()):
+            if stored := len(self.store.files() & {*tasks.values()}):
                 warn(
                     f"{self.path} keeps {counted(stored, 'finished run')}. The same command resumes from"
                     " there."
                 )
             raise
 
+    def expect(self, files: dict[str, str]) -> None:
+        """Notes the files of tasks that are about to be used."""
+        self._used |= {*files.values()}
+        tasks = self._plan["tasks"]
+        if news := {name: file for name, file in files.items() if tasks.get(name, file) != file}:
+            tasks |= news
+            self._record.write(self.path)
+
     def write(self, result: "SweepResult") -> None:
         """The step "tables": the result in place of any earlier one."""
-        self._move_in(result, "tables", lambda stage: tables.write(result, stage), replaces=True)
+        self._move_in(result, lambda stage: tables.write(result, stage), self._record.files)
+        # Only now, so that a mistaken overwrite that is cancelled in time costs nothing.
+        if self._plan["replaces"]:
+            self.store.keep_only(self._used)
+        self._end("tables")
 
     def add_diagnosis(self, result: "SweepResult") -> None:
-        self._move_in(
-            result, "diagnosis", lambda stage: tables.write_diagnosis(result, stage), replaces=False
-        )
+        self._move_in(result, lambda stage: tables.write_diagnosis(result, stage), set())
+        self._end("diagnosis")
 
-    def add_report(self, page: str) -> None:
+    def add_report(self, page: str, ends_step: bool = True) -> None:
+        self._check_free({REPORT})
+        self._record.files |= {REPORT}
+        self._record.write(self.path)
         with replacing(self.path / REPORT) as stream:
-            stream.write(page.encode())
-        self._end("report")
+            stream.write(page.encode(errors="backslashreplace"))
+        if ends_step:
+            self._end("report")
 
-    def _move_in(
-        self, result: "SweepResult", step: str, write: Callable[[Path], None], replaces: bool
-    ) -> None:
-        record, earlier = self._record, self._record.files()
-        assert record.unfinished
+    def rewrite_report(self, page: str) -> None:
+        """For a folder that is not claimed."""
+        self._record = Record.read(self.path)
+        # A later sweep that has not written its tables still has its own report to make.
+        plan = self._record.unfinished
+        self.add_report(page, ends_step=bool(plan and "tables" not in plan["steps"]))
+
+    def _move_in(self, result: "SweepResult", write: Callable[[Path], None], earlier: set[str]) -> None:
+        record = self._record
         with staged(self.path, SCRATCH) as stage:
             write(stage)
             written = set(files_under(stage))
             self._check_free(written)
+            obsolete = earlier - written
             # If the moves are cut short, the files are known to be ours, and no record vouches for a mixture.
-            record.unfinished["files"] = sorted(earlier | written)
-            record.result = None if replaces else record.result
+            record.result, record.files = None if earlier else record.result, record.files | written
             record.write(self.path)
-        with file_errors(self.path):
-            for name in earlier - written if replaces else ():
+            # The exact copies go first. A plain table can be held up, by a spreadsheet that has it open.
+            move((name for name in written if name.startswith("exact/")), stage, self.path, durably=True)
+            record.result = tables.record_of(result)
+            record.write(self.path)
+            # Before the rest arrive, as a file system may take a name in another case for the same.
+            for name in obsolete:
                 (self.path / name).unlink(missing_ok=True)
-        record.result, record.unfinished["files"] = tables.record_of(result), []
-        self._end(step)
+            record.files -= obsolete
 
     def _end(self, step: str) -> None:
-        if unfinished := self._record.unfinished:
-            unfinished["steps"] = [other for other in unfinished["steps"] if other != step]
-            self._record.unfinished = unfinished if unfinished["steps"] else None
+        if plan := self._record.unfinished:
+            plan["steps"] = [other for other in plan["steps"] if other != step]
+            self._record.unfinished = plan if plan["steps"] else None
             self._record.write(self.path)

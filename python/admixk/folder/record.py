@@ -2,18 +2,19 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from admixk.errors import AdmixkError
-from admixk.writing import replacing
+from admixk.files import replacing
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 REPORT = "report.html"
 PARTS = "exact/parts"
 TABLES = ("criteria", "choices", "runs", "folds", "modes", "individuals", "loci", "relatives")
+OWN_FILE = r"(exact/|diagnosis/)?[^/\\]+\.\w+"
 
 
 class NewerFormat(AdmixkError):
@@ -26,12 +27,14 @@ class Record:
 
     Attributes:
         result: The result's `info`, with its recommendation, fits and diagnosis.
-        unfinished: That sweep's `info`, its `tasks` with the files that are known in advance, the `steps`
-            that follow them, and any `files` at the top that it had begun to move into place.
+        unfinished: That sweep's `info`, its `tasks` with their files once those are known, the `steps` that
+            follow them, and whether it `replaces` other work.
+        files: Those that are ours to replace or delete, besides the record and the parts.
     """
 
     result: dict[str, Any] | None = None
     unfinished: dict[str, Any] | None = None
+    files: set[str] = field(default_factory=set)
 
     @staticmethod
     def read(folder: Path) -> "Record":
@@ -43,33 +46,29 @@ class Record:
                 f"{folder} has format version {version}, and this admixk reads up to {FORMAT_VERSION}."
                 " Upgrade admixk to open it."
             )
+        # A record may have been edited, and its files may be deleted: it must not point elsewhere.
+        files = {name for name in fields.pop("files", ()) if re.fullmatch(OWN_FILE, name)}
         unfinished = fields.pop("unfinished", None)
-        return Record(fields or None, unfinished)
+        return Record(fields or None, unfinished, files)
 
     def write(self, folder: Path) -> None:
-        fields = {"format_version": FORMAT_VERSION, **(self.result or {})}
+        fields = {"format_version": FORMAT_VERSION, **(self.result or {}), "files": sorted(self.files)}
         fields |= {"unfinished": self.unfinished} if self.unfinished else {}
         with replacing(folder / RECORD) as stream:
             stream.write(
                 (json.dumps(fields, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
             )
 
-    def files(self) -> set[str]:
-        names = file_names(self.result) if self.result else set()
-        names |= set(self.unfinished["files"] if self.unfinished else ())
-        # A record may have been edited, and its files may be deleted: it must not point elsewhere.
-        return {name for name in names if re.fullmatch(r"(exact/|diagnosis/)?[^/\\]+\.\w+", name)}
-
 
 def file_names(info: dict[str, Any]) -> set[str]:
-    """Every file that a result with this record has, but for the record."""
-    names, stem = {REPORT, "alleles.tsv", "clusters.tsv", "fst.tsv"}, info["name"]
+    """The files that the tables of a result will have."""
+    names, stem = {"alleles.tsv", "clusters.tsv", "fst.tsv"}, info["name"]
     for table in (*TABLES, *info["tables"]):
         names |= {f"{table}.tsv", f"exact/{table}.parquet"}
-    for table in info.get("diagnosis", {}).get("evidence", ()):
-        names |= {f"diagnosis/{table}.tsv", f"exact/diagnosis.{table}.parquet"}
     for k in map(int, info["settings"]["k"]):
-        names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"{stem}.{k}.P", f"exact/fit.{k}.npz", f"log{k}.out"}
+        names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"exact/fit.{k}.npz"}
+        if "imported" not in info["settings"]:
+            names |= {f"{stem}.{k}.P", f"log{k}.out"}
         if "standard_errors" in info["tables"]:
             names |= {f"{stem}.{k}.Q_se", f"{stem}.{k}.Q_bias"}
     return names

@@ -23,6 +23,8 @@ from admixk import _core
 from admixk.errors import LOGGER, AdmixkError, Stopped
 from admixk.work.worker import MappedCalls
 
+# The first byte of a message.
+CALL, RETURN, RAISE = b"c", b"r", b"e"
 _THREAD = threading.local()
 
 
@@ -41,25 +43,36 @@ class _Channel:
         self._connection, self._serve = connection, serve
 
     def call(self, *request: object) -> Any:
-        self._send("call", request)
-        while (message := self._connection.recv())[0] == "call":
-            self.answer(message[1])
-        if message[0] == "raise":
-            raise _Raised(message[1])
-        return message[1]
+        self._send(CALL, request)
+        while (message := self._connection.recv_bytes()).startswith(CALL):
+            self.answer(message)
+        if message.startswith(RAISE):
+            raise _Raised(_content(message))
+        return _content(message)
 
-    def answer(self, request: tuple[object, ...]) -> None:
+    def answer(self, message: bytes) -> None:
         try:
-            self._send("return", self._serve(*request))
+            self._send(RETURN, self._serve(*_content(message)))
         except Exception as error:
             cause = error.args[0] if isinstance(error, _Raised) else error
             if not isinstance(cause, AdmixkError):
                 cause.add_note(traceback.format_exc())
-            self._send("raise", cause)
+            self._send(RAISE, cause)
 
-    def _send(self, kind: str, value: object) -> None:
-        _Pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump((kind, value))
-        self._connection.send_bytes(content.getvalue())
+    def _send(self, kind: bytes, value: object) -> None:
+        (message := io.BytesIO()).write(kind)
+        _Pickler(message, pickle.HIGHEST_PROTOCOL).dump(value)
+        self._connection.send_bytes(message.getvalue())
+
+
+def _content(message: bytes) -> Any:
+    try:
+        return pickle.loads(memoryview(message)[1:])
+    except (AttributeError, ImportError) as error:
+        raise AdmixkError(
+            f"In a forked process, arguments must be of classes that can be imported ({error}). Give plain"
+            ' values, or start the process with multiprocessing.get_context("spawn").'
+        ) from error
 
 
 class _Raised(Exception):
@@ -161,6 +174,6 @@ def main(descriptor: int) -> None:
     LOGGER.setLevel(logging.INFO)
     try:
         while True:
-            channel.answer(connection.recv()[1])
+            channel.answer(connection.recv_bytes())
     except (EOFError, ConnectionError):
         return

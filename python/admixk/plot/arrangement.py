@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError, listing
 from admixk.plot.style import require
-
-Floats = NDArray[np.float64]
 
 
 class Arrangement(NamedTuple):

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.forking import fork_safe
-from admixk.plot.arrangement import Arrangement, Floats, arrange, default_groups, matrices
+from admixk.plot.arrangement import Arrangement, arrange, default_groups, matrices
 from admixk.plot.style import FAINT, FONT, INK, colour, label, panels, require, shortened
 
 if TYPE_CHECKING:

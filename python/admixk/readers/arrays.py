@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
+from admixk.arrays import locus_batches
 from admixk.columns import describes_individuals, meaning, unique, with_ids_named
 from admixk.errors import AdmixkError
 from admixk.genotypes import Genotypes, locus_table, numbered_individuals
-from admixk.readers.labels import calls_from_dosages, locus_batches
+from admixk.readers.labels import calls_from_dosages
 
 
 def is_frame(value: object) -> bool:

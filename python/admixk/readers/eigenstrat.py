@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import locus_batches
 from admixk.errors import AdmixkError, file_errors
 from admixk.genotypes import Genotypes, locus_table, numbered_individuals
 from admixk.readers.counts import require_ploidy
-from admixk.readers.labels import calls_from_dosages, calls_from_matrix, locus_batches
+from admixk.readers.labels import calls_from_dosages, calls_from_matrix
 from admixk.readers.text import Source, column, commonest, fault, read_columns, read_sites
 
 SHORTEST_RECORD = 48

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import BATCH, locus_batches
 from admixk.errors import AdmixkError
 from admixk.readers.text import Row
 
@@ -17,8 +18,6 @@ from admixk.readers.text import Row
 NO_CALL = frozenset({"", ".", "?", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE"})
 NUMBER = re.compile(r"[-+]?\d{1,15}([.,]\d+)?([eE][-+]?\d{1,2})?")
 MAX_LABELS = 2**15
-# Calls converted at a time, so that no wide copy of the data is made.
-BATCH = 1 << 20
 
 
 def canonical(token: str) -> str:
@@ -133,11 +132,6 @@ def calls_from_dosages(
             counts = np.where(dosages[:, None] < 0, 0, np.stack([ploidy - dosages, dosages], axis=1))
             builder.push_counts(counts.reshape(-1, n_individuals).astype(np.uint8), [2] * len(dosages))
     return builder.finish()
-
-
-def locus_batches(n_loci: int, n_individuals: int) -> list[slice]:
-    step = max(1, BATCH // n_individuals)
-    return [slice(first, min(first + step, n_loci)) for first in range(0, n_loci, step)]
 
 
 def calls_from_matrix(dosages: NDArray[np.integer], ploidy: int = 2) -> _core.Calls:

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
+from admixk.arrays import locus_batches
 from admixk.errors import AdmixkError, need_extra
 from admixk.genotypes import Genotypes, locus_table
-from admixk.readers.labels import NO_CALL, Labels, calls_from_matrix, canonical, locus_batches
+from admixk.readers.labels import NO_CALL, Labels, calls_from_matrix, canonical
 from admixk.readers.text import Row, Source, column, fault, read_columns, read_sites
 from admixk.readers.vcf import site_table
 

@@ -5,14 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import Floats, locus_batches
 from admixk.errors import AdmixkError, number, whole_number
 from admixk.genotypes import Genotypes, locus_table, numbered_individuals
-from admixk.readers.labels import locus_batches
-
-Floats = NDArray[np.float64]
 
 MAX_GENOTYPES = 10**11
 MAX_COUNT = 10**8

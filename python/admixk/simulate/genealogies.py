@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError, need_extra, number, one_of, whole_number
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
-from admixk.simulate.drawing import MAX_COUNT, Floats, assemble, check_size
+from admixk.simulate.drawing import MAX_COUNT, assemble, check_size
 
 if TYPE_CHECKING:
     import msprime

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError, number, whole_number
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, Truth
 from admixk.settings import check_seed
-from admixk.simulate.drawing import MAX_COUNT, Floats, check_size, draw_snps
+from admixk.simulate.drawing import MAX_COUNT, check_size, draw_snps
 
 MOST_DEMES = 10_000
 

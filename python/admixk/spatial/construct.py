@@ -6,10 +6,11 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError, whole_number
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes, require_genotypes
-from admixk.geography import Floats, Places
+from admixk.geography import Places
 from admixk.spatial.layered import Model, Parameters
 from admixk.spatial.pools import Pools
 from admixk.spatial.wishart import covariance, log_likelihood

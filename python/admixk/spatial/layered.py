@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from admixk.geography import Floats
+from admixk.arrays import Floats
 from admixk.spatial.wishart import log_likelihood, logistic, maximise
 
 # Dirichlet(0.1) has no mode, but its density over the logits has.

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.arrays import Floats
 from admixk.checks import find_called
 from admixk.errors import AdmixkError, whole_number
 from admixk.genotypes import Genotypes
-from admixk.geography import Floats, Places, group_points
+from admixk.geography import Places, group_points
 from admixk.markers import Markers
 from admixk.settings import check_threads
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
-from admixk.geography import Floats
 from admixk.spatial.pools import Pools
 from admixk.spatial.wishart import covariance, log_likelihood, logistic, maximise
 

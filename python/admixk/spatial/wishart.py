@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from admixk.geography import Floats
+from admixk.arrays import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 

@@ -22,10 +22,7 @@ class Shape(NamedTuple):
 
     @staticmethod
     def of(calls: _core.Calls) -> "Shape":
-        alleles = calls.n_alleles()
-        return Shape(
-            calls.n_individuals, len(alleles), int(alleles.sum()) if (alleles > 2).any() else len(alleles)
-        )
+        return Shape(calls.n_individuals, calls.n_loci, calls.n_frequencies)
 
 
 def for_view(shape: Shape, precision: str) -> int:

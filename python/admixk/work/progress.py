@@ -1,12 +1,15 @@
 """Counting finished tasks, and estimating the time left."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 
 from admixk.errors import LOGGER
 
-# The tasks whose names begin so prepare for runs. They take time, but are not counted as runs.
-UNCOUNTED = "axes"
+
+def is_run(name: str) -> bool:
+    """Other tasks, such as finding axes, take time but are not counted."""
+    return re.fullmatch(r"k\d+\.\w+|replicate\d+", name) is not None
 
 
 class Progress:
@@ -19,9 +22,10 @@ class Progress:
         self, efforts: dict[str, float], callback: Callable[[int, int], object] | None = None
     ) -> None:
         self._efforts, self._callback = dict(efforts), callback
-        self._total = sum(not name.startswith(UNCOUNTED) for name in efforts)
+        self._total = sum(is_run(name) for name in efforts)
         self._finished, self._spent, self._left = 0, 0.0, sum(efforts.values())
         self._started: float | None = None
+        self.is_cancelled = False
 
     def start(self) -> None:
         self._started = time.monotonic()
@@ -42,7 +46,7 @@ class Progress:
             self._report(is_news=self._finished > before)
 
     def _remove(self, name: str) -> float:
-        self._finished += name in self._efforts and not name.startswith(UNCOUNTED)
+        self._finished += name in self._efforts and is_run(name)
         effort = self._efforts.pop(name, 0.0)
         self._left -= effort
         return effort
@@ -56,11 +60,11 @@ class Progress:
             "" if left is None else f", about {duration(left)} left",
             extra={"finished": self._finished, "total": self._total, "seconds_left": left},
         )
-        if is_news and (callback := self._callback):
-            # One that raises, to cancel, is not called for the runs that are stored on the way out.
-            self._callback = None
-            callback(self._finished, self._total)
-            self._callback = callback
+        # A callback that raises, to cancel, is not called for the runs that are stored on the way out.
+        if is_news and self._callback and not self.is_cancelled:
+            self.is_cancelled = True
+            self._callback(self._finished, self._total)
+            self.is_cancelled = False
 
 
 def duration(seconds: float) -> str:

@@ -1,20 +1,20 @@
 """Tasks on a `concurrent.futures.Executor`, which does all the scheduling."""
 
-import copy
 import sys
 import uuid
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, as_completed
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from admixk import _core
 from admixk.errors import LOGGER, AdmixkError, Stopped, file_errors, need_extra
 from admixk.work import worker
-from admixk.work.stages import Deliver, Part, Stage, T
-from admixk.work.worker import MappedCalls, Spooled, Unreachable
+from admixk.work.stages import Deliver, Part, Stage, T, Task
+from admixk.work.worker import Boxed, MappedCalls, Spooled, Unreachable
 
 # Dask cancels tasks whose data were lost with every worker that held them. The data are then sent again.
 MOST_FRUITLESS_ROUNDS = 3
@@ -52,7 +52,8 @@ class Workers:
         # Dask's executor has no public way to its client, without which nothing can be sent only once.
         client, dask = getattr(executor, "_client", None), sys.modules.get("distributed")
         self._dask: Any = client if dask and isinstance(client, dask.Client) else None
-        self._sees_files = True
+        self._bed = MappedCalls.of_bed(calls, checksum)
+        self._sees_scratch = not self._dask
         self._data: object = None
         self._scratch: TemporaryDirectory[str] | None = None
 
@@ -68,8 +69,9 @@ class Workers:
             try:
                 self._round(stage, pending, deliver)
             except Unreachable as error:
-                LOGGER.info("A worker cannot open the data (%s), so they are sent to it.", error)
-                self._sees_files, self._data = False, None
+                LOGGER.info("A worker cannot open the data (%s), so it gets a copy.", error)
+                self._sees_scratch &= self._bed is not None
+                self._bed = self._data = None
             except CancelledError:
                 self._data = None
             fruitless = fruitless + 1 if len(pending) == before else 0
@@ -78,20 +80,23 @@ class Workers:
 
     def _round(self, stage: Stage[T], pending: dict[int, T], deliver: Deliver) -> None:
         """Submits what is pending, and removes from it whatever ends."""
-        futures: dict[Future[Part], int] = {}
+        futures: dict[Future[Boxed[Part]], int] = {}
+        # Unlike `as_completed`, this hears of futures that an executor cancels as it shuts down.
+        ended: SimpleQueue[Future[Boxed[Part]]] = SimpleQueue()
         try:
             with _executor_errors():
                 if self._dask:
                     self._executor.submit(worker.greet, uuid.uuid4().hex).result()
                 self._data = self._data or self._share(self._source())
-                common = _core.__version__, self._data, self._share(stage)
+                common = _core.__version__, self._data, self._share(Boxed(stage))
                 for index, task in pending.items():
-                    own = task, self._threads, getattr(self._executor, "_max_workers", 1)
-                    futures[self._executor.submit(worker.perform, *common, *own)] = index
-            for future in as_completed(futures):
+                    own = Boxed[Task](task), self._threads, getattr(self._executor, "_max_workers", 1)
+                    futures[future := self._executor.submit(worker.perform, *common, *own)] = index
+                    future.add_done_callback(ended.put)
+            while futures:
+                future = ended.get()
                 with _executor_errors():
-                    # A copy, as on the worker, for its alignment.
-                    part = copy.deepcopy(future.result())
+                    part = future.result().value
                 deliver(index := futures.pop(future), part)
                 del pending[index]
         finally:
@@ -99,10 +104,8 @@ class Workers:
                 future.cancel()
 
     def _source(self) -> _core.Calls | MappedCalls:
-        if self._sees_files and (bed := MappedCalls.of_bed(self._calls, self._checksum)):
-            return bed
-        if self._dask or not self._sees_files:
-            return self._calls
+        if self._bed or not self._sees_scratch:
+            return self._bed or self._calls
         with file_errors(path := self._new_file()):
             self._calls.write_packed(path)
         return MappedCalls(path, self._checksum)
@@ -111,7 +114,7 @@ class Workers:
         """Something small that stands for the value in a task's arguments."""
         if self._dask:
             return self._dask.scatter([value], broadcast=True, hash=False)[0]
-        if not self._sees_files:
+        if not self._sees_scratch:
             return value
         with file_errors(path := self._new_file()):
             return Spooled.write(value, path)

@@ -21,6 +21,8 @@ class Runner:
     identity: str = ""
     store: Store | None = None
     workers: Workers | None = None
+    # Told the files of each stage's tasks, by name, before any is made.
+    expect: Callable[[dict[str, str]], object] = lambda _: None
     # Those that made the results so far.
     instruction_sets: set[str] = field(default_factory=set)
 
@@ -34,8 +36,10 @@ class Runner:
     def recall(self, stage: Stage[T], tasks: Sequence[T], receive: Callable[[T, Part], object]) -> list[T]:
         """Hand over the results that are stored, and return the other tasks."""
         pending, recalled = [], []
+        files = {task.name: self.file(task.name, stage.basis(task)) for task in tasks} if self.store else {}
+        self.expect(files)
         for task in tasks:
-            if self.store and (part := self.store.get(self.file(task.name, stage.basis(task)))):
+            if self.store and (part := self.store.get(files[task.name])):
                 self.instruction_sets.add(part.pop("instruction_set"))
                 receive(task, part)
                 recalled.append(task.name)
@@ -53,7 +57,7 @@ class Runner:
             receive(task, part)
             self.progress.finish(task.name)
 
-        here = _core.instruction_sets()[-1]
+        here = _core.best_instruction_set()
         if tasks and self.workers:
             self.workers.perform(stage, tasks, deliver)
         elif tasks:
@@ -63,6 +67,7 @@ class Runner:
         """For work that is worth storing, but is one piece and runs here."""
         if not self.store:
             return compute()
-        if (part := self.store.get(file := self.file(name, basis))) is None:
+        self.expect({name: (file := self.file(name, basis))})
+        if (part := self.store.get(file)) is None:
             self.store.put(file, part := compute())
         return part

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from admixk.errors import file_errors
+from admixk.files import replacing
 from admixk.work.stages import Part
-from admixk.writing import replacing
 
 # A task's name, and a digest of all that its result depends on. So no file ever needs replacing, and none
 # can be taken for another's.
-FILE = re.compile(r"([\w.]+)\.[0-9a-f]{16}\.npz")
+FILE = re.compile(r"[\w.]+\.[0-9a-f]{16}\.npz")
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,10 @@ class Store:
             return None
         return values | part
 
-    def files(self) -> dict[str, str]:
-        """Each file, with its task's name."""
-        return {path.name: found[1] for path in self.path.glob("*") if (found := FILE.fullmatch(path.name))}
+    def files(self) -> set[str]:
+        return {path.name for path in self.path.glob("*") if FILE.fullmatch(path.name)}
 
     def keep_only(self, files: Collection[str]) -> None:
         with file_errors(self.path):
-            for file in self.files().keys() - set(files):
+            for file in self.files() - set(files):
                 (self.path / file).unlink()

@@ -1,13 +1,12 @@
 """What runs on an executor's workers, and the ways in which data reach them."""
 
-import copy
 import hashlib
 import pickle
 import sys
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,22 @@ from admixk.errors import AdmixkError, Stopped
 from admixk.work import memory
 from admixk.work.limits import Room, find_room
 from admixk.work.stages import Part, Task
+
+V = TypeVar("V")
+
+
+@dataclass(frozen=True)
+class Boxed(Generic[V]):
+    """Travels as plain bytes. Dask would leave arrays where they lay in its message, and misaligned."""
+
+    value: V
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unbox, (pickle.dumps(self.value),)
+
+
+def _unbox(content: bytes) -> Boxed[Any]:
+    return Boxed(pickle.loads(content))
 
 
 class Unreachable(Exception):
@@ -92,13 +107,14 @@ def greet(_token: str) -> None:
     """Returns once there is a worker that can import admixk."""
 
 
-def perform(version: str, data: Any, stage: Any, task: Task, threads: int | None, neighbours: int) -> Part:
+def perform(
+    version: str, data: Any, stage: Any, boxed: Boxed[Task], threads: int | None, neighbours: int
+) -> Boxed[Part]:
     """`neighbours` is how many tasks the executor runs at a time on one machine's cores, if it says."""
     if version != _core.__version__:
         raise Stopped(f"A worker has admixk {_core.__version__}, not {version}. Install the same everywhere.")
     data, stage = (value.load() if isinstance(value, Spooled) else value for value in (data, stage))
-    # Dask leaves arrays where they lay in its message, which may be misaligned for the core.
-    stage, task = copy.deepcopy((stage, task))
+    stage, task = stage.value, boxed.value
     calls = data.calls if isinstance(data, MappedCalls) else data
     dask, shape, room = _dask_worker(), memory.Shape.of(calls), find_room()
     threads = threads or max(_core.available_cores() // (dask.state.nthreads if dask else neighbours), 1)
@@ -111,9 +127,9 @@ def perform(version: str, data: Any, stage: Any, task: Task, threads: int | None
             room.held, int(limit * (dask.memory_manager.memory_pause_fraction or 1)) - room.held, "Dask"
         )
         memory.require(needed + mapped, room, what, "Start the workers with --memory-limit 0.", Stopped)
-    result: Part = {"instruction_set": _core.instruction_sets()[-1]}
+    result: Part = {"instruction_set": _core.best_instruction_set()}
     stage.perform(calls, [task], threads, 1, lambda _, part: result.update(part))
-    return result
+    return Boxed(result)
 
 
 def _dask_worker() -> Any:

@@ -4,34 +4,18 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use admixk_core::{Error, Genotypes, GenotypesBuilder, bed, close_pairs, prune, variants};
+use admixk_core::{Genotypes, bed, close_pairs, prune, variants};
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::arrays::{Table, matrix, table};
-use crate::worker::{self, raise};
+use crate::worker::{self, raise, require};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
-/// NumPy's solver would start threads of its own, whatever `threads` says, and leave them spinning.
-#[pyfunction]
-pub fn eigenpairs<'py>(
-    py: Python<'py>,
-    array: PyReadonlyArray2<f64>,
-    n_vectors: usize,
-) -> PyResult<(Vec<f64>, Table<'py>)> {
-    let matrix = matrix(&array);
-    let (values, vectors) = py.detach(|| admixk_core::eigenpairs(&matrix, n_vectors)).map_err(raise)?;
-    Ok((values, table(py, &vectors)))
-}
-
 type PairRow = (usize, usize, Option<f64>, f64, bool);
-
-pub fn require(holds: bool, message: &str) -> PyResult<()> {
-    if holds { Ok(()) } else { Err(raise(Error::Invalid(message.into()))) }
-}
 
 #[pyclass(frozen, module = "admixk._core")]
 pub struct Calls(pub Genotypes);
@@ -80,6 +64,11 @@ impl Calls {
     #[getter]
     fn n_loci(&self) -> usize {
         self.0.n_loci()
+    }
+
+    #[getter]
+    fn n_frequencies(&self) -> usize {
+        self.0.n_frequencies()
     }
 
     fn n_alleles<'py>(&self, py: Python<'py>) -> Vector<'py, i64> {
@@ -204,61 +193,4 @@ pub fn read_variants(
 ) -> PyResult<(Calls, String, Vec<String>, String, usize)> {
     let read = worker::run(py, threads, |monitor| variants::read(&path, monitor))?;
     Ok((Calls(read.genotypes), read.layout, read.samples, read.sites, read.without_calls))
-}
-
-#[pyclass(module = "admixk._core")]
-pub struct Builder {
-    inner: GenotypesBuilder,
-    n_individuals: usize,
-}
-
-#[pymethods]
-impl Builder {
-    #[new]
-    fn new(n_individuals: usize) -> PyResult<Self> {
-        Ok(Self { inner: GenotypesBuilder::new(n_individuals).map_err(raise)?, n_individuals })
-    }
-
-    /// Diploid SNPs, as loci x individuals.
-    fn push_dosages(&mut self, dosages: PyReadonlyArray2<i8>) -> PyResult<()> {
-        let dosages = dosages.as_array();
-        require(dosages.ncols() == self.n_individuals, "one column per individual is needed")?;
-        dosages.rows().into_iter().for_each(|row| self.inner.push_dosages(row.iter().copied()));
-        Ok(())
-    }
-
-    /// Any loci, as alleles x individuals, with the number of alleles of each.
-    fn push_counts(&mut self, counts: PyReadonlyArray2<u8>, n_alleles: Vec<usize>) -> PyResult<()> {
-        let fits = counts.as_array().dim() == (n_alleles.iter().sum(), self.n_individuals);
-        require(
-            fits && n_alleles.iter().all(|&alleles| alleles >= 2),
-            "two or more rows per locus are needed",
-        )?;
-        let counts = counts.as_array();
-        let counts = counts.as_standard_layout();
-        let mut rest = counts.as_slice().expect("standard layout");
-        for alleles in n_alleles {
-            self.inner
-                .push_counts(rest.split_off(..alleles * self.n_individuals).expect("rows were counted"));
-        }
-        Ok(())
-    }
-
-    /// Any loci, as loci x individuals x ploidy, with the values that are each locus's alleles.
-    fn push_copies(&mut self, copies: PyReadonlyArray3<i32>, alleles: Vec<Vec<i32>>) -> PyResult<()> {
-        let copies = copies.as_array();
-        require(
-            copies.dim().0 == alleles.len() && copies.dim().1 == self.n_individuals,
-            "one call per individual and locus is needed",
-        )?;
-        for (locus, alleles) in copies.outer_iter().zip(&alleles) {
-            let locus = locus.as_standard_layout();
-            self.inner.push_copies(locus.as_slice().expect("standard layout"), alleles).map_err(raise)?;
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Calls {
-        Calls(self.inner.finish())
-    }
 }

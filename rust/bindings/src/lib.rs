@@ -1,7 +1,11 @@
 //! `admixk._core`: conversions, GIL release, progress and cancellation. Nothing else.
 
+mod algebra;
 mod arrays;
+mod builder;
 mod calls;
+mod folds;
+mod machine;
 mod partitions;
 mod runs;
 mod samplers;
@@ -15,18 +19,19 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_K", admixk_core::MAX_K)?;
     module.add("LARGE_DATA", admixk_core::LARGE_DATA)?;
     module.add_class::<calls::Calls>()?;
-    module.add_class::<calls::Builder>()?;
+    module.add_class::<builder::Builder>()?;
     module.add_class::<partitions::Partitioner>()?;
-    module.add_class::<runs::Folds>()?;
+    module.add_class::<folds::Folds>()?;
     module.add_class::<runs::Sweep>()?;
     module.add_class::<samplers::Posterior>()?;
-    module.add_function(wrap_pyfunction!(calls::eigenpairs, module)?)?;
+    module.add_function(wrap_pyfunction!(algebra::eigenpairs, module)?)?;
     module.add_function(wrap_pyfunction!(calls::read_variants, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::run_chains, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::summarise_chains, module)?)?;
-    module.add_function(wrap_pyfunction!(runs::best_match, module)?)?;
-    module.add_function(wrap_pyfunction!(runs::available_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(algebra::best_match, module)?)?;
+    module.add_function(wrap_pyfunction!(machine::available_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(machine::best_instruction_set, module)?)?;
     module.add_function(wrap_pyfunction!(runs::axes_for, module)?)?;
-    module.add_function(wrap_pyfunction!(runs::linkage_blocks, module)?)?;
-    module.add_function(wrap_pyfunction!(runs::instruction_sets, module)?)
+    module.add_function(wrap_pyfunction!(folds::linkage_blocks, module)?)?;
+    module.add_function(wrap_pyfunction!(machine::instruction_sets, module)?)
 }

@@ -1,86 +1,16 @@
-//! Folds, jobs and their results as Python sees them.
+//! Jobs and their results as Python sees them.
 
 use std::collections::BTreeMap;
 
-use admixk_core::{
-    self as core, Error, Estimate, Held, Isa, Job, Method, Monitor, Precision, Role, Settings,
-};
-use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use admixk_core::{self as core, Estimate, Held, Job, Method, Monitor, Precision, Role, Settings};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{flatten, matrix, table};
-use crate::calls::{Calls, require};
+use crate::calls::Calls;
+use crate::folds::Folds;
+use crate::machine::find_isa;
 use crate::worker::{self, raise};
-
-#[pyclass(frozen, module = "admixk._core")]
-pub struct Folds(core::Folds);
-
-#[pymethods]
-impl Folds {
-    #[staticmethod]
-    fn deal(
-        n_individuals: usize,
-        blocks: PyReadonlyArray1<usize>,
-        n_folds: usize,
-        seed: u64,
-        whole_individuals: bool,
-    ) -> PyResult<Self> {
-        let deal = if whole_individuals { core::Folds::of_individuals } else { core::Folds::deal };
-        deal(n_individuals, blocks.as_slice()?, n_folds, seed).map(Self).map_err(raise)
-    }
-
-    /// From fold numbers that count from 0, as individuals x loci.
-    #[staticmethod]
-    fn explicit(py: Python<'_>, numbers: PyReadonlyArray2<u8>, n_folds: usize) -> PyResult<Self> {
-        let numbers = numbers.as_array();
-        let fold_of = |i, locus| usize::from(numbers[(i, locus)]);
-        py.detach(|| core::Folds::explicit(numbers.nrows(), numbers.ncols(), n_folds, fold_of))
-            .map(Self)
-            .map_err(raise)
-    }
-
-    #[getter]
-    fn n_folds(&self) -> usize {
-        self.0.n_folds()
-    }
-
-    fn numbers<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<u8>> {
-        let fold_of = |(i, locus)| {
-            (0..self.0.n_folds()).take_while(|&fold| !self.0.hides(fold, i, locus)).count() as u8
-        };
-        py.detach(|| Array2::from_shape_fn(self.0.shape(), fold_of)).into_pyarray(py)
-    }
-}
-
-#[pyfunction]
-pub fn linkage_blocks<'py>(
-    py: Python<'py>,
-    contigs: PyReadonlyArray1<u32>,
-    positions: PyReadonlyArray1<i64>,
-    n_folds: usize,
-) -> PyResult<Bound<'py, PyArray1<usize>>> {
-    let (contigs, positions) = (contigs.as_slice()?, positions.as_slice()?);
-    require(contigs.len() == positions.len(), "one position per contig name is needed")?;
-    Ok(core::linkage_blocks(contigs, positions, n_folds).into_pyarray(py))
-}
-
-#[pyfunction]
-pub fn instruction_sets() -> Vec<&'static str> {
-    Isa::available().into_iter().map(Isa::name).collect()
-}
-
-#[pyfunction]
-pub fn best_match(reference: PyReadonlyArray2<f64>, q: PyReadonlyArray2<f64>) -> PyResult<Vec<usize>> {
-    let ((n, k), (rows, width)) = (reference.as_array().dim(), q.as_array().dim());
-    require(n > 0 && n == rows && (1..=width).contains(&k), "these fits cannot be matched")?;
-    Ok(core::best_match(&flatten(&reference), k, &flatten(&q)))
-}
-
-pub fn find_isa(name: &str) -> core::Result<Isa> {
-    let isa = Isa::available().into_iter().find(|isa| isa.name() == name);
-    isa.ok_or_else(|| Error::Invalid(format!("this CPU has no {name}")))
-}
 
 /// The attributes of `admixk.runs.Job`.
 #[derive(FromPyObject)]
@@ -242,9 +172,4 @@ impl Sweep {
 #[pyfunction]
 pub fn axes_for(k: usize) -> usize {
     core::axes_for(k)
-}
-
-#[pyfunction]
-pub fn available_cores() -> usize {
-    core::available_cores()
 }

@@ -1,5 +1,6 @@
 //! The Gibbs sampler and its posteriors as Python sees them.
 
+use admixk_core::Isa;
 use admixk_core::gibbs::{self, Draw, Inbreeding, Model, Sampled, Start, Statistics, Summary, Unit};
 use numpy::ndarray::Array2;
 use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray2};
@@ -7,7 +8,6 @@ use pyo3::prelude::*;
 
 use crate::arrays::flatten;
 use crate::calls::Calls;
-use crate::runs::find_isa;
 use crate::worker;
 
 /// The attributes of `admixk.sampling.Sampler`.
@@ -19,7 +19,6 @@ pub struct Sampler {
     target_size: f64,
     most_sweeps: usize,
     seed: u64,
-    instruction_set: String,
 }
 
 /// Tables with the columns that `admixk.sampling` names.
@@ -78,12 +77,12 @@ fn convert(py: Python<'_>, posterior: &gibbs::Posterior) -> Posterior {
 }
 
 impl Sampler {
-    fn core(&self) -> PyResult<gibbs::Sampler> {
+    fn core(&self) -> gibbs::Sampler {
         let inbreeding = self.inbreeding.as_ref().map(|name| Inbreeding {
             selfing: name.ends_with("selfing"),
             unit: if name.starts_with("cluster") { Unit::Cluster } else { Unit::Individual },
         });
-        Ok(gibbs::Sampler {
+        gibbs::Sampler {
             model: Model {
                 admixture: self.admixture,
                 correlated: self.frequencies == "correlated",
@@ -92,8 +91,8 @@ impl Sampler {
             effective_size: self.target_size,
             most_sweeps: self.most_sweeps,
             seed: self.seed,
-            isa: find_isa(&self.instruction_set).map_err(worker::raise)?,
-        })
+            isa: Isa::best(),
+        }
     }
 }
 
@@ -185,7 +184,7 @@ pub fn run_chains(
 ) -> PyResult<()> {
     let owned: Vec<_> = starts.iter().map(|(ancestry, number)| (flatten(ancestry), *number)).collect();
     let starts: Vec<_> = owned.iter().map(|(ancestry, number)| Start { ancestry, number: *number }).collect();
-    let sampler = sampler.core()?;
+    let sampler = sampler.core();
     worker::run_each(py, threads, &deliver, Chain::of, |monitor, finished| {
         sampler.run_each(&calls.0, &starts, at_once, monitor, finished)
     })
@@ -199,7 +198,7 @@ pub fn summarise_chains(
     sampler: Sampler,
 ) -> PyResult<Posterior> {
     let chains = chains.iter().map(|chain| chain.sampled(py)).collect();
-    let (k, start, model) = (start.as_array().ncols(), flatten(&start), sampler.core()?.model);
+    let (k, start, model) = (start.as_array().ncols(), flatten(&start), sampler.core().model);
     let posterior =
         worker::run(py, Some(1), |monitor| gibbs::Posterior::new(chains, &start, k, model, monitor))?;
     Ok(convert(py, &posterior))

@@ -7,12 +7,20 @@ use admixk_core::{Error, Monitor, thread_pool};
 use pyo3::prelude::*;
 
 pyo3::import_exception!(admixk.errors, AdmixkError);
+pyo3::import_exception!(admixk.errors, Stopped);
 
 const POLL: Duration = Duration::from_millis(50);
 
 /// The one place where core errors become Python exceptions.
 pub fn raise(error: Error) -> PyErr {
-    AdmixkError::new_err(error.to_string())
+    match error {
+        Error::Exhausted(message) => Stopped::new_err(message),
+        _ => AdmixkError::new_err(error.to_string()),
+    }
+}
+
+pub fn require(holds: bool, message: &str) -> PyResult<()> {
+    if holds { Ok(()) } else { Err(raise(Error::Invalid(message.into()))) }
 }
 
 /// Runs `work` on a pool of its own, without the GIL. A signal cancels it.

@@ -34,6 +34,9 @@ pub enum Error {
     /// An argument is impossible.
     #[error("{0}")]
     Invalid(String),
+    /// The machine has no threads or temporary space to give.
+    #[error("{0}")]
+    Exhausted(String),
     /// The caller cancelled through the [`Monitor`](crate::Monitor).
     #[error("cancelled")]
     Cancelled,

@@ -1,6 +1,6 @@
 //! What a sweep is asked to do, and what it gives back.
 
-use crate::fit::{Columns, axes_for, check_ancestry};
+use crate::fit::{axes_for, check_ancestry};
 use crate::{Error, Estimate, Folds, Genotypes, Held, MAX_K, Result, Tally};
 
 /// What a run is for. Starts and folds are counted from 0.
@@ -90,7 +90,7 @@ pub(crate) fn check(genotypes: &Genotypes, folds: Option<&Folds>, jobs: &[Job]) 
         folds.is_none_or(|folds| folds.shape() == (n, n_loci)),
         "the folds were laid out for other data",
     )?;
-    let columns = Columns::new(genotypes).count();
+    let columns = genotypes.n_frequencies();
     for Job { k, role, init, held } in jobs {
         require(*held == Held::Nothing || init.is_some(), "only a given start can be held")?;
         require(held.individuals().all(|i| i < n), "a held individual does not exist")?;

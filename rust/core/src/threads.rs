@@ -27,7 +27,7 @@ pub fn available_cores() -> usize {
 /// A pool of this many threads, or of one for each of the [`available_cores`].
 pub fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or_else(available_cores)).build();
-    pool.map_err(|error| Error::Invalid(format!("could not start the threads: {error}")))
+    pool.map_err(|error| Error::Exhausted(format!("could not start the threads: {error}")))
 }
 
 /// Works through `0..count` in order on the current pool, with at most `at_once` under way.

@@ -77,7 +77,7 @@ def shape(table: "Table", given: Layout) -> tuple[int, bool, int]:
     columns_each = 1 if rows_each > 1 else given.ploidy or _ploidy_in_one_row(table, given)
     leading = given.leading_columns
     if leading is None:
-        leading = _leading_from_header(table, rows_each, columns_each)
+        leading = _leading_from_header(table, columns_each)
     if leading is None:
         leading = _leading_from_data(table, rows_each, columns_each)
     has_few_ids = table.n_text == 0 and len(set(table.ids)) < len(table.ids) / rows_each / 2
@@ -151,7 +151,7 @@ def _ploidy_in_one_row(table: "Table", given: Layout) -> int:
     )
 
 
-def _leading_from_header(table: "Table", rows_each: int, columns_each: int) -> int | None:
+def _leading_from_header(table: "Table", columns_each: int) -> int | None:
     count = len(table.names) or len(table.distances) or len(table.recessive)
     if count == 0:
         return None

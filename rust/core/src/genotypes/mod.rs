@@ -133,6 +133,11 @@ impl Genotypes {
         }
     }
 
+    /// The number of columns of [`Estimate::p`](crate::Estimate::p).
+    pub fn n_frequencies(&self) -> usize {
+        crate::fit::Columns::new(self).count()
+    }
+
     /// Whether a locus is biallelic with only diploid and missing calls: the fast case.
     pub fn is_diploid_snp(&self, locus: usize) -> bool {
         matches!(self.slots[locus], Slot::Snp { .. })

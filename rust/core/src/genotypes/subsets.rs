@@ -79,7 +79,7 @@ impl Genotypes {
         let mut whole = GenotypesBuilder::new(n_individuals)?;
         let (n_loci, stride) = (self.n_loci(), n_individuals.div_ceil(4));
         let no_room = |error| {
-            Error::Invalid(format!(
+            Error::Exhausted(format!(
                 "{}: no copy of the genotypes can be made here ({error}). Set TMPDIR to a folder with {} MB free.",
                 std::env::temp_dir().display(),
                 (n_loci * stride).div_ceil(1_000_000)
