@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,37 @@ def troubles(g):
 def test_errors_callbacks_and_the_log_reach_a_forked_caller(small):
     messages, notes = in_child(troubles, small)
     assert notes and messages == notes
+
+
+@forks
+def test_a_fork_can_use_and_return_what_it_inherited(small):
+    def in_chunks(table):
+        return pl.concat([table[:9], table[9:]])
+
+    def work():
+        class Enough(Exception):
+            pass
+
+        def stop(*_):
+            raise Enough
+
+        with pytest.raises(Enough):
+            admixk.sweep(g, progress=stop)
+        again = admixk.Genotypes.from_array(counts, samples=sheet)
+        sender.send((g, result, samples, result.ancestry(2), again.individuals))
+
+    counts, sheet = small.to_array(), in_chunks(small.individuals)
+    g = replace(small, loci=in_chunks(small.loci))
+    result = admixk.sweep(g, diagnose=True, criteria="dic", sweeps=40, bootstrap=2, **QUICK)
+    samples, (receiver, sender) = admixk.sample(g, 2, sweeps=40), multiprocessing.Pipe()
+    (child := multiprocessing.get_context("fork").Process(target=work)).start()
+    try:
+        assert receiver.poll(100)
+        _, back, _, ancestry, individuals = receiver.recv()
+    finally:
+        child.kill()
+    assert_same(back, result)
+    assert ancestry.equals(result.ancestry(2)) and individuals.equals(sheet)
 
 
 @forks

@@ -61,6 +61,13 @@ def test_it_works_with_clone_and_pipeline(three):
     assert make_pipeline(fresh).fit(counts).transform(counts).shape == (60, 3)
 
 
+@pytest.mark.parametrize("kind", ["pandas", "polars"])
+def test_a_pipeline_can_ask_for_frames(three, kind):
+    frame = clone(make_pipeline(Admixture(2)).set_output(transform=kind)).fit_transform(three.to_array())
+    assert type(frame).__module__.startswith(kind) and list(frame.columns) == ["cluster_1", "cluster_2"]
+    assert np.array_equal(frame.to_numpy(), Admixture(2).fit_transform(three))
+
+
 def test_other_loci_and_parameters_are_refused(three):
     with pytest.raises(AdmixkError, match=r"599.*600"):
         Admixture(2).fit(three.to_array()).transform(three.to_array()[:, 1:])

@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
@@ -35,7 +36,7 @@ def client():
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
         "silence_logs": logging.CRITICAL,
     }
     with (
@@ -101,6 +102,26 @@ def test_the_command_line_takes_a_scheduler(client, bed, cli):
     status, out, err = cli(*command, "--scheduler", client.scheduler.address)
     assert (status, out) == cli(*command)[:2] and "on a worker" in err
     assert len(client.cluster.scheduler.transition_log) > before + 30
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("event", ["Ctrl-C", "the scheduler ends"])
+def test_a_sweep_that_waits_for_workers_says_so_and_can_end(bed, event):
+    script = (
+        "import signal, admixk.cli, admixk.work.remote as remote; remote.QUIET_SECONDS = 0.2;"
+        "signal.signal(2, signal.default_int_handler); admixk.cli.main()"
+    )
+    hasty = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        command = [sys.executable, "-c", script, "sweep", bed, "--scheduler", cluster.scheduler_address]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=hasty) as child:
+            try:
+                next(line for line in child.stderr if "Waiting for a Dask worker" in line)
+                child.send_signal(signal.SIGINT) if event == "Ctrl-C" else cluster.close()
+                last = child.communicate(timeout=60)[1].splitlines()[-1:]
+            finally:
+                child.kill()
+    assert child.returncode == 130 if event == "Ctrl-C" else last[0].startswith("Error: The ")
 
 
 def test_a_bad_scheduler_or_executor_is_named(bed, cli, small, monkeypatch):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import admixk
+from comparing import plain_files
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,25 @@ def test_each_cluster_is_swept_until_it_is_one(nested, tmp_path):
     admixk.hierarchy(nested, [1, 2], starts=1, folds=0, out=tmp_path)
     with pytest.raises(admixk.AdmixkError, match="already there"):
         admixk.hierarchy(nested, [1, 2], starts=1, folds=0, out=tmp_path, depth=1)
+
+
+def test_a_hierarchy_resumes_widens_and_is_replaced_as_a_whole(nested, small, tmp_path):
+    def stop(finished, total):
+        if (out / "within/2").exists():
+            raise KeyboardInterrupt
+
+    out, quick = tmp_path / "out", {"starts": 1, "folds": 0, "report": False}
+    with pytest.raises(KeyboardInterrupt):
+        admixk.hierarchy(nested, [1, 2], out=out, progress=stop, **quick)
+    assert admixk.load(out).missing == ("hierarchy",)
+    for ks in ([1, 2], [1, 2, 3, 4, 5]):
+        for folder in (out, tmp_path / str(len(ks))):
+            admixk.hierarchy(nested, ks, out=folder, **quick)
+        assert plain_files(out) == plain_files(folder)
+    assert (out / "within/4").exists() and not (out / "within/1.1").exists()
+    (out / "within/4/notes.txt").write_text("mine")
+    admixk.sweep(small, 2, out=out, overwrite=True, **quick)
+    assert [path.name for path in (out / "within").rglob("*")] == ["4", "notes.txt"]
 
 
 def test_small_groups_are_listed_but_not_swept(nested):

@@ -203,6 +203,7 @@ def test_stored_partitions_give_the_same_choices(small, tmp_path):
         ({"sweeps": 80}, "sweeps 60"),
         ({"g": lambda g: replace(g, calls=g.calls.select_loci([*range(1, 300), 0]))}, "other genotypes"),
         ({"g": lambda g: replace(g, loci=g.loci.with_columns(pl.col("position").reverse()))}, "other loci"),
+        ({"g": lambda g: admixk.qc(g, min_maf=0.2)}, r"filters none \(not min_maf 0.2\)"),
         ({"g": lambda g: replace(g, individuals=g.individuals.reverse())}, "other individuals"),
     ],
 )
@@ -262,6 +263,18 @@ def test_any_error_from_progress_cancels_the_chains_too(small):
 
     with pytest.raises(AdmixkError, match="enough"):
         admixk.sweep(small, [1, 2], progress=refuse, **QUICK | CHAINS)
+
+
+def test_a_result_keeps_its_diagnosis_and_report_until_the_next_are_ready(small, tmp_path, monkeypatch):
+    settings = QUICK | {"out": tmp_path, "diagnose": True, "report": True}
+    first, before = admixk.sweep(small, [1, 2], **settings), plain_files(tmp_path)
+    monkeypatch.setattr(admixk.diagnosis, "diagnose", lambda *_, **__: 1 / 0)
+    assert admixk.sweep(small, [1, 2], **settings).recommendation == first.recommendation
+    assert plain_files(tmp_path) == before
+    with pytest.raises(ZeroDivisionError):
+        admixk.sweep(small, [1, 2, 3], **settings)
+    del before[Path("run.json")]
+    assert before.items() < plain_files(tmp_path).items() and admixk.load(tmp_path).diagnosis
 
 
 def test_the_report_command_ends_a_sweep_that_lacked_only_that(small, tmp_path, monkeypatch):

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from importlib import import_module
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from admixk.errors import AdmixkError, listing
+from admixk.errors import AdmixkError, listing, one_of
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.projection import held_out_likelihood, project
 from admixk.result import SweepResult
 from admixk.sweeping import sweep
+
+OUTPUTS = ("default", "pandas", "polars")
 
 
 class NotFittedError(AdmixkError, AttributeError):
@@ -46,12 +50,12 @@ class Admixture:
         self.components_ = self.result_.fit(self.k_).p
         return self
 
-    def fit_transform(self, X: Any, y: object = None) -> NDArray[np.float64]:
-        return self.fit(X).result_.fit(self.k_).q.copy()
+    def fit_transform(self, X: Any, y: object = None) -> Any:
+        return self._output(self.fit(X).result_.fit(self.k_).q.copy(), X)
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
+    def transform(self, X: Any) -> Any:
         """Individuals x K ancestry, on the fitted frequencies. Named loci are matched as by `project`."""
-        return _transform(X, self._fitted(), self.k_, self.threads)
+        return self._output(_transform(X, self._fitted(), self.k_, self.threads), X)
 
     def score(self, X: Any, y: object = None) -> float:
         """The mean log-likelihood of a genotype, given ancestry from the other half of the genome.
@@ -72,6 +76,22 @@ class Admixture:
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         self._fitted()
         return np.array([f"cluster_{cluster + 1}" for cluster in range(self.k_)], object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Ancestry as a "pandas" or "polars" frame, or by "default" as an array."""
+        if transform is not None:
+            # `clone` keeps the attribute of this name.
+            self._sklearn_output_config = {"transform": one_of("transform", transform, OUTPUTS)}
+        return self
+
+    def _output(self, q: NDArray[np.float64], X: Any) -> Any:
+        kind, names = (
+            getattr(self, "_sklearn_output_config", {}).get("transform"),
+            self.get_feature_names_out(),
+        )
+        if kind == "pandas":
+            return import_module("pandas").DataFrame(q, X.index if hasattr(X, "iloc") else None, names)
+        return pl.DataFrame(dict(zip(names, q.T, strict=True))) if kind == "polars" else q
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags

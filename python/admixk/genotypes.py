@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
 from admixk.errors import AdmixkError
-from admixk.forking import fork_safe
+from admixk.forking import fork_safe, whole
 
 if TYPE_CHECKING:
     from polars._typing import IntoExpr
@@ -51,6 +51,9 @@ class Genotypes:
     filters: tuple[dict[str, Any], ...] = ()
     has_ids: bool = True
     truth: Truth | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(individuals=whole(self.individuals), loci=whole(self.loci))
 
     @staticmethod
     @fork_safe

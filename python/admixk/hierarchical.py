@@ -1,6 +1,7 @@
 """Hierarchical analysis: the sweep again within each cluster found."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from admixk.errors import AdmixkError, number, whole_number
-from admixk.files import refuse_existing, staged
+from admixk.errors import LOGGER, AdmixkError, counted, number, whole_number
+from admixk.folder import hold
+from admixk.folder.within import Within
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
 from admixk.result import SweepResult
 from admixk.sweeping import sweep
-from admixk.writing import write_table
 
 EVERYBODY = "all"
 GROUPS = {"group": pl.String, "individuals": pl.Int64, "recommended_k": pl.Int64, "note": pl.String}
@@ -81,9 +82,9 @@ def hierarchy(
                 return
             calls = g.calls.select_individuals(members.tolist(), settings.get("threads"))
             group = replace(g, calls=calls, individuals=g.individuals[members], truth=None)
-            folder = None if out is None else Path(out) / "within" / name
+            LOGGER.info("Sweeping within group %s, of %s.", name, counted(len(members), "individual"))
             ks = range(1, min(most, len(members) // 2) + 1)
-            results[name] = sweep(group, ks, out=folder, overwrite=overwrite, **settings)
+            results[name] = sweep(group, ks, **(within.place(name) if within else {}), **settings)
         result = results[name]
         found_k = result.recommended_k or 1
         belongs = result.fit(found_k).q > membership - 1e-9
@@ -95,25 +96,16 @@ def hierarchy(
             child = f"{name}.{cluster + 1}".removeprefix(f"{EVERYBODY}.")
             visit(child, members[belongs[:, cluster]], level + 1)
 
-    visit(EVERYBODY, np.arange(g.n_individuals), 1)
-    found = Hierarchy(
-        pl.DataFrame(rows, GROUPS, orient="row"),
-        g.individuals.select("individual", group=pl.Series(homes.tolist())),
-        results,
-    )
-    if out is not None:
-        _save(found, Path(out) / "within", overwrite)
-    return found
-
-
-def _save(found: Hierarchy, folder: Path, overwrite: bool) -> None:
-    tables = {"groups.tsv": found.groups, "membership.tsv": found.membership}
-    with staged(folder) as stage:
-        for name, table in tables.items():
-            write_table(table, stage / name)
-        present = [name for name in tables if (folder / name).is_file()]
-        changed = [
-            folder / name for name in present if (folder / name).read_bytes() != (stage / name).read_bytes()
-        ]
-        if changed:
-            refuse_existing(changed, overwrite)
+    with ExitStack() as stack:
+        within = None
+        if out is not None:
+            stack.enter_context(hold(Path(out)))
+            within = Within(
+                Path(out), {"depth": depth, "smallest": smallest, "membership": membership}, overwrite
+            )
+        visit(EVERYBODY, np.arange(g.n_individuals), 1)
+        groups = pl.DataFrame(rows, GROUPS, orient="row")
+        members = g.individuals.select("individual", group=pl.Series(homes.tolist()))
+        if within:
+            within.finish(groups, members)
+    return Hierarchy(groups, members, results)

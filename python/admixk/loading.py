@@ -11,7 +11,7 @@ from admixk import folder
 from admixk.collecting import Collector, collect
 from admixk.errors import AdmixkError, counted, listing, warn
 from admixk.folder import tables
-from admixk.folder.record import PARTS, RECORD, REPORT, TABLES, Record
+from admixk.folder.record import INPUTS, PARTS, RECORD, REPORT, TABLES, Record
 from admixk.forking import fork_safe
 from admixk.genotypes import locus_table, numbered_individuals
 from admixk.result import SweepResult
@@ -52,13 +52,14 @@ def write_report(path: str | PathLike[str]) -> Path:
 
 def _with_unfinished(path: Path, plan: dict[str, Any], result: SweepResult | None) -> SweepResult:
     store = Store(path / PARTS)
-    stored, steps = store.files(), f"the {listing(plan['steps'])}"
+    stored, steps = store.files(), " and ".join(f"the {step}" for step in plan["steps"])
     absent = [name for name, file in plan["tasks"].items() if file not in stored]
     what = f"{len(absent):,} of {counted(len(plan['tasks']), 'run')} ({listing(absent, 6)}), and {steps}"
     if result is None and not plan["tasks"]:
         raise AdmixkError(f"{path} was cut short while it was saved. Save the result again.")
+    is_earlier = result and any(result.info[name] != plan["info"][name] for name in ("input", "settings"))
     note = warn(
-        f"{path} holds {'this result, and a later sweep that' if result and absent else 'a sweep that'} is"
+        f"{path} holds {'this result, and a later sweep that' if is_earlier else 'a sweep that'} is"
         f" unfinished. Missing: {what if absent else steps}. Run the same command again to finish it."
     )
     return replace(result or _so_far(store, plan, note), missing=(*absent, *plan["steps"]), unfinished=note)
@@ -81,9 +82,7 @@ def _so_far(store: Store, plan: dict[str, Any], note: str) -> SweepResult:
         empty: dict[str, Any] = {name: pl.DataFrame(schema={"k": pl.Int64}) for name in TABLES}
         empty |= {"individuals": numbered_individuals(0), "loci": locus_table(0)}
         return SweepResult(None, note, **empty, fits={}, mode_ancestries={}, tables={}, info=info)
-    individuals, loci = (
-        tables.read_parquet(store.path / f"{name}.parquet") for name in ("individuals", "loci")
-    )
+    individuals, loci = (tables.read_parquet(store.path / f"{name}.parquet") for name in INPUTS)
     result = collect(individuals, loci, collector.runs(), [], info)
     choices = result.choices.with_columns(k=pl.lit(None, pl.Int64), note=pl.lit("The sweep is unfinished."))
     return replace(result, recommended_k=None, recommendation=note, choices=choices)

@@ -73,6 +73,7 @@ class SweepResult:
     def fit(self, k: int) -> Fit:
         """The best fit at that K."""
         if k not in self.fits:
+            self.require_tables(f"give K = {k}")
             raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits) or 'none'}.")
         return self.fits[k]
 
@@ -86,6 +87,7 @@ class SweepResult:
         """
         if k is None:
             if mode is not None or not self.fits:
+                self.require_tables("give ancestry")
                 raise AdmixkError(
                     "Give a K with the mode." if self.fits else "These runs came without their ancestry."
                 )
@@ -124,6 +126,7 @@ class SweepResult:
 
     def _table(self, name: str, criterion: str) -> pl.DataFrame:
         if name not in self.tables:
+            self.require_tables(f"give its {name}")
             raise AdmixkError(f'This result has no {name}. Sweep with criteria=["{criterion}"].')
         return self.tables[name]
 
@@ -133,7 +136,7 @@ class SweepResult:
         self.require_tables("be saved")
         with folder.hold(Path(path), overwrite) as held:
             held.claim(record_of(self))
-            with held.making({}, ["tables", "report"] if report else ["tables"], {}):
+            with held.making({}, ["tables", "report"] if report else ["tables"]):
                 held.write(self)
                 if report:
                     held.add_report(self.report())

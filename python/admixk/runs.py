@@ -134,7 +134,7 @@ class Fits(_OnFolds):
         pending = sorted(runner.recall(self, jobs, receive), key=lambda job: (job.role == "fold", -job.k))
         wanted = {job.axes: AxesFor(job.axes, job) for job in pending if job.axes}
         runner.progress.skip({job.axes for job in jobs if job.axes} - wanted.keys())
-        runner.progress.start()
+        runner.start(bool(pending))
         axes: dict[str, Part] = {}
         stage = Axes(self.layout, self.optimiser)
         runner.complete(stage, list(wanted.values()), lambda task, part: axes.update({task.name: part}))

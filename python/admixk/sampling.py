@@ -163,7 +163,7 @@ def run_chains(
         for number, name in enumerate(chain_names(k, options.chains))
     ]
     runner.complete(Chains(sampler, rows_in_order(g), called), chains, receive)
-    return Samples(*map(pl.concat, zip(*(tables[k] for k in starts), strict=True)))
+    return Samples(*(pl.concat(parts).rechunk() for parts in zip(*(tables[k] for k in starts), strict=True)))
 
 
 def _tables(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sampler) -> list[pl.DataFrame]:

@@ -19,7 +19,8 @@ from admixk.collecting import Collector, Runs, ancestries, collect
 from admixk.costs import Workload
 from admixk.criteria import Inputs, gibbs, measure, select
 from admixk.criteria.recommendation import with_verdict
-from admixk.errors import counted, listing, warn, whole_number
+from admixk.errors import LOGGER, counted, listing, warn, whole_number
+from admixk.folder.holding import Folder
 from admixk.folds import lay_out
 from admixk.forking import fork_safe
 from admixk.genotypes import Genotypes
@@ -163,23 +164,35 @@ def sweep(
             tasks: dict[str, str | None] = dict.fromkeys(filter(is_run, efforts))
             tasks |= {job.name: runner.file(job.name, fits.basis(job)) for job in jobs}
             steps = ["tables", *["diagnosis"] * bool(diagnose), *["report"] * bool(report)]
-            stack.enter_context(held.making(tasks, steps, {"individuals": g.individuals, "loci": g.loci}))
+            stack.enter_context(held.making(tasks, steps, g))
 
         relatives, notes = check_relatives(g, threads) if find_relatives else (None, [])
         info = info | {"notes": [*info["notes"], *note_uncalled(g, called), *map(warn, notes)]}
         result = _run(runner, g, called, fits, jobs, measured, tuning, info)
         result = result if relatives is None else replace(result, relatives=relatives)
-        # The tables are saved first, so that they are there whatever stops the diagnosis or the report.
-        if held:
-            held.write(result)
-        if diagnose:
-            found = diagnosis.diagnose(g, result, threads=threads)
-            advice = with_verdict(result.recommendation, result.recommended_k, found.verdict)
-            result = replace(result, diagnosis=found, recommendation=advice)
-        if held and diagnose:
+        return _conclude(result, g, held, diagnose, report, threads)
+
+
+def _conclude(
+    result: SweepResult, g: Genotypes, held: Folder | None, diagnose: bool, report: bool, threads: int
+) -> SweepResult:
+    """The diagnosis and the report, and saving. A first result is saved before them, so that it is there
+    whatever stops them. An earlier one is replaced only after them, so that its own are not lost."""
+    is_first = held and not held.has_result
+    if held and is_first:
+        held.write(result)
+    if diagnose:
+        LOGGER.info("Diagnosing clusters against gradients.")
+        found = (held and held.known_diagnosis()) or diagnosis.diagnose(g, result, threads=threads)
+        advice = with_verdict(result.recommendation, result.recommended_k, found.verdict)
+        result = replace(result, diagnosis=found, recommendation=advice)
+        if held and is_first:
             held.add_diagnosis(result)
-        if held and report:
-            held.add_report(result.report())
+    page = result.report() if held and report else None
+    if held and not is_first:
+        held.write(result)
+    if held and page:
+        held.add_report(page)
     return result
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from admixk.forking import whole
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
@@ -20,3 +22,6 @@ class Diagnosis:
     explanation: str
     evidence: dict[str, pl.DataFrame] = field(repr=False)
     notes: list[str] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        self.evidence.update({name: whole(table) for name, table in self.evidence.items()})

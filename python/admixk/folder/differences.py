@@ -25,6 +25,11 @@ def differences(
         for name, what in DATA.items()
         if name in earlier["input"] and earlier["input"][name] != later["input"].get(name)
     ]
+    old_filters, new_filters = (
+        [f"{step['step']} {step['setting']}" for step in info["filters"]] for info in (earlier, later)
+    )
+    if found and old_filters != new_filters:
+        found.append(f"filters {listing(old_filters) or 'none'} (not {listing(new_filters) or 'none'})")
     if earlier["package_version"] != later["package_version"]:
         found.append(f"admixk {earlier['package_version']} (not {later['package_version']})")
     given = later["input"].get("given", {})

@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from admixk.errors import AdmixkError, counted, file_errors, listing, warn
 from admixk.files import SCRATCH, files_under, move, replacing, staged
-from admixk.folder import tables
+from admixk.folder import tables, within
 from admixk.folder.differences import differences
-from admixk.folder.record import PARTS, RECORD, REPORT, NewerFormat, Record, file_names
+from admixk.folder.record import INPUTS, PARTS, RECORD, REPORT, NewerFormat, Record, file_names
+from admixk.genotypes import Genotypes
+from admixk.verdicts import Diagnosis
 from admixk.work.store import Store
 from admixk.writing import write_parquet
 
@@ -98,21 +98,21 @@ class Folder:
 
     @contextmanager
     def making(
-        self, tasks: dict[str, str | None], steps: list[str], inputs: dict[str, pl.DataFrame]
+        self, tasks: dict[str, str | None], steps: list[str], g: Genotypes | None = None
     ) -> Iterator[None]:
         """Marks a claimed folder as unfinished, until all `steps` are done.
 
         Args:
             tasks: The file of each run and chain, or None where that depends on earlier runs.
-            inputs: The tables without which stored runs could not be loaded.
+            g: The data, if there are tasks.
         """
         self._check_free(file_names(self._plan["info"]) | ({REPORT} if "report" in steps else set()))
         self._plan |= {"tasks": tasks, "steps": steps}
         self._record.unfinished = self._plan
         self._record.write(self.path)
-        for name, table in inputs.items():
+        for name in INPUTS if g else ():
             with replacing(self.store.path / f"{name}.parquet") as stream:
-                write_parquet(table, stream)
+                write_parquet(getattr(g, name), stream)
         try:
             yield
         except BaseException:
@@ -122,6 +122,23 @@ class Folder:
                     " there."
                 )
             raise
+
+    @property
+    def has_result(self) -> bool:
+        return self._record.result is not None
+
+    def _repeats(self) -> bool:
+        earlier, info = self._record.result, self._plan["info"]
+        return bool(
+            earlier and all(earlier[name] == info[name] for name in ("package_version", "input", "settings"))
+        )
+
+    def known_diagnosis(self) -> Diagnosis | None:
+        """That of the same sweep, if the folder has it undamaged."""
+        if self._record.result and self._repeats():
+            with suppress(AdmixkError):
+                return tables.read_diagnosis(self.path, self._record.result)
+        return None
 
     def expect(self, files: dict[str, str]) -> None:
         """Notes the files of tasks that are about to be used."""
@@ -133,11 +150,14 @@ class Folder:
 
     def write(self, result: "SweepResult") -> None:
         """The step "tables": the result in place of any earlier one."""
+        if (hierarchy := self._record.hierarchy) and not self._repeats():
+            within.remove(self.path, hierarchy["groups"] if self._plan["replaces"] else ())
+            self._record.hierarchy = None if self._plan["replaces"] else hierarchy
         self._move_in(result, lambda stage: tables.write(result, stage), self._record.files)
         # Only now, so that a mistaken overwrite that is cancelled in time costs nothing.
         if self._plan["replaces"]:
             self.store.keep_only(self._used)
-        self._end("tables")
+        self._end("tables", *["diagnosis"] * bool(result.diagnosis))
 
     def add_diagnosis(self, result: "SweepResult") -> None:
         self._move_in(result, lambda stage: tables.write_diagnosis(result, stage), set())
@@ -178,8 +198,8 @@ class Folder:
                 (self.path / name).unlink(missing_ok=True)
             record.files -= obsolete
 
-    def _end(self, step: str) -> None:
+    def _end(self, *steps: str) -> None:
         if plan := self._record.unfinished:
-            plan["steps"] = [other for other in plan["steps"] if other != step]
+            plan["steps"] = [other for other in plan["steps"] if other not in steps]
             self._record.unfinished = plan if plan["steps"] else None
             self._record.write(self.path)

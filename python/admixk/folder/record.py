@@ -14,6 +14,8 @@ RECORD = "run.json"
 REPORT = "report.html"
 PARTS = "exact/parts"
 TABLES = ("criteria", "choices", "runs", "folds", "modes", "individuals", "loci", "relatives")
+# The tables that are kept among the parts, without which those could not be loaded.
+INPUTS = ("individuals", "loci")
 OWN_FILE = r"(exact/|diagnosis/)?[^/\\]+\.\w+"
 
 
@@ -30,11 +32,13 @@ class Record:
         unfinished: That sweep's `info`, its `tasks` with their files once those are known, the `steps` that
             follow them, and whether it `replaces` other work.
         files: Those that are ours to replace or delete, besides the record and the parts.
+        hierarchy: What is ours under `within/`.
     """
 
     result: dict[str, Any] | None = None
     unfinished: dict[str, Any] | None = None
     files: set[str] = field(default_factory=set)
+    hierarchy: dict[str, Any] | None = None
 
     @staticmethod
     def read(folder: Path) -> "Record":
@@ -48,11 +52,12 @@ class Record:
             )
         # A record may have been edited, and its files may be deleted: it must not point elsewhere.
         files = {name for name in fields.pop("files", ()) if re.fullmatch(OWN_FILE, name)}
-        unfinished = fields.pop("unfinished", None)
-        return Record(fields or None, unfinished, files)
+        unfinished, hierarchy = fields.pop("unfinished", None), fields.pop("hierarchy", None)
+        return Record(fields or None, unfinished, files, hierarchy)
 
     def write(self, folder: Path) -> None:
         fields = {"format_version": FORMAT_VERSION, **(self.result or {}), "files": sorted(self.files)}
+        fields |= {"hierarchy": self.hierarchy} if self.hierarchy else {}
         fields |= {"unfinished": self.unfinished} if self.unfinished else {}
         with replacing(folder / RECORD) as stream:
             stream.write(

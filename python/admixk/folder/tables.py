@@ -86,28 +86,32 @@ def reading(file: Path) -> Iterator[None]:
 
 def read_parquet(file: Path) -> pl.DataFrame:
     with reading(file):
-        return pl.read_parquet(file.read_bytes())
+        return pl.read_parquet(file.read_bytes()).rechunk()
+
+
+def _read_table(folder: Path, name: str) -> pl.DataFrame:
+    return read_parquet(folder / "exact" / Path(f"{name}.parquet").name)
+
+
+def read_diagnosis(folder: Path, record: dict[str, Any]) -> Diagnosis | None:
+    if not (found := record.get("diagnosis")):
+        return None
+    evidence = {name: _read_table(folder, f"diagnosis.{name}") for name in found["evidence"]}
+    return Diagnosis(**found | {"evidence": evidence})
 
 
 def read(folder: Path, record: dict[str, Any]) -> dict[str, Any]:
     """The fields of a `SweepResult`."""
-
-    def table(name: str) -> pl.DataFrame:
-        return read_parquet(folder / "exact" / Path(f"{name}.parquet").name)
-
-    info = dict(record)
+    info = {name: value for name, value in record.items() if name != "diagnosis"}
     fields = {name: info.pop(name) for name in ("recommended_k", "recommendation")}
-    fields |= {"fits": {}, "mode_ancestries": {}}
+    fields |= {"fits": {}, "mode_ancestries": {}, "diagnosis": read_diagnosis(folder, record)}
     for summary in info.pop("fits"):
         file = folder / f"exact/fit.{int(summary['k'])}.npz"
         with reading(file), file.open("rb") as stream, np.load(stream) as arrays:
             fields["fits"][summary["k"]] = _fit(arrays["q"], arrays["p"], dict(summary))
             fields["mode_ancestries"][summary["k"]] = list(arrays["modes"])
-    if found := info.pop("diagnosis", None):
-        evidence = {name: table(f"diagnosis.{name}") for name in found["evidence"]}
-        fields["diagnosis"] = Diagnosis(**found | {"evidence": evidence})
-    fields |= {name: table(name) for name in TABLES}
-    return {**fields, "tables": {name: table(name) for name in info["tables"]}, "info": info}
+    fields |= {name: _read_table(folder, name) for name in TABLES}
+    return {**fields, "tables": {name: _read_table(folder, name) for name in info["tables"]}, "info": info}
 
 
 def _fit(q: NDArray[np.float64], p: NDArray[np.float64], summary: dict[str, Any]) -> Fit:

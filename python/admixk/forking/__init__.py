@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
+import polars as pl
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -34,3 +36,9 @@ def fork_safe(function: Callable[P, R]) -> Callable[P, R]:
         return cast(R, delegate(f"{function.__module__}:{function.__qualname__}", arguments, options))
 
     return call
+
+
+def whole(table: pl.DataFrame) -> pl.DataFrame:
+    """In one chunk, without which a forked process cannot pickle it. Column by column needs no pool."""
+    is_whole = max(table.n_chunks("all"), default=0) <= 1
+    return table if is_whole else pl.DataFrame([column.rechunk() for column in table])

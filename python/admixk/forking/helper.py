@@ -19,8 +19,12 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from admixk import _core
 from admixk.errors import LOGGER, AdmixkError, Stopped
+from admixk.forking import whole
+from admixk.work.remote import POLL_SECONDS
 from admixk.work.worker import MappedCalls
 
 # The first byte of a message.
@@ -30,9 +34,11 @@ _THREAD = threading.local()
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
-        """A `.bed` may be larger than memory, so the other side maps it too, unless it has been replaced."""
+        # A .bed may be larger than memory, so the other side maps it too, unless it has been replaced.
         if isinstance(value, _core.Calls) and (bed := MappedCalls.of_bed(value)) and bed.holds(value):
             return getattr, (bed, "calls")
+        if isinstance(value, pl.DataFrame):
+            return whole(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         return NotImplemented
 
 
@@ -44,7 +50,7 @@ class _Channel:
 
     def call(self, *request: object) -> Any:
         self._send(CALL, request)
-        while (message := self._connection.recv_bytes()).startswith(CALL):
+        while (message := self._receive()).startswith(CALL):
             self.answer(message)
         if message.startswith(RAISE):
             raise _Raised(_content(message))
@@ -58,6 +64,11 @@ class _Channel:
             if not isinstance(cause, AdmixkError):
                 cause.add_note(traceback.format_exc())
             self._send(RAISE, cause)
+
+    def _receive(self) -> bytes:
+        while not self._connection.poll(POLL_SECONDS):
+            pass
+        return self._connection.recv_bytes()
 
     def _send(self, kind: bytes, value: object) -> None:
         (message := io.BytesIO()).write(kind)
@@ -95,7 +106,8 @@ class _Helper:
             )
         self.owner = os.getpid()
         self.callbacks: list[Callable[..., object]] = [_log]
-        self.channel = _Channel(ours, lambda index, *arguments: self.callbacks[index](*arguments))
+        self.failures: list[Exception] = []
+        self.channel = _Channel(ours, partial(_call_back, self.callbacks, self.failures))
         self.stop = weakref.finalize(self.channel, _stop, process, self.owner)
 
     def portable(self, value: object) -> object:
@@ -109,6 +121,17 @@ class _Helper:
             return _Callback(len(self.callbacks) - 1)
         # A generator cannot be pickled. The bound is for an endless one, which is then refused.
         return list(islice(value, 10**7)) if isinstance(value, Iterator) else value
+
+
+def _call_back(
+    callbacks: list[Callable[..., object]], failures: list[Exception], index: int, *given: object
+) -> object:
+    """An exception stays on this side, as its class may be unknown on the other."""
+    try:
+        return callbacks[index](*given)
+    except Exception as error:
+        failures.append(error)
+    raise Stopped("A callback failed.")
 
 
 def _stop(process: "subprocess.Popen[bytes]", owner: int) -> None:
@@ -136,14 +159,14 @@ def delegate(name: str, arguments: Iterable[object], options: dict[str, object])
     try:
         return helper.channel.call(name, Path.cwd(), *given)
     except _Raised as raised:
-        raise raised.args[0] from None
+        raise (helper.failures[0] if helper.failures else raised.args[0]) from None
     except BaseException as error:
         helper.stop()
         if isinstance(error, EOFError | ConnectionError):
             raise Stopped("The process that made this call died, perhaps for want of memory.") from error
         raise
     finally:
-        del helper.callbacks[known:]
+        del helper.callbacks[known:], helper.failures[:]
 
 
 def main(descriptor: int) -> None:

@@ -92,7 +92,7 @@ def certainty(result: SweepResult) -> str:
         return "No criterion could be computed."
     picks = {name: k for name, k, _ in result.choices.iter_rows() if k and name not in PARTS}
     agree = [name for name, k in picks.items() if k == result.recommended_k]
-    support = f"Of {len(picks)} criteria that could choose, {len(agree)} chose it" + (
+    support = f"Of {len(picks)} published criteria that could choose, {len(agree)} chose it" + (
         f": {listing(agree, 20)}." if agree else "."
     )
     doubts = "; ".join(doubt for doubt, _ in _doubts(result))

@@ -1,12 +1,13 @@
 """Tasks on a `concurrent.futures.Executor`, which does all the scheduling."""
 
+import itertools
 import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -14,10 +15,14 @@ from admixk import _core
 from admixk.errors import LOGGER, AdmixkError, Stopped, file_errors, need_extra
 from admixk.work import worker
 from admixk.work.stages import Deliver, Part, Stage, T, Task
-from admixk.work.worker import Boxed, MappedCalls, Spooled, Unreachable
+from admixk.work.worker import Boxed, MappedCalls, Spooled, Unreachable, V
 
 # Dask cancels tasks whose data were lost with every worker that held them. The data are then sent again.
 MOST_FRUITLESS_ROUNDS = 3
+# Once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout.
+POLL_SECONDS = 0.2
+# How long a cluster may have no workers before that is said.
+QUIET_SECONDS = 5
 
 
 @contextmanager
@@ -85,8 +90,7 @@ class Workers:
         ended: SimpleQueue[Future[Boxed[Part]]] = SimpleQueue()
         try:
             with _executor_errors():
-                if self._dask:
-                    self._executor.submit(worker.greet, uuid.uuid4().hex).result()
+                self.wait()
                 self._data = self._data or self._share(self._source())
                 common = _core.__version__, self._data, self._share(Boxed(stage))
                 for index, task in pending.items():
@@ -94,14 +98,33 @@ class Workers:
                     futures[future := self._executor.submit(worker.perform, *common, *own)] = index
                     future.add_done_callback(ended.put)
             while futures:
-                future = ended.get()
+                future = self._next(ended)
                 with _executor_errors():
                     part = future.result().value
                 deliver(index := futures.pop(future), part)
                 del pending[index]
         finally:
-            for future in futures:
+            # Cancelling would wait for a scheduler that is gone.
+            for future in futures if not self._dask or self._dask.status == "running" else ():
                 future.cancel()
+
+    def wait(self) -> None:
+        """Until Dask has a worker. A task is submitted, so that an adaptive cluster starts one."""
+        if self._dask:
+            ended: SimpleQueue[Future[None]] = SimpleQueue()
+            with _executor_errors(), suppress(CancelledError):
+                self._executor.submit(worker.greet, uuid.uuid4().hex).add_done_callback(ended.put)
+                self._next(ended, "Waiting for a Dask worker.").result()
+
+    def _next(self, ended: "SimpleQueue[Future[V]]", notice: str = "") -> Future[V]:
+        for polls in itertools.count(1):
+            with suppress(Empty):
+                return ended.get(timeout=POLL_SECONDS)
+            if self._dask and self._dask.status in ("closing", "closed"):
+                break
+            if notice and polls == round(QUIET_SECONDS / POLL_SECONDS):
+                LOGGER.info(notice)
+        raise Stopped("The Dask scheduler has gone. Start it again, or go on without it.")
 
     def _source(self) -> _core.Calls | MappedCalls:
         if self._bed or not self._sees_scratch:
@@ -113,7 +136,10 @@ class Workers:
     def _share(self, value: object) -> object:
         """Something small that stands for the value in a task's arguments."""
         if self._dask:
-            return self._dask.scatter([value], broadcast=True, hash=False)[0]
+            try:
+                return self._dask.scatter([value], broadcast=True, hash=False)[0]
+            except (OSError, KeyError) as error:  # The worker died meanwhile.
+                raise CancelledError from error
         if not self._sees_scratch:
             return value
         with file_errors(path := self._new_file()):

@@ -29,6 +29,12 @@ class Runner:
     def file(self, name: str, basis: object) -> str:
         return f"{name}.{digest(self.identity, name, basis)}.npz"
 
+    def start(self, has_work: bool) -> None:
+        """Time in a cluster's queue says nothing of the time left, so the clock starts after it."""
+        if self.workers and has_work:
+            self.workers.wait()
+        self.progress.start()
+
     def complete(self, stage: Stage[T], tasks: Sequence[T], receive: Callable[[T, Part], object]) -> None:
         """Hand every task's result to `receive`, in no fixed order."""
         self.compute(stage, self.recall(stage, tasks, receive), receive)
