@@ -5,6 +5,7 @@ A task prints its result as JSON, and imports only what it needs.
 
 import io
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -61,7 +62,10 @@ def cluster(threads: int, bed: str) -> list[float]:
     local = seconds(partial(work, threads=threads), 1)
     options = {"n_workers": threads, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as workers, Client(workers) as client:
-        remote = seconds(partial(work, threads=1, executor=client.get_executor()), 1)
+        # With a core for each worker, one thread a run is the default.
+        remote = seconds(
+            partial(work, threads=None if threads == os.cpu_count() else 1, executor=client.get_executor()), 1
+        )
     assert results[0].criteria.equals(results[1].criteria)
     return [local, remote]
 

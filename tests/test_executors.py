@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client, LocalCluster
@@ -199,6 +200,17 @@ def test_runs_from_another_kind_of_cpu_get_a_note(small):
 
     with Elsewhere(1) as pool:
         assert "kinds of CPU (other, usual)" in admixk.sweep(small, executor=pool, **QUICK).notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("own_cores", "own_slots", "host_slots", "threads"),
+    [(32, 1, 4, 8), (16, 1, 2, 16), (16, 4, 4, 4), (2, 4, 4, 1)],
+)
+def test_runs_share_the_cores_of_their_node(monkeypatch, own_cores, own_slots, host_slots, threads):
+    monkeypatch.setattr("os.cpu_count", lambda: 32)
+    monkeypatch.setattr("admixk._core.available_cores", lambda: own_cores)
+    dask = SimpleNamespace(address="tcp://a:1", state=SimpleNamespace(nthreads=own_slots))
+    assert worker._share_of_cores(dask, {"tcp://a": host_slots, "tcp://b": 99}) == threads
 
 
 def test_a_spooled_value_that_was_changed_is_not_loaded(tmp_path):

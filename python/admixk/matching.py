@@ -57,16 +57,21 @@ def match(runs: dict[int, list[Floats]], across_k: bool = True) -> dict[int, Mat
     return matched
 
 
+def _known(q: Floats) -> Floats:
+    """With zeros for the NaN of individuals without calls. It is many times quicker than `nan_to_num`."""
+    return np.asarray(np.fmax(q, 0))
+
+
 def _order(reference: Floats, q: Floats) -> list[int]:
-    kept = _core.best_match(np.nan_to_num(reference), np.nan_to_num(q))
-    sizes = np.nansum(q, axis=0)
-    return kept + sorted(set(range(len(sizes))) - set(kept), key=lambda cluster: -sizes[cluster])
+    kept = _core.best_match(_known(reference), q := _known(q))
+    added = set(range(q.shape[1])) - set(kept)
+    return kept + sorted(added, key=(-q.sum(axis=0)).__getitem__) if added else kept
 
 
 def similarity(a: Floats, b: Floats) -> float:
     """As in pong (Behr et al. 2016): the mean over matched clusters of one less a distance, among those
     with some ancestry in the cluster. A small cluster so counts as much as a large one."""
-    a, b = np.nan_to_num(a), np.nan_to_num(b[:, _order(a, b)])
+    a, b = _known(a), _known(b[:, _order(a, b)])
     shares = a + b >= 0.1 / a.shape[1]
     return float(
         np.mean(1 - np.sqrt((shares * (a - b) ** 2).sum(axis=0) / (2 * np.maximum(shares.sum(axis=0), 1))))

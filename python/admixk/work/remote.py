@@ -3,6 +3,7 @@
 import itertools
 import sys
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
@@ -93,8 +94,9 @@ class Workers:
                 self.wait()
                 self._data = self._data or self._share(self._source())
                 common = _core.__version__, self._data, self._share(Boxed(stage))
+                slots = self._slots()
                 for index, task in pending.items():
-                    own = Boxed[Task](task), self._threads, getattr(self._executor, "_max_workers", 1)
+                    own = Boxed[Task](task), self._threads, slots
                     futures[future := self._executor.submit(worker.perform, *common, *own)] = index
                     future.add_done_callback(ended.put)
             while futures:
@@ -125,6 +127,14 @@ class Workers:
             if notice and polls == round(QUIET_SECONDS / POLL_SECONDS):
                 LOGGER.info(notice)
         raise Stopped("The Dask scheduler has gone. Start it again, or go on without it.")
+
+    def _slots(self) -> dict[str, int]:
+        if not self._dask:
+            return {"": getattr(self._executor, "_max_workers", 1)}
+        slots = Counter[str]()
+        for address, count in self._dask.nthreads().items():
+            slots[worker.host_of(address)] += count
+        return dict(slots)
 
     def _source(self) -> _core.Calls | MappedCalls:
         if self._bed or not self._sees_scratch:

@@ -1,6 +1,7 @@
 """What runs on an executor's workers, and the ways in which data reach them."""
 
 import hashlib
+import os
 import pickle
 import sys
 from dataclasses import dataclass, fields
@@ -108,16 +109,16 @@ def greet(_token: str) -> None:
 
 
 def perform(
-    version: str, data: Any, stage: Any, boxed: Boxed[Task], threads: int | None, neighbours: int
+    version: str, data: Any, stage: Any, boxed: Boxed[Task], threads: int | None, slots: dict[str, int]
 ) -> Boxed[Part]:
-    """`neighbours` is how many tasks the executor runs at a time on one machine's cores, if it says."""
+    """`slots` has how many tasks the executor runs at a time on each host, if it says."""
     if version != _core.__version__:
         raise Stopped(f"A worker has admixk {_core.__version__}, not {version}. Install the same everywhere.")
     data, stage = (value.load() if isinstance(value, Spooled) else value for value in (data, stage))
     stage, task = stage.value, boxed.value
     calls = data.calls if isinstance(data, MappedCalls) else data
     dask, shape, room = _dask_worker(), memory.Shape.of(calls), find_room()
-    threads = threads or max(_core.available_cores() // (dask.state.nthreads if dask else neighbours), 1)
+    threads = threads or _share_of_cores(dask, slots)
     needed, what = memory.SLACK * stage.memory(shape, task, threads), f"On a worker, the task {task.name}"
     memory.require(needed, room, what, "Give each worker more, or use a smaller K.", Stopped)
     if dask and (limit := dask.memory_manager.memory_limit):
@@ -130,6 +131,18 @@ def perform(
     result: Part = {"instruction_set": _core.best_instruction_set()}
     stage.perform(calls, [task], threads, 1, lambda _, part: result.update(part))
     return Boxed(result)
+
+
+def host_of(address: str) -> str:
+    return address.rpartition(":")[0]
+
+
+def _share_of_cores(dask: Any, slots: dict[str, int]) -> int:
+    """Workers on one host may have been given cores of their own, or may all see the same ones."""
+    if not dask:
+        return max(_core.available_cores() // slots.get("", 1), 1)
+    of_host = (os.cpu_count() or 1) // slots.get(host_of(dask.address), 1)
+    return max(min(_core.available_cores() // int(dask.state.nthreads), of_host), 1)
 
 
 def _dask_worker() -> Any:
