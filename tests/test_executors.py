@@ -5,12 +5,13 @@ import pickle
 import signal
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 
 import admixk
 from admixk import AdmixkError
@@ -169,6 +170,25 @@ def test_a_pool_that_cancels_its_queue_stops_the_sweep(panel):
         admixk.sweep(
             panel, executor=pool, progress=lambda done, _: done and pool.shutdown(cancel_futures=True)
         )
+
+
+@pytest.mark.parametrize("deaths", [2, 99])
+def test_a_run_that_dask_gave_up_on_is_tried_again_a_few_times(small, deaths):
+    class Preempted(ThreadPoolExecutor):
+        def submit(self, work, *arguments):
+            submitted.append(name := arguments[3].value.name)
+            if name == "k3.start1" and submitted.count(name) <= deaths:
+                (failed := Future()).set_exception(KilledWorker(name, SimpleNamespace(address="a"), 3))
+                return failed
+            return super().submit(work, *arguments)
+
+    submitted = []
+    with (
+        Preempted(1) as pool,
+        pytest.raises(AdmixkError, match="keeps losing") if deaths > 9 else nullcontext(),
+    ):
+        assert_same(admixk.sweep(small, executor=pool, **QUICK), admixk.sweep(small, **QUICK))
+    assert {name for name in submitted if submitted.count(name) > 1} == {"k3.start1"}
 
 
 def test_workers_that_share_no_files_get_the_calls_with_each_run(bed, monkeypatch):

@@ -62,7 +62,11 @@ def free_in_cgroups(memberships: Path, root: Path) -> Iterator[int]:
         for group in (root / controller / level for level in (own, *own.parents)):
             limit, use = (_text(group / file).strip() for file in (limit_file, use_file))
             if limit.isdecimal() and use.isdecimal():
-                cached = re.findall(rf"^{prefix}(?:in)?active_file (\d+)", _text(group / "memory.stat"), re.M)
+                cached = re.findall(
+                    rf"^{prefix}(?:(?:in)?active_file|slab_reclaimable) (\d+)",
+                    _text(group / "memory.stat"),
+                    re.M,
+                )
                 yield int(limit) - int(use) + sum(map(int, cached))
 
 

@@ -82,7 +82,9 @@ class Workers:
                 self._data = None
             fruitless = fruitless + 1 if len(pending) == before else 0
             if fruitless > MOST_FRUITLESS_ROUNDS:
-                raise Stopped("The executor keeps cancelling the runs. Check that its workers are alive.")
+                raise Stopped(
+                    "The executor keeps losing the runs. Check that its workers have enough memory and time."
+                )
 
     def _round(self, stage: Stage[T], pending: dict[int, T], deliver: Deliver) -> None:
         """Submits what is pending, and removes from it whatever ends."""
@@ -99,12 +101,20 @@ class Workers:
                     own = Boxed[Task](task), self._threads, slots
                     futures[future := self._executor.submit(worker.perform, *common, *own)] = index
                     future.add_done_callback(ended.put)
+            # A task that must be tried again waits for the next round, so that the others are not lost.
+            setback = None
             while futures:
-                future = self._next(ended)
-                with _executor_errors():
-                    part = future.result().value
-                deliver(index := futures.pop(future), part)
-                del pending[index]
+                index = futures.pop(future := self._next(ended))
+                try:
+                    with _executor_errors():
+                        part = future.result().value
+                except (Unreachable, CancelledError) as error:
+                    setback = error
+                else:
+                    deliver(index, part)
+                    del pending[index]
+            if setback:
+                raise setback
         finally:
             # Cancelling would wait for a scheduler that is gone.
             for future in futures if not self._dask or self._dask.status == "running" else ():
@@ -167,6 +177,9 @@ def _executor_errors() -> Iterator[None]:
     except (AdmixkError, Unreachable, CancelledError):
         raise
     except Exception as error:
+        # Dask gives up on a task that was on a few workers as they died, which pre-emption alone can cause.
+        if type(error).__name__ == "KilledWorker":
+            raise CancelledError from error
         raise Stopped(
             f"The executor failed ({type(error).__name__}: {error}). Check that its workers are alive, have"
             " enough memory, and can import admixk."
