@@ -24,6 +24,7 @@ MOST_FRUITLESS_ROUNDS = 3
 POLL_SECONDS = 0.2
 # How long a cluster may have no workers before that is said.
 QUIET_SECONDS = 5
+GONE = "The Dask scheduler has gone. Start it again, or go on without it."
 
 
 @contextmanager
@@ -80,6 +81,10 @@ class Workers:
                 self._bed = self._data = None
             except CancelledError:
                 self._data = None
+            except Stopped as error:
+                if self._dask and self._dask.status != "running":
+                    raise Stopped(GONE) from error
+                raise
             fruitless = fruitless + 1 if len(pending) == before else 0
             if fruitless > MOST_FRUITLESS_ROUNDS:
                 raise Stopped(
@@ -136,7 +141,7 @@ class Workers:
                 break
             if notice and polls == round(QUIET_SECONDS / POLL_SECONDS):
                 LOGGER.info(notice)
-        raise Stopped("The Dask scheduler has gone. Start it again, or go on without it.")
+        raise Stopped(GONE)
 
     def _slots(self) -> dict[str, int]:
         if not self._dask:
