@@ -5,9 +5,10 @@ import pickle
 import signal
 import subprocess
 import sys
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 import pytest
@@ -189,6 +190,14 @@ def test_a_run_that_dask_gave_up_on_is_tried_again_a_few_times(small, deaths):
     ):
         assert_same(admixk.sweep(small, executor=pool, **QUICK), admixk.sweep(small, **QUICK))
     assert {name for name in submitted if submitted.count(name) > 1} == {"k3.start1"}
+
+
+def test_a_future_whose_data_dask_has_lost_is_not_waited_for(client, small):
+    workers = remote.Workers(client.get_executor(), small.calls, "", None)
+    (data,) = client.scatter([small.calls], hash=False)
+    data.cancel()
+    with pytest.raises(CancelledError):
+        workers._next(SimpleQueue(), shared=[data])
 
 
 def test_workers_that_share_no_files_get_the_calls_with_each_run(bed, monkeypatch):

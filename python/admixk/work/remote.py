@@ -109,11 +109,13 @@ class Workers:
             # A task that must be tried again waits for the next round, so that the others are not lost.
             setback = None
             while futures:
-                index = futures.pop(future := self._next(ended))
+                index = futures.pop(future := self._next(ended, shared=common[1:]))
                 try:
                     with _executor_errors():
                         part = future.result().value
                 except (Unreachable, CancelledError) as error:
+                    if future.cancelled():
+                        raise
                     setback = error
                 else:
                     deliver(index, part)
@@ -133,12 +135,17 @@ class Workers:
                 self._executor.submit(worker.greet, uuid.uuid4().hex).add_done_callback(ended.put)
                 self._next(ended, "Waiting for a Dask worker.").result()
 
-    def _next(self, ended: "SimpleQueue[Future[V]]", notice: str = "") -> Future[V]:
+    def _next(
+        self, ended: "SimpleQueue[Future[V]]", notice: str = "", shared: Sequence[Any] = ()
+    ) -> Future[V]:
         for polls in itertools.count(1):
             with suppress(Empty):
                 return ended.get(timeout=POLL_SECONDS)
             if self._dask and self._dask.status in ("closing", "closed"):
                 break
+            # A result that is lost together with its data is never made again, and its future never ends.
+            if self._dask and any(value.status != "finished" for value in shared):
+                raise CancelledError
             if notice and polls == round(QUIET_SECONDS / POLL_SECONDS):
                 LOGGER.info(notice)
         raise Stopped(GONE)
