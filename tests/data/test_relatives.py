@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.paths import TESTS
 
 import admixk
 from admixk import Genotypes
@@ -86,6 +87,59 @@ def test_the_best_called_of_a_clone_is_kept_despite_errors(n_loci, n_alleles, pl
     kin = prune(clone, breeder.sample(ploidy=ploidy))
     assert kin.rows.tolist() == list(range(size - 1))
     assert (set(kin.reasons), set(kin.like)) == ({DUPLICATE}, {size - 1})
+
+
+@pytest.mark.parametrize(
+    ("n_loci", "n_alleles", "ploidy", "size"),
+    [(5, 8, 2, 8), (9, 8, 2, 5), (25, 2, 2, 8), (12, 8, 1, 12), (12, 8, 3, 8)],
+)
+def test_a_clone_is_found_in_a_small_panel(n_loci, n_alleles, ploidy, size):
+    breeder = Breeder(n_loci, n_alleles=n_alleles)
+    sample = breeder.sample(40, ploidy)
+    clone = np.repeat(sample[:1], size - 1, axis=0)
+    clone[0, 0] = -1
+    kin = prune(sample, clone)
+    assert kin.rows.tolist() == list(range(120, 119 + size))
+    assert (set(kin.reasons), set(kin.like)) == ({DUPLICATE}, {0})
+
+
+def test_a_mostly_clonal_sample_keeps_one_of_each_clone_despite_mutations_and_missing_calls():
+    breeder = Breeder(12, n_alleles=8)
+    clone_of = np.repeat(range(12), [150, 40, 10, 5, 3, 2, 2, 1, 1, 1, 1, 1])
+    ramets = breeder.sample(4)[clone_of]
+    ramets[1::7, 3, 0] = 8
+    ramets[breeder.somewhere(0.03, ramets)[..., 0]] = -1
+    assert clone_of[np.delete(np.arange(len(ramets)), prune(ramets).rows)].tolist() == list(range(12))
+
+
+def test_a_clone_does_not_take_an_individual_with_few_calls():
+    breeder = Breeder(10, n_alleles=8)
+    sample = breeder.sample()
+    clone = np.repeat(sample[:1], 10, axis=0)
+    clone[-1, 2:] = -1
+    assert prune(sample, clone).rows.tolist() == list(range(60, 69))
+
+
+def test_a_clone_does_not_take_its_sibs():
+    breeder = Breeder(12, n_alleles=8)
+    sibs = breeder.children(breeder.members(0, 1), breeder.members(0, 1), 20)
+    assert prune(sibs, sibs[[0] * 10], breeder.sample()).reasons.count(DUPLICATE) == 10
+
+
+@pytest.mark.parametrize("n_loci", [8, 20, 100])
+def test_hybrids_at_diagnostic_loci_are_no_clone(n_loci):
+    random = np.random.default_rng(0)
+    chances = np.repeat([[0.01, 0.01], [0.99, 0.99], [0.01, 0.99]], 40, axis=0)
+    copies = (random.random((120, n_loci, 2)) < chances[:, None]).astype(int)
+    assert DUPLICATE not in prune(copies).reasons
+
+
+def test_a_clone_does_not_merge_the_members_of_a_poor_species():
+    breeder = Breeder(60)
+    poor = breeder.members(0, 30)
+    poor[:, 6:] = poor[:1, 6:, :1]
+    sample = breeder.members(1, 60)
+    assert prune(poor, sample, sample[[0] * 5]).rows.tolist() == list(range(90, 95))
 
 
 @pytest.mark.parametrize("fst", [0.1, 0.3, 0.6, 0.9])
@@ -184,7 +238,7 @@ def test_real_data_lose_their_known_relatives_and_no_species(data):
     def reasons(path):
         return prune_relatives(admixk.read(data / path).calls, 1).reasons
 
-    assert reasons("../worlds/full_sibs.vcf.gz") == [RELATIVE] * 6
+    assert reasons(TESTS / "worlds/full_sibs.vcf.gz") == [RELATIVE] * 6
     assert reasons("dartr/testset_SNPs_2Row.csv") == reasons("nancycats/nancycats.gen") == []
     # The HGDP panel is known to hold 13 pairs of duplicates.
     assert reasons("hgdp_rosenberg2002/diversitydata.str").count(DUPLICATE) == 13

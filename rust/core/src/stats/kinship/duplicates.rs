@@ -23,7 +23,7 @@ const MAX_INBRED_SHARE: f64 = 0.01;
 /// Under random mating, twice an individual's heterozygous calls equal its squared distance from its neighbours.
 /// An inbreeding coefficient of one half brings that share down to this. It does about the same to
 /// heterozygous calls as a share of the loci that differ from the nearest neighbour.
-const MIN_OUTBRED_SHARE: f64 = 1.0 / 3.0;
+pub const MIN_OUTBRED_SHARE: f64 = 1.0 / 3.0;
 /// Neighbours are at most this many times as far as the nearest.
 const MAX_NEIGHBOUR_RATIO: f64 = 1.5;
 /// Enough neighbours for a steady mean.

@@ -21,9 +21,9 @@ const BLOCKS: usize = 8;
 /// Standard deviations by which heterozygotes must exceed one half for a locus to be hidden.
 const MIN_EXCESS_Z: f64 = 4.0;
 
-/// Sixty-four markers of one individual.
-#[derive(Clone, Copy, Default)]
-struct Bits {
+/// Up to sixty-four markers of one individual.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Bits {
     called: u64,
     some: u64,
     all: u64,
@@ -33,6 +33,10 @@ impl Bits {
     #[inline(always)]
     fn heterozygous(self) -> u64 {
         self.some & !self.all
+    }
+
+    pub fn is_heterozygous(self) -> bool {
+        self.heterozygous() != 0
     }
 }
 
@@ -145,13 +149,40 @@ impl Markers {
         self.individuals.len()
     }
 
+    pub fn n_loci(&self) -> usize {
+        self.loci.len()
+    }
+
+    pub fn genotype(&self, i: usize) -> &[Bits] {
+        &self.individuals[i]
+    }
+
+    /// The markers of `i` at each locus, if it is called there.
+    pub fn calls(&self, i: usize) -> impl Iterator<Item = Option<Bits>> {
+        self.loci.iter().map(move |&(word, mask)| {
+            let Bits { called, some, all } = self.individuals[i][word];
+            (called & mask != 0).then_some(Bits { called: mask, some: some & mask, all: all & mask })
+        })
+    }
+
+    /// Whether `i` has an allele that `j` lacks, at a locus that is called in both.
+    pub fn has_other_allele(&self, i: usize, j: usize) -> bool {
+        let mut words = self.individuals[i].iter().zip(&self.individuals[j]);
+        words.any(|(a, b)| ((a.some & !b.some) | (b.all & !a.all)) & a.called & b.called != 0)
+    }
+
     pub fn n_called(&self, i: usize) -> u32 {
         self.individuals[i].iter().map(|bits| bits.called.count_ones()).sum()
     }
 
+    /// The squared distance between two random individuals, at as many markers as `counts` has.
+    pub fn typical(&self, counts: &Counts) -> f64 {
+        self.typical * counts.shared
+    }
+
     /// The squared distance as a share of that between two random individuals.
     pub fn distance(&self, counts: &Counts) -> f64 {
-        counts.squared().max(0.0) / (self.typical * counts.shared).max(f64::MIN_POSITIVE)
+        counts.squared().max(0.0) / self.typical(counts).max(f64::MIN_POSITIVE)
     }
 
     pub fn compare(&self, i: usize, j: usize) -> Counts {

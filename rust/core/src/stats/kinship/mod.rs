@@ -3,6 +3,7 @@
 //! Duplicates are found first. Relatives are then sought among one individual of each clone, so that a
 //! large clone cannot pass for its population.
 
+mod clones;
 mod counts;
 mod duplicates;
 mod markers;
@@ -42,8 +43,10 @@ pub fn close_pairs(genotypes: &Genotypes, monitor: &Monitor) -> Result<Vec<Pair>
     if let Some(dropouts) = genotypes.dropouts(monitor)? {
         markers.allow_for(dropouts);
         copies.extend(duplicates::find_by_kinship(&markers, monitor)?);
+    } else {
+        copies.extend(clones::find(&markers, monitor)?);
     }
-    let clones = clones(n, &copies);
+    let clones = connected(n, &copies);
     let mut partners = vec![Vec::new(); n];
     for clone in &clones {
         for (place, &i) in clone.iter().enumerate() {
@@ -79,7 +82,7 @@ pub fn close_pairs(genotypes: &Genotypes, monitor: &Monitor) -> Result<Vec<Pair>
 }
 
 /// The sets of individuals that `copies` connect, each ascending. Everybody is in one.
-fn clones(n: usize, copies: &[[usize; 2]]) -> Vec<Vec<usize>> {
+fn connected(n: usize, copies: &[[usize; 2]]) -> Vec<Vec<usize>> {
     let mut parents: Vec<usize> = (0..n).collect();
     let root = |parents: &mut [usize], mut i: usize| {
         while parents[i] != i {
@@ -125,6 +128,6 @@ mod tests {
 
     #[test]
     fn copies_of_copies_are_one_clone() {
-        assert_eq!(clones(5, &[[3, 4], [0, 4]]), [vec![0, 3, 4], vec![1], vec![2]]);
+        assert_eq!(connected(5, &[[3, 4], [0, 4]]), [vec![0, 3, 4], vec![1], vec![2]]);
     }
 }
