@@ -45,7 +45,8 @@ class Twin:
     def em(self, q, p, steps, visible=1, shrink=0):
         counts = self.counts * visible
         seen = counts.sum(axis=0)
-        prior = shrink * ((seen > 0) & (seen < (seen @ self.members)[self.locus]))
+        n_seen = ((seen > 0) @ self.members)[self.locus]
+        prior = shrink * n_seen * (n_seen > 1) * self.normalised(seen[None])
         for _ in range(steps):
             ratios = counts / (q @ p)
             q, p = q * (ratios @ p.T), self.normalised(p * (q.T @ ratios) + prior)

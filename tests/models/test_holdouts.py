@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 import admixk
 import twins
 from admixk import AdmixkError, Genotypes, simulate
+from paths import TESTS
 
 
 def on_contigs(counts, contigs):
@@ -79,7 +80,7 @@ def test_the_error_of_held_out_individuals_matches_the_twin():
         held = numbers == row["fold"]
         assert on_first[held].sum() == 5
         is_scored = on_first[held, None] == is_first
-        p = twins.em(counts[~held], q0[~held], p0, 1500, shrink=0.5)[1]
+        p = twins.em(counts[~held], q0[~held], p0, 8000, shrink=0.5)[1]
         q, scored = ancestry(np.where(is_scored, -1, counts[held]), p), np.where(is_scored, counts[held], -1)
         assert row["hidden_genotypes"] == (scored >= 0).sum()
         error = -twins.log_likelihood(scored, q, p) / row["hidden_genotypes"]
@@ -118,3 +119,9 @@ def test_with_two_folds_shared_training_loci_connect_all_individuals():
         assert n_components == 1
     errors = admixk.sweep(g, [1, 3], starts=1, folds=2).criteria["cv_error"]
     assert errors[1] < 0.95 * errors[0]
+
+
+def test_rare_alleles_do_not_empty_the_small_clusters():
+    g = admixk.read(TESTS / "worlds/rare_alleles.vcf.gz")
+    errors = admixk.sweep(g, range(4, 9), starts=1).criteria["cv_error"].to_numpy()
+    assert np.sign(np.diff(errors)).tolist() == [-1, -1, 1, 1]

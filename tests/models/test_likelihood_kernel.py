@@ -61,3 +61,19 @@ def test_rounding_to_two_bytes_changes_no_result(qualities):
     q, p = twins.em_of_triples(exact, fit.q, fit.p, 60)
     assert twins.log_likelihood_of_triples(exact, q, p) < value + 0.1
     np.testing.assert_allclose(q, fit.q, atol=2e-3)
+
+
+@pytest.mark.parametrize(("method", "steps", "tolerance"), [("em", 10, 1e-5), ("newton", 3000, 1e-3)])
+def test_a_fold_is_shrunk_towards_the_pooled_frequencies_of_its_own_reads(method, steps, tolerance):
+    g = Genotypes.from_array(twins.draw_triples(40, 60, 1, depth=4), likelihoods=True)
+    stored, is_hidden = g.to_likelihoods().astype(float), (admixk.fold_numbers(g, 2) == 1)[..., None]
+    training, hidden = np.where(is_hidden, 1, stored), np.where(is_hidden, stored, 1)
+    best = admixk.fit(g, 2)
+    start = 0.9 * best.q + 0.05, 0.9 * best.p + 0.05
+    options = {"method": method, "iterations": steps, "precision": "float64", "fold_tolerance": 0}
+    result = admixk.sweep(g, 2, starts=1, folds=2, init=lambda *_: start, screen=False, **options)
+    row = result.folds.row(0, named=True)
+    _, (pooled,) = twins.em_of_triples(training, *twins.random_start(40, 60, 1), 200)
+    q, p = twins.em_of_triples(training, *start, steps, shrink=0.5, pooled=pooled)
+    expected = -twins.log_likelihood_of_triples(hidden, q, p) / row["hidden_genotypes"]
+    assert row["cv_error"] == pytest.approx(expected, abs=tolerance)

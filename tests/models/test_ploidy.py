@@ -39,10 +39,11 @@ class Panel:
 
     def em(self, q, p, steps, visible=True, shrink=0.0):
         second, first = self.second * visible, (self.copies - self.second) * visible
-        shrink = shrink * (second.any(axis=0) & first.any(axis=0))
+        pooled = second.sum(axis=0) / np.maximum((first + second).sum(axis=0), 1)
+        prior = twins.pseudo_counts(pooled, shrink)
         for _ in range(steps):
             a, b = second / (q @ p), first / (1 - q @ p)
-            expected_second, expected_first = p * (q.T @ a) + shrink, (1 - p) * (q.T @ b) + shrink
+            expected_second, expected_first = p * (q.T @ a) + prior[0], (1 - p) * (q.T @ b) + prior[1]
             q = q * (a @ p.T + b @ (1 - p).T)
             q = q / q.sum(axis=1, keepdims=True)
             p = np.clip(expected_second / (expected_second + expected_first), twins.FLOOR, 1 - twins.FLOOR)

@@ -17,14 +17,21 @@ def half_deviance(counts, q, p):
     return np.mean(xlogy(g, g / (2 * f)) + xlogy(2 - g, (2 - g) / (2 - 2 * f)))
 
 
-def em(counts, q, p, steps, shrink=0.0):
-    # A locus that does not vary gets no pseudo-counts.
-    shrink = shrink * ((counts > 0).any(axis=0) & np.isin(counts, (0, 1)).any(axis=0))
+def pseudo_counts(pooled, shrink):
+    """Those of the second allele and of the first. A locus that does not vary gets none."""
+    total = 2 * shrink * (np.minimum(pooled, 1 - pooled) > 1.2 * FLOOR)
+    return total * pooled, total * (1 - pooled)
+
+
+def em(counts, q, p, steps, shrink=0.0, pooled=None):
+    if pooled is None:
+        pooled = counts.clip(0).sum(axis=0) / np.maximum(2 * (counts >= 0).sum(axis=0), 1)
+    prior_second, prior_first = pseudo_counts(pooled, shrink)
     for _ in range(steps):
         f = np.clip(q @ p, FLOOR, 1 - FLOOR)
         a = np.where(counts >= 0, counts / f, 0)
         b = np.where(counts >= 0, (2 - counts) / (1 - f), 0)
-        second, first = p * (q.T @ a) + shrink, (1 - p) * (q.T @ b) + shrink
+        second, first = p * (q.T @ a) + prior_second, (1 - p) * (q.T @ b) + prior_first
         q = q * (a @ p.T + b @ (1 - p).T)
         q = q / q.sum(axis=1, keepdims=True)
         p = np.clip(second / (second + first), FLOOR, 1 - FLOOR)
@@ -61,10 +68,10 @@ def log_likelihood_of_triples(triples, q, p):
     return np.log(joint.sum(axis=-1))[has_reads].sum()
 
 
-def em_of_triples(triples, q, p, steps):
+def em_of_triples(triples, q, p, steps, shrink=0.0, pooled=None):
     """Skotte et al. (2013): a step for calls, with expected genotypes in their place."""
     for _ in range(steps):
         joint, has_reads = _joint(triples, q, p)
         expected = joint @ [0, 1, 2] / joint.sum(axis=-1)
-        q, p = em(np.where(has_reads, expected, -1), q, p, 1)
+        q, p = em(np.where(has_reads, expected, -1), q, p, 1, shrink, pooled)
     return q, p

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from admixk.models.sampling import Chains
 from admixk.work.store import Store
 from admixk.workflows import diagnosing
 from comparing import assert_kept, assert_same, plain_files, stored
+from paths import TESTS
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 QUICK = {"starts": 2, "folds": 2, "report": False}
@@ -441,3 +443,14 @@ def test_an_unfinished_folder_opens_without_the_start_that_had_the_frequencies(s
         admixk.sweep(small, [1, 2], starts=2, folds=2, out=tmp_path)
     next(tmp_path.glob("exact/parts/k1.start1.*")).unlink()
     assert list(admixk.load(tmp_path).fits) == [2]
+
+
+def test_stored_folds_that_were_shrunk_otherwise_are_fitted_again(tmp_path):
+    g = replace(admixk.simulate.discrete(14, 60, 2, fst=0.5, admixed=0), name="tiny")
+    old = shutil.copytree(TESTS / "saved/1/undiagnosed", tmp_path / "old")
+    record = json.loads((old / "run.json").read_text("utf-8"))
+    (old / "run.json").write_text(json.dumps(record | {"package_version": admixk.__version__}))
+    stored = admixk.load(old).folds["cv_error"].to_numpy()
+    resumed, fresh = (admixk.sweep(g, [1, 2], starts=1, folds=2, out=out) for out in (old, None))
+    assert resumed.folds["cv_error"].equals(fresh.folds["cv_error"])
+    assert not np.allclose(stored, fresh.folds["cv_error"], atol=1e-3)

@@ -18,6 +18,8 @@ from admixk.work import Deliver, Part, Runner, memory
 Role = Literal["start", "fold"]
 # Two log-likelihoods that are this close could change places when their constant is taken off.
 ROUNDING = 1e-3
+# What a fold's frequencies are shrunk towards. A stored fold that was fitted otherwise is not reused.
+FOLD_PRIOR = "pooled"
 
 
 class Leader(NamedTuple):
@@ -200,7 +202,8 @@ class Fits(_OptimiserStage):
     leaders: dict[int, Leader] = field(default_factory=dict)
 
     def basis(self, task: Job) -> object:
-        return self._basis(task), task.init, task.labelled, task.may_be_rough
+        basis = self._basis(task), task.init, task.labelled, task.may_be_rough
+        return (*basis, FOLD_PRIOR) if task.role == "fold" else basis
 
     def memory(self, shape: memory.Shape, task: Job, threads: int) -> int:
         return _core.bytes_for_run(shape, task.k, self.optimiser.precision, threads)

@@ -152,7 +152,7 @@ def held_out_likelihood(g: Genotypes, result: SweepResult, k: int, threads: int 
     g = qc(g)
     known = find_reference(g, result, k, None)
     found = align(g, known.loci, known.p, known.set_aside, threads)
-    # As in cross-validation, so that an allele that a cluster happened to lack does not rule the score.
+    # Pseudo-counts keep an allele that the fitted individuals happened to lack from ruling the score.
     doubt = SHRINK / (SHRINK + np.nansum(known.q, axis=0)[:, None])
     p = (1 - doubt) * found.p + doubt * even_frequencies(found.g.calls)
     calls, job = projection_job(found.g.calls, p, threads)

@@ -87,6 +87,7 @@ def sweep(
             the frequencies without some, estimates their ancestry from half their blocks, and scores the
             other half.
         shrink: Pseudo-counts per allele in the folds' fits.
+            A locus's alleles share them in proportion to their pooled frequencies.
             Full-data fits get none.
         method: The optimiser.
             It is "newton", or "em" for textbook EM.

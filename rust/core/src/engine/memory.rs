@@ -38,7 +38,7 @@ impl Shape {
         let tiles = self.n_individuals * self.tile_bits() / 8;
         tiles.min(KEPT_TILE_BYTES)
             + 64 * self.n_individuals
-            + (8 + 3 * precision.bytes()) * self.n_frequencies
+            + (8 + 4 * precision.bytes()) * self.n_frequencies
     }
 
     /// One run on this many threads.

@@ -146,11 +146,12 @@ fn update_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, sums: &Matrix<L::T>, p: 
                 for ((p, slopes), ratios) in p.block_mut(block).iter_mut().zip(slopes).zip(ratios) {
                     for at in (0..BLOCK).step_by(L::N) {
                         let (old, b) = (simd.load(&p.0[at..]), simd.load(&ratios.0[at..]));
-                        let shrink = simd.load(&prior.block(block)[0].0[at..]);
+                        let prior_second = simd.load(&prior.block(block)[0].0[at..]);
+                        let prior_first = simd.load(&prior.block(block)[1].0[at..]);
                         let a = simd.add(simd.load(&slopes.0[at..]), b);
-                        let second = simd.mul_add(old, simd.max(a, trace), shrink);
+                        let second = simd.mul_add(old, simd.max(a, trace), prior_second);
                         let first =
-                            simd.mul_add(simd.sub(simd.constant(1.0), old), simd.max(b, trace), shrink);
+                            simd.mul_add(simd.sub(simd.constant(1.0), old), simd.max(b, trace), prior_first);
                         let share =
                             simd.max(simd.div(second, simd.add(second, first)), simd.constant(MIN_FREQUENCY));
                         simd.store(simd.min(share, simd.constant(1.0 - MIN_FREQUENCY)), &mut p.0[at..]);

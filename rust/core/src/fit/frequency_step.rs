@@ -163,16 +163,16 @@ fn step_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, derivatives: Derivatives<L
                     (derivatives.slopes.block(block), derivatives.curvatures.block(block));
                 for (c, own) in coordinates.iter_mut().enumerate() {
                     for at in (0..BLOCK).step_by(L::N) {
-                        let shrink = simd.load(&prior.block(block)[0].0[at..]);
                         let frequency = simd.load(&p[c].0[at..]);
                         let (a, b) = (simd.div(one, frequency), simd.div(one, simd.sub(one, frequency)));
-                        let slope = simd.mul_add(shrink, simd.sub(a, b), simd.load(&slopes[c].0[at..]));
+                        let up = simd.mul(a, simd.load(&prior.block(block)[0].0[at..]));
+                        let down = simd.mul(b, simd.load(&prior.block(block)[1].0[at..]));
+                        let slope = simd.add(simd.sub(up, down), simd.load(&slopes[c].0[at..]));
                         let slope = match derivatives.copies {
                             Some(copies) => stretched(simd, slope, frequency, copies[c]),
                             None => slope,
                         };
-                        let bend =
-                            simd.mul_add(shrink, simd.mul_add(a, a, simd.mul(b, b)), simd.constant(RIDGE));
+                        let bend = simd.mul_add(up, a, simd.mul_add(down, b, simd.constant(RIDGE)));
                         let curvature =
                             simd.add(simd.load(&curvatures[curvature_column(k, c, c)].0[at..]), bend);
                         let (lowest, highest) = bounds(simd, frequency);

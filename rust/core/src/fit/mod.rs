@@ -71,8 +71,8 @@ pub struct Settings {
     /// A fold's run, which needs less precision, has converged when it gains less than this per
     /// individual and free allele frequency. So has a [rough](crate::Job::may_be_rough) start. A source that fits only noise gains about 0.5 on that scale.
     pub fold_tolerance: f64,
-    /// Pseudo-counts per allele and source in a fold's run. Full-data runs get none, nor
-    /// do alleles that the fold's training calls lack.
+    /// Pseudo-counts per allele and source in a fold's run, on average. A locus's alleles share them by
+    /// their frequencies in the fold's training calls. Full-data runs get none.
     pub shrink: f64,
     /// The root of every random stream.
     pub seed: u64,
