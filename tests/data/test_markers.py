@@ -7,6 +7,7 @@ from scipy.special import gammaln, xlogy
 import admixk
 from admixk import Genotypes
 from admixk.data.markers import Markers
+from judged import islands, on_one_contig
 
 
 def simulate(n=60, n_loci=90, seed=0):
@@ -120,8 +121,9 @@ def test_biallelic_polyploids_have_one_column_per_locus():
     np.testing.assert_allclose(fit.p[0], counts.mean(axis=0) / 4, atol=1e-6)
 
 
-def markers_of(counts):
-    return Markers.of(Genotypes.from_array(counts), np.ones(len(counts), bool), 1)
+def markers_of(counts, is_mapped=False):
+    g = Genotypes.from_array(counts)
+    return Markers.of(on_one_contig(g) if is_mapped else g, np.ones(len(counts), bool), 1)
 
 
 def test_markers_remember_their_rows_and_loci():
@@ -136,20 +138,38 @@ def test_markers_remember_their_rows_and_loci():
     ("n", "settings"),
     [(100, {"missing": 0.7}), (12, {}), (90, {"fst": 0.8}), (60, {"ancestral": (0.005, 0.1)})],
 )
-def test_loci_that_chance_or_structure_correlates_are_not_pruned(n, settings):
-    markers = markers_of(admixk.simulate.discrete(n, 6000, 3, **settings).to_array())
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_loci_that_chance_or_structure_correlates_are_not_pruned(n, settings, is_mapped):
+    markers = markers_of(admixk.simulate.discrete(n, 4000, 3, **settings).to_array(), is_mapped)
     assert markers.unlinked().calls.n_loci == markers.calls.n_loci
 
 
-def test_linked_loci_of_distant_species_are_pruned_but_not_to_nothing():
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_linked_loci_of_distant_species_are_pruned_but_not_to_nothing(is_mapped):
     counts = admixk.simulate.discrete(120, 1000, 3, fst=0.8, admixed=0).to_array()
-    markers = markers_of(np.repeat(counts, 3, axis=1))
+    markers = markers_of(np.repeat(counts, 3, axis=1), is_mapped)
     kept = markers.unlinked().loci
-    assert len(kept) < 0.45 * len(markers.loci)
+    # Copies of a fixed difference, or of an allele that a few carry, could as well be independent loci.
+    is_common = (counts == 1).sum(axis=0) >= 15
+    assert is_common[kept // 3].sum() < 0.36 * is_common[markers.loci // 3].sum()
     assert len(set(kept // 3)) > 0.97 * len(set(markers.loci // 3))
 
 
-def test_one_block_of_linked_loci_is_pruned():
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_one_block_of_linked_loci_is_pruned(is_mapped):
     counts = admixk.simulate.discrete(200, 1000, 2, fst=0.05).to_array()
     counts[:, 400:480] = counts[:, [400]]
-    assert markers_of(counts).unlinked().loci.tolist() == [*range(401), *range(480, 1000)]
+    assert markers_of(counts, is_mapped).unlinked().loci.tolist() == [*range(401), *range(480, 1000)]
+
+
+def test_unmapped_loci_are_pruned_however_far_apart_they_lie_in_the_file():
+    counts = islands(np.random.default_rng(0), [60, 60], 500, 0.05)
+    assert markers_of(np.tile(counts, 2)).unlinked().loci.tolist() == list(range(500))
+    assert markers_of(np.tile(counts, 2), is_mapped=True).unlinked().calls.n_loci == 1000
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_panel_keeps_its_diagnostic_loci(is_mapped):
+    neutral = islands(np.random.default_rng(0), [100], 60, 0.01)
+    diagnostic = np.repeat([[0] * 50, [2] * 50], 50, axis=0)
+    assert markers_of(np.hstack([neutral, diagnostic]), is_mapped).unlinked().calls.n_loci == 110

@@ -11,6 +11,7 @@ from admixk.data.called import find_called
 from admixk.data.markers import Markers
 from admixk.judging import assessment
 from admixk.models.pca.covariance import FLAT_PRIOR, Covariance
+from judged import on_one_contig
 
 
 def assess(g):
@@ -127,5 +128,5 @@ def test_the_covariance_equals_a_numpy_twin():
 
 def test_linkage_is_pruned_though_shallow_reads_hide_it():
     dosages = simulate.discrete(400, 300, 1).to_array().repeat(2, axis=1)
-    g = simulate.reads(Genotypes.from_array(dosages), depth=0.7)
+    g = on_one_contig(simulate.reads(Genotypes.from_array(dosages), depth=0.7))
     assert 280 < Markers.of(g, np.ones(400, bool), 1).unlinked().calls.n_loci < 400

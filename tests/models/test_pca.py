@@ -5,11 +5,13 @@ import pytest
 
 import admixk
 from admixk import Genotypes, _core, simulate
-from admixk.data.markers import Markers
+from admixk.data.markers import Markers, in_canonical_order
 from admixk.judging.criteria.eigen import count_significant
 from admixk.models.pca import sample, tracy_widom
 from admixk.models.pca.components import SOURCE, WEAK
 from admixk.models.pca.covariance import Covariance
+from admixk.models.pca.subsample import Judged
+from judged import islands
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -146,7 +148,7 @@ def test_those_left_out_of_a_large_sample_are_projected(monkeypatch, n_individua
     # A linear map from ancestry, learnt on the sample, must also place the others.
     scores, drawn = (
         found.components.drop("individual").to_numpy(),
-        sample.canonical_order(markers_of(g))[:100],
+        in_canonical_order(g, np.ones(n_individuals, bool), 1)[1][:100],
     )
     expected = g.truth.q @ np.linalg.lstsq(g.truth.q[drawn], scores[drawn])[0]
     assert np.delete(scores - expected, drawn, axis=0).std() < 0.3 * scores.std()
@@ -171,3 +173,13 @@ def test_pruning_removes_linkage_but_not_structure():
     assert markers_of(Genotypes.from_array(np.repeat(x, 3, axis=1))).unlinked().calls.n_loci == 200
     apart = markers_of(simulate.discrete(100, 600, 2, fst=0.6, admixed=0))
     assert apart.unlinked().calls.n_loci == apart.calls.n_loci
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_faint_population_of_40_among_5000_is_kept_in_the_sample(seed):
+    x = islands(np.random.default_rng(seed), [2500, 2500, 40], 3000, [0.02, 0.02, 0.015])
+    drawn = sample.draw(*in_canonical_order(Genotypes.from_array(x), np.ones(5040, bool), 1))
+    assert len(drawn.rows) == sample.MAX_INDIVIDUALS
+    # A random sample would hold ten of them, which make no axis.
+    assert (drawn.rows >= 5000).sum() >= 28
+    assert Judged(drawn).axes.count == 2

@@ -30,3 +30,7 @@ def islands(random, sizes, n_loci, fst):
 
 def with_columns(g, **columns):
     return replace(g, individuals=g.individuals.with_columns(pl.Series(n, v) for n, v in columns.items()))
+
+
+def on_one_contig(g):
+    return replace(g, loci=g.loci.with_columns(contig=pl.lit("1"), position=pl.int_range(1, g.n_loci + 1)))

@@ -30,7 +30,7 @@ LOCI = ("locus", "loci")
 # `plink --indep-pairwise 50 ...`.
 LD_WINDOW = 50
 # Stacks names a SNP 12:34:+ or 12_34, and ipyrad loc12_pos34, after RAD locus 12.
-RAD_NAME = r"^(?:loc)?(\d+)[:_](?:pos)?\d+"
+RAD_NAME = r"^(?:loc)?(\d+)[:_](?:pos)?(\d+)"
 # In base pairs. A judgement: RAD loci span hundreds, so SNPs further apart than this lie on a real contig.
 MAX_RAD_LENGTH = 10_000
 

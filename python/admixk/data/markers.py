@@ -3,37 +3,40 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats, Indices, evenly_spaced
-from admixk.data.filters import LD_WINDOW, loci_by_contig
+from admixk.data.filters import LD_WINDOW, RAD_NAME, loci_by_contig
 from admixk.data.genotypes import Genotypes
 from admixk.data.low_depth import information, kept_r2
 
-# A locus is pruned if its squared correlation with a near neighbour is above this. A judgement: it removes
-# strong linkage, and spares the weak correlations that structure causes.
+# Long contigs are hashed at about this many loci in all, to bound the cost.
+HASHED_LOCI = 10_000
+
+# A locus is pruned if its squared correlation with a neighbour is above this. Less would also prune the weak
+# correlations that structure causes, and more would leave blocks of linked loci to make axes.
 LD_R2 = 0.3
+# The share of independent loci that chance may prune. With more, small samples would lose many of their rare
+# alleles. With less, their linkage could not be shown.
+PRUNED_BY_CHANCE = 0.01
+# Linkage is present if this many standard errors more loci are pruned than chance explains. With fewer, the
+# components would often be computed twice for nothing. With more, a short block would be missed.
+MIN_LINKAGE_Z = 3.0
+# Without a map, all pairs of up to this many loci are compared. The time grows with its square.
+MAX_UNMAPPED_LOCI = 5000
 # With this many calls shared by two loci, a correlation at `LD_R2` has a standard error of 0.05, by the
 # usual formula (1 - r^2) / sqrt(n).
 SHARED_CALLS = 200
 # Where most calls are missing, sharing that many takes many individuals. A judgement, to bound the cost.
 MAX_PRUNING_INDIVIDUALS = 1000
-# Pruning works on blocks of this many loci, each by itself and in parallel. A judgement: a block is 50
-# windows long, so few linked pairs lie across two blocks.
+# Long contigs are pruned in parallel, in blocks of this many loci. Few linked pairs lie across two blocks.
 BLOCK_LENGTH = 2500
 
-# A trial first shows whether there is any linkage. It compares sets of neighbouring loci with sets of loci
-# that span the genome. A judgement: the sets are small, so no two distant loci lie in one inversion.
-TRIAL_SET_SIZE = 8
-# A judgement: these hold about 1,000 loci, which show linkage that affects 1% of them.
-MAX_TRIAL_SETS = 128
-# Linkage is present if more neighbours than distant loci are pruned, by this many standard errors. A
-# judgement: the usual three, which chance seldom reaches.
-MIN_LINKAGE_Z = 3.0
-
-# Correlation is then measured within groups of similar individuals. A judgement: only deep splits correlate
-# loci above `LD_R2`, so a few rough groups absorb them.
+# Correlation is measured within groups of similar individuals, which are found at this many loci.
+GROUPING_LOCI = 1000
+# A judgement: only deep splits correlate loci above `LD_R2`, so a few rough groups absorb them.
 MAX_GROUPS = 8
 # A judgement: in smaller groups, the frequencies would be mostly noise.
 MIN_GROUP_SIZE = 10
@@ -50,16 +53,19 @@ def rows_in_order(g: Genotypes) -> Indices:
 
 @dataclass(frozen=True)
 class Markers:
-    """Calls at varying loci, in order of position.
+    """Calls at varying loci, contig by contig and in order of position.
 
-    `rows` and `loci` are the indices of their individuals and loci in the data. Without `loci`, the
-    calls are taken to hold all loci of the data.
+    Attributes:
+        rows, loci: The indices of their individuals and loci in the data. Without `loci`, the calls are taken
+            to hold all loci of the data.
+        contig_numbers: For each locus of the data, its contig. Without them, no locus is mapped.
     """
 
     calls: _core.Calls
     rows: Indices
     threads: int | None
     loci: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    contig_numbers: Indices | None = None
 
     def __post_init__(self) -> None:
         if len(self.loci) == 0:
@@ -67,14 +73,20 @@ class Markers:
 
     @staticmethod
     def of(g: Genotypes, called: NDArray[np.bool_], threads: int | None) -> "Markers":
-        """The markers of the individuals that `called` selects."""
-        return Markers.at(g.calls, rows_in_order(g), called, threads)
+        """The markers of the individuals that `called` selects, with the contigs in the file's order."""
+        markers = Markers.at(g.calls, rows_in_order(g), called, threads)
+        return replace(markers, contig_numbers=_places(g)["contig"].to_numpy().astype(np.intp))
 
     @staticmethod
     def at(calls: _core.Calls, loci: Indices, called: NDArray[np.bool_], threads: int | None) -> "Markers":
-        """As `of`, but from these loci only, in the order given."""
+        """As `of`, but from these loci only, in the order given, and without their map."""
         everybody = Markers(calls.select_loci(loci.tolist()), np.arange(len(called)), threads, loci)
         return everybody.keep(np.flatnonzero(called))
+
+    @property
+    def contigs(self) -> Indices:
+        """A number for each locus's contig. An unmapped locus is a contig of its own."""
+        return self.loci if self.contig_numbers is None else self.contig_numbers[self.loci]
 
     def keep(self, individuals: Indices) -> "Markers":
         """These individuals, at the loci that vary among them. The indices count within these markers."""
@@ -86,7 +98,7 @@ class Markers:
         if varying.n_loci < calls.n_loci:
             _, copies, major_copies = calls.locus_totals(self.threads).T
             loci = loci[major_copies < copies]
-        return Markers(varying, self.rows[individuals], self.threads, loci)
+        return replace(self, calls=varying, rows=self.rows[individuals], loci=loci)
 
     def keep_loci(self, loci: Indices) -> "Markers":
         """These loci. The indices count within these markers, not within the data."""
@@ -106,34 +118,30 @@ class Markers:
         return _principal_components(self.calls, n_axes, self.threads)
 
     def unlinked(self) -> "Markers":
-        """These markers without the loci that are correlated with a near neighbour.
+        """These markers without the loci that are correlated with a neighbour on their contig.
 
-        Structure correlates loci too, however far apart. So nothing is pruned unless neighbours are more
-        correlated than distant loci, and then only correlation within groups of similar individuals counts.
+        Where the contigs are too short to show which loci lie close together, all pairs are compared as well.
         """
         n_loci = self.calls.n_loci
-        # With fewer loci, even those that span the genome would be near neighbours.
-        if n_loci < TRIAL_SET_SIZE**2:
+        starts = np.union1d(0, np.flatnonzero(np.diff(self.contigs)) + 1)
+        # So few loci cannot show the groups, and all that ancestry correlates would pass for linked.
+        if n_loci < 2 * MIN_LOCI_PER_GROUP or len(starts) == n_loci > MAX_UNMAPPED_LOCI:
             return self
-        near_loci, far_loci = _trial_loci(n_loci)
-        individuals = self._individuals_for_pruning(near_loci)
-        near = self._subset(individuals, near_loci)
-        far = self._subset(individuals, far_loci)
-        r2 = LD_R2 * kept_r2(near, self.threads)
-        if not self._shows_linkage(near, far, r2):
-            return self
+        surveyed = evenly_spaced(n_loci, GROUPING_LOCI)
+        individuals = self._individuals_for_pruning(surveyed)
+        calls = self.calls
+        if len(individuals) < len(self.rows):
+            calls = calls.select_individuals(individuals.tolist(), self.threads)
+        r2 = LD_R2 * kept_r2(calls.select_loci(surveyed.tolist()), self.threads)
         # The groups come from pruned loci, so that a block of linked loci cannot define them.
-        pruned = near.select_loci(self._prune(near, BLOCK_LENGTH, r2))
-        groups = _group_individuals(pruned, self.threads)
-        kept = self._prune(self._subset(individuals, np.arange(n_loci)), BLOCK_LENGTH, r2, groups)
-        return self.keep_loci(np.array(kept))
+        ungrouped = _Pruner(calls, r2, [0] * len(individuals), self.threads)
+        survey = calls.select_loci(ungrouped.prune(surveyed, [0], len(surveyed)).tolist())
+        pruner = replace(ungrouped, groups=_group_individuals(survey, self.threads))
 
-    def _shows_linkage(self, near: _core.Calls, far: _core.Calls, r2: float) -> bool:
-        n_near_pruned = near.n_loci - len(self._prune(near, TRIAL_SET_SIZE, r2))
-        n_far_pruned = far.n_loci - len(self._prune(far, TRIAL_SET_SIZE, r2))
-        # The standard error of the difference between two Poisson counts.
-        standard_error = np.sqrt(n_near_pruned + n_far_pruned)
-        return bool(n_near_pruned - n_far_pruned > MIN_LINKAGE_Z * standard_error)
+        kept = pruner.along_contigs(starts)
+        if n_loci < LD_WINDOW * len(starts) and len(kept) <= MAX_UNMAPPED_LOCI:
+            kept = pruner.among_all_pairs(kept)
+        return self.keep_loci(kept) if len(kept) < n_loci else self
 
     def _draw_individuals(self, max_count: int) -> Indices:
         shuffled = np.random.default_rng(0).permutation(len(self.rows))
@@ -147,30 +155,91 @@ class Markers:
         n_needed = round(SHARED_CALLS / call_rate**2)
         return self._draw_individuals(min(n_needed, MAX_PRUNING_INDIVIDUALS))
 
-    def _subset(self, individuals: Indices, loci: Indices) -> _core.Calls:
+
+@dataclass(frozen=True)
+class _Pruner:
+    """Gives the loci to keep: all of them, unless there is more correlation than chance would give.
+
+    Structure correlates loci too, so only correlation within the `groups` of similar individuals counts.
+    """
+
+    calls: _core.Calls
+    r2: float
+    groups: list[int]
+    threads: int | None
+
+    def along_contigs(self, starts: Indices) -> Indices:
+        loci = np.arange(self.calls.n_loci)
+        blocks = np.union1d(starts, loci[::BLOCK_LENGTH]).tolist()
+        # Whatever structure the groups miss correlates random pairs as much as adjacent loci.
+        shuffled = np.random.default_rng(0).permutation(loci)
+        n_adjacent, n_random = (len(loci) - len(self.prune(order, blocks, 2)) for order in (loci, shuffled))
+        is_linked = n_adjacent - n_random > MIN_LINKAGE_Z * np.sqrt(n_adjacent + n_random)
+        return self.prune(loci, blocks, LD_WINDOW) if is_linked else loci
+
+    def among_all_pairs(self, loci: Indices) -> Indices:
+        kept = self.prune(loci, [0], len(loci))
+        n_by_chance = PRUNED_BY_CHANCE * len(loci)
+        is_linked = len(loci) - len(kept) - n_by_chance > MIN_LINKAGE_Z * np.sqrt(n_by_chance)
+        return kept if is_linked else loci
+
+    def prune(self, loci: Indices, starts: list[int], window: int) -> Indices:
         calls = self.calls.select_loci(loci.tolist())
-        if len(individuals) < len(self.rows):
-            return calls.select_individuals(individuals.tolist(), self.threads)
-        return calls
-
-    def _prune(
-        self, calls: _core.Calls, length: int, r2: float, groups: list[int] | None = None
-    ) -> list[int]:
-        """The loci that are kept when each block of `length` loci is pruned by itself."""
-        blocks = [range(first, min(first + length, calls.n_loci)) for first in range(0, calls.n_loci, length)]
-        return calls.prune(blocks, LD_WINDOW, r2, self.threads, groups)
+        limits = (self.r2, PRUNED_BY_CHANCE)
+        return loci[calls.prune_within_groups(starts, window, limits, self.groups, self.threads)]
 
 
-def _trial_loci(n_loci: int) -> tuple[Indices, Indices]:
-    """Sets of neighbouring loci, one after another, and as many sets of loci that span the genome."""
-    spacing = n_loci // TRIAL_SET_SIZE
-    n_sets = min(MAX_TRIAL_SETS, spacing)
-    steps = np.arange(TRIAL_SET_SIZE)
-    near_starts = np.linspace(0, n_loci - TRIAL_SET_SIZE, n_sets).astype(np.intp)
-    far_starts = np.linspace(0, spacing - 1, n_sets).astype(np.intp)
-    near = near_starts[:, None] + steps
-    far = far_starts[:, None] + steps * spacing
-    return near.ravel(), far.ravel()
+def in_canonical_order(
+    g: Genotypes, called: NDArray[np.bool_], threads: int | None
+) -> tuple[Markers, Indices]:
+    """As `Markers.of` with the contigs reordered, and an order of the individuals of those markers.
+
+    Both orders come from hashes of the calls. So they are as good as random, yet the same however the file's
+    rows, contigs and unmapped loci are ordered, and whichever allele is counted.
+    """
+    markers = Markers.of(g, called, threads)
+    places = _places(g)[markers.loci].with_row_index("index").sort("contig", "position", "locus")
+    starts = np.union1d(0, np.flatnonzero(np.diff(places["contig"])) + 1)
+    lengths = np.diff(starts, append=places.height)
+    rank_on_contig = np.arange(places.height) - np.repeat(starts, lengths)
+    is_hashed = rank_on_contig % (1 + places.height // HASHED_LOCI) == 0
+    hashed = markers.calls.select_loci(places["index"].filter(is_hashed).to_list())
+    of_individuals, of_hashed = _core.fingerprints(hashed, threads)
+
+    # Names only settle the order of contigs, or of individuals, whose calls are the same.
+    of_loci = np.zeros(places.height, np.uint64)
+    of_loci[is_hashed] = of_hashed
+    contigs = (
+        places.with_columns(hash=of_loci)
+        .group_by("contig")
+        .agg("index", pl.col("hash").sum(), pl.col("locus").first())
+    )
+    loci = contigs.sort("hash", "locus", "contig")["index"].explode().to_numpy().astype(np.intp)
+    sheet = g.individuals[markers.rows]
+    labels = [name for name in ("population", "longitude", "latitude") if name in sheet]
+    # By its length first, ind9 comes before ind10.
+    ids = [pl.col("individual").str.len_chars(), pl.col("individual")]
+    order = sheet.select(pl.arg_sort_by([pl.Series(of_individuals), *labels, *ids]))
+    return markers.keep_loci(loci), order.to_series().to_numpy().astype(np.intp)
+
+
+def _places(g: Genotypes) -> pl.DataFrame:
+    """Each `locus`, its `position` and a number for its `contig`. An unmapped locus has its own contig."""
+    places = g.loci.select("locus", "contig", "position")
+    # PLINK writes an unknown position as 0.
+    is_placed = (pl.col("position") > 0).fill_null(False)
+    if not places.select(is_placed.any()).item():
+        from_names = places["locus"].str.extract_groups(RAD_NAME).struct.unnest()
+        if not from_names["1"].has_nulls():
+            places = places.with_columns(
+                contig=from_names["1"], position=from_names["2"].cast(pl.Int64, strict=False)
+            )
+            is_placed = pl.lit(True)
+    row = pl.int_range(pl.len())
+    first_of_contig = pl.col("row").min().over("contig", "is_placed")
+    return places.with_columns(row=row, is_placed=is_placed).select(
+        "locus", "position", contig=pl.when("is_placed").then(first_of_contig).otherwise("row")
+    )
 
 
 def _principal_components(calls: _core.Calls, n_axes: int, threads: int | None) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes
-from admixk.data.markers import Markers
+from admixk.data.markers import Markers, in_canonical_order
 from admixk.judging.answer import answering, distance, reading
 from admixk.judging.answer.matches import find_matches
 from admixk.judging.answer.reading import Reading
@@ -79,9 +79,8 @@ def assess(
     g: Genotypes, called: NDArray[np.bool_], *, screen: bool, find_relatives: bool, threads: int
 ) -> Assessment:
     """Screen the genotypes if asked to, and judge what is left. The screen always looks for relatives."""
-    whole = Markers.of(g, called, threads)
+    whole, order = in_canonical_order(g, called, threads)
     ids = g.individuals["individual"]
-    order = sample.canonical_order(whole)
     kin = families.find(whole, order, ids) if screen or find_relatives else Families.none()
     # Relatives that were found are never judged, even where they are fitted.
     unrelated = order[~np.isin(whole.rows[order], kin.rows)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use admixk_core::{Error, Genotypes, bed, close_pairs, prune};
+use admixk_core::{Error, Genotypes, bed, close_pairs, prune, prune_within_groups};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -140,7 +140,6 @@ impl Calls {
         worker::run_on(py, &self.0, Some(1), |monitor| self.0.ploidy_counts(monitor))
     }
 
-    #[pyo3(signature = (contigs, window, threshold, threads, groups=None))]
     fn prune(
         &self,
         py: Python<'_>,
@@ -148,16 +147,26 @@ impl Calls {
         window: usize,
         threshold: f64,
         threads: Option<usize>,
-        groups: Option<Vec<usize>>,
     ) -> PyResult<Vec<usize>> {
-        let (n, groups) = (self.0.n_individuals(), groups.as_deref());
-        require(
-            groups.is_none_or(|groups| groups.len() == n && groups.iter().all(|&group| group < n)),
-            "each individual needs a group",
-        )?;
         require(contigs.iter().flatten().all(|&locus| locus < self.0.n_loci()), "no such locus")?;
+        worker::run_on(py, &self.0, threads, |monitor| prune(&self.0, &contigs, window, threshold, monitor))
+    }
+
+    /// `limits` are those of the squared correlation, and of the share of loci that chance prunes.
+    fn prune_within_groups(
+        &self,
+        py: Python<'_>,
+        starts: Vec<usize>,
+        window: usize,
+        limits: (f64, f64),
+        groups: Vec<usize>,
+        threads: Option<usize>,
+    ) -> PyResult<Vec<usize>> {
+        let n = self.0.n_individuals();
+        require(groups.len() == n && groups.iter().all(|&group| group < n), "each individual needs a group")?;
+        require(starts.iter().all(|&locus| locus < self.0.n_loci()), "no such locus")?;
         worker::run_on(py, &self.0, threads, |monitor| {
-            prune(&self.0, &contigs, window, threshold, groups, monitor)
+            prune_within_groups(&self.0, &starts, window, limits, &groups, monitor)
         })
     }
 

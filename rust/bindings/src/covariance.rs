@@ -39,14 +39,17 @@ fn loadings<'py>(
     Ok((table(py, &loadings), frequencies.into_pyarray(py)))
 }
 
-/// A hash of each individual's calls, which puts individuals in an order that is not the file's.
+type Hashes<'py> = Bound<'py, PyArray1<u64>>;
+
+/// A hash of each individual's calls and of each locus's, which put them in an order that is not the file's.
 #[pyfunction]
 fn fingerprints<'py>(
     py: Python<'py>,
     calls: &Calls,
     threads: Option<usize>,
-) -> PyResult<Bound<'py, PyArray1<u64>>> {
-    Ok(worker::run_on(py, &calls.0, threads, |monitor| calls.0.fingerprints(monitor))?.into_pyarray(py))
+) -> PyResult<(Hashes<'py>, Hashes<'py>)> {
+    let found = worker::run_on(py, &calls.0, threads, |monitor| calls.0.fingerprints(monitor))?;
+    Ok((found.individuals.into_pyarray(py), found.loci.into_pyarray(py)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -41,8 +41,8 @@ pub use nalgebra::DMatrix;
 pub use rayon::ThreadPool;
 pub use simd::{Isa, Precision};
 pub use stats::{
-    AlleleSharing, GroupCalls, GroupCounts, GroupDistances, Grouped, Heterozygosity, LocusTotals,
-    MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums, close_pairs, eigenpairs,
-    prune,
+    AlleleSharing, Fingerprints, GroupCalls, GroupCounts, GroupDistances, Grouped, Heterozygosity,
+    LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums,
+    close_pairs, eigenpairs, prune, prune_within_groups,
 };
 pub use stats::{Estimator, Matched, Misfit, Mixtures, Sources};

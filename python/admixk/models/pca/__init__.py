@@ -5,7 +5,7 @@ from admixk.arguments import check_threads, whole_number
 from admixk.data.called import find_called
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes
-from admixk.data.markers import Markers
+from admixk.data.markers import in_canonical_order
 from admixk.models.blas import one_blas_thread
 from admixk.models.pca import held_out, sample
 from admixk.models.pca.axes import MAX_AXES, find_axes
@@ -22,10 +22,10 @@ def pca(g: Genotypes, n_axes: int = N_AXES, *, threads: int | None = None) -> Sp
     threads = check_threads(threads)
     n_axes = whole_number("n_axes", n_axes, 1, _core.MAX_K)
     g = qc(g)
-    whole = Markers.of(g, find_called(g, threads), threads)
+    whole, order = in_canonical_order(g, find_called(g, threads), threads)
     ids = g.individuals["individual"]
     with one_blas_thread():
-        judged = Judged(sample.draw(whole, sample.canonical_order(whole))).unlinked
+        judged = Judged(sample.draw(whole, order)).unlinked
         if not judged.varies:
             return Spectrum.empty(ids)
         axes = find_axes(judged.covariance, max(n_axes, MAX_AXES))

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
 
@@ -16,12 +15,12 @@ from admixk.data.markers import Markers
 MAX_INDIVIDUALS = 1200
 # A judgement, which bounds the time that computing the covariance takes.
 MAX_LOCI = 100_000
-# A quick survey of all individuals uses this many loci, rough principal axes, and rounds of power iteration.
-# They are judgements: enough to tell individuals apart, and to show any small group that could take a
-# cluster.
+# A quick survey of all individuals uses this many loci and principal axes. They bound its cost.
 SURVEY_LOCI = 10_000
 SURVEY_AXES = 20
-SURVEY_ROUNDS = 4
+# Its passes over the calls. With 4, half or more of a group of 40 among 5,000 went unseen. Beyond 8, its
+# scores hardly changed.
+SURVEY_ROUNDS = 8
 # A score is outlying from this many standard deviations. Normal scores hardly ever lie so far out, and those
 # of a distinct group of under 5% of the sample do.
 MIN_OUTLYING_SCORE = 4.5
@@ -38,12 +37,6 @@ def thinned(markers: Markers, n_loci: int) -> Markers:
 def at_loci(markers: Markers, loci: Indices) -> Markers:
     """At those of its loci that are among `loci`, which count among all those of the data."""
     return markers.keep_loci(np.flatnonzero(np.isin(markers.loci, loci)))
-
-
-def canonical_order(markers: Markers) -> Indices:
-    """Positions by a hash of the calls, which is a random order that shuffling the rows does not change."""
-    hashes = _core.fingerprints(thinned(markers, SURVEY_LOCI).calls, markers.threads)
-    return np.argsort(hashes, kind="stable")
 
 
 def take(markers: Markers, positions: Indices) -> Markers:
@@ -73,7 +66,7 @@ def choose(markers: Markers, candidates: Indices) -> Indices:
     if len(candidates) <= MAX_INDIVIDUALS:
         return candidates
     is_chosen = np.zeros(len(candidates), bool)
-    for scores in _rough_scores(survey, candidates).T:
+    for scores in _rough_scores(take(survey, candidates)).T:
         outlying = np.flatnonzero(np.abs(scores) > MIN_OUTLYING_SCORE)
         is_chosen[outlying[:MAX_OUTLYING_PER_AXIS]] = True
     n_wanted = MAX_INDIVIDUALS - is_chosen.sum()
@@ -81,13 +74,25 @@ def choose(markers: Markers, candidates: Indices) -> Indices:
     return candidates[np.flatnonzero(is_chosen)]
 
 
-def _rough_scores(survey: Markers, candidates: Indices) -> Floats:
-    """Candidates x axes, in standard deviations. Power iteration takes time that is linear in individuals."""
-    vectors = np.random.default_rng(0).standard_normal((len(candidates), SURVEY_AXES))
-    weights = np.zeros((len(survey.rows), SURVEY_AXES))
+def _rough_scores(survey: Markers) -> Floats:
+    """Individuals x axes, in standard deviations, in time that is linear in the individuals.
+
+    A small group's axis can be barely stronger than noise. Power iteration would need dozens of passes to
+    tell them apart, so this takes the best vectors in the span of all its rounds (a block Krylov method).
+    """
+    n = len(survey.rows)
+    block = np.random.default_rng(0).standard_normal((n, SURVEY_AXES))
+    basis = np.empty((n, 0))
+    images = []
     for _ in range(SURVEY_ROUNDS):
-        weights[candidates] = vectors
-        products = survey.calls.gram_times(weights, survey.threads)[candidates]
-        vectors = np.linalg.qr(products).Q
-    scores: Floats = vectors * np.sqrt(len(candidates))
+        # Once leaves some of the earlier rounds behind, by rounding.
+        for _ in range(2):
+            block = np.linalg.qr(block - basis @ (basis.T @ block)).Q
+        basis = np.hstack([basis, block])
+        block = survey.calls.gram_times(block, survey.threads)
+        images.append(block)
+    values, mixtures = np.linalg.eigh(np.hstack([basis.T @ image for image in images]))
+    # Few loci have fewer axes than are sought.
+    leading = np.flatnonzero(values > 1e-4 * values[-1])[-SURVEY_AXES:]
+    scores: Floats = basis @ mixtures[:, leading] * np.sqrt(n)
     return scores

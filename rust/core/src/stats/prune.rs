@@ -13,49 +13,102 @@ use crate::{Monitor, Result};
 /// this once in 5,000 pairs, which is once in 100 windows of 50 loci.
 const MIN_CHI_SQUARED: f64 = 13.8;
 
+/// This many evenly spaced loci stand for the whole genome.
+const N_PROBES: usize = 64;
+/// A locus that is correlated with more than this share of the genome follows ancestry. With less, a large
+/// inversion would pass for ancestry. With more, a panel's diagnostic loci would be pruned to one.
+const MAX_LINKED_SHARE: f64 = 0.2;
+
 /// The loci to keep, on the current rayon pool. Each of `contigs` lists loci in order of position.
 ///
 /// A locus is kept unless its squared correlation with one of the last `window - 1` kept loci
 /// exceeds both `threshold` and what chance gives. So no two kept loci within `window` of each other
 /// do, whether the distance is counted before or after pruning. A correlation is over the individuals
-/// called at both loci, between their shares of each locus's commonest allele. With `groups`, which
-/// number each individual's group from 0, it is the correlation within groups.
+/// called at both loci, between their shares of each locus's commonest allele.
 pub fn prune(
     genotypes: &Genotypes,
     contigs: &[Vec<usize>],
     window: usize,
     threshold: f64,
-    groups: Option<&[usize]>,
     monitor: &Monitor,
 ) -> Result<Vec<usize>> {
     let isa = Isa::chosen()?;
-    let n_groups = groups.and_then(|groups| groups.iter().max()).map_or(1, |last| last + 1);
-    let prune_contig = |loci: &Vec<usize>| {
-        with_lanes!(isa, Precision::Single, |simd| {
-            let (mut kept, mut recent) = (Vec::new(), VecDeque::new());
-            for &locus in loci {
-                monitor.check()?;
-                let mut shares = Shares::of(genotypes, locus);
-                if let Some(groups) = groups {
-                    shares.centre_within(groups, n_groups);
-                }
-                let is_linked = |earlier| {
-                    let (r2, shared) = r_squared(simd, earlier, &shares);
-                    r2 > threshold && r2 * (shared - n_groups as f64) > MIN_CHI_SQUARED
-                };
-                // The nearest locus is the likeliest to be linked.
-                if !recent.iter().rev().any(is_linked) {
-                    kept.push(locus);
-                    recent.push_back(shares);
-                    if recent.len() >= window {
-                        recent.pop_front();
-                    }
-                }
+    with_lanes!(isa, Precision::Single, |simd| {
+        let is_linked = |shares: &_, recent: &VecDeque<_>| {
+            // The nearest locus is the likeliest to be linked.
+            recent.iter().rev().any(|earlier| {
+                let (r2, shared) = r_squared(simd, earlier, shares);
+                r2 > threshold && r2 * (shared - 1.0) > MIN_CHI_SQUARED
+            })
+        };
+        let of_contig = |loci: &Vec<usize>| {
+            scan(loci.iter().copied(), window, |locus| Shares::of(genotypes, locus), is_linked, monitor)
+        };
+        Ok(contigs.par_iter().map(of_contig).collect::<Result<Vec<_>>>()?.concat())
+    })
+}
+
+/// As [`prune`], but sparing the loci that ancestry correlates, and fit for a window of any width.
+///
+/// A contig runs from one of `starts` to the next. Correlation is measured within `groups`, which number each
+/// individual's group from 0. Of independent loci, at most about the share `by_chance` is pruned.
+pub fn prune_within_groups(
+    genotypes: &Genotypes,
+    starts: &[usize],
+    window: usize,
+    (threshold, by_chance): (f64, f64),
+    groups: &[usize],
+    monitor: &Monitor,
+) -> Result<Vec<usize>> {
+    let n_loci = genotypes.n_loci();
+    let n_groups = groups.iter().max().map_or(1, |last| last + 1);
+    let isa = Isa::chosen()?;
+    with_lanes!(isa, Precision::Single, |simd| {
+        let read = |locus| Residuals::of(Shares::of(genotypes, locus), groups, n_groups);
+        let probes: Vec<_> = (0..n_loci).step_by(n_loci.div_ceil(N_PROBES).max(1)).map(read).collect();
+        let is_correlated =
+            |a: &Residuals<_>, b: &Residuals<_>| r_squared(simd, &a.shares, &b.shares).0 > threshold;
+        let is_linked = |own: &Residuals<_>, recent: &VecDeque<Residuals<_>>| {
+            // At these levels, a tail holds about a fifth of what Chernoff's bound allows.
+            let least = (recent.len() as f64 / (5.0 * by_chance)).ln();
+            let is_partner = |other| own.covaries(simd, other, least) && is_correlated(own, other);
+            let n_distant = || probes.iter().filter(|probe| is_correlated(own, probe)).count();
+            recent.iter().rev().any(is_partner)
+                && n_distant() as f64 <= MAX_LINKED_SHARE * probes.len() as f64
+        };
+        let of_contig = |(contig, &start): (usize, &usize)| {
+            let end = starts.get(contig + 1).copied().unwrap_or(n_loci);
+            if end == start + 1 {
+                Ok(vec![start])
+            } else {
+                scan(start..end, window, read, is_linked, monitor)
             }
-            Ok(kept)
-        })
-    };
-    Ok(contigs.par_iter().map(prune_contig).collect::<Result<Vec<_>>>()?.concat())
+        };
+        Ok(starts.par_iter().enumerate().map(of_contig).collect::<Result<Vec<_>>>()?.concat())
+    })
+}
+
+/// The loci that are not linked to any of the last `window - 1` that were kept.
+fn scan<S>(
+    loci: impl Iterator<Item = usize>,
+    window: usize,
+    read: impl Fn(usize) -> S,
+    is_linked: impl Fn(&S, &VecDeque<S>) -> bool,
+    monitor: &Monitor,
+) -> Result<Vec<usize>> {
+    let (mut kept, mut recent) = (Vec::new(), VecDeque::new());
+    for locus in loci {
+        monitor.check()?;
+        let own = read(locus);
+        if !is_linked(&own, &recent) {
+            kept.push(locus);
+            recent.push_back(own);
+            if recent.len() >= window {
+                recent.pop_front();
+            }
+        }
+    }
+    Ok(kept)
 }
 
 /// Per individual, padded with zeros to whole vectors: the share that is not the commonest allele, and 1 if called.
@@ -77,19 +130,78 @@ impl<T: Real> Shares<T> {
         }
         Self { values, called: ploidies.iter().map(|ploidy| ploidy.min(one)).collect() }
     }
+}
 
-    /// Takes from each share the mean of its group.
-    fn centre_within(&mut self, groups: &[usize], n_groups: usize) {
-        let mut totals = vec![(0.0, 0.0); n_groups];
-        for ((value, called), &group) in self.values.iter().zip(&self.called).zip(groups) {
-            totals[group].0 += value.wide();
-            totals[group].1 += called.wide();
+/// A locus's shares, less the mean of each individual's group.
+struct Residuals<T> {
+    shares: Shares<T>,
+    groups: Vec<Moments>,
+    /// The sum of all squares.
+    spread: f64,
+}
+
+/// Sums over a group's called individuals.
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    count: f64,
+    squares: f64,
+    cubes: f64,
+}
+
+impl<T: Real> Residuals<T> {
+    fn of(mut shares: Shares<T>, labels: &[usize], n_groups: usize) -> Self {
+        let (mut groups, mut means) = (vec![Moments::default(); n_groups], vec![0.0; n_groups]);
+        for ((value, called), &group) in shares.values.iter().zip(&shares.called).zip(labels) {
+            means[group] += value.wide();
+            groups[group].count += called.wide();
         }
-        let means: Vec<T> = totals.iter().map(|&(sum, count)| T::of(sum / f64::max(count, 1.0))).collect();
-        for ((value, &called), &group) in self.values.iter_mut().zip(&self.called).zip(groups) {
-            *value -= called * means[group];
+        means.iter_mut().zip(&groups).for_each(|(mean, group)| *mean /= group.count.max(1.0));
+        for ((value, &called), &group) in shares.values.iter_mut().zip(&shares.called).zip(labels) {
+            *value -= called * T::of(means[group]);
+            groups[group].squares += value.wide().powi(2);
+            groups[group].cubes += value.wide().powi(3);
         }
+        let spread = groups.iter().map(|group| group.squares).sum();
+        Self { shares, groups, spread }
     }
+
+    /// Whether Chernoff's bound on the chance of so large a covariance is under `exp(-least)`.
+    ///
+    /// Rare alleles often meet in one individual by chance, so the covariance is far from normal. It is taken
+    /// as a Poisson count, with the variance and skew that shuffling within groups would give it.
+    fn covaries<L: Lanes<T = T>>(&self, simd: L, other: &Self, least: f64) -> bool {
+        let sum = dot(simd, &self.shares.values, &other.shares.values);
+        // Nearly all pairs fail this quicker test, which asks half as much of a normal covariance.
+        if sum * sum <= least * self.spread * other.spread / self.shares.values.len() as f64 {
+            return false;
+        }
+        let (mut variance, mut third_moment, mut most_shared) = (0.0, 0.0, 0.0);
+        for (a, b) in self.groups.iter().zip(&other.groups) {
+            let freedom = (a.count.max(b.count) - 1.0).max(1.0);
+            variance += a.squares * b.squares / freedom;
+            third_moment += a.cubes * b.cubes / freedom;
+            most_shared += a.count.min(b.count);
+        }
+        // Both are less where the two loci lack calls in different individuals.
+        let overlap = dot(simd, &self.shares.called, &other.shares.called) / most_shared;
+        // The size of each event of the count. As it shrinks, the count becomes normal.
+        let step = (sum.signum() * third_moment / variance).max(1e-4);
+        let (expected, excess) = (overlap * variance / step.powi(2), sum.abs() / step);
+        (expected + excess) * (excess / expected).ln_1p() - excess > least
+    }
+}
+
+fn dot<L: Lanes>(simd: L, a: &[L::T], b: &[L::T]) -> f64 {
+    simd.run(
+        #[inline(always)]
+        || {
+            let mut sum = simd.constant(0.0);
+            for (a, b) in a.chunks_exact(L::N).zip(b.chunks_exact(L::N)) {
+                sum = simd.mul_add(simd.load(a), simd.load(b), sum);
+            }
+            simd.sum(sum).wide()
+        },
+    )
 }
 
 /// The squared correlation, and the number of individuals called at both loci. The first is zero if

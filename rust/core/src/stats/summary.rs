@@ -1,7 +1,7 @@
 //! Facts about genotypes that need no model: missingness, allele counts and a checksum.
 
 use rayon::prelude::*;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::data::Genotypes;
 use crate::data::genotypes::{Calls, SnpRows, code_at, ploidies};
@@ -85,23 +85,6 @@ impl Genotypes {
             }
         }
         Ok(histogram)
-    }
-
-    /// A hash of each individual's calls. Individuals with the same calls have the same hash.
-    pub fn fingerprints(&self, monitor: &Monitor) -> Result<Vec<u64>> {
-        /// FNV-1a's, for 64 bits.
-        const PRIME: u64 = 0x0100_0000_01b3;
-        let n = self.n_individuals();
-        let mut hashes = vec![PRIME; n];
-        for locus in 0..self.n_loci() {
-            monitor.check()?;
-            for row in self.allele_counts(locus).chunks(n) {
-                for (hash, &count) in hashes.iter_mut().zip(row) {
-                    *hash = (*hash ^ u64::from(count)).wrapping_mul(PRIME);
-                }
-            }
-        }
-        Ok(hashes.iter().map(|hash| xxh3_64(&hash.to_le_bytes())).collect())
     }
 
     /// A 128-bit XXH3 hash of the calls, which does not depend on the file that they came from.
