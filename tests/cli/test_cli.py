@@ -13,9 +13,9 @@ def test_simulate_then_sweep(cli, tmp_path):
     status, out, err = cli("sweep", tmp_path / "s.bed", "-k", "1-4", "-o", tmp_path / "out")
     assert status == 0
     assert "Recommended K = 3" in out
-    assert all(
-        word in out for word in ("CV error", "Evanno's ΔK", "elbow", "AIC", "BIC", "Verdict: clusters.")
-    )
+    assert all(word in out for word in ("CV error", "ΔK", "elbow", "AIC", "BIC", "Verdict: clusters."))
+    # Both of its rows say that the runs agree, so it is not among the picks.
+    assert out.count("runs agree") == 2 and "Evanno's ΔK" not in out
     assert "40/40 runs" in err
     assert admixk.load(tmp_path / "out").recommended_k == 3
 
@@ -31,7 +31,7 @@ def test_the_answer_and_then_the_report_end_the_output_in_any_locale(bed, tmp_pa
         check=True,
     ).stdout.decode("ascii")
     before, ending = printed.rsplit("\n\n", 1)
-    assert "Evanno's delta K" in before
+    assert "delta K" in before
     assert ending.startswith("Recommended K = 2.")
     assert len(ending.splitlines()) <= 15
     assert ending.splitlines()[-1] == f"Saved in out. The report is {Path('out', 'report.html')}"

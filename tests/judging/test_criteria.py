@@ -43,8 +43,15 @@ def test_delta_k_is_null_with_a_reason_when_starts_agree():
 
 
 def test_the_floor_keeps_rounding_noise_from_choosing_k():
-    starts = {1: [-900] * 2, 2: [-400, -400.01], 3: [-390, -390 + 1e-9], 4: [-381] * 2}
+    starts = {1: [-900] * 2, 2: [-400, -400.01], 3: [-390, -390 + 1e-9], 4: [-381, -383], 5: [-375] * 2}
     assert criteria(starts)[1]["delta_k"][0] == 2
+
+
+def test_delta_k_picks_nothing_if_it_has_no_value_at_any_k():
+    table, choices = criteria({1: [-900] * 2, 2: [-400, -400.01], 3: [-390] * 2, 4: [-381, -389]})
+    assert table["delta_k"].is_null().all()
+    assert (choices["delta_k"][0], choices["elbow"][0]) == (None, 2)
+    assert "agree" in choices["delta_k"][1]
 
 
 def test_gaps_in_k_and_single_starts_give_nulls():

@@ -7,6 +7,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from inspect import signature
 from io import BytesIO
 
 import numpy as np
@@ -303,7 +304,13 @@ def test_the_methods_follow_the_settings(three, plain):
     g = admixk.qc(three, min_maf=0.2)
     text, usual = paragraph(admixk.sweep(g, [1, 3], **QUICK | chosen)), paragraph(plain)
     for phrase in (
-        *(f"36 individuals at {g.n_loci} loci", "min maf (0.2)", "EM algorithm", "K = 1 and 3", "seed 77"),
+        *(
+            f"36 individuals at {g.n_loci} loci",
+            "frequency of at least 0.2",
+            "EM algorithm",
+            "K = 1 and 3",
+            "seed 77",
+        ),
         *("best of 2 starts", "3-fold cross-validation hid single genotypes", "0.25 pseudo-counts"),
         *("stopped at 5 iterations", "4 bootstrap samples", "0.05 level", "2 chains of 44 sweeps"),
         *("correlated frequencies", "coefficient for each cluster", "grouped into modes"),
@@ -313,6 +320,29 @@ def test_the_methods_follow_the_settings(three, plain):
     for phrase in ("block Newton", "K = 1 to 4", "from one start", "K = 3 is one more", "values of K"):
         assert phrase in usual
     assert usual in html.unescape(plain.report())
+
+
+def test_the_methods_name_pruning_only_where_loci_were_pruned():
+    x = admixk.simulate.discrete(100, 150, 2, fst=0.1, ancestral=(0.3, 0.7)).to_array()
+    assert "prun" not in paragraph(admixk.sweep(admixk.Genotypes.from_array(x), 2, screen=False, **QUICK))
+    doubled = admixk.sweep(admixk.Genotypes.from_array(x.repeat(2, axis=1)), 2, screen=False, **QUICK)
+    assert "150 loci (after LD pruning removed 150)" in paragraph(doubled)
+
+
+def test_the_methods_put_every_filter_in_words(three):
+    no_filters = {"g", "keep_failed", "ld_window", "threads"}
+    assert set(methods.FILTERS) == set(signature(admixk.qc).parameters) - no_filters | {"failed_filter"}
+    tags = three.loci.with_columns(
+        locus=pl.format("{}_{}", pl.int_range(pl.len()) // 2, pl.int_range(pl.len()))
+    )
+    g = admixk.qc(replace(three, loci=tags.with_columns(position=1)), one_per_rad_locus=True)
+    assert "after these filters: one SNP per RAD locus." in paragraph(admixk.sweep(g, 2, **QUICK))
+
+
+def test_the_methods_give_the_floor_under_delta_k(three):
+    result = admixk.sweep(three, [2, 3, 4, 5, 6], **QUICK | {"starts": 3})
+    assert result.criteria["delta_k"].count()
+    assert "SD floored at 0.1" in paragraph(result)
 
 
 def test_the_methods_claim_no_matching_or_tests_that_were_not_done(three, plain):

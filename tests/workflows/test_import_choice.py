@@ -52,3 +52,16 @@ def test_a_direct_criterion_names_the_gap_beside_its_pick(tmp_path):
 def test_one_cv_error_is_no_comparison(tmp_path):
     files = {"2.log": admixture(2, -9, 0.5), "3.log": admixture(3, -8)}
     assert import_runs(write(tmp_path, files)).recommended_k is None
+
+
+@pytest.mark.parametrize(
+    ("spread", "criterion", "words"), [(0, "elbow", "no value"), (1, "delta_k", "peaks")]
+)
+def test_delta_k_is_named_only_where_it_has_a_value(tmp_path, spread, criterion, words):
+    files = {
+        f"{k}.{r}.log": admixture(k, RISES_TO_3[k] + r * spread, None) for k in range(1, 6) for r in (0, 1)
+    }
+    result = import_runs(write(tmp_path, {name: text.replace("43", name[2]) for name, text in files.items()}))
+    assert result.choices.drop_nulls("k").select("criterion", "k").rows() == [(criterion, 3)]
+    assert result.recommended_k == 3 and words in result.recommendation
+    assert ("SD floored at 0.1" in result.report()) == (criterion == "delta_k")

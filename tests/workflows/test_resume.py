@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +19,6 @@ from admixk.models.sampling import Chains
 from admixk.work.store import Store
 from admixk.workflows import diagnosing
 from comparing import assert_kept, assert_same, plain_files, stored
-from paths import TESTS
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 QUICK = {"starts": 2, "folds": 2, "report": False}
@@ -445,12 +443,12 @@ def test_an_unfinished_folder_opens_without_the_start_that_had_the_frequencies(s
     assert list(admixk.load(tmp_path).fits) == [2]
 
 
-def test_stored_folds_that_were_shrunk_otherwise_are_fitted_again(tmp_path):
-    g = replace(admixk.simulate.discrete(14, 60, 2, fst=0.5, admixed=0), name="tiny")
-    old = shutil.copytree(TESTS / "saved/1/undiagnosed", tmp_path / "old")
-    record = json.loads((old / "run.json").read_text("utf-8"))
-    (old / "run.json").write_text(json.dumps(record | {"package_version": admixk.__version__}))
-    stored = admixk.load(old).folds["cv_error"].to_numpy()
-    resumed, fresh = (admixk.sweep(g, [1, 2], starts=1, folds=2, out=out) for out in (old, None))
-    assert resumed.folds["cv_error"].equals(fresh.folds["cv_error"])
-    assert not np.allclose(stored, fresh.folds["cv_error"], atol=1e-3)
+def test_folds_that_were_stored_under_another_prior_are_fitted_again(small, tmp_path, monkeypatch):
+    def parts():
+        admixk.sweep(small, [2], starts=1, folds=2, out=tmp_path, report=False)
+        return {path.name for path in tmp_path.glob("exact/parts/k2.*")}
+
+    with monkeypatch.context() as patch:
+        patch.setattr("admixk.models.runs.FOLD_PRIOR", "even")
+        earlier = parts()
+    assert sorted(name.split(".")[1] for name in parts() - earlier) == ["fold1", "fold2"]

@@ -335,3 +335,18 @@ def test_a_model_that_cannot_be_sampled_is_not_claimed():
     result = admixk.sweep(Genotypes.from_array(counts, ploidy=4), 2, inbreeding=True, **QUICK | CHAINS)
     assert result.shown_model == "maximum_likelihood"
     assert "not of the sampler's model" in result.notes[-1]
+
+
+def test_the_log_gives_the_size_of_the_data_that_its_likelihood_is_of(tmp_path):
+    x = admixk.simulate.discrete(40, 500, 2, fst=0.2).to_array()
+    for name, counts in (("clean", x), ("copied", np.vstack([x, x[:3]]))):
+        admixk.sweep(Genotypes.from_array(counts), 2, starts=1, folds=0, out=tmp_path / name, report=False)
+    clean, copied = ((tmp_path / name / "log2.out").read_text().splitlines() for name in ("clean", "copied"))
+    assert "Size of G: 40x500" in clean
+    assert copied[: len(clean)] == clean
+    assert copied[-1] == "Size of Q and P: 43x500"
+    # The log still pairs with its .Q file, which has a row for everybody.
+    imported = admixk.import_runs([*(tmp_path / "copied").glob("*.Q"), tmp_path / "copied/log2.out"])
+    assert imported.runs.height == 1
+    assert imported.fit(2).q.shape == (43, 2)
+    assert imported.runs["log_likelihood"].is_not_null().all()

@@ -59,6 +59,7 @@ class Markers:
         rows, loci: The indices of their individuals and loci in the data. Without `loci`, the calls are taken
             to hold all loci of the data.
         contig_numbers: For each locus of the data, its contig. Without them, no locus is mapped.
+        n_pruned: The loci that `unlinked` removed.
     """
 
     calls: _core.Calls
@@ -66,6 +67,7 @@ class Markers:
     threads: int | None
     loci: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     contig_numbers: Indices | None = None
+    n_pruned: int = 0
 
     def __post_init__(self) -> None:
         if len(self.loci) == 0:
@@ -141,7 +143,7 @@ class Markers:
         kept = pruner.along_contigs(starts)
         if n_loci < LD_WINDOW * len(starts) and len(kept) <= MAX_UNMAPPED_LOCI:
             kept = pruner.among_all_pairs(kept)
-        return self.keep_loci(kept) if len(kept) < n_loci else self
+        return replace(self.keep_loci(kept), n_pruned=self.n_pruned + n_loci - len(kept))
 
     def _draw_individuals(self, max_count: int) -> Indices:
         shuffled = np.random.default_rng(0).permutation(len(self.rows))

@@ -182,4 +182,4 @@ class RunsAgree(NamedTuple):
 
     def sentence(self) -> str:
         ks = listing(self.ks)
-        return f"The runs at K = {ks} agree, so delta K is undefined. It was ranked with their SD floored."
+        return f"The runs at K = {ks} agree, so delta K is undefined there."

@@ -60,6 +60,7 @@ class Grounds:
 
     Attributes:
         n_individuals, n_loci: Those that were judged, after the screen, pruning and any subsampling.
+        n_pruned: The loci that were pruned for linkage. Early folders did not record it, and have 0.
         is_subsampled: Whether only some of the fitted individuals were judged.
         n_axes: The significant principal components.
         weakest_p: The p-value of the last of those, if any.
@@ -77,6 +78,7 @@ class Grounds:
     basis: Basis
     n_individuals: int
     n_loci: int
+    n_pruned: int = 0
     is_subsampled: bool = False
     has_coordinates: bool = False
     n_axes: int = 0

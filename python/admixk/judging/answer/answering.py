@@ -19,6 +19,7 @@ def decide(found: Reading | None, judged: Judged, has_coordinates: bool, is_subs
         basis="too_little",
         n_individuals=len(judged.markers.rows),
         n_loci=judged.markers.calls.n_loci,
+        n_pruned=judged.markers.n_pruned,
         is_subsampled=is_subsampled,
         has_coordinates=has_coordinates,
     )

@@ -9,10 +9,19 @@ import math
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.judging.criteria.evidence import Evidence, at_offset, deviations, k_with_least, means
+from admixk.judging.criteria.evidence import (
+    MIN_RESOLUTION,
+    TOLERANCES_PER_OPTIMUM,
+    Evidence,
+    at_offset,
+    deviations,
+    k_with_least,
+    means,
+)
 from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterion
 
 ENDS = "Delta K can never pick either end of the range, so never K = 1."
+NO_SPREAD = "The runs agree wherever it could be computed, so it has no value. Its numerator gives the elbow."
 
 
 def second_difference(ks: list[int], values: Floats) -> Floats:
@@ -26,6 +35,7 @@ def evanno(
     """The columns of Evanno's table, from each K's runs, and the K of the largest delta K.
 
     Runs that agree have an SD of rounding error, which must not decide the ranking. So it is floored.
+    If they agree at every K, delta K has no value anywhere, and picks nothing.
     """
     mean = means(log_likelihoods)
     sd = deviations(log_likelihoods)
@@ -37,7 +47,14 @@ def evanno(
         "second_difference": differences,
         "delta_k": np.where(sd >= min_sd, floored_delta_k, math.nan),
     }
-    return columns, k_with_least(ks, -floored_delta_k)
+    has_values = not np.isnan(columns["delta_k"]).all()
+    return columns, k_with_least(ks, -floored_delta_k) if has_values else None
+
+
+def always_agree(columns: dict[str, Floats]) -> bool:
+    """Whether Evanno's table lacks every delta K only because the runs agree."""
+    has_both_parts = ~np.isnan(columns["second_difference"] + columns["run_sd"])
+    return bool(has_both_parts.any() and np.isnan(columns["delta_k"]).all())
 
 
 def assess(evidence: Evidence) -> Findings:
@@ -46,7 +63,9 @@ def assess(evidence: Evidence) -> Findings:
     columns, k = evanno(ks, evidence.of_starts("log_likelihood"), min_sd)
     sd = columns["run_sd"]
     columns["delta_k_note"] = np.array(_caveats(evidence, columns["second_difference"], sd), object)
-    if k is None:
+    if always_agree(columns):
+        note = NO_SPREAD
+    elif k is None:
         note = "Needs three consecutive values of K and two or more starts."
     elif sd[ks.index(k)] < min_sd:
         note = f"Its starts agree, so it was ranked with the SD floored at {min_sd:.2g}."
@@ -75,6 +94,13 @@ def _caveats(evidence: Evidence, differences: Floats, sds: Floats) -> list[str |
 
 
 CRITERION = RunsCriterion(
-    names={"delta_k": Name("Evanno's ΔK", "Evanno's ΔK", citation="delta_k")},
+    names={
+        "delta_k": Name(
+            "Evanno's ΔK",
+            f"Evanno's ΔK with the starts' SD floored at {MIN_RESOLUTION:g} (or at"
+            f" {TOLERANCES_PER_OPTIMUM} times the optimiser's tolerance, if larger)",
+            citation="delta_k",
+        )
+    },
     assess=assess,
 )

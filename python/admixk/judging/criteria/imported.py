@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from admixk.judging.criteria.evidence import MIN_RESOLUTION
+
 
 class Score(NamedTuple):
     """One program's criterion. Its key names its columns in `runs` and `criteria`, and its row of `choices`.
@@ -25,3 +27,9 @@ SCORES = {
     "cross_entropy": Score("cross-entropy", "lowest", "mean", ".5f"),
     "dic": Score("DIC", "lowest", "mean", ".1f"),
 }
+
+
+def least_sd(program: str) -> float:
+    """Runs agree if their log-likelihoods have a smaller SD than this, and ΔK then has no value."""
+    # STRUCTURE's chains always differ by chance, so they agree only if it printed the same value for each.
+    return 1e-6 if program == "STRUCTURE" else MIN_RESOLUTION

@@ -27,15 +27,20 @@ def _log(result: Result, k: int) -> str:
     fit = result.fit(k)
     source = result.provenance.source
     error = result.criteria.filter(k=k)["cv_error_admixture"].item()
+    n_individuals = source.n_individuals - result.set_aside.filter(kind="individual").height
+    n_loci = result.loci.height - result.set_aside.filter(kind="locus").height
     lines = [
         f"admixk {result.provenance.package_version}",
         f"K={k}",
         f"Random seed: {result.provenance.settings.optimiser.seed}",
-        f"Size of G: {source.n_individuals}x{source.n_loci}",
+        f"Size of G: {n_individuals}x{n_loci}",
         f"{'Converged in' if fit.converged else 'Stopped, unconverged, after'} {fit.iterations} iterations",
         f"Loglikelihood: {fit.log_likelihood_admixture:.6f}",
         *([] if error is None else [f"CV error (K={k}): {error:.5f}"]),
     ]
+    if not result.set_aside.is_empty():
+        lines.append("That size, the likelihood and the CV error leave out what set_aside.tsv lists.")
+        lines.append(f"Size of Q and P: {source.n_individuals}x{source.n_loci}")
     if source.has_likelihoods:
         lines.append("The data were genotype likelihoods, so the log-likelihood is on NGSadmix's scale.")
     return "\n".join(lines) + "\n"

@@ -7,9 +7,10 @@ from admixk.errors import counted
 from admixk.judging import criteria
 from admixk.judging.answer.levels import SLIGHT_FST, SLIGHT_SHARE
 from admixk.judging.answer.verdict import MIN_PROBABILITY
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
+from admixk.notes.filters import FAILED_FILTER
 from admixk.notes.models import OneCopyUsed
 from admixk.output.report import populations
 from admixk.output.report.references import Citations
@@ -29,6 +30,24 @@ HOLDOUTS = {
         "whole individuals, whose ancestry was then estimated from half their loci and scored on the rest"
     ),
     "explicit": "genotypes of our own choosing",
+}
+# What each filter of `qc` did, from its setting.
+FILTERS = {
+    "min_depth": "a depth of at least {} in each genotype",
+    "max_depth": "a depth of at most {} in each genotype",
+    "min_gq": "a genotype quality of at least {}",
+    "keep": "only the individuals in {}",
+    "remove": "none of the individuals in {}",
+    "chromosomes": "only the contigs in {}",
+    "exclude_chromosomes": "none of the contigs in {}",
+    FAILED_FILTER: "no records that failed the VCF's FILTER ({})",
+    "max_individual_missing": "a share of at most {} missing in each individual",
+    "max_locus_missing": "a share of at most {} missing at each locus",
+    "min_mac": "a minor allele count of at least {}",
+    "min_maf": "a minor allele frequency of at least {}",
+    "one_per_rad_locus": "one SNP per RAD locus",
+    "thin": "at least {} bp between loci",
+    "ld_r2": "LD pruning at an r² of {}",
 }
 VERDICTS = {
     "unstructured": "no structure",
@@ -55,7 +74,12 @@ def describe(result: Result) -> Methods:
             f"We summarised {result.provenance.source.layout} at {_describe_ks(settings.k)} with {tool}."
         ]
         if "delta_k" in choice.picks(result):
-            sentences.append(f"We computed Evanno's ΔK {cite('delta_k')}.")
+            floor = least_sd(settings.imported)
+            sentences.append(
+                f"We computed Evanno's ΔK {cite('delta_k')}, with the runs' SD floored at {floor:g}."
+            )
+        if "elbow" in choice.picks(result):
+            sentences.append("The runs agreed, so we compared the second differences of their likelihoods.")
         for key in SCORES.keys() & choice.picks(result):
             sentences.append(f"We compared values of K by its {SCORES[key].label}.")
     else:
@@ -84,8 +108,8 @@ def _data(result: Result, tool: str) -> str:
     source = result.provenance.source
     individuals = counted(source.n_individuals, "individual")
     loci = counted(source.n_loci or 0, "locus", "loci")
-    filters = [f"{step['step'].replace('_', ' ')} ({step['setting']})" for step in result.provenance.filters]
-    filtered = f", after these filters: {joined(filters, len(filters))}" if filters else ""
+    filters = [FILTERS[step["step"]].format(step["setting"]) for step in result.provenance.filters]
+    filtered = f", after these filters: {'; '.join(filters)}" if filters else ""
     kind = "genotype likelihoods of " if source.has_likelihoods else ""
     return f"We analysed {kind}{individuals} at {loci} with {tool}{filtered}."
 
@@ -131,9 +155,12 @@ def _fitting(result: Result, settings: Settings, cite: Citations) -> list[str]:
     elif settings.supervised:
         sentences.append("Individuals of known origin were held in their clusters.")
     if settings.folds:
+        shrink = settings.optimiser.shrink
+        shrinkage = (
+            f", with an average of {shrink:g} pseudo-counts per allele in the folds' fits" if shrink else ""
+        )
         sentences.append(
-            f"{settings.folds}-fold cross-validation hid {HOLDOUTS[settings.holdout]}, with "
-            f"{settings.optimiser.shrink:g} pseudo-counts per allele in the folds' fits."
+            f"{settings.folds}-fold cross-validation hid {HOLDOUTS[settings.holdout]}{shrinkage}."
         )
     if settings.bootstrap:
         sentences.append(
@@ -210,7 +237,9 @@ def _answering(result: Result, cite: Citations) -> list[str]:
 def _judging_k(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
     individuals = counted(grounds.n_individuals, "individual")
     sample = " (a subsample, drawn so as to keep small groups)" if grounds.is_subsampled else ""
-    loci = counted(grounds.n_loci, "LD-pruned locus", "LD-pruned loci")
+    loci = counted(grounds.n_loci, "locus", "loci")
+    if grounds.n_pruned:
+        loci += f" (after LD pruning removed {grounds.n_pruned:,})"
     verb = "were" if grounds.n_axes > 1 else "was"
     k = answer.supported_k or answer.k
     sentences = [

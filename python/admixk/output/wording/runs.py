@@ -65,6 +65,11 @@ def _reasons(result: Result, picks: dict[str, int], k: int) -> list[str]:
         compared = _ks_with(table, "cv_error")
     elif picks.get("delta_k") == k:
         return ["Evanno's ΔK peaks there, though it could never choose K = 1."]
+    elif picks.get("elbow") == k and result.provenance.settings.imported:
+        return [
+            "The runs agree, so Evanno's ΔK has no value.",
+            "The likelihood has its elbow there, though that could never be at K = 1.",
+        ]
     elif picks.get("ln_pd") == k:
         reason = "No larger K raises ln P(D) by more than the runs' noise."
         compared = _ks_with(table, "mean_log_likelihood")

@@ -81,7 +81,7 @@ def _doubt_about_gradients(answer: Answer, grounds: Grounds) -> list[Sentence]:
 
 def _sample_size(grounds: Grounds) -> str:
     individuals = counted(grounds.n_individuals, "individual")
-    loci = counted(grounds.n_loci, "LD-pruned locus", "LD-pruned loci")
+    loci = counted(grounds.n_loci, "locus", "loci")
     return f"{individuals} at {loci}"
 
 

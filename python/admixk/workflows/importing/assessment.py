@@ -6,20 +6,14 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
-from admixk.judging.criteria.delta_k import ENDS, evanno
+from admixk.judging.criteria.delta_k import ENDS, NO_SPREAD, always_agree, evanno
 from admixk.judging.criteria.evidence import at_offset, by_k, deviations, k_with_least, means
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.judging.criteria.records import Choice
 from admixk.notes import Note
 from admixk.notes.folders import GapsInRange, RunsAgree, ScoresMissing, SingleRuns
 from admixk.workflows.importing import choosing
 from admixk.workflows.importing.programs import OWN_SCORES, structure
-
-# Runs agree if their log-likelihoods have a smaller SD than this, and ΔK then has no value.
-# STRUCTURE's chains always differ by chance, so they agree only if it printed the same value for each.
-MIN_SD_STRUCTURE = 1e-6
-# A judgement, as for our own runs: an optimiser's runs that are this close have reached one optimum.
-MIN_SD_OPTIMISER = 0.1
 
 
 class Assessment(NamedTuple):
@@ -36,7 +30,7 @@ def assess(runs: pl.DataFrame, program: str) -> Assessment:
     log_likelihoods = by_k(runs.drop_nulls("log_likelihood"), "log_likelihood", ks)
     cv_errors = by_k(runs, "cv_error", ks)
     best = np.array([max(at_k, default=np.nan) for at_k in log_likelihoods])
-    min_sd = MIN_SD_STRUCTURE if program == structure.NAME else MIN_SD_OPTIMISER
+    min_sd = least_sd(program)
     table, largest_delta_k = evanno(ks, log_likelihoods, min_sd)
     mean = table["mean_log_likelihood"]
     sd = table["run_sd"]
@@ -63,9 +57,11 @@ def assess(runs: pl.DataFrame, program: str) -> Assessment:
         recommended = by_own_score.k or by_cv.k
         notes = _missing_scores(ks, columns[key], SCORES[key].label)
     else:
-        choices = {"delta_k": _by_delta_k(ks, table, largest_delta_k), "cv": by_cv}
+        choices = {"delta_k": _by_delta_k(ks, table, largest_delta_k, min_sd), "cv": by_cv}
+        if always_agree(table):
+            choices["elbow"] = _by_elbow(ks, table)
         # ΔK comes second, as it favours the deepest split and can never say 1.
-        recommended = by_cv.k or choices["delta_k"].k
+        recommended = by_cv.k or choices.get("elbow", choices["delta_k"]).k
         if program == structure.NAME:
             choices["ln_pd"], recommended = _by_ln_pd(ks, log_likelihoods, recommended)
         notes = _limits_of_delta_k(ks, log_likelihoods, sd, min_sd)
@@ -101,7 +97,9 @@ def _own_score(runs: pl.DataFrame, ks: list[int], key: str) -> tuple[dict[str, F
     return {key: summary, f"{key}_sd": deviations(values)}, choice
 
 
-def _by_delta_k(ks: list[int], table: dict[str, Floats], largest: int | None) -> Choice:
+def _by_delta_k(ks: list[int], table: dict[str, Floats], largest: int | None, min_sd: float) -> Choice:
+    if always_agree(table):
+        return Choice(None, NO_SPREAD)
     if largest is None:
         return Choice(
             None, "Needs likelihoods at three consecutive K, with two or more runs at the middle one."
@@ -110,7 +108,16 @@ def _by_delta_k(ks: list[int], table: dict[str, Floats], largest: int | None) ->
         return Choice(
             None, "It may peak where it has no value: in or beside a gap, or at a K with a single run."
         )
-    return Choice(largest, f"The largest second difference, relative to the SD of the runs. {ENDS}")
+    rule = f"The largest second difference, over the SD of the runs, floored at {min_sd:g}."
+    return Choice(largest, f"{rule} {ENDS}")
+
+
+def _by_elbow(ks: list[int], table: dict[str, Floats]) -> Choice:
+    """Where runs agree, the numerator of ΔK stands in for it."""
+    k = k_with_least(ks, np.where(np.isnan(table["run_sd"]), np.nan, -table["second_difference"]))
+    if k is None or choosing.has_hidden_rival(ks, table, k):
+        return Choice(None, "It may lie in or beside a gap, or at a K with a single run.")
+    return Choice(k, "The largest second difference. Never either end of the range.")
 
 
 def _by_ln_pd(ks: list[int], ln_pds: list[Floats], by_delta_k: int | None) -> tuple[Choice, int | None]:

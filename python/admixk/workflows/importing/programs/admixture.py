@@ -19,6 +19,8 @@ SIZE = re.compile(
     r"Size of G: (?P<n>\d{1,9})x(?P<loci>\d{1,9})\s|(?P<snps>\d{1,9}) SNPs x (?P<samples>\d{1,9}) samples",
     re.IGNORECASE,
 )
+# admixk's .Q and .P files also cover what it set aside from G.
+WHOLE_SIZE = re.compile(r"Size of Q and P: (?P<n>\d{1,9})x(?P<loci>\d{1,9})\s")
 LIKELIHOOD = re.compile(
     r"^[ \t]*(?:Loglikelihood|Final log-likelihood):[ \t]*(\S+)", re.MULTILINE | re.IGNORECASE
 )
@@ -51,7 +53,7 @@ def _parse_log(name: str, text: str) -> Run:
     lower_case = text.lower()
     program = next((program for program, sign in PROGRAMS.items() if sign in lower_case), NAME)
     run = Run(name, program, _find_k(name, text))
-    size = SIZE.search(text)
+    size = WHOLE_SIZE.search(text) or SIZE.search(text)
     if size:
         run.n_individuals = int(size["n"] or size["samples"])
         run.n_loci = int(size["loci"] or size["snps"])
