@@ -64,6 +64,44 @@ def test_one_of_a_family_is_kept(n_loci, n_alleles, size, n_fathers):
     assert (set(kin.reasons), set(kin.groups), set(kin.like)) == ({RELATIVE}, {1}, {kept})
 
 
+@pytest.mark.parametrize(
+    ("size", "n_fathers", "n_others"), [(150, 1, 60), (500, 1, 20), (30, 1, 5), (120, 120, 60)]
+)
+def test_a_family_that_outnumbers_the_rest_is_found(size, n_fathers, n_others):
+    breeder = Breeder(3000)
+    family = breeder.children(breeder.members(0, 1), breeder.members(0, n_fathers), size)
+    rows = prune(family, breeder.members(0, n_others)).rows
+    assert len(rows) == size - 1 and rows.max() < size
+
+
+def with_false_heterozygotes(breeder, copies, share):
+    return np.where(breeder.somewhere(share, copies), [0, 1], copies)
+
+
+def test_a_few_with_dropout_do_not_make_a_family_of_everybody_else():
+    breeder = Breeder(3000)
+    sample = with_false_heterozygotes(breeder, breeder.members(0, 70), 0.15)
+    sample[:8] = np.where(breeder.somewhere(0.25, sample[:8]), sample[:8, :, :1], sample[:8])
+    assert prune(sample).pairs == []
+
+
+def test_sibs_are_found_despite_an_excess_of_heterozygotes():
+    breeder = Breeder(3000)
+    sibs = breeder.children(breeder.members(0, 1), breeder.members(0, 1), 8)
+    sample = with_false_heterozygotes(breeder, np.concatenate([sibs, breeder.members(0, 60)]), 0.15)
+    rows = prune(sample).rows
+    assert (rows < 8).sum() == 7 and (rows >= 8).sum() <= 1
+
+
+def test_populations_with_an_excess_of_heterozygotes_are_no_families():
+    # An allele is never homozygous here, so kinship grows with its frequency, and drift raises it.
+    random = np.random.default_rng(0)
+    drift = np.array([0.1, 0.1, 0.1, 0.1, 0.3])[:, None]
+    carriers = random.beta(0.2 * (1 - drift) / drift, 0.8 * (1 - drift) / drift, (5, 3000))
+    counts = (random.random((60, 3000)) < np.repeat(carriers, 12, axis=0)).astype(int)
+    assert prune_relatives(Genotypes.from_array(counts, ploidy=2).calls, 1).pairs == []
+
+
 def test_parents_stay_and_families_and_clones_are_numbered():
     breeder = Breeder(1500)
     sample = breeder.sample()
@@ -140,6 +178,13 @@ def test_a_clone_does_not_merge_the_members_of_a_poor_species():
     poor[:, 6:] = poor[:1, 6:, :1]
     sample = breeder.members(1, 60)
     assert prune(poor, sample, sample[[0] * 5]).rows.tolist() == list(range(90, 95))
+
+
+def test_a_haploid_clone_does_not_merge_the_members_of_distant_populations():
+    breeder = Breeder(200)
+    sample = breeder.sample(30, ploidy=1)
+    sample[:, 20:] = np.repeat(sample[::30, 20:], 30, axis=0)
+    assert prune(sample, sample[[0] * 9]).rows.tolist() == list(range(90, 99))
 
 
 @pytest.mark.parametrize("fst", [0.1, 0.3, 0.6, 0.9])
@@ -242,3 +287,27 @@ def test_real_data_lose_their_known_relatives_and_no_species(data):
     assert reasons("dartr/testset_SNPs_2Row.csv") == reasons("nancycats/nancycats.gen") == []
     # The HGDP panel is known to hold 13 pairs of duplicates.
     assert reasons("hgdp_rosenberg2002/diversitydata.str").count(DUPLICATE) == 13
+
+
+@pytest.mark.parametrize(
+    ("path", "ploidy", "least", "most"),
+    [
+        # At least the exact repeats go, and at most what the corpus allows.
+        ("ssr_ramorum/ramorum.csv", None, 631, 721),
+        ("ssr_eelgrass/eelgrass.csv", None, 26, 29),
+        ("ssr_h3n2/h3n2.csv", 1, 1149, 1712),
+        ("ssr_galba/gtrunchier.dat", None, 0, 0),
+        ("ssr_chamois/chamois.csv", None, 0, 6),
+        ("ssr_swallowtails/swallowtails.csv", None, 0, 15),
+    ],
+)
+def test_real_small_panels_lose_their_clones_and_no_more(data, path, ploidy, least, most):
+    g = admixk.read(data.parent / "corpus" / path, ploidy=ploidy)
+    assert least <= len(prune_relatives(g.calls, 1).rows) <= most
+
+
+def test_the_beds_of_a_red_alga_are_no_families(data):
+    folder = data.parent / "corpus/snp_maerl"
+    g = admixk.read(folder / "maerl.csv.gz", samples=folder / "samples.tsv")
+    beds = g.individuals["population"].gather(prune_relatives(g.calls, 1).rows)
+    assert len(beds) < 10 and "Fal" not in beds

@@ -129,15 +129,18 @@ def test_a_small_cluster_is_not_lost_in_a_large_sample(monkeypatch):
     assert outcome(found) == (3, "clusters")
 
 
-def test_a_family_is_found_in_a_sample_too_large_to_compare(monkeypatch):
+@pytest.mark.parametrize("size", [12, 100, 400])
+def test_a_family_is_found_in_a_sample_too_large_to_compare(monkeypatch, size):
     monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 150)
-    monkeypatch.setattr(families, "MAX_COMPARED", 200)
+    monkeypatch.setattr(families, "MAX_COMPARED", 300)
+    monkeypatch.setattr(families, "N_OUTLYING", 100)
+    monkeypatch.setattr(families, "N_ORDINARY", 200)
     random = np.random.default_rng(1)
     x = islands(random, [602], 2000, 0.01)
-    sibs = random.binomial(1, x[:2] / 2, (12, 2, 2000)).sum(axis=1)
+    sibs = random.binomial(1, x[:2] / 2, (size, 2, 2000)).sum(axis=1)
     found = assess(np.vstack([x[2:], sibs]))
-    assert len(members(found, "relative") & set(range(600, 612))) == len(found.set_aside) == 11
-    assert "looked for only among 150" in found.notes[0].sentence()
+    assert len(members(found, "relative") & set(range(600, 600 + size))) == len(found.set_aside) == size - 1
+    assert "looked for only among 300" in found.notes[0].sentence()
 
 
 def test_a_batch_that_follows_the_clusters_is_named():

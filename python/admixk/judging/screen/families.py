@@ -1,10 +1,12 @@
 """The screen's search for duplicates and relatives, in data of any size."""
 
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from admixk.arrays import Indices
+from admixk.arrays import Indices, evenly_spaced
 from admixk.data.markers import Markers
 from admixk.data.relatives import MAX_COMPARED, RELATIVES, Pair, relatives_table
 from admixk.judging.screen.findings import Finding
@@ -18,6 +20,10 @@ from admixk.notes.filters import RelativesSoughtInSample
 MAX_LOCI = 20_000
 # With likelihoods it compares up to 65,000, and reads heterozygosity from about this many.
 MAX_UNCERTAIN_LOCI = 130_000
+# Above `MAX_COMPARED` individuals, this many are compared: the most outlying, and ordinary ones, against
+# whom a family stands out. Together they take a tenth of the time that `MAX_COMPARED` do.
+N_OUTLYING = 2000
+N_ORDINARY = 1000
 
 
 class Families(NamedTuple):
@@ -44,14 +50,14 @@ class Families(NamedTuple):
 
 def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
     """Of equal candidates, the earlier in `order` is kept, so that the order of the file does not matter."""
-    notes: list[Note] = []
-    # A family that could take a cluster in so large a sample makes an axis, and so is among those chosen.
-    if len(order) > MAX_COMPARED:
-        order = sample.choose(whole, order)
-        notes.append(RelativesSoughtInSample(MAX_COMPARED, len(order)))
     n_loci = MAX_UNCERTAIN_LOCI if whole.calls.has_likelihoods else MAX_LOCI
     markers = sample.take(sample.thinned(whole, n_loci), order)
-    kin = prune_relatives(markers.calls, markers.threads)
+    notes: list[Note] = []
+    narrow = None
+    if len(order) > MAX_COMPARED:
+        narrow = partial(_suspects, markers)
+        notes.append(RelativesSoughtInSample(MAX_COMPARED, N_OUTLYING + N_ORDINARY))
+    kin = prune_relatives(markers.calls, markers.threads, narrow)
     rows = markers.rows
     pairs: list[Pair] = []
     for first, second, kinship, distance, is_copy in kin.pairs:
@@ -67,3 +73,16 @@ def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
         for (reason, _), entries in sorted(entries_of_family.items())
     ]
     return Families(relatives_table(pairs, ids.to_list()), findings, notes)
+
+
+def _suspects(markers: Markers, candidates: Indices) -> Indices:
+    """Those to compare in a sample that is too large for all pairs.
+
+    A family that could take a cluster makes an axis, on which its members lie far out. One too large for
+    that is plentiful among the ordinary individuals, and the search is repeated without those it found.
+    """
+    scores = sample.rough_scores(sample.take(sample.thinned(markers, sample.SURVEY_LOCI), candidates))
+    priorities = np.abs(scores).max(axis=1)
+    priorities[evenly_spaced(len(candidates), N_ORDINARY)] = np.inf
+    chosen = np.argsort(-priorities, kind="stable")[: N_ORDINARY + N_OUTLYING]
+    return candidates[np.sort(chosen)]

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,10 @@ from admixk.results.answers import DUPLICATE, RELATIVE
 Graph = dict[int, dict[int, float]]
 # A `Pair` has its two rows, their kinship, their distance and, at this index, whether they are copies.
 IS_COPY = 4
+# Where only some are compared, a family with this many among them may have more elsewhere, so the search is
+# repeated. With fewer, the small families of a biobank would keep it going. With more, a family that is
+# just too large to be outlying would be left in.
+MIN_LARGE_FAMILY = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +41,20 @@ class Kin:
     like: Indices
 
 
-def prune_relatives(calls: _core.Calls, threads: int | None) -> Kin:
+def prune_relatives(
+    calls: _core.Calls, threads: int | None, narrow: Callable[[Indices], Indices] | None = None
+) -> Kin:
     """Keep one of each clone, and then drop the most connected relatives until none are left.
 
-    A tie keeps the individual with more calls, and then the earlier row.
+    A tie keeps the individual with more calls, and then the earlier row. `narrow` picks, from
+    the rows that are left, those that are compared. Without it, all are.
     """
-    pairs = calls.close_pairs(threads)
+
+    def search(dropped: set[int]) -> list[Pair]:
+        rows = np.delete(np.arange(calls.n_individuals), sorted(dropped))
+        return _pairs_among(calls, (narrow(rows) if narrow else rows).tolist(), threads)
+
+    pairs = search(set())
     if not pairs:
         return Kin(pairs, np.empty(0, np.intp), [], np.empty(0, np.intp), np.empty(0, np.intp))
     n_called = calls.individual_totals(threads)[:, 0].tolist()
@@ -56,9 +69,9 @@ def prune_relatives(calls: _core.Calls, threads: int | None) -> Kin:
         # The search lists only so many partners for each individual. If a list was full, some pairs may have
         # been left out, so those who are kept are searched again.
         n_partners = np.bincount([pair[0] for pair in found])
-        if n_partners.max() < MAX_PARTNERS:
+        if n_partners.max() < (MIN_LARGE_FAMILY if narrow else MAX_PARTNERS):
             break
-        found = _pairs_without(calls, copies.keys() | relatives.keys(), threads)
+        found = search(copies.keys() | relatives.keys())
         all_pairs += found
 
     stand_ins = copies | relatives
@@ -149,10 +162,11 @@ def _closest(distances: dict[int, float], kept: set[int]) -> int:
     return min(distances.keys() & kept, key=lambda partner: (distances[partner], partner))
 
 
-def _pairs_without(calls: _core.Calls, dropped: set[int], threads: int | None) -> list[Pair]:
-    kept = [row for row in range(calls.n_individuals) if row not in dropped]
-    pairs = calls.select_individuals(kept, threads).close_pairs(threads)
-    return [(kept[i], kept[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs]
+def _pairs_among(calls: _core.Calls, rows: list[int], threads: int | None) -> list[Pair]:
+    if len(rows) < calls.n_individuals:
+        calls = calls.select_individuals(rows, threads)
+    pairs = calls.close_pairs(threads)
+    return [(rows[i], rows[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs]
 
 
 def _follow(stand_ins: dict[int, int], row: int) -> int:

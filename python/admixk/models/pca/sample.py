@@ -66,7 +66,7 @@ def choose(markers: Markers, candidates: Indices) -> Indices:
     if len(candidates) <= MAX_INDIVIDUALS:
         return candidates
     is_chosen = np.zeros(len(candidates), bool)
-    for scores in _rough_scores(take(survey, candidates)).T:
+    for scores in rough_scores(take(survey, candidates)).T:
         outlying = np.flatnonzero(np.abs(scores) > MIN_OUTLYING_SCORE)
         is_chosen[outlying[:MAX_OUTLYING_PER_AXIS]] = True
     n_wanted = MAX_INDIVIDUALS - is_chosen.sum()
@@ -74,7 +74,7 @@ def choose(markers: Markers, candidates: Indices) -> Indices:
     return candidates[np.flatnonzero(is_chosen)]
 
 
-def _rough_scores(survey: Markers) -> Floats:
+def rough_scores(survey: Markers) -> Floats:
     """Individuals x axes, in standard deviations, in time that is linear in the individuals.
 
     A small group's axis can be barely stronger than noise. Power iteration would need dozens of passes to

@@ -37,13 +37,14 @@ pub fn find(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
     // Each member is compared with the founder, so that no chain of near matches joins two clones.
     let mut is_taken = vec![false; markers.n_individuals()];
     let mut pairs = Vec::new();
-    for founder in founders {
+    for &founder in &founders {
         monitor.check()?;
         if std::mem::replace(&mut is_taken[founder], true) {
             continue;
         }
+        let is_member = membership(markers, founder, &founders);
         for (j, is_taken) in is_taken.iter_mut().enumerate() {
-            if !*is_taken && is_of_clone(markers, founder, j) {
+            if !*is_taken && is_member(j) {
                 *is_taken = true;
                 pairs.push([founder, j]);
             }
@@ -126,15 +127,23 @@ fn independent_share(markers: &Markers, i: usize) -> f64 {
     reference::parental_share(&row) / reference::inflation(markers, &panel).mismatches
 }
 
-fn is_of_clone(markers: &Markers, founder: usize, j: usize) -> bool {
-    let counts = markers.compare(founder, j);
-    let mut unrelated = markers.typical(&counts);
-    if markers.is_diploid[founder] {
-        // A deep split makes the sample's typical distance far more than that within a population.
-        unrelated = unrelated.min(counts.all_heterozygous());
+/// Whether an individual is of the clone of `founder`.
+fn membership(markers: &Markers, founder: usize, founders: &[usize]) -> impl Fn(usize) -> bool {
+    // A deep split makes the sample's typical distance far more than that within a population. Unrelated
+    // diploids differ by their heterozygous calls. For others, the nearest quarter of the genotypes stand in.
+    let is_diploid = markers.is_diploid[founder];
+    let quartile = (!is_diploid).then(|| {
+        let mut distances: Vec<f64> =
+            founders.iter().map(|&k| markers.distance(&markers.compare(founder, k))).collect();
+        *distances.select_nth_unstable_by(founders.len() / 4, f64::total_cmp).1
+    });
+    move |j| {
+        let counts = markers.compare(founder, j);
+        let typical = markers.typical(&counts);
+        let unrelated = quartile.map_or(typical.min(counts.all_heterozygous()), |share| share * typical);
+        markers.is_diploid[j] == is_diploid
+            && counts.squared() <= MAX_SHARE * unrelated
+            // An individual with few calls matches many.
+            && 2.0 * markers.mismatches(founder, j).shared > markers.n_loci() as f64
     }
-    markers.is_diploid[founder] == markers.is_diploid[j]
-        && counts.squared() <= MAX_SHARE * unrelated
-        // An individual with few calls matches many.
-        && 2.0 * markers.mismatches(founder, j).shared > markers.n_loci() as f64
 }

@@ -11,7 +11,7 @@ const LINKAGE_PAIRS: usize = 128;
 pub const MIN_MATE_KINSHIP: f64 = -0.125;
 
 /// At most `most` of `individuals`, evenly spaced.
-fn spaced(individuals: &[usize], most: usize) -> Vec<usize> {
+pub fn spaced(individuals: &[usize], most: usize) -> Vec<usize> {
     let size = individuals.len().min(most);
     (0..size).map(|place| individuals[place * individuals.len() / size]).collect()
 }

@@ -24,6 +24,12 @@ const MAX_SHORTFALL_Z: f64 = 2.5;
 const MAX_PAIR_ERROR: f64 = 0.14;
 /// Above this parental share, an individual is no clear hybrid, and KING's own estimate is reported.
 const MAX_HYBRID_SHARE: f64 = 0.9;
+/// Where heterozygotes are in excess throughout the genome, everybody has some kinship, and drift raises it
+/// within a population. It may do so by this many times that kinship, or the population's isolation if less.
+/// At 2 the most distinct bed of a red alga passes for a family, and higher values lose true families.
+const DRIFT: f64 = 3.0;
+/// Enough individuals for a steady median.
+const MAX_PROBES: usize = 16;
 
 /// Two relatives and their kinship, if it can be estimated.
 type Related = ([usize; 2], Option<f64>);
@@ -147,10 +153,8 @@ impl Profile {
         }
         let squared: f64 = row.iter().map(Counts::squared).sum();
         let shared: f64 = row.iter().map(|counts| counts.shared).sum();
-        let mut known: Vec<f32> = kinships.iter().copied().filter(|kinship| kinship.is_finite()).collect();
-        known.sort_by(|a, b| b.total_cmp(a));
-        // The third highest, as it may be a parent of some.
-        let is_selfer = known.get(2).is_some_and(|&kinship| f64::from(kinship) < MIN_MATE_KINSHIP);
+        let is_selfer =
+            neighbours_kinship(kinships.iter().copied()).is_some_and(|kinship| kinship < MIN_MATE_KINSHIP);
         Self {
             is_selfer,
             parental_share: reference::parental_share(&row),
@@ -255,18 +259,41 @@ impl Search<'_> {
     }
 
     /// Whether the members are related beyond `noise`, and more than they are to the rest of their population.
-    /// Without any such rest, a family cannot be told from a population with fixed heterozygous loci.
     fn stands_out(&self, members: &[usize], within: &Links, noise: f64) -> bool {
-        within.kinship() > noise.max(MIN_SECOND_DEGREE)
-            && self.background(members, within.pair_error()).is_some_and(|background| {
-                // Fixed heterozygous loci move every kinship towards one half, and so narrow each degree.
-                let excess = 0.5 - 0.5 * within.squared / within.heterozygous - background;
-                excess > noise.max(MIN_SECOND_DEGREE * (1.0 - 2.0 * background))
-            })
+        within.kinship() > noise.max(MIN_SECOND_DEGREE) && self.leads_the_rest(members, within, noise)
     }
 
-    /// The median kinship of the members with the others of their population, if the panel has any.
-    fn background(&self, members: &[usize], pair_error: f64) -> Option<f64> {
+    /// Without any rest, a family cannot be told from a population with fixed heterozygous loci.
+    fn leads_the_rest(&self, members: &[usize], within: &Links, noise: f64) -> bool {
+        let kinship = 0.5 - 0.5 * within.squared / within.heterozygous;
+        // Fixed heterozygous loci move every kinship towards one half, and so narrow each degree.
+        let lead_over =
+            |background: f64| kinship - background - noise.max(MIN_SECOND_DEGREE * (1.0 - 2.0 * background));
+        let mut mates = self.mates(members, within.pair_error());
+        let Some(usual) = median(mates.iter().map(|mate| mate.1)) else {
+            return self.is_among_selfers(members[0]) && lead_over(0.0) > 0.0;
+        };
+        // No drift could give a population so long a lead.
+        if lead_over(usual) > DRIFT * usual.max(0.0) {
+            return true;
+        }
+
+        // The rest are those who are nearer the background than the members. If most are as close as the
+        // members, the family may outnumber the rest, whose kinship is then zero.
+        let floor = if lead_over(usual) > 0.0 { usual } else { 0.0 };
+        mates.retain(|mate| mate.1 < f64::midpoint(floor, kinship));
+        let Some(background) = median(mates.iter().map(|mate| mate.1)) else { return false };
+        let rest: Vec<usize> = mates.iter().map(|mate| mate.0).collect();
+        let lead = lead_over(background);
+        lead > 0.0
+            && self
+                .isolation(members, &rest)
+                .is_some_and(|isolation| lead > isolation && lead > DRIFT * isolation.min(background))
+    }
+
+    /// The others of the panel who may be of the members' population: each one's place there, and its mean
+    /// kinship with the members.
+    fn mates(&self, members: &[usize], pair_error: f64) -> Vec<(usize, f64)> {
         let mut sums = vec![(0.0, 0.0); self.panel.len()];
         for &member in members {
             for (sum, &kinship) in sums.iter_mut().zip(&self.profiles[member].kinships) {
@@ -280,13 +307,20 @@ impl Search<'_> {
                 sums[place] = (f64::NAN, 1.0);
             }
         }
-        let means = sums.iter().map(|(sum, count)| sum / count);
-        let mut mates: Vec<f64> = means.filter(|&kinship| kinship > MIN_MATE_KINSHIP - pair_error).collect();
-        if mates.is_empty() {
-            return self.is_among_selfers(members[0]).then_some(0.0);
-        }
-        let middle = (mates.len() - 1) / 2;
-        Some(*mates.select_nth_unstable_by(middle, f64::total_cmp).1)
+        let means = sums.iter().map(|(sum, count)| sum / count).enumerate();
+        means.filter(|&(_, kinship)| kinship > MIN_MATE_KINSHIP - pair_error).collect()
+    }
+
+    /// By how much the members' kinship with their neighbours among `rest` differs from that of the rest's own
+    /// individuals. It is zero for a family of their population. `rest` has places in the panel.
+    fn isolation(&self, members: &[usize], rest: &[usize]) -> Option<f64> {
+        let with_neighbour =
+            |i: usize| neighbours_kinship(rest.iter().map(|&place| self.profiles[i].kinships[place]));
+        let own = reference::spaced(members, MAX_PROBES).into_iter().filter_map(with_neighbour);
+        let probes = reference::spaced(rest, MAX_PROBES).into_iter();
+        let theirs = probes
+            .filter_map(|place| with_neighbour(self.individuals.binary_search(&self.panel[place]).ok()?));
+        Some((median(own)? - median(theirs)?).abs())
     }
 
     /// Whether an outbred individual's population is in the panel, but too inbred for KING to show it.
@@ -321,6 +355,18 @@ impl Search<'_> {
         pairs.retain(|pair| pair.iter().all(|&place| belongs(&ties[place], &within)));
         pairs.iter().map(|&[a, b]| [family[a].min(family[b]), family[a].max(family[b])]).collect()
     }
+}
+
+/// The third highest of an individual's kinships, since the first two may be with its parents.
+fn neighbours_kinship(kinships: impl Iterator<Item = f32>) -> Option<f64> {
+    let mut known: Vec<f32> = kinships.filter(|kinship| kinship.is_finite()).collect();
+    (known.len() > 2).then(|| f64::from(*known.select_nth_unstable_by(2, |a, b| b.total_cmp(a)).1))
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 /// Whether an individual with these `ties` to a family is nearer the second degree than no kinship, both by
