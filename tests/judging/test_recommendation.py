@@ -6,7 +6,7 @@ import pytest
 import admixk
 from admixk import Genotypes, simulate
 from admixk.judging import criteria
-from judged import drifted
+from judged import drifted, on_one_contig
 
 pytestmark = pytest.mark.filterwarnings("error")
 EVERYTHING = {"k": range(1, 4), "starts": 2, "folds": 2, "criteria": "all", "sweeps": 40, "chains": 2}
@@ -34,7 +34,7 @@ def with_siblings(random):
 def with_inversion(random):
     x, copies, p = panmictic(random, 100, 2000), random.binomial(2, 0.4, (100, 1)), np.full(100, 0.5)
     x[:, 700:800] = sum(random.binomial(n, drifted(random, p, 0.2)) for n in (copies, 2 - copies))
-    return x
+    return on_one_contig(Genotypes.from_array(x))
 
 
 ONE_POPULATION = {
@@ -144,7 +144,7 @@ def test_a_k_far_beyond_the_range_is_named():
 
 def test_the_folds_play_no_part():
     # With so few loci, the marginal likelihood is computed too.
-    g = simulate.discrete(60, 30, 2, fst=0.3, admixed=0)
+    g = simulate.discrete(60, 30, 2, fst=0.3, admixed=0, seed=3)
     with_folds, without = sweep(g, folds=3), sweep(g)
     assert (picks(with_folds)["cv"], picks(without)["cv"]) == (2, None)
     assert with_folds.recommended_k == without.recommended_k == 2
@@ -169,15 +169,16 @@ def everything(small):
 
 def test_all_gives_a_row_for_every_criterion(everything):
     assert everything.choices["criterion"].to_list() == list(criteria.NAMES)
-    # No further axis hints at a third cluster, so the evidence is not asked.
-    assert [name for name, k in picks(everything).items() if k is None] == ["evidence"]
+    # No further axis hints at a third cluster, so the evidence is not asked. The starts agree at each K.
+    assert [name for name, k in picks(everything).items() if k is None] == ["delta_k", "evidence"]
 
 
 def test_all_from_the_command_line(cli, bed, tmp_path):
     status, out, _ = cli("sweep", bed, "-k", "1-3", "--criteria", "all", "--sweeps", 40, "-o", tmp_path / "o")
     assert status == 0
-    # Puechmaille's estimators need populations, which this file lacks.
-    published = [name for name in criteria.NAMES if name not in ("axes", "evidence", "puechmaille")]
+    # Puechmaille's estimators need populations, which this file lacks. Delta K needs starts that differ.
+    silent = ("axes", "evidence", "puechmaille", "delta_k")
+    published = [name for name in criteria.NAMES if name not in silent]
     assert [name for name in published if criteria.label(name) not in " ".join(out.split())] == []
     assert admixk.load(tmp_path / "o").choices["criterion"].to_list() == list(criteria.NAMES)
 
