@@ -19,6 +19,7 @@ SET_ASIDE = {
     "full_sibs.vcf.gz": "relative",
     "sex_linked.vcf.gz": "outlier_loci",
     "inversion.vcf.gz": "outlier_loci",
+    "heterozygous_batch.vcf.gz": "outlier_loci",
 }
 # The answer does not depend on the fits.
 QUICK = {"starts": 1, "folds": 0, "tolerance": 1e-5}

@@ -188,6 +188,34 @@ def test_the_bars_have_the_clusters_names_and_colours(plain, browse, tmp_path):
     assert browser.find_element("css selector", "#key span").text == "cluster 1"
 
 
+def test_an_outgroup_belongs_to_no_cluster_wherever_ancestry_is_shown(browse, tmp_path):
+    g = admixk.read(TESTS / "worlds/outgroup.vcf.gz")
+    g = replace(g, individuals=g.individuals.with_columns(population=pl.lit("all")))
+    admixk.sweep(g, [3], out=tmp_path / "result", starts=1, folds=0, threads=1)
+    result = admixk.load(tmp_path / "result")
+    is_outgroup = g.individuals["individual"].is_in(["s1", "s3", "s16"]).to_numpy()
+
+    assert np.array_equal(result.ancestry(3).filter(cluster=1)["proportion"].is_null(), is_outgroup)
+    written = pl.read_csv(tmp_path / "result/ancestry.3.tsv", separator="\t")
+    assert np.array_equal(written["cluster_1"].is_null(), is_outgroup)
+    assert result.mean_ancestry(3)["n"].to_list() == [24] * 3
+    assert np.allclose(np.loadtxt(tmp_path / "result/outgroup.3.Q")[is_outgroup], 1 / 3, atol=1e-6)
+    assert np.allclose(result.fit(3).q.sum(axis=1), 1)
+    page = (tmp_path / "result/report.html").read_text("utf-8")
+    assert "Three outgroup samples belong to no cluster" in page
+    assert "by projection" not in page
+
+    (axis,) = plot.ancestry(result.ancestry(3)).axes
+    assert [text.get_text() for text in axis.get_legend().get_texts()] == ["no cluster"]
+    (hatched,) = (each for each in axis.collections if each.get_hatch())
+    assert [hatched.get_paths()[0].contains_point((bar + 0.5, 0.5)) for bar in (23, 24, 26)] == [0, 1, 1]
+
+    browser = browse(tmp_path / "result/report.html")
+    assert np.array_equal(painted(browser, 27, 3).any(axis=1), np.arange(27) < 24)
+    assert browser.find_element("css selector", "#key .hatched").text == "no cluster"
+    assert hover(browser, 26, 27)[1:] == ["set aside: outgroup individual", "no cluster"]
+
+
 def test_hovering_names_the_individual_and_names_stay_text(awkward, browse):
     result, folder = awkward
     browser, ids = browse(folder / "report.html"), data_of((folder / "report.html").read_text("utf-8"))["ids"]

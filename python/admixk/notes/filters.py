@@ -11,6 +11,7 @@ REASONS = {
     "duplicate": ("duplicate", "duplicates"),
     "relative": ("close relative", "close relatives"),
     "outgroup": ("outgroup individual", "outgroup individuals"),
+    "outlier": ("outlying individual", "outlying individuals"),
     "low_depth": ("individual of low depth", "individuals of low depth"),
     "outlier_loci": ("outlier locus", "outlier loci"),
 }

@@ -146,8 +146,11 @@ def _mean_coordinate(coordinate: Floats) -> float:
 
 
 def _by_main_cluster(q: Floats) -> Indices:
-    """Sort by main cluster, the commonest first, and within that from the most of it to the least."""
+    """Sort by main cluster, the commonest first, and within that from the most of it to the least.
+
+    Those in no cluster come last.
+    """
     main_cluster = q.argmax(axis=1)
-    n_sharing_it = np.bincount(main_cluster)[main_cluster]
+    n_sharing_it = np.bincount(main_cluster, q.any(axis=1))[main_cluster]
     # lexsort sorts by its last key first.
-    return np.lexsort((-q.max(axis=1), main_cluster, -n_sharing_it))
+    return np.lexsort((-q.max(axis=1), main_cluster, -n_sharing_it, ~q.any(axis=1)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -153,7 +153,7 @@ def legend_rows(names: Sequence[str], axis_inches: float) -> int:
 
 
 def draw_legend(
-    axis: "Axes", names: Sequence[str], colours: Sequence[str], n_rows: int, clearance: float
+    axis: "Axes", names: Sequence[str], colours: Sequence[str | dict[str, Any]], n_rows: int, clearance: float
 ) -> None:
     """Above the bars by `clearance` inches, so that it takes none of their width."""
     from matplotlib.transforms import ScaledTranslation

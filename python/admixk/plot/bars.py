@@ -11,7 +11,7 @@ from admixk.arrays import Floats
 from admixk.errors import AdmixkError, listing
 from admixk.plot.arrangement import Arrangement, ancestry_matrices, arrange, default_groups, stacking_order
 from admixk.plot.bar_labels import LEGEND_ROW, MIN_INCHES_PER_NAME, draw_legend, legend_rows, name_rows
-from admixk.plot.style import BLACK, PAGE_WIDTH, cluster_colour, label, panels, require
+from admixk.plot.style import BLACK, GREY, NO_CLUSTER, PAGE_WIDTH, cluster_colour, label, panels, require
 from admixk.results.styles import ClusterStyle
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ MAX_BOLD_BORDERS = 30
 Y_LABEL_WIDTH = 0.55
 LONE_ROW = 1.4
 STACKED_ROW = 0.75
+# A bar in no cluster is hatched, since any plain colour could be a cluster's.
+HATCHED: dict[str, Any] = {"facecolor": "#eeeeee", "edgecolor": GREY, "hatch": "//////", "linewidth": 0}
 
 
 def ancestry(
@@ -48,6 +50,7 @@ def ancestry(
     """A row of bars for each K, from `result.ancestry(k)`, or from `result.ancestry()` for every K.
 
     The columns `cluster_name` and `cluster_colour`, if the table has them, give the legend and the colours.
+    An individual whose proportions are null, such as an outgroup's member, gets a hatched bar.
 
     Args:
         by: The column that groups the individuals, or None.
@@ -89,11 +92,16 @@ def ancestry(
         _draw_bars(axis, q[:, np.array(stack) - 1], colours, arrangement)
         label(axis, y=f"K = {k}")
         axis.set_yticks([0, 0.5, 1] if len(q_by_k) == 1 else [])
+        keys: list[tuple[str, str | dict[str, Any]]] = []
         if styles[k].names:
-            texts = [styles[k].name(cluster) for cluster in stack]
+            keys += zip(map(styles[k].name, stack), colours, strict=True)
+        if axis is axes[0] and np.isnan(q).any():
+            keys.append((NO_CLUSTER, HATCHED))
+        if keys:
+            texts, fills = zip(*keys, strict=True)
             n_rows = legend_rows(texts, axis_inches)
             clearance = rows[1].inches if len(rows) > 1 and axis is axes[0] else 0
-            draw_legend(axis, texts, colours, n_rows, clearance)
+            draw_legend(axis, texts, fills, n_rows, clearance)
             height += LEGEND_ROW * n_rows
     for row, is_above in zip(rows, (False, True), strict=False):
         row.draw(axes[0] if is_above else axes[-1], is_above)
@@ -143,6 +151,8 @@ def _draw_bars(axis: "Axes", q: Floats, colours: list[str], arrangement: Arrange
     sums = np.add.reduceat(np.nan_to_num(q[arrangement.rows]), edges[:-1])
     means = sums / np.diff(edges)[:, None]
     tops = means.cumsum(axis=1)
+    if np.isnan(q).any():
+        axis.fill_between(edges, 1, np.append(tops[:, -1], 0), step="post", **HATCHED)
     # Each cluster is painted from the floor, the last first, so that no seam shows between them.
     for cluster in reversed(range(q.shape[1])):
         heights = np.append(tops[:, cluster], 0)

@@ -79,7 +79,7 @@ def _ancestry_at(result: Result | pl.DataFrame, k: int | None) -> tuple[pl.DataF
         k = k or result.recommended_k
         if k is None:
             raise AdmixkError("This result recommends no K, so give k.")
-        return result.individuals, result.fit(k).q
+        return result.individuals, result.shown_q(k)
     if not isinstance(result, pl.DataFrame):
         raise AdmixkError("A map draws from a result, or from a Polars table such as result.ancestry(3).")
     individuals, q_by_k = ancestry_matrices(result)

@@ -14,6 +14,7 @@ from admixk.plot.style import (
     FONT_SIZE,
     GREY,
     MAX_LEGEND_ROWS,
+    NO_CLUSTER,
     RED,
     cluster_colour,
     colour,
@@ -92,7 +93,8 @@ def _group_colours(column: pl.Series, style: ClusterStyle) -> dict[Any, str]:
     known = [group for group in groups if group is not None]
     are_cluster_numbers = all(isinstance(group, int) and group > 0 for group in known)
     if column.name == "cluster" and are_cluster_numbers:
-        return {cluster: cluster_colour(cluster, style) for cluster in sorted(known)}
+        colours: dict[Any, str] = {cluster: cluster_colour(cluster, style) for cluster in sorted(known)}
+        return colours | ({NO_CLUSTER: GREY} if column.has_nulls() else {})
     return {group: colour(number) for number, group in enumerate(groups, 1)}
 
 

@@ -46,6 +46,8 @@ BLUE = PALETTE[0]
 RED = PALETTE[5]
 BLACK = "#222222"
 GREY = "#888888"
+# What a legend calls the individuals that have no ancestry.
+NO_CLUSTER = "no cluster"
 # Steps of this size round the colour wheel never return to an earlier hue.
 GOLDEN_RATIO = 0.618034
 # In points.
@@ -139,18 +141,21 @@ def label(axis: "Axes", x: object = "", y: object = "", title: object = "") -> N
 def legend(
     axis: "Axes",
     names: Iterable[object],
-    colours: Iterable[str],
+    colours: Iterable[str | dict[str, Any]],
     title: str = "",
     max_rows: int = MAX_LEGEND_ROWS,
     **placement: Any,
 ) -> None:
-    """A legend with a patch of colour for each name: right of the axis, unless `placement` says otherwise."""
+    """A legend with a patch of colour for each name: right of the axis, unless `placement` says otherwise.
+
+    In place of a colour there can be the arguments of a `Patch`.
+    """
     from matplotlib.patches import Patch
 
     texts = [shortened(name) for name in names]
     beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     box = axis.legend(
-        [Patch(color=shade) for shade in colours],
+        [Patch(color=shade) if isinstance(shade, str) else Patch(**shade) for shade in colours],
         # The names are set below, since matplotlib before 3.10 drops one that starts with an underscore.
         [" "] * len(texts),
         title=title,

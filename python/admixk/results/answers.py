@@ -11,10 +11,11 @@ Verdict = Literal["unstructured", "clusters", "cline", "clusters_and_cline", "un
 # gradient, or too little data for any of those.
 Basis = Literal["axes", "evidence", "replication", "boundaries", "gradient", "too_little"]
 
-# Why the screen set something aside. The first four apply to individuals, and the last to loci.
+# Why the screen set something aside. The first five apply to individuals, and the last to loci.
 DUPLICATE = "duplicate"
 RELATIVE = "relative"
 OUTGROUP = "outgroup"
+OUTLIER = "outlier"
 LOW_DEPTH = "low_depth"
 OUTLIER_LOCI = "outlier_loci"
 

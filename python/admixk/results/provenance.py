@@ -102,6 +102,7 @@ class Provenance:
         name: What the result's files are named after.
         tables: The names of the tables that the criteria, the bootstrap and the migration surface add.
         set_aside: How many individuals or loci the screen set aside, for each reason.
+        in_no_cluster: The ids of the outgroups' members, and of their duplicates and relatives.
         member_fit: At each K, how well the fitted individuals fit. Projected ones are held to that.
     """
 
@@ -113,6 +114,7 @@ class Provenance:
     notes: list[Note] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     set_aside: dict[str, int] = field(default_factory=dict)
+    in_no_cluster: list[str] = field(default_factory=list)
     shown_model: ShownModel = "maximum_likelihood"
     member_fit: list[MemberFit] = field(default_factory=list)
 
@@ -132,6 +134,7 @@ class Provenance:
             "notes": sentences(self.notes),
             "tables": self.tables,
             "set_aside": self.set_aside,
+            **({"in_no_cluster": self.in_no_cluster} if self.in_no_cluster else {}),
             "shown_model": self.shown_model,
             **({"member_fit": self.member_fit} if self.member_fit else {}),
         }

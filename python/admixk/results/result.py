@@ -90,6 +90,15 @@ class Result:
         """Each K's reported ancestry, as individuals x clusters."""
         return {k: fit.q for k, fit in self.fits.items()}
 
+    def shown_q(self, k: int, mode: int | None = None) -> NDArray[np.float64]:
+        """The ancestry in tables and figures: the fit's or a mode's, but NaN for those in no cluster."""
+        q = self.fit(k).q
+        if mode is not None:
+            modes = self.mode_ancestries[k]
+            q = modes[whole_number("mode", mode, 1, len(modes)) - 1]
+        is_outside = self.individuals["individual"].is_in(self.provenance.in_no_cluster).to_numpy()
+        return np.where(is_outside[:, None], np.nan, q)
+
     def style(self, k: int) -> ClusterStyle:
         """The clusters' `names` and `colours` at that K. Unless named, supervised ones have their labels."""
         given = self.styles.get(k, ClusterStyle())
@@ -109,6 +118,7 @@ class Result:
     def ancestry(self, k: int | None = None, mode: int | None = None) -> pl.DataFrame:
         """A row per individual and cluster: the individual's columns, `cluster`, `proportion`.
 
+        The proportions are null for an individual in no cluster: an outgroup's member, or one without calls.
         If any clusters were given names or colours, `cluster_name` and `cluster_colour` follow.
 
         Args:
@@ -124,14 +134,12 @@ class Result:
             return pl.concat(
                 self.ancestry(k).select(pl.lit(k, pl.Int64).alias("k"), pl.all()) for k in self.fits
             )
-        q = self.fit(k).q
-        modes = self.mode_ancestries[k]
-        shown = q if mode is None else modes[whole_number("mode", mode, 1, len(modes)) - 1]
+        shown = self.shown_q(k, mode)
         table = long_ancestry(self.individuals, shown)
         if not self.styles:
             return table
         # Another mode has other clusters, which the names would not describe.
-        is_reported = mode is None or np.allclose(shown, q, equal_nan=True)
+        is_reported = mode is None or np.allclose(shown, self.shown_q(k), equal_nan=True)
         return (self.style(k) if is_reported else replace(self.style(k), names={})).added_to(table)
 
     def mean_ancestry(self, k: int | None = None, by: By = "population") -> pl.DataFrame:
@@ -142,7 +150,7 @@ class Result:
             by: The column of the sample sheet that names the populations, or a label for each individual.
         """
         ks = list(self.fits) if k is None else [k]
-        table = mean_ancestry(Groups.of(self.individuals, by), {each: self.fit(each).q for each in ks})
+        table = mean_ancestry(Groups.of(self.individuals, by), {each: self.shown_q(each) for each in ks})
         return table if k is None else table.drop("k")
 
     @property

@@ -44,7 +44,7 @@ def describe(
             notes += thinned
     k = result.recommended_k
     if k is not None and k > 1:
-        clusters = _of_several(main_clusters(g.individuals["individual"], result.fit(k).q))
+        clusters = _of_several(main_clusters(g.individuals["individual"], result.shown_q(k)))
         if clusters.names:
             tables["cluster_diversity"] = diversity_table(
                 Counter.of(as_written, clusters, threads), None, seed

@@ -229,7 +229,7 @@ def _span(ks: list[int]) -> str:
 def _log_key(result: Result | TessResult, k: int) -> None:
     """Say which cluster is which, as a user must know that to name them."""
     style = result.style if isinstance(result, TessResult) else result.style(k)
-    q = np.nan_to_num(result.q_by_k[k])
+    q = np.nan_to_num(result.q if isinstance(result, TessResult) else result.shown_q(k))
     by = default_groups(result.individuals)
     holders = result.individuals[by or "individual"].cast(str).fill_null("unknown").to_numpy()
     groups, labels = np.unique(holders.astype(str), return_inverse=True)

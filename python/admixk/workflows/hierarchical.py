@@ -18,7 +18,6 @@ from admixk.data.haploids import for_inbreeding
 from admixk.errors import LOGGER, AdmixkError, counted
 from admixk.output.folder import hold
 from admixk.output.folder.within import Within
-from admixk.results.answers import OUTGROUP
 from admixk.workflows.result import SweepResult
 from admixk.workflows.sweeping import sweep
 
@@ -161,9 +160,7 @@ def _divide(result: SweepResult, membership: float) -> tuple[list[NDArray[np.boo
         return [], "A gradient, which is not divided."
     if answer.k is None or 1 in (answer.k, answer.supported_k):
         return [], ""
-    outgroups = result.set_aside.filter(reason=OUTGROUP)["id"].to_list()
-    is_outgroup = result.individuals["individual"].is_in(outgroups)
     # The slack lets a proportion that is exactly the limit count, whatever its rounding.
-    belongs = (result.fit(answer.k).q > membership - 1e-9) & ~is_outgroup.to_numpy()[:, None]
+    belongs = result.shown_q(answer.k) > membership - 1e-9
     n_left = int((~belongs.any(axis=1)).sum())
     return list(belongs.T), f"{n_left} in no cluster." if n_left else ""

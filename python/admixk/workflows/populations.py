@@ -147,7 +147,7 @@ def _groups(g: Genotypes, by: By | Result, k: int | None) -> Groups:
     k = by.recommended_k if k is None else whole_number("k", k, 1, 10**6)
     if k is None:
         raise AdmixkError("This result recommends no K. Give one, as -k 3 (k=3 in Python).")
-    q = by.fit(k).q
+    q = by.shown_q(k)
     ids = g.individuals["individual"]
     row_of_id = {individual: row for row, individual in enumerate(by.individuals["individual"])}
     rows = np.array([row_of_id.get(individual, -1) for individual in ids])

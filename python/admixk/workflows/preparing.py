@@ -18,7 +18,7 @@ from admixk.models.runs import Fits, Job
 from admixk.models.subsets import Subset
 from admixk.notes import Note, warn
 from admixk.notes.filters import ScreenDropped, SetAside
-from admixk.results.answers import SET_ASIDE
+from admixk.results.answers import OUTGROUP, SET_ASIDE
 from admixk.results.provenance import Provenance, Source
 from admixk.work import digest
 from admixk.workflows.planning import Plan, describe
@@ -88,6 +88,8 @@ def prepare(plan: Plan, called: NDArray[np.bool_], source: Source) -> Prepared:
     )
     notes = [*g.remarks, *note_uncalled(g, called), *map(warn, notes)]
     provenance = replace(plan.provenance(source), set_aside=_count_reasons(set_aside), notes=notes)
+    if assessment:
+        provenance = replace(provenance, in_no_cluster=_in_no_cluster(assessment))
     return Prepared(
         plan=plan,
         assessment=assessment,
@@ -119,6 +121,14 @@ def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple[Plan, Assessment, li
 
 def _count_reasons(set_aside: pl.DataFrame) -> dict[str, int]:
     return dict(set_aside.group_by("reason", maintain_order=True).len().rows())
+
+
+def _in_no_cluster(assessment: Assessment) -> list[str]:
+    """The members of outgroups, with those that were set aside before as their copies or relatives."""
+    members = assessment.set_aside.filter(reason=OUTGROUP)["id"].to_list()
+    pairs = assessment.relatives.filter(pl.any_horizontal(pl.col("first", "second").is_in(members)))
+    aside = assessment.set_aside.filter(kind="individual")["id"]
+    return aside.filter(aside.is_in([*members, *pairs["first"], *pairs["second"]])).to_list()
 
 
 def _note_set_aside(set_aside: pl.DataFrame) -> list[Note]:

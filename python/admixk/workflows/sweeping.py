@@ -74,8 +74,8 @@ def sweep(
         threads: By default, one per available core.
             With an executor, also those of each run.
         screen: Keep relatives, outgroups, low depth and outlier loci from shaping the clusters.
-            `result.set_aside` lists them, and they still get ancestry or frequencies. A supervised sweep is
-            never screened.
+            `result.set_aside` lists them. All but outgroups still get ancestry or frequencies. A supervised
+            sweep is never screened.
         criteria: Costly criteria to add, or all.
             They are "dic", "ln_pd" and "delta_k_ln_pd", which share their chains, "dirichlet_process",
             "baps" and "regularisation".

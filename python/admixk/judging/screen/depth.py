@@ -4,48 +4,47 @@ Shallow reads lose heterozygotes to the reference or the commoner allele. Unlike
 the same way, and it does so in the individuals that also lack the most calls.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from admixk import _core
 from admixk.arrays import Floats
-from admixk.models.pca.axes import Axes
+from admixk.data.markers import Markers
+from admixk.judging.screen.findings import Axis, Finding
+from admixk.models.pca import sample
 from admixk.models.pca.covariance import Covariance, basis_of
+from admixk.models.pca.subsample import Judged
+from admixk.results.answers import LOW_DEPTH
 
 # The share of the variance in missing rates that the axes must explain. Simulated shallow reads give 0.5 to
 # 0.9, and this leaves a margin.
 MIN_MISSING_EXPLAINED = 0.25
-# The share of the axis's signal that must be one shift of all loci. A judgement: drift gives next to none.
+# The share of the axis's signal that must be one shift of all loci. Drift gives next to none.
 MIN_SHIFT_SHARE = 0.5
-# A distant species can pass both tests, as its reads map badly and its alleles are not the reference's. A
-# judgement: it lies further off than this squared distance, which is an Fst of about 0.15.
+# A distant species can pass both tests, as its reads map badly and its alleles are not the reference's. But
+# it lies further off than this squared distance, which is an Fst of about 0.15.
 MAX_SQUARED_DISTANCE = 0.6
-# That distance is between these quantiles of the scores. A judgement, so that a few outliers do not set it.
+# That distance is between these quantiles of the scores, so that a few outliers do not set it.
 ENDS = (0.05, 0.95)
-# A judgement: at least this share of the individuals must stay to shape the clusters.
+# At least this share of the individuals must stay, or too few would shape the clusters.
 MIN_KEPT = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class DepthAxis:
-    """The individuals' `scores` on it. Those with no more than `max_missing` calls missing are unaffected."""
-
-    scores: Floats
-    max_missing: float
-
-
-def find_depth_axis(axes: Axes, covariance: Covariance, missing: Floats) -> DepthAxis | None:
-    """`missing` is each individual's share of missing calls."""
-    if axes.count == 0 or np.ptp(missing) == 0:
-        return None
+def remove_low_depth(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
+    axes, covariance = judged.axes, judged.covariance
+    if axes.count == 0:
+        return judged, []
+    calls = sample.thinned(whole, sample.MAX_LOCI).calls
+    all_missing = 1 - calls.individual_totals(whole.threads)[:, 0] / calls.n_loci
+    missing = all_missing[np.searchsorted(whole.rows, judged.markers.rows)]
+    if np.ptp(missing) == 0:
+        return judged, []
     # Among the significant axes, this is the direction that follows the missing rate most closely.
     centred = (missing - np.average(missing, weights=axes.scales**2)) * axes.scales
     vectors = axes.vectors[:, : axes.count]
     direction = vectors.T @ centred / np.linalg.norm(centred)
     by_chance = axes.count / axes.n
     if direction @ direction - by_chance < MIN_MISSING_EXPLAINED:
-        return None
+        return judged, []
     direction /= np.linalg.norm(direction)
 
     scores = axes.scores(axes.count) @ direction
@@ -53,9 +52,12 @@ def find_depth_axis(axes: Axes, covariance: Covariance, missing: Floats) -> Dept
     shift_share = _signal_of_shift(vectors @ direction * axes.scales, covariance) / signal
     squared_distance = np.ptp(np.quantile(scores, ENDS)) ** 2
     if shift_share < MIN_SHIFT_SHARE or squared_distance > MAX_SQUARED_DISTANCE:
-        return None
+        return judged, []
     detectable = np.sqrt(axes.n / covariance.n_columns)
-    return DepthAxis(scores - scores.mean(), _max_missing(scores, missing, detectable))
+    shallow = whole.rows[all_missing > _max_missing(scores, missing, detectable)]
+    axis = Axis(judged.markers.rows, scores - scores.mean())
+    # The shallow individuals are still judged. They say much about the structure once their bias is out.
+    return Judged(judged.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
 
 
 def _signal_of_shift(pattern: Floats, covariance: Covariance) -> float:

@@ -76,7 +76,7 @@ def compare(
 
     loci = evenly_spaced(g.n_loci, MAX_LOCI)
     calls = g.calls.select_loci(loci.tolist()).select_individuals(rows.tolist(), threads)
-    genetic_matrix, diversity = _genetic_distances(calls, threads)
+    genetic_matrix, diversity = genetic_distances(calls, threads)
     geographic_matrix = coordinates.take(rows).distances()
     first, second = np.triu_indices(len(rows), 1)
     genetic = genetic_matrix[first, second]
@@ -165,7 +165,7 @@ def fst_by_class(diversity: Floats, distances: Floats, classes: Indices) -> Floa
     return (between - within) / np.where(total > 0, total, np.nan)
 
 
-def _genetic_distances(calls: _core.Calls, threads: int | None) -> tuple[Floats, Floats]:
+def genetic_distances(calls: _core.Calls, threads: int | None) -> tuple[Floats, Floats]:
     """Between individuals: the allele-sharing distance, and the diversity that `fst_by_class` takes."""
     sums = _core.allele_sharing(calls, threads)
     diversity = _share_differing(sums.identity, sums.loci)

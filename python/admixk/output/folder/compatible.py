@@ -12,8 +12,8 @@ def write(result: Result, folder: Path) -> None:
     name = result.provenance.name
     errors = result.tables.get("standard_errors")
     for k, fit in result.fits.items():
-        # Viewers stop at a NaN. Equal shares are what no calls imply.
-        write_matrix(np.nan_to_num(fit.q, nan=1 / k), folder / f"{name}.{k}.Q")
+        # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
+        write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
         if fit.p.size:
             write_matrix(fit.p.T, folder / f"{name}.{k}.P")
             (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")

@@ -36,7 +36,7 @@ def write(result: Result, folder: Path) -> None:
     with (folder / "exact/left_out.parquet").open("wb") as stream:
         write_parquet(_left_out(next((fit.subset for fit in result.fits.values()), None)), stream)
     for k, fit in result.fits.items():
-        write_table(wide_ancestry(result.individuals, fit.q), folder / f"ancestry.{k}.tsv")
+        write_table(wide_ancestry(result.individuals, result.shown_q(k)), folder / f"ancestry.{k}.tsv")
         np.savez(folder / f"exact/fit.{k}.npz", q=fit.q, p=fit.p, modes=result.mode_ancestries[k])
     compatible.write(result, folder)
     write_diagnosis(result, folder)

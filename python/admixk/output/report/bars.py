@@ -37,7 +37,7 @@ def arrangement(result: Result, k: int) -> Arrangement:
     sorting_k = next_k if k == 1 else k
     by = default_groups(result.individuals)
     along = None if by else _widest_coordinate(result)
-    return arrange(result.individuals, result.fit(sorting_k).q, by=by, along=along)
+    return arrange(result.individuals, result.shown_q(sorting_k), by=by, along=along)
 
 
 def _widest_coordinate(result: Result) -> str | None:
@@ -86,7 +86,7 @@ def _modes(result: Result, order: Arrangement, bytes_left: int) -> list[dict[str
     by_priority = result.modes.sort("is_reported", "support", descending=True, maintain_order=True)
     modes = []
     for k, mode, n_runs, is_reported in by_priority.select("k", "mode", "runs", "is_reported").iter_rows():
-        q = result.mode_ancestries[k][mode - 1]
+        q = result.shown_q(k, mode)
         # Base 64 takes four characters for every three bytes.
         bytes_left -= q.size * 4 // 3
         if is_reported or bytes_left > 0:

@@ -131,7 +131,7 @@ def _screening(result: Result, cite: Citations) -> list[str]:
         return [rule, "Nothing was set aside."]
     by_reason = result.set_aside.partition_by("reason")
     counts = joined(screening.tally(rows, rows["reason"][0]) for rows in by_reason)
-    return [rule, f"This kept {counts} out of the fits.", screening.estimates(result.set_aside)]
+    return [rule, f"This kept {counts} out of the fits.", screening.estimates(result)]
 
 
 def _fitting(result: Result, settings: Settings, cite: Citations) -> list[str]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from admixk.errors import counted
 from admixk.notes.filters import REASONS
-from admixk.results.answers import DUPLICATE, LOW_DEPTH, OUTGROUP, OUTLIER_LOCI, RELATIVE
+from admixk.results.answers import DUPLICATE, LOW_DEPTH, OUTGROUP, OUTLIER, OUTLIER_LOCI, RELATIVE
 from admixk.results.phrases import Sentence, capitalised, joined, name, names, spelled
 from admixk.results.result import Result
 
@@ -29,13 +29,15 @@ def set_aside(result: Result) -> list[Sentence]:
     if table.is_empty():
         return [Sentence("nothing.")] if was_screened(result) else []
     sentences = []
-    for reason in (DUPLICATE, RELATIVE, OUTGROUP, LOW_DEPTH):
+    for reason in (DUPLICATE, RELATIVE, OUTGROUP, OUTLIER, LOW_DEPTH):
         rows = table.filter(reason=reason)
         if len(rows):
             who = _individuals(rows, reason)
             sentences.append(Sentence(f"{who} ({names(rows['id'], MAX_IDS)}).", brief=f"{who}."))
     individuals = table.filter(kind="individual")
-    if len(individuals):
+    if result.provenance.in_no_cluster:
+        sentences.append(Sentence(_fate_with_outgroups(result), brief=""))
+    elif len(individuals):
         sentences.append(Sentence(_fate_of_individuals(individuals), brief=""))
     outliers = table.filter(reason=OUTLIER_LOCI)
     if len(outliers):
@@ -67,6 +69,14 @@ def _fate_of_individuals(individuals: pl.DataFrame) -> str:
         return f"{subject} shaped no cluster. {_copied_and_projected(n_copied, n_projected)}"
     has_ancestry = _has_copied_ancestry(n_copied) if n_copied else _has_projected_ancestry(n_projected)
     return f"{subject} shaped no cluster, and {has_ancestry}."
+
+
+def _fate_with_outgroups(result: Result) -> str:
+    outside = result.provenance.in_no_cluster
+    others = result.set_aside.filter(~pl.col("id").is_in(outside), kind="individual")
+    verbs = "belongs to no cluster, and has" if len(outside) == 1 else "belong to no cluster, and have"
+    fate = f"{capitalised(spelled(len(outside), 'outgroup sample'))} {verbs} no ancestry."
+    return f"{fate} {_ancestry_of(others, 'The other')}" if len(others) else fate
 
 
 def _count_by_source_of_ancestry(individuals: pl.DataFrame) -> tuple[int, int]:
@@ -123,15 +133,17 @@ def consequences(result: Result) -> str:
     table = result.set_aside
     if table.is_empty():
         return ""
-    return f"{_part_in_the_answer(table)} {estimates(table)}"
+    return f"{_part_in_the_answer(table)} {estimates(result)}"
 
 
-def estimates(table: pl.DataFrame) -> str:
+def estimates(result: Result) -> str:
     """How what was set aside got its ancestry or frequencies."""
-    individuals = table.filter(kind="individual")
-    n_loci = len(table) - len(individuals)
+    individuals = result.set_aside.filter(kind="individual")
+    n_loci = len(result.set_aside) - len(individuals)
     texts = []
-    if len(individuals):
+    if result.provenance.in_no_cluster:
+        texts.append(_fate_with_outgroups(result))
+    elif len(individuals):
         texts.append(_ancestry_of(individuals))
     if n_loci:
         loci_have = "The locus has" if n_loci == 1 else "The loci have"
@@ -154,15 +166,15 @@ def _part_in_the_answer(table: pl.DataFrame) -> str:
     return f"{subject} did not shape the clusters. Only the {who} {had_a_part}."
 
 
-def _ancestry_of(individuals: pl.DataFrame) -> str:
+def _ancestry_of(individuals: pl.DataFrame, article: str = "The") -> str:
     n_copied, n_projected = _count_by_source_of_ancestry(individuals)
     if n_copied and n_projected:
         return _copied_and_projected(n_copied, n_projected)
     if n_copied:
         subject = "The duplicate" if n_copied == 1 else "The duplicates"
         return f"{subject} {_has_copied_ancestry(n_copied)}."
-    subject = "The individual" if n_projected == 1 else "The individuals"
-    return f"{subject} {_has_projected_ancestry(n_projected)}."
+    subject = "individual" if n_projected == 1 else "individuals"
+    return f"{article} {subject} {_has_projected_ancestry(n_projected)}."
 
 
 def tally(rows: pl.DataFrame, reason: str) -> str:

@@ -58,7 +58,7 @@ def pies(result: Result, by: str | None = None, borders: bool = False) -> "Figur
     coordinates = sites.mappable(result.individuals)
     if k is None or coordinates is None:
         return None
-    has_mapped_ancestry = np.isfinite(result.fit(k).q[coordinates.known]).any()
+    has_mapped_ancestry = np.isfinite(result.shown_q(k)[coordinates.known]).any()
     return plot.map(result, k, by=by, borders=borders) if has_mapped_ancestry else None
 
 
@@ -108,8 +108,9 @@ def ordination(result: Result, by: str | None = "cluster") -> "Figure | None":
     k = bars.shown_k(result)
     if k is None or "pc2" not in result.tables.get("components", ()):
         return None
-    main_cluster = np.nan_to_num(result.fit(k).q).argmax(axis=1) + 1
-    components = result.components.with_columns(cluster=pl.Series(main_cluster))
+    q = result.shown_q(k)
+    main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
+    components = result.components.with_columns(cluster=main_cluster)
     components = result.style(k).added_to(components)
     return plot.ordination(components, by=by, variance=result.tables.get("axes"))
 

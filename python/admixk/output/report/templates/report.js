@@ -29,6 +29,15 @@ function clusterName(cluster) {
   return (run.is_reported && data.clusters[run.k][cluster].name) || `cluster ${cluster + 1}`;
 }
 
+// Any plain colour could be a cluster's.
+function hatching(context) {
+  const tile = element("canvas", "", { width: 6, height: 6 }), pen = tile.getContext("2d");
+  Object.assign(pen, { fillStyle: "#eee", strokeStyle: "#888" });
+  pen.fillRect(0, 0, 6, 6);
+  pen.stroke(new Path2D("M0 6L6 0"));
+  return context.createPattern(tile, "repeat");
+}
+
 function show(chosen) {
   run = chosen;
   q = Uint8Array.from(atob(run.q), (character) => character.charCodeAt(0));
@@ -37,6 +46,8 @@ function show(chosen) {
     entry.style.borderColor = colour;
     return entry;
   }));
+  const isBlank = (_, i) => !q.subarray(i * run.k, (i + 1) * run.k).some(Boolean);
+  if (data.ids.some(isBlank)) byId("key").append(element("span", "no cluster", { className: "hatched" }));
   draw();
 }
 
@@ -63,18 +74,21 @@ function draw() {
   const height = BAR_HEIGHT + (isLevel ? 20 : LEADER + 6 + Math.max(...names.map((name) => name.length)));
   Object.assign(canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
   // Where individuals outnumber pixels, a column is their mean.
-  const columns = Math.min(n, canvas.width);
+  const columns = Math.min(n, canvas.width), hatched = hatching(context);
   for (let column = 0; column < columns; column++) {
     const first = Math.floor((column * n) / columns), last = Math.floor(((column + 1) * n) / columns);
     const left = Math.round((column * canvas.width) / columns), right = Math.round(((column + 1) * canvas.width) / columns);
-    // Shares were rounded, so a bar is scaled by its own total, which is 0 for one without calls.
+    // Shares were rounded, so a bar is scaled by its own total, which is 0 for one without ancestry.
     const total = q.subarray(first * run.k, last * run.k).reduce((a, b) => a + b, 0);
     let sum = 0, bottom = Math.round(BAR_HEIGHT * ratio);
+    const barWidth = right - left - (canvas.width > 10 * n ? 1 : 0);
+    context.fillStyle = hatched;
+    if (!total) context.fillRect(left, 0, barWidth, bottom);
     for (let cluster = 0; cluster < run.k && total; cluster++) {
       for (let i = first; i < last; i++) sum += q[i * run.k + cluster];
       const top = Math.round(BAR_HEIGHT * ratio * (1 - sum / total));
       context.fillStyle = data.clusters[run.k][cluster].colour;
-      context.fillRect(left, top, right - left - (canvas.width > 10 * n ? 1 : 0), bottom - top);
+      context.fillRect(left, top, barWidth, bottom - top);
       bottom = top;
     }
   }
@@ -103,7 +117,7 @@ function point(event) {
   const shares = [...q.subarray(i * run.k, (i + 1) * run.k)].map((share, cluster) => [share / data.scale, cluster]);
   const lines = shares.filter(([share]) => share >= 0.005).map(([share, cluster]) => `${clusterName(cluster)}: ${Math.round(100 * share)}%`);
   const mark = i in data.set_aside ? [data.set_aside[i]] : [];
-  tip.textContent = [data.ids[i] + (group ? ` (${group[0]})` : ""), ...mark, ...(lines.length ? lines : ["no calls"])].join("\n");
+  tip.textContent = [data.ids[i] + (group ? ` (${group[0]})` : ""), ...mark, ...(lines.length ? lines : [mark.length ? "no cluster" : "no calls"])].join("\n");
   const isLeft = event.offsetX < width / 2;
   Object.assign(tip.style, { left: isLeft ? `${event.offsetX + 12}px` : "", right: isLeft ? "" : `${width - event.offsetX + 12}px` });
   tip.hidden = false;

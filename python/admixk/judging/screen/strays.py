@@ -1,0 +1,143 @@
+"""One to three individuals that stand apart from all others: outgroups, and outliers such as hybrids."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from admixk.arrays import Floats, Indices
+from admixk.data.markers import Markers
+from admixk.judging.screen.findings import Finding
+from admixk.models.pca import sample
+from admixk.models.pca.axes import Axes
+from admixk.models.pca.ordination import MIN_GROUP, squared_distances
+from admixk.models.pca.subsample import Judged
+from admixk.models.spatial.distance import genetic_distances
+from admixk.results.answers import OUTGROUP, OUTLIER
+
+# If over this share of the individuals are outgroups, the sample was taken that way, as with two or three of
+# each species. With a lower share, three strangers among 20 would take a cluster.
+MAX_SHARE = 0.2
+# Outliers are far less distinct, and pass for the small sites of a sparse sample. So they must be under a
+# tenth of the sample, and beyond one trio no more than this share.
+MAX_OUTLIER_SHARE = 0.02
+# Fst is measured from this many of the nearest individuals, which bounds its cost.
+N_PEERS = 10
+# An outgroup varies about its peers this many times as much as individuals do within a population. Inbreeding
+# and full sibs reach two, and a species at an Fst of 0.5 reaches three.
+MIN_VARIANCE_RATIO = 2.5
+# With few loci, one rare allele can give an individual that ratio. So it must be this many standard errors.
+MIN_Z = 6.0
+# Hudson's Fst of an outgroup's member from its peers. A hybrid or a mixed sample has foreign alleles too, but
+# is heterozygous for them, and stays near zero. A species that has only drifted reaches 0.3.
+MIN_FST = 0.25
+
+
+class Strays(NamedTuple):
+    """The positions of the `members`, and the mean of their squared distances from their peers' centre.
+
+    `signal` is what a cluster of their own would explain of the sum of those distances.
+    """
+
+    members: Indices
+    variance: float
+    signal: float
+
+
+def remove_strays(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
+    findings = []
+    # An outgroup can hide another, and dwarfs the axes that outliers are compared with.
+    for _ in range(2):
+        outgroups, outliers = find_strays(judged)
+        reason, groups = (OUTGROUP, outgroups) if outgroups else (OUTLIER, outliers)
+        findings += [Finding(reason, judged.markers.rows[group]) for group in groups]
+        if groups:
+            judged = judged.without_individuals(np.concatenate(groups))
+        if not outgroups or not judged.is_testable:
+            break
+    return judged, findings
+
+
+def find_strays(judged: Judged) -> tuple[list[Indices], list[Indices]]:
+    """The positions of the members of each outgroup, and of each group of outliers.
+
+    An outgroup belongs to no cluster. An outlier is set aside only if it would take one for itself.
+    """
+    axes = judged.axes
+    scores = axes.scores(axes.count)
+    distances = squared_distances(scores)
+    variances = axes.noise * judged.covariance.call_rates
+    n_calls = judged.covariance.call_rates * judged.markers.calls.n_loci
+    groups = _groups_with_an_axis(axes, distances, variances)
+    grouped = {member for group in groups for member in group.members}
+    groups += [lone for lone in _lone(variances, n_calls) if lone.members[0] not in grouped]
+
+    # The main axes are the first two, and any with a third of the first one's signal. A fit weighs rare
+    # alleles otherwise, so half of the second one's may be enough to take its place.
+    signals = np.sort(np.square(scores).sum(axis=0))[::-1]
+    min_signal = min(signals[:2] / [3, 2][: axes.count], default=0)
+    mean_variance = variances.mean() + signals.sum() / axes.n
+    outgroups, outliers = [], []
+    for members, variance, signal in groups:
+        # Drift shows in how little a group varies within. But sister lines of a selfer vary less still.
+        usual = np.clip(variances[members].mean(), mean_variance / 2, mean_variance)
+        is_outgroup = np.zeros(len(members), bool)
+        if variance / usual > _min_ratio(n_calls[members].sum()):
+            is_outgroup = _fst_from_peers(judged, members, distances) > MIN_FST
+        if is_outgroup.any():
+            outgroups.append(members[is_outgroup])
+        elif signal > min_signal:
+            outliers.append(members)
+    max_outliers = min((axes.n - 1) // 10, max(MIN_GROUP - 1, MAX_OUTLIER_SHARE * axes.n))
+    return _if_few(outgroups, MAX_SHARE * axes.n), _if_few(outliers, max_outliers)
+
+
+def _if_few(groups: list[Indices], limit: float) -> list[Indices]:
+    return groups if sum(map(len, groups)) <= limit else []
+
+
+def _min_ratio(n_calls: Floats) -> Floats:
+    """A variance from n calls has a relative error of about the root of 2 / n."""
+    ratio: Floats = np.maximum(MIN_VARIANCE_RATIO, np.exp(MIN_Z * np.sqrt(2 / n_calls)))
+    return ratio
+
+
+def _groups_with_an_axis(axes: Axes, distances: Floats, variances: Floats) -> list[Strays]:
+    """Pairs and trios. The members of any group with an axis of its own share a leverage of one."""
+    vectors = axes.vectors[:, : axes.count]
+    hat = vectors @ vectors.T
+    leverages = hat.diagonal()
+    # An individual's companions lie at least half as far out in its direction.
+    is_companion = hat >= leverages[:, None] / 2
+    sizes = is_companion.sum(axis=1)
+    seeds = np.flatnonzero((sizes > 1) & (sizes < MIN_GROUP) & (sizes * leverages > 0.5))
+    groups = []
+    is_taken = np.zeros(axes.n, bool)
+    for seed in seeds[np.argsort(-sizes[seeds], kind="stable")]:
+        members = np.flatnonzero(is_companion[seed])
+        if not is_taken[members].any():
+            is_taken[members] = True
+            # The nearest of the others may be a hybrid with this group, so the gap ends at the second.
+            gaps = np.sort(distances[members][:, ~is_companion[seed]], axis=1)[:, :2].max(axis=1)
+            groups.append(Strays(members, np.mean(gaps + variances[members]), gaps.sum()))
+    return groups
+
+
+def _lone(variances: Floats, n_calls: Floats) -> list[Strays]:
+    """A single stranger covaries with nobody, but alleles that the others lack give it a high variance."""
+    # A small population may be more variable than the others, but then four individuals are so.
+    usual = np.sort(variances)[-MIN_GROUP:][0]
+    rows = np.flatnonzero(variances / usual > _min_ratio(n_calls))
+    return [Strays(np.array([row]), variances[row], variances[row] - usual) for row in rows]
+
+
+def _fst_from_peers(judged: Judged, members: Indices, distances: Floats) -> Floats:
+    """Each member's from its typical peer, with their own heterozygosities as the diversity within."""
+    by_distance = np.argsort(distances[members].mean(axis=0), kind="stable")
+    peers = by_distance[~np.isin(by_distance, members)][:N_PEERS]
+    markers = sample.take(sample.thinned(judged.markers, sample.SURVEY_LOCI), np.r_[members, peers])
+    _, diversity = genetic_distances(markers.calls, markers.threads)
+    heterozygosities = np.nan_to_num(diversity.diagonal())
+    n = len(members)
+    within = np.add.outer(heterozygosities[:n], heterozygosities[n:]) / 2
+    fst: Floats = np.median(1 - within / np.maximum(diversity[:n, n:], 1e-12), axis=1)
+    return fst
