@@ -102,6 +102,25 @@ def test_populations_with_an_excess_of_heterozygotes_are_no_families():
     assert prune_relatives(Genotypes.from_array(counts, ploidy=2).calls, 1).pairs == []
 
 
+@pytest.mark.parametrize(("n_loci", "size"), [(10, 20), (15, 10)])
+def test_full_sibs_are_mostly_found_with_few_microsatellites(n_loci, size):
+    n_found = n_others = 0
+    for seed in range(6):
+        breeder = Breeder(n_loci, 0.05, 8, seed)
+        rows = prune(
+            breeder.children(breeder.members(0, 1), breeder.members(0, 1), size), breeder.sample()
+        ).rows
+        n_found += (rows < size).sum()
+        n_others += (rows >= size).sum()
+    assert n_found > 0.75 * 6 * (size - 1) and n_others < 0.05 * 6 * 60
+
+
+@pytest.mark.parametrize(("n_loci", "n_alleles"), [(45, 2), (5, 8), (15, 4), (20, 8)])
+def test_chance_makes_no_family_in_a_small_panel(n_loci, n_alleles):
+    for seed in range(30):
+        assert prune(Breeder(n_loci, 0.02, n_alleles, seed).sample(30)).pairs == []
+
+
 def test_parents_stay_and_families_and_clones_are_numbered():
     breeder = Breeder(1500)
     sample = breeder.sample()
@@ -170,6 +189,20 @@ def test_hybrids_at_diagnostic_loci_are_no_clone(n_loci):
     chances = np.repeat([[0.01, 0.01], [0.99, 0.99], [0.01, 0.99]], 40, axis=0)
     copies = (random.random((120, n_loci, 2)) < chances[:, None]).astype(int)
     assert DUPLICATE not in prune(copies).reasons
+
+
+@pytest.mark.parametrize("n_loci", [10, 40])
+def test_paralogs_in_a_small_panel_make_no_clones(n_loci):
+    breeder = Breeder(n_loci, 0.6, seed=3)
+    assert prune(with_paralogs(breeder, breeder.sample(50))).pairs == []
+
+
+def test_a_sample_of_one_lineage_keeps_one_of_each_mutant():
+    random = np.random.default_rng(0)
+    mutants = np.tile([0, 1], (41, 5, 1))
+    mutants[np.arange(1, 41), np.arange(40) % 5, 1] = 2 + np.arange(40) // 5
+    rows = np.concatenate([np.arange(41), np.zeros(100, int), random.integers(0, 41, 60)])
+    assert prune(mutants[rows]).rows.tolist() == list(range(41, 201))
 
 
 def test_a_clone_does_not_merge_the_members_of_a_poor_species():

@@ -26,7 +26,7 @@ pub fn find(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
         return Ok(Vec::new());
     }
     let founders = founders(markers);
-    let surprises = surprises(markers);
+    let surprises = surprises(markers, &paralogs(markers, &founders));
     let is_clonal = |&i: &usize| monitor.check().is_ok() && recurs_beyond_chance(markers, i, &surprises[i]);
     let has_clones = founders.par_iter().any(is_clonal);
     monitor.check()?;
@@ -70,8 +70,19 @@ fn founders(markers: &Markers) -> Vec<usize> {
     founders.into_iter().map(|(i, _)| i).collect()
 }
 
+/// Whether each locus is heterozygous for some other reason than cloning.
+fn paralogs(markers: &Markers, founders: &[usize]) -> Vec<bool> {
+    let diploids: Vec<usize> = founders.iter().copied().filter(|&i| markers.is_diploid[i]).collect();
+    let mut is_fixed = markers.fixed_heterozygotes(&diploids);
+    // Where most loci are like that, the genotypes are mutants of a few lineages.
+    if 2 * is_fixed.iter().filter(|&&is_fixed| is_fixed).count() >= is_fixed.len() {
+        is_fixed.fill(false);
+    }
+    is_fixed
+}
+
 /// For each individual and locus, minus the log of the most chance that sex gives another the same call.
-fn surprises(markers: &Markers) -> Vec<Vec<f64>> {
+fn surprises(markers: &Markers, is_paralog: &[bool]) -> Vec<Vec<f64>> {
     let n = markers.n_individuals();
     let mut tallies = vec![HashMap::new(); markers.n_loci()];
     for i in (0..n).filter(|&i| !markers.is_diploid[i]) {
@@ -86,6 +97,7 @@ fn surprises(markers: &Markers) -> Vec<Vec<f64>> {
         let calls = markers.calls(i).enumerate();
         let surprises = calls.map(|(locus, call)| match call {
             None => 0.0,
+            Some(_) if is_paralog[locus] => 0.0,
             // Of the diploids that have no third allele, at most half are heterozygous. That holds at any
             // frequencies, and with any structure or inbreeding.
             Some(call) if markers.is_diploid[i] => LN_2 * f64::from(call.is_heterozygous()),

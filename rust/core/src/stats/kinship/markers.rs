@@ -265,9 +265,9 @@ impl Markers {
         Inflation { excess: ratio(excess), mismatches: ratio(mismatches) }
     }
 
-    /// Hides the loci where clearly over half of `diploids` are heterozygous for one allele. No mixture of
+    /// For each locus, whether clearly over half of `diploids` are heterozygous for one allele. No mixture of
     /// populations gives that, but paralogs do, and they make everybody look related.
-    pub fn hide_fixed_heterozygotes(&mut self, diploids: &[usize]) {
+    pub fn fixed_heterozygotes(&self, diploids: &[usize]) -> Vec<bool> {
         let mut tallies = vec![[[0u32; 64]; 2]; self.last_bits.len()];
         for &i in diploids {
             for (bits, [called, heterozygous]) in self.individuals[i].iter().zip(&mut tallies) {
@@ -285,7 +285,11 @@ impl Markers {
             (0..64).filter(is_fixed).fold(0, |mask, bit| mask | 1 << bit)
         };
         let fixed: Vec<u64> = tallies.iter().map(in_excess).collect();
-        for &(word, bits) in self.loci.iter().filter(|&&(word, bits)| fixed[word] & bits != 0) {
+        self.loci.iter().map(|&(word, bits)| fixed[word] & bits != 0).collect()
+    }
+
+    pub fn hide(&mut self, is_hidden: &[bool]) {
+        for (&(word, bits), _) in self.loci.iter().zip(is_hidden).filter(|&(_, &is_hidden)| is_hidden) {
             self.individuals.iter_mut().for_each(|words| words[word].called &= !bits);
         }
     }

@@ -64,7 +64,7 @@ pub fn close_pairs(genotypes: &Genotypes, monitor: &Monitor) -> Result<Vec<Pair>
         clones.iter().filter_map(|clone| Some((best_called(clone)?, clone.as_slice()))).collect();
     let diploids: Vec<usize> =
         (0..n).filter(|&i| markers.is_diploid[i] && clone_of.contains_key(&i)).collect();
-    markers.hide_fixed_heterozygotes(&diploids);
+    markers.hide(&markers.fixed_heterozygotes(&diploids));
     for ([first, second], kinship) in relatives::find(&markers, &diploids, monitor)? {
         let distance = markers.distance(&markers.compare(first, second));
         for &i in clone_of[&first].iter().take(MAX_PARTNERS) {

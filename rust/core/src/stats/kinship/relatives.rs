@@ -20,8 +20,10 @@ const MIN_SECOND_DEGREE: f64 = 0.0884;
 const THIRD_DEGREE: f64 = 0.0625;
 /// A pair of a family is taken as related unless it lies this many standard errors below the second degree.
 const MAX_SHORTFALL_Z: f64 = 2.5;
-/// With a larger error, as with under 50 SNPs, a group can share its genotypes at a few loci by chance.
-const MAX_PAIR_ERROR: f64 = 0.14;
+/// A group is picked by covariance, which leaves the rest of its kinship's noise to chance. This many standard
+/// errors allow for that. Below 1, unrelated groups start to pass. At 3, ten full sibs are mostly missed at
+/// 15 microsatellites.
+const MIN_FAMILY_Z: f64 = 1.5;
 /// Above this parental share, an individual is no clear hybrid, and KING's own estimate is reported.
 const MAX_HYBRID_SHARE: f64 = 0.9;
 /// Where heterozygotes are in excess throughout the genome, everybody has some kinship, and drift raises it
@@ -55,8 +57,6 @@ struct Links {
     /// Heterozygous calls, as many as the parental populations would have.
     parental: f64,
     variance: f64,
-    /// The part of it that comes from the number of markers.
-    marker_variance: f64,
     /// Covariance, up to a constant: how much nearer the two are than each is to the panel.
     nearness: f64,
 }
@@ -72,7 +72,6 @@ impl std::ops::Add for Links {
             heterozygous: self.heterozygous + other.heterozygous,
             parental: self.parental + other.parental,
             variance: self.variance + other.variance,
-            marker_variance: self.marker_variance + other.marker_variance,
             nearness: self.nearness + other.nearness,
         }
     }
@@ -175,7 +174,6 @@ impl Search<'_> {
             heterozygous: counts.all_heterozygous(),
             parental: a.parental_share * counts.heterozygous[0] + b.parental_share * counts.heterozygous[1],
             variance: self.inflation * counts.variance,
-            marker_variance: self.inflation * counts.marker_variance,
             nearness: (a.mean_distance + b.mean_distance) * counts.shared - counts.squared(),
         }
     }
@@ -239,9 +237,6 @@ impl Search<'_> {
     fn is_family(&self, members: &[usize], within: &Links, next: Option<&Links>) -> bool {
         let n = self.individuals.len();
         let pair_error = within.pair_error();
-        if pair_error * (within.marker_variance / within.variance).sqrt() > MAX_PAIR_ERROR {
-            return false;
-        }
         // Picking the nearest of all such groups raises their covariance by at most this much. It is a sum of
         // squares over about 1 / pair_error² loci, whose tail Laurent & Massart (2000) bound.
         let surprise = ln_choose(n, members.len()) - FALSE_ALARMS.ln();
@@ -253,7 +248,7 @@ impl Search<'_> {
         let noise = if is_distinct {
             critical_z((n / members.len()) as f64) * error
         } else {
-            critical_z(n as f64) * error + selection
+            MIN_FAMILY_Z * error + selection
         };
         self.stands_out(members, within, noise)
     }
