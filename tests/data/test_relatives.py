@@ -339,6 +339,11 @@ def test_real_small_panels_lose_their_clones_and_no_more(data, path, ploidy, lea
     assert least <= len(prune_relatives(g.calls, 1).rows) <= most
 
 
+def test_a_breed_of_distant_relatives_is_no_family(data):
+    g = admixk.read(data.parent / "corpus/snp_sheep/sheep.ped.gz")
+    assert 15 <= len(prune_relatives(g.calls, 1).rows) <= 40
+
+
 def test_the_beds_of_a_red_alga_are_no_families(data):
     folder = data.parent / "corpus/snp_maerl"
     g = admixk.read(folder / "maerl.csv.gz", samples=folder / "samples.tsv")

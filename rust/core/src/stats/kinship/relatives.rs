@@ -16,13 +16,15 @@ use crate::{Monitor, Result};
 const SECOND_DEGREE: f64 = 0.125;
 /// Its lower bound (Manichaikul et al. 2010).
 const MIN_SECOND_DEGREE: f64 = 0.0884;
+/// The lower bound of the first degree.
+const MIN_FIRST_DEGREE: f64 = 2.0 * MIN_SECOND_DEGREE;
 /// The expected kinship of third-degree relatives, halfway between the second degree and none.
 const THIRD_DEGREE: f64 = 0.0625;
 /// A pair of a family is taken as related unless it lies this many standard errors below the second degree.
 const MAX_SHORTFALL_Z: f64 = 2.5;
-/// A group is picked by covariance, which leaves the rest of its kinship's noise to chance. This many standard
-/// errors allow for that. Below 1, unrelated groups start to pass. At 3, ten full sibs are mostly missed at
-/// 15 microsatellites.
+/// A group is picked by covariance, which leaves the rest of its kinship's noise to chance. For full sibs,
+/// this many standard errors allow for that. Below 1, unrelated groups start to pass. At 3, ten full sibs are
+/// mostly missed at 15 microsatellites.
 const MIN_FAMILY_Z: f64 = 1.5;
 /// Above this parental share, an individual is no clear hybrid, and KING's own estimate is reported.
 const MAX_HYBRID_SHARE: f64 = 0.9;
@@ -248,7 +250,9 @@ impl Search<'_> {
         let noise = if is_distinct {
             critical_z((n / members.len()) as f64) * error
         } else {
-            MIN_FAMILY_Z * error + selection
+            // Chance can lift distant relatives to the second degree, but hardly to the first.
+            let as_full_sibs = MIN_FIRST_DEGREE.max(MIN_FAMILY_Z * error + selection);
+            as_full_sibs.min(critical_z(n as f64) * error + selection)
         };
         self.stands_out(members, within, noise)
     }
