@@ -122,8 +122,7 @@ def independent_snps(haplotypes: Array, patterns: Array, blocks: Array, n: int) 
     return float(informativeness(p, n).sum() * len(p) / total_r2)
 
 
-def microsatellites(random: Generator, n: int) -> Markers:
-    n_loci = 200 if random.random() < 0.06 else round(log_uniform(random, 9, 60))
+def microsatellites(random: Generator, n: int, n_loci: int) -> Markers:
     most = integer(random, 6, 20)
     n_alleles = random.integers(max(4, most // 3), most + 1, n_loci)
     weights = random.standard_gamma(random.uniform(0.6, 2), (most, n_loci))
@@ -135,6 +134,8 @@ def microsatellites(random: Generator, n: int) -> Markers:
 
 def any_markers(random: Generator, n: int, kind: str, min_snps: int, max_snps: int) -> Markers:
     if kind == "microsatellites":
-        return microsatellites(random, n)
+        return microsatellites(
+            random, n, 200 if random.random() < 0.06 else round(log_uniform(random, 9, 60))
+        )
     n_loci = round(log_uniform(random, min_snps, max_snps))
     return snps(random, n, n_loci) if kind == "snps" else linked(random, n, n_loci)
