@@ -1,7 +1,4 @@
-"""K, the verdict and ancestry from 0.5x to 8x: `python benches/low_depth.py`. It fails below its pass marks.
-
-The verdict's models were trained on calls alone, so they have seen none of these worlds.
-"""
+"""K, the verdict and ancestry from 0.5x to 8x: `python benches/low_depth.py`. It fails below its marks."""
 
 import argparse
 import sys
@@ -11,8 +8,8 @@ import polars as pl
 from scipy.optimize import linear_sum_assignment
 
 import admixk
+from answers import assess
 from marks import Mark, passes
-from readings import assess
 from worlds import sequenced
 
 # The kinds of world whose ancestry is fitted too.

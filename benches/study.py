@@ -13,9 +13,9 @@ from pathlib import Path
 
 import admixk
 from admixk.judging import criteria
+from answers import assess, without
 from cells import ADDED, PAPER, draw
 from marks import Mark, passes
-from readings import assess
 from resumable import run_all
 from study_report import LEVELS, report
 
@@ -36,8 +36,8 @@ def picks_of(g: admixk.Genotypes, names: list[str], suffix: str = "", **options:
 
 
 def answer(g: admixk.Genotypes) -> Picks:
-    """These come from the genotypes alone, so no K need be fitted, and no range caps them."""
-    found = assess(g)
+    """These need no fit, so no range caps them. The published criteria had no labels, so these get none."""
+    found = assess(without(g, "population"))
     eigen = {
         f"eigen_{level}": criteria.eigen.count_significant(found.spectrum.axes, level) + 1 for level in LEVELS
     }

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from admixk.judging.answer.meanings import MEANINGS
 
 import admixk
 from admixk import Genotypes, simulate
 from admixk.judging.answer import reading, verdict
 from admixk.judging.answer.levels import Levels
-from admixk.judging.answer.meanings import MEANINGS
 from judged import assess, drifted, islands, sampled, with_columns
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,13 +13,13 @@ from io import BytesIO
 import numpy as np
 import polars as pl
 import pytest
+from admixk.judging.answer.meanings import MEANINGS
 from matplotlib.image import imread
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 import admixk
 from admixk import plot
-from admixk.judging.answer.meanings import MEANINGS
 from admixk.notes import Recorded
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods

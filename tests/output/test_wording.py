@@ -8,12 +8,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from admixk.judging.answer.meanings import MEANINGS
 from rich.cells import cell_len
 
 import admixk
 from admixk.cli import display
 from admixk.judging import criteria
-from admixk.judging.answer.meanings import MEANINGS
 from admixk.output import wording
 from admixk.output.wording import screening
 from admixk.results import phrases

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from admixk.judging.answer.meanings import MEANINGS
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
@@ -21,7 +22,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import admixk
 from admixk import AdmixkError, plot
-from admixk.judging.answer.meanings import MEANINGS
 from admixk.judging.criteria import Evidence, delta_k
 from admixk.models.pca import components
 from admixk.results.answers import Answer, Grounds, Statistic

@@ -3,7 +3,7 @@
 The package `screen` finds what is not population structure, and `answer` judges what is left.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.markers import Markers, in_canonical_order
-from admixk.judging.answer import answering, distance, reading
+from admixk.judging.answer import answering
+from admixk.judging.answer.evidence import Mixture
 from admixk.judging.answer.matches import find_matches
-from admixk.judging.answer.reading import Reading
 from admixk.judging.screen import families, set_aside
 from admixk.judging.screen.artefacts import screen_sample
 from admixk.judging.screen.families import Families
@@ -39,9 +39,10 @@ class Assessment:
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
         answer: With `k` equal to `supported_k`.
         spectrum: The principal components, with a row for every individual.
-        reading: What the answer was decided from, unless there was no axis to test.
+        mixtures: The marginal likelihood of each K, where loci are few.
         judged_rows, judged_loci: The sample that it was read from.
         groups: Each judged individual's group at `supported_k`, from 0.
+        sides: Its side of the deepest split, if there is structure.
         notes: What was wrong with the coordinates, and what was not looked for.
     """
 
@@ -51,16 +52,12 @@ class Assessment:
     relatives: pl.DataFrame
     answer: Answer
     spectrum: Spectrum
-    reading: Reading | None
+    mixtures: dict[int, Mixture]
     judged_rows: Indices
     judged_loci: Indices
     groups: Indices
+    sides: Indices | None
     notes: list[Note]
-
-    @property
-    def sides(self) -> Indices | None:
-        """Each judged individual's side of the deepest split, if there is structure."""
-        return self.reading.groups(2) if self.reading and self.groups.any() else None
 
     def subset(self, g: Genotypes) -> Subset | None:
         """What is to be fitted of the genotypes that were assessed, or None if that is everything."""
@@ -92,16 +89,10 @@ def assess(
     table, rows, loci = set_aside.tabulate(g, findings)
 
     judged = judged.unlinked
-    distances, coordinate_notes = distance.between(g.individuals, judged.markers.rows)
-    found = reading.read(judged, distances) if judged.is_testable else None
     n_eligible = int(called[np.setdiff1d(rows, kin.rows)].sum())
-    is_subsampled = n_eligible > sample.MAX_INDIVIDUALS
-    answer = answering.decide(found, judged, distances is not None, is_subsampled)
-    groups = np.zeros(len(judged.markers.rows), np.intp)
-    if found:
-        groups = found.groups(answer.supported_k or 1)
-        matches = find_matches(g.individuals, judged, found, groups, findings)
-        answer = answering.describe(answer, found, judged, groups, distances, matches)
+    found = answering.judge(judged, g.individuals, is_subsampled=n_eligible > sample.MAX_INDIVIDUALS)
+    matches = find_matches(g.individuals, judged, found.grounds.n_axes, found.groups, findings)
+    answer = replace(found.answer, grounds=replace(found.grounds, matches=matches))
 
     return Assessment(
         rows=rows,
@@ -109,19 +100,19 @@ def assess(
         set_aside=table,
         relatives=kin.pairs,
         answer=answer,
-        spectrum=_principal_components(judged, found, whole, ids),
-        reading=found,
+        spectrum=_principal_components(judged, found.grounds.n_axes, whole, ids),
+        mixtures=found.mixtures,
         judged_rows=judged.markers.rows,
         judged_loci=judged.markers.loci,
-        groups=groups,
-        notes=kin.notes + coordinate_notes + _note_sparse(whole, ids),
+        groups=found.groups,
+        sides=found.sides,
+        notes=kin.notes + found.notes + _note_sparse(whole, ids),
     )
 
 
-def _principal_components(judged: Judged, found: Reading | None, whole: Markers, ids: pl.Series) -> Spectrum:
+def _principal_components(judged: Judged, n_confirmed: int, whole: Markers, ids: pl.Series) -> Spectrum:
     if not judged.varies:
         return Spectrum.empty(ids)
-    n_confirmed = found.n_axes if found else 0
     n_components = max(components.N_AXES, n_confirmed)
     return components.tabulate(judged, judged.axes, n_confirmed, n_components, whole, ids)
 

@@ -16,17 +16,15 @@ from admixk.results.verdicts import MergedGroups
 N_BEYOND = 2
 # The range goes at least this far. A judgement: it takes so many to show a curve where there is no structure.
 MIN_TOP_K = 5
-# A level further than this above the answer is named, but not fitted. A judgement: a fit's cost grows with
-# the square of K.
-MAX_BEYOND = 4
+# Levels are fitted up to this K, or to beyond the answer. A fit's cost grows with the square of K.
+MAX_TOP_K = 10
 
 
 def default_range(answer: Answer, largest: int) -> list[int]:
     """From 1 to beyond the answer and its levels, but to `largest` at most."""
     supported = answer.supported_k or 1
-    finest = max([*answer.levels, supported])
-    top = supported + MAX_BEYOND if finest > supported + MAX_BEYOND else finest + N_BEYOND
-    top = min(max(top, MIN_TOP_K), largest)
+    beyond_levels = min(max(answer.levels, default=1) + N_BEYOND, MAX_TOP_K)
+    top = min(max(beyond_levels, supported + N_BEYOND, MIN_TOP_K), largest)
     return list(range(1, top + 1))
 
 
@@ -48,7 +46,7 @@ def find_merged(assessment: Assessment, fits: dict[int, Fit]) -> MergedGroups | 
     answer = assessment.answer
     groups = assessment.groups
     # The groups of a gradient are arbitrary cuts, which a fit need not follow.
-    has_groups = answer.grounds is not None and answer.grounds.basis in ("axes", "evidence")
+    has_groups = answer.verdict == "clusters"
     if not has_groups or answer.supported_k is None or answer.supported_k not in fits:
         return None
     clusters_at_k = {k: _main_clusters(fit.q[assessment.judged_rows], groups) for k, fit in fits.items()}

@@ -1,15 +1,20 @@
 """The answer of a sweep, as facts. `wording` turns them into sentences."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 Verdict = Literal["unstructured", "clusters", "cline", "clusters_and_cline", "unclear"]
-# What gave K: the significant principal components, the marginal likelihood where loci are few, structure
-# that replicates but is too faint to count, the boundaries that interrupt a gradient, the two ends of a
-# gradient, or too little data for any of those.
-Basis = Literal["axes", "evidence", "replication", "boundaries", "gradient", "too_little"]
+# What gave K: no axis that holds at held-out loci, the main axes, a step in their signals, the sheet's
+# populations, the marginal likelihood of a few loci, the two ends of a gradient, too little data, or the rule
+# of an earlier release.
+Basis = Literal[
+    "no_axis", "main_axes", "step", "populations", "evidence", "gradient", "too_little", "recorded"
+]
+Question = Literal["structure", "gradient", "boundary"]
+# What the sites were, among which a gradient was sought.
+SiteKind = Literal["coordinates", "populations", "individuals"]
 
 # Why the screen set something aside. The first five apply to individuals, and the last to loci.
 DUPLICATE = "duplicate"
@@ -42,17 +47,25 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Statistic:
-    """One input of the verdict's model.
+class Test:
+    """One test behind the verdict. `docs/diagnosis.md` defines each.
 
     Attributes:
-        name: A key of `admixk.judging.answer.meanings.MEANINGS`.
-        weight: How much it added to the log-odds of the likeliest verdict, against a typical value.
+        mark: The value from which it passes.
+        effect: Where the value is a z-score, the size of the effect.
     """
 
+    __test__ = False
+
+    question: Question
     name: str
     value: float
-    weight: float
+    mark: float
+    effect: float | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.value >= self.mark
 
 
 @dataclass(frozen=True)
@@ -61,19 +74,16 @@ class Grounds:
 
     Attributes:
         n_individuals, n_loci: Those that were judged, after the screen, pruning and any subsampling.
-        n_pruned: The loci that were pruned for linkage. Early folders did not record it, and have 0.
+        n_pruned: The loci that were pruned for linkage.
         is_subsampled: Whether only some of the fitted individuals were judged.
-        n_axes: The significant principal components.
-        weakest_p: The p-value of the last of those, if any.
-        next_p: That of the first axis that is not significant, if one could be tested.
-        n_faint: The splits that are significant, but too slight beside the deepest to count towards K.
-        group_sizes: The sizes of the `supported_k` groups among those judged, the largest first.
-        fst_range: The least and greatest Fst between those groups, if there are several.
-        mantel_r: The correlation of genetic with geographic distance, if there are coordinates.
-        is_one_spot_each: Whether there are coordinates, and each group was sampled at about one spot.
-        probabilities: Of each verdict but "unclear". They sum to one, or are empty with too little data.
-        statistics: The model's inputs, the weightiest first.
+        n_axes: The principal components that hold at held-out loci.
+        k_of_signals: The K that their signals give by themselves.
+        step: The factor by which the signal falls after the components that this K counts.
+        n_populations: The sample sheet's populations that had enough judged members.
+        sites, n_sites: What the units of the tests for a gradient were, and how many.
+        tests: Those behind the verdict. There are none with too little data.
         matches: Columns of the sample sheet, and the share of missing calls, that follow the structure.
+        recorded: In a folder of format version 2, the numbers of the rule that gave its answer.
     """
 
     basis: Basis
@@ -81,18 +91,28 @@ class Grounds:
     n_loci: int
     n_pruned: int = 0
     is_subsampled: bool = False
-    has_coordinates: bool = False
     n_axes: int = 0
-    weakest_p: float | None = None
-    next_p: float | None = None
-    n_faint: int = 0
-    group_sizes: list[int] = field(default_factory=list)
-    fst_range: list[float] | None = None
-    mantel_r: float | None = None
-    is_one_spot_each: bool = False
-    probabilities: dict[str, float] = field(default_factory=dict)
-    statistics: list[Statistic] = field(default_factory=list)
+    k_of_signals: int = 1
+    step: float | None = None
+    n_populations: int = 0
+    sites: SiteKind = "individuals"
+    n_sites: int = 0
+    tests: list[Test] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
+    recorded: dict[str, Any] | None = None
+
+    def tests_of(self, question: Question) -> list[Test]:
+        return [test for test in self.tests if test.question == question]
+
+    def shows(self, question: Question) -> bool:
+        """A boundary needs any of its tests to pass, and the other two need all."""
+        passes = [test.passes for test in self.tests_of(question)]
+        return any(passes) and (question == "boundary" or all(passes))
+
+    @property
+    def rules_out_a_plain_gradient(self) -> bool:
+        """By a boundary, or by signals that end at once."""
+        return self.shows("boundary") or any(test.name == "fading" and not test.passes for test in self.tests)
 
 
 @dataclass(frozen=True)
@@ -103,8 +123,8 @@ class Answer:
         k: The recommended K. It is `supported_k` if that was fitted, and otherwise the nearest that was.
         verdict: "unstructured", "clusters", "cline", "clusters_and_cline" or "unclear". None where no
             genotypes were judged, as for imported runs.
-        probability: That the verdict is right. For "unclear", that of the likeliest other verdict.
-        levels: Every K that is a natural level of the structure, ascending.
+        probability: The share of such verdicts that were right, in a study of real and simulated data.
+        levels: Every K that is a natural level of the structure, ascending. The last is the finest.
         supported_k: The K that the genotypes support, whatever range was fitted.
         grounds: The numbers behind all this.
     """
@@ -115,3 +135,8 @@ class Answer:
     levels: list[int] = field(default_factory=list)
     supported_k: int | None = None
     grounds: Grounds | None = field(default=None, repr=False)
+
+    @property
+    def current_grounds(self) -> Grounds | None:
+        """The grounds, unless they are those of an earlier release's rule."""
+        return self.grounds if self.grounds and self.grounds.basis != "recorded" else None

@@ -5,12 +5,6 @@ from typing import NamedTuple
 
 from admixk.models.options import Options
 
-VERDICTS = {
-    "unstructured": "one population",
-    "clusters": "discrete clusters",
-    "cline": "a gradient",
-    "clusters_and_cline": "clusters with gradients",
-}
 INBREEDING = {
     "individual": "an inbreeding coefficient for each individual",
     "cluster": "an inbreeding coefficient for each cluster",
@@ -78,14 +72,10 @@ def spelled(count: int, singular: str, plural: str = "") -> str:
 
 
 def probability(value: float) -> str:
-    """No model trained on simulations is certain, so neither 1.00 nor 0.00 is ever printed."""
+    """No study makes a verdict certain, so neither 1.00 nor 0.00 is ever printed."""
     if value > 0.99:
         return ">0.99"
     return "<0.01" if value < 0.01 else f"{value:.2f}"
-
-
-def p_value(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
 
 
 def fst(value: float) -> str:

@@ -47,7 +47,8 @@ def gather(
     answer = choosing.among(assessment.answer, result.fits)
     evidence, notes = gather_evidence(g, result, answer, assessment, refit=refit, threads=threads)
     notes = [*assessment.notes, *map(warn, notes)]
-    return Diagnosis(answer.verdict or "unclear", wording.explanation(answer), evidence, sentences(notes))
+    explanation = wording.explanation(replace(result, answer=answer))
+    return Diagnosis(answer.verdict or "unclear", explanation, evidence, sentences(notes))
 
 
 def _matching(g: Genotypes, result: SweepResult) -> Genotypes:

@@ -156,7 +156,7 @@ def _divide(result: SweepResult, membership: float) -> tuple[list[NDArray[np.boo
     """The members of each cluster that is to be swept, and a note."""
     answer = result.answer
     # Any stretch of a gradient is a gradient again, so its cuts would go on to the last level.
-    if answer.verdict == "cline" or (answer.grounds and answer.grounds.basis == "gradient"):
+    if answer.verdict == "cline":
         return [], "A gradient, which is not divided."
     if answer.k is None or 1 in (answer.k, answer.supported_k):
         return [], ""

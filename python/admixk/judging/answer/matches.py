@@ -9,7 +9,6 @@ import polars as pl
 
 from admixk.arrays import Floats, Indices
 from admixk.data.columns import describes_individuals, meaning
-from admixk.judging.answer.reading import Reading
 from admixk.judging.screen.findings import Finding
 from admixk.models.pca.covariance import basis_of, indicators
 from admixk.models.pca.subsample import Judged
@@ -65,20 +64,23 @@ class Design(NamedTuple):
 
 
 def find_matches(
-    individuals: pl.DataFrame, judged: Judged, found: Reading, groups: Indices, findings: list[Finding]
+    individuals: pl.DataFrame, judged: Judged, n_axes: int, groups: Indices, findings: list[Finding]
 ) -> list[Match]:
     """Test each column against the significant axes, the groups, and the axes that the screen took out."""
+    if not judged.is_testable:
+        return []
     designs = list(_designs(individuals[judged.markers.rows]))
     missing = 1 - judged.covariance.call_rates
     if np.ptp(missing) > MIN_MISSING_RANGE:
         designs.append(Design(None, np.arange(len(missing)), missing[:, None]))
     n_groups = int(groups.max()) + 1
-    n_axes = min(found.n_axes, max(n_groups - 1, MAX_AXES))
+    n_axes = min(n_axes, max(n_groups - 1, MAX_AXES))
+    scores = judged.axes.scores(n_axes)
 
     matches = []
     for design in designs:
         for axis in range(n_axes):
-            matches.append(Match(design.column, axis + 1, design.share(found.ordination.scores[:, [axis]])))
+            matches.append(Match(design.column, axis + 1, design.share(scores[:, [axis]])))
         # Two groups would only repeat the first axis.
         if n_groups > 2:
             matches.append(Match(design.column, None, design.share(indicators(groups))))

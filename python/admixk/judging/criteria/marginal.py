@@ -13,13 +13,14 @@ from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion,
 
 
 def measure(inputs: Inputs) -> Findings:
-    reading = inputs.assessment.reading
-    mixtures = reading.mixtures if reading else {}
+    mixtures = inputs.assessment.mixtures
     scores = np.array([mixtures[k].score if k in mixtures else math.nan for k in inputs.ancestries])
     if mixtures:
         choice = Choice(best_k(mixtures), "The highest marginal likelihood, with correlated frequencies.")
     else:
-        choice = Choice(None, "The principal components left no further cluster for it to find.")
+        choice = Choice(
+            None, "It is computed only for a few loci, where the principal components have no power."
+        )
     return Findings({"evidence": choice}, columns={"log_evidence": scores})
 
 

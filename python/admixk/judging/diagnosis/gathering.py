@@ -23,6 +23,7 @@ from admixk.notes.models import (
     SpatialModelsUsed,
     UsedSubsample,
 )
+from admixk.results import verdict_tests
 from admixk.results.answers import Answer
 from admixk.results.result import Result
 
@@ -35,7 +36,6 @@ MIN_AXES = 4
 MAX_SAMPLES = 24
 MAX_LAYERS = 5
 N_FOLDS = 4
-TESTS = {"test": pl.String, "value": pl.Float64, "weight": pl.Float64}
 
 Tables = dict[str, pl.DataFrame]
 
@@ -44,7 +44,11 @@ def gather_evidence(
     g: Genotypes, result: Result, answer: Answer, assessment: Assessment, *, refit: bool, threads: int
 ) -> tuple[Tables, list[Note]]:
     """The tables of a diagnosis, and notes on them."""
-    evidence = {"tests": _tests(answer), "curve": fits.curve(result), "boundaries": fits.boundaries(result)}
+    evidence = {
+        "tests": verdict_tests.tabulate(answer.grounds),
+        "curve": fits.curve(result),
+        "boundaries": fits.boundaries(result),
+    }
     is_too_little = answer.grounds is None or answer.grounds.basis == "too_little"
     # Clones vary at their heterozygous loci, yet have no principal component.
     has_axes = "pc1" in assessment.spectrum.components
@@ -52,12 +56,6 @@ def gather_evidence(
         return evidence, []
     tables, notes = _from_genotypes(g, result, assessment, refit, threads)
     return evidence | tables, notes
-
-
-def _tests(answer: Answer) -> pl.DataFrame:
-    statistics = answer.grounds.statistics if answer.grounds else []
-    rows = [(statistic.name, float(statistic.value), float(statistic.weight)) for statistic in statistics]
-    return pl.DataFrame(rows, TESTS, orient="row").fill_nan(None)
 
 
 def _from_genotypes(

@@ -13,7 +13,7 @@ from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Axis, Finding
 from admixk.models.pca import sample
 from admixk.models.pca.axes import Axes
-from admixk.models.pca.held_out import Residuals
+from admixk.models.pca.covariance import Residuals
 from admixk.models.pca.loadings import Loadings, outliers, varimax
 from admixk.models.pca.ordination import MIN_GROUP
 from admixk.models.pca.subsample import Judged
@@ -171,5 +171,5 @@ def _signal_in(covariance: Floats, axis: CarriedAxis, own: Markers, judged: Judg
     vector = axis.scores * axes.scales
     all_axes = axes.vectors[:, : axes.count]
     known_patterns = np.column_stack([axes.scales, all_axes - np.outer(vector, vector @ all_axes)])
-    unexplained = Residuals.of(covariance * np.outer(axes.scales, axes.scales), known_patterns)
-    return unexplained.along(products / judged.covariance.call_rates * axes.scales)[0]
+    scaled = covariance * np.outer(axes.scales, axes.scales)
+    return Residuals(known_patterns).along(scaled, products / judged.covariance.call_rates * axes.scales)

@@ -7,9 +7,10 @@ from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes
 from admixk.data.markers import in_canonical_order
 from admixk.models.blas import one_blas_thread
-from admixk.models.pca import held_out, sample
+from admixk.models.pca import sample
 from admixk.models.pca.axes import MAX_AXES, find_axes
 from admixk.models.pca.components import N_AXES, Spectrum, tabulate
+from admixk.models.pca.held_out import Replication
 from admixk.models.pca.subsample import Judged
 
 
@@ -29,6 +30,5 @@ def pca(g: Genotypes, n_axes: int = N_AXES, *, threads: int | None = None) -> Sp
         if not judged.varies:
             return Spectrum.empty(ids)
         axes = find_axes(judged.covariance, max(n_axes, MAX_AXES))
-        folds = held_out.split(judged.covariance, axes, axes.count)
-        n_confirmed = held_out.count_confirmed(folds, axes)
+        n_confirmed = Replication.of(judged.covariance, axes).n_axes
         return tabulate(judged, axes, n_confirmed, n_axes, whole, ids)

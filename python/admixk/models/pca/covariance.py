@@ -14,10 +14,6 @@ MIN_OVERLAP = 0.25
 # The SD of a prior on a pattern's slopes. A judgement: it is so wide that they stay as least squares has
 # them.
 FLAT_PRIOR = 30.0
-# The rounds that solve for the individuals' noise. A judgement: each shrinks the error by about the leverage.
-NOISE_ROUNDS = 6
-# No round divides by less than this. A judgement, for an individual that has a pattern nearly to itself.
-MIN_DIVISOR = 0.2
 # An individual's noise is at least this share of the median. A judgement, which keeps correlations finite.
 MIN_NOISE = 0.2
 
@@ -106,34 +102,55 @@ def basis_of(patterns: Floats) -> Floats:
 
 def project_out(matrix: Floats, basis: Floats) -> Floats:
     """A covariance, without its part along these orthonormal columns."""
-    half = matrix - basis @ (basis.T @ matrix)
-    return half - (half @ basis) @ basis.T
+    along = matrix @ basis
+    along = along - basis @ (basis.T @ along) / 2
+    rest: Floats = matrix - np.hstack([along, basis]) @ np.hstack([basis, along]).T
+    return rest
 
 
-def residuals(matrix: Floats, basis: Floats) -> tuple[Floats, Floats]:
-    """The covariance that the basis leaves, less each individual's own noise, and that noise.
+class Residuals:
+    """Takes some patterns, and each individual's own noise, out of covariances.
 
     Fitting patterns makes residuals negatively correlated, by -1 / (n - 1) within a group of n. Taking the
     noise off first removes that bias (van Waaij et al. 2023).
     """
-    leverage = np.square(basis).sum(axis=1)
-    residual = project_out(matrix, basis)
-    noise = np.zeros(len(matrix))
-    # This solves for the diagonal matrix that has the residual's diagonal once the basis is projected out.
-    for _ in range(NOISE_ROUNDS):
-        through_basis = ((basis @ (basis.T * noise @ basis)) * basis).sum(axis=1)
-        shortfall = residual.diagonal() - noise * (1 - 2 * leverage) - through_basis
-        noise += shortfall / np.maximum(1 - leverage, MIN_DIVISOR)
-    residual -= project_out(np.diag(noise), basis)
-    np.fill_diagonal(residual, 0)
-    min_noise = max(MIN_NOISE * float(np.median(noise)), 1e-12)
-    return residual, np.maximum(noise, min_noise)
+
+    def __init__(self, patterns: Floats) -> None:
+        from scipy.linalg import cho_factor
+
+        self.basis = basis_of(patterns)
+        n, n_patterns = self.basis.shape
+        projection = np.eye(n) - self.basis @ self.basis.T
+        # The ridge is for an individual that has a pattern to itself, whose noise then does not matter.
+        self._noise_to_diagonal = cho_factor(np.square(projection) + 1e-9 * np.eye(n), check_finite=False)
+        self.freedom = (n - n_patterns) * (n - n_patterns + 1) // 2 - n
+
+    def noise(self, matrix: Floats) -> Floats:
+        """The variances that alone would give the diagonal of what the patterns leave."""
+        from scipy.linalg import cho_solve
+
+        along_basis = matrix @ self.basis
+        explained = (2 * along_basis - self.basis @ (self.basis.T @ along_basis)) * self.basis
+        noise: Floats = cho_solve(self._noise_to_diagonal, matrix.diagonal() - explained.sum(axis=1))
+        return noise
+
+    def of(self, matrix: Floats) -> Floats:
+        """Its diagonal is zero."""
+        return project_out(matrix - np.diag(self.noise(matrix)), self.basis)
+
+    def along(self, matrix: Floats, pattern: Floats) -> float:
+        """The signal that is left in the direction of one more pattern."""
+        rest = pattern - self.basis @ (self.basis.T @ pattern)
+        rest /= max(float(np.linalg.norm(rest)), 1e-300)
+        return float(rest @ matrix @ rest - np.square(rest) @ self.noise(matrix))
 
 
 def residual_correlations(calls: _core.Calls, patterns: Floats, threads: int | None) -> Floats:
     """Between all pairs, after a fit whose ancestry is `patterns`. A good fit leaves about zero."""
     matrix = Covariance(calls, threads).matrix(patterns)
     with_intercept = np.column_stack([np.ones(len(matrix)), patterns])
-    residual, noise = residuals(matrix, basis_of(with_intercept))
-    correlations: Floats = (residual / np.sqrt(np.outer(noise, noise))).clip(-1, 1)
+    residuals = Residuals(with_intercept)
+    noise = residuals.noise(matrix)
+    noise = np.maximum(noise, max(MIN_NOISE * float(np.median(noise)), 1e-12))
+    correlations: Floats = (residuals.of(matrix) / np.sqrt(np.outer(noise, noise))).clip(-1, 1)
     return correlations

@@ -4,25 +4,26 @@ A test on the loci that gave the pattern must assume a distribution for the nois
 and drift all distort that. Other loci are independent of the pattern, whatever their noise.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.models.pca.axes import Axes, count_to_last, leading_eigenpairs
-from admixk.models.pca.covariance import Covariance, basis_of, project_out, residuals
+from admixk.models.pca.axes import Axes, leading_eigenpairs
+from admixk.models.pca.covariance import Covariance, basis_of, project_out
 
-# Each fold is a run of adjacent loci, so that linked ones stay together. A judgement: each costs an
-# eigendecomposition.
-N_FOLDS = 4
-# A judgement: with fewer, the standard errors of sums over pairs mean little.
+# Each fold costs an eigendecomposition. The larger number is for at most `FEW` loci and as few individuals,
+# where an axis must be found from nearly all the loci to be found at all.
+N_FOLDS = 5
+N_FOLDS_OF_FEW = 20
+FEW = 400
+# With fewer individuals, the standard errors of sums over pairs mean little.
 MIN_INDIVIDUALS = 12
-# An axis of this strength needs no confirming, and fills in missing calls. A judgement: it is four times
-# what makes an axis significant.
-SURE_STRENGTH = 6.0
-# The z-score that confirms an axis. A judgement: one that can just be detected in 40 individuals has about 5.
-MIN_CONFIRMATION = 3.5
+# The standard errors by which an axis must replicate. At 3, relatives make one in a third of single real
+# populations. At 5, pairs of real populations that are typed at ten microsatellites begin to be missed.
+MIN_REPLICATION = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,82 +40,81 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
-    """The covariances between different individuals, `values`, that the patterns in `basis` leave."""
+class Replication:
+    """How well the axes hold at held-out loci.
 
-    basis: Floats
-    values: Floats
+    Attributes:
+        folds: None are made if there are too few individuals or loci.
+        z_scores: Those of the first axes, until it was plain that no later one holds.
+        n_significant: The axes that pass the Tracy-Widom test.
+    """
+
+    folds: list[Fold]
+    z_scores: Floats
+    n_significant: int
+
+    @property
+    def n_axes(self) -> int:
+        """The axes that hold, or without folds those that are significant.
+
+        Axes of like strength swap places between folds, so later ones may make up for a failure.
+        """
+        return int(np.argmax(_excess(self.z_scores))) if self.folds else self.n_significant
+
+    @property
+    def z_score(self) -> float:
+        """The highest mean over the first few axes. Any axis holds only if this reaches `MIN_REPLICATION`."""
+        return float(np.max(np.cumsum(self.z_scores) / np.arange(1, len(self.z_scores) + 1)))
 
     @staticmethod
-    def of(matrix: Floats, patterns: Floats) -> "Residuals":
-        basis = basis_of(patterns)
-        values, _ = residuals(matrix, basis)
-        return Residuals(basis, values)
-
-    def sum(self, weights: Floats) -> tuple[float, float]:
-        """The weighted sum over pairs, and its variance.
-
-        The variance comes from the terms themselves, so a few pairs of relatives cannot give a high z-score.
-        """
-        terms = project_out(weights + weights.T, self.basis) * self.values
-        return float(terms.sum()), 2 * float(np.square(terms).sum())
-
-    def along(self, pattern: Floats) -> tuple[float, float]:
-        """As `sum`, where a pair's weight is the product of its two entries in the pattern."""
-        rest = pattern - self.basis @ (self.basis.T @ pattern)
-        rest /= max(float(np.linalg.norm(rest)), 1e-300)
-        squares = np.square(rest)
-        return float(rest @ self.values @ rest), 2 * float(squares @ np.square(self.values) @ squares)
+    def of(covariance: Covariance, axes: Axes) -> "Replication":
+        if axes.n < MIN_INDIVIDUALS or covariance.calls.n_loci < 2 or axes.n_tested == 0:
+            return Replication([], np.empty(0), axes.count)
+        n_loci = covariance.calls.n_loci
+        n_folds = min(N_FOLDS_OF_FEW if max(n_loci, axes.n) <= FEW else N_FOLDS, n_loci)
+        folds = _split(covariance, axes, n_folds)
+        z_scores: list[float] = []
+        for sums in zip(*(_test_axes(fold, axes) for fold in folds), strict=True):
+            total, variance = np.sum(sums, axis=0)
+            # Each pair of folds is counted twice, with one as the test and the other in the training.
+            z_scores.append(float(total / np.sqrt(2 * variance)) if variance > 0 else 0.0)
+            excess = _excess(np.array(z_scores))
+            if len(z_scores) > axes.count and excess.max() - excess[-1] > 3 * MIN_REPLICATION:
+                break
+        return Replication(folds, np.array(z_scores), axes.count)
 
 
-def z_score(sums: Iterable[tuple[float, float]]) -> float:
-    """Of the total of independent sums, each with its variance."""
-    total, variance = np.reshape(list(sums), (-1, 2)).sum(axis=0)
-    return float(total / np.sqrt(variance)) if variance > 0 else 0.0
+def _excess(z_scores: Floats) -> Floats:
+    """How far the first 0, 1, 2 and more axes together exceed their marks."""
+    return np.cumsum(np.concatenate([[0], z_scores - MIN_REPLICATION]))
 
 
-def split(covariance: Covariance, axes: Axes, n_axes: int) -> list[Fold]:
-    """Folds that can test `n_axes` axes and the next two, or none if there is too little data."""
-    n_loci = covariance.calls.n_loci
-    if axes.n < MIN_INDIVIDUALS or n_loci < N_FOLDS:
-        return []
-    # The verdict's statistics use the first axis even if it is not significant.
-    n_vectors = max(n_axes, 1) + 2
-    fold_of_locus = np.arange(n_loci) * N_FOLDS // n_loci
-    known_scores = axes.scores(_count_sure(axes))
+def _split(covariance: Covariance, axes: Axes, n_folds: int) -> list[Fold]:
+    """Each fold is a run of adjacent loci, so that linked ones stay together."""
+    known_scores = axes.scores(axes.count)
     scales = np.outer(axes.scales, axes.scales)
-    parts = []
-    for fold in range(N_FOLDS):
-        loci = np.flatnonzero(fold_of_locus == fold)
+    parts: list[Any] = []
+    for loci in np.array_split(np.arange(covariance.calls.n_loci), n_folds):
         at_fold = replace(covariance, calls=covariance.calls.select_loci(loci.tolist()))
-        parts.append(at_fold.matrix(known_scores) * scales * at_fold.n_columns / covariance.n_columns)
-
+        part = at_fold.matrix(known_scores) * scales * at_fold.n_columns / covariance.n_columns
+        # Single precision halves the time of all that follows.
+        parts.append(project_out(part, basis_of(axes.scales[:, None])).astype(np.float32))
     total = sum(parts)
-    mean_pattern = basis_of(axes.scales[:, None])
-    folds = []
-    for part in parts:
-        _, vectors = leading_eigenpairs(project_out(total - part, mean_pattern), n_vectors)
-        folds.append(Fold(part, vectors))
-    return folds
+    return [Fold(part, leading_eigenpairs(total - part, axes.n_tested)[1]) for part in parts]
 
 
-def _count_sure(axes: Axes) -> int:
-    return count_to_last(axes.strengths[: axes.count] > SURE_STRENGTH)
+def _test_axes(fold: Fold, axes: Axes) -> Iterator[tuple[float, float]]:
+    """For each axis in turn, the covariance along it between different individuals, and that sum's variance.
 
-
-def confirmation(folds: list[Fold], axes: Axes, axis: int) -> float:
-    """A z-score for how well an axis, found without each fold, predicts the covariance at that fold."""
-    sums = []
-    for fold in folds:
-        earlier_patterns = np.column_stack([axes.scales, fold.vectors[:, :axis]])
-        unexplained = Residuals.of(fold.matrix, earlier_patterns)
-        sums.append(unexplained.along(fold.vectors[:, axis]))
-    return z_score(sums)
-
-
-def count_confirmed(folds: list[Fold], axes: Axes) -> int:
-    """The significant axes, less any at their end that the folds do not confirm."""
-    count = axes.count
-    while folds and count > _count_sure(axes) and confirmation(folds, axes, count - 1) < MIN_CONFIRMATION:
-        count -= 1
-    return count
+    The variance comes from the terms themselves, so a few pairs of relatives cannot give a high z-score.
+    """
+    residual = fold.matrix
+    leverage = np.square(axes.scales) / np.square(axes.scales).sum()
+    for vector in fold.vectors.T:
+        # Taking patterns out shrinks each individual's own variance by its leverage.
+        weights = (np.square(vector) / np.maximum(1 - leverage, 1 / axes.n)).astype(np.float32)
+        own_terms = weights * residual.diagonal()
+        total = vector @ residual @ vector - own_terms.sum()
+        yield float(total), 2 * float(weights @ np.square(residual) @ weights - own_terms @ own_terms)
+        residual = project_out(residual, vector[:, None])
+        leverage = leverage + np.square(vector)

@@ -1,4 +1,4 @@
-"""Groups of similar individuals in the ordination, and the divergence between them."""
+"""Groups of similar individuals in the ordination, and the splits between them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,15 +56,6 @@ def squared_distances(points: Floats, others: Floats | None = None) -> Floats:
     return distances
 
 
-def neighbour_weights(distances: Floats, count: int) -> Floats:
-    """Individuals x individuals. A row gives equal weight to the `count` nearest others, ties included."""
-    others = distances + np.diag(np.full(len(distances), np.inf))
-    last = min(max(count, 1), len(distances) - 1) - 1
-    is_near = others <= np.partition(others, last, axis=1)[:, last, None]
-    weights: Floats = is_near / is_near.sum(axis=1, keepdims=True)
-    return weights
-
-
 def renumbered(labels: Indices) -> Indices:
     """From 0, without gaps."""
     return np.unique(labels, return_inverse=True)[1]
@@ -109,22 +100,24 @@ class Ordination:
         centres: Floats = indicators(labels).T @ self.scores / np.bincount(labels)[:, None]
         return centres
 
-    def divergences(self, labels: Indices) -> Floats:
-        """Patterson's f2 between groups, in which a population's distance from another is about 4 Fst.
+    def covariance_between(self, labels: Indices) -> Floats:
+        """Groups x groups, from pairs of different individuals, so that their own noise does not bias it.
 
-        It comes from the covariances of different individuals, so that their own noise does not bias it.
+        A negative label is no group. Patterson's f2 from this is about four times Fst.
         """
+        members = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float64)
         matrix = self.axes.matrix
-        members = indicators(labels)
-        sizes = np.bincount(labels)
-        sums = members.T @ matrix @ members
-        means = sums / np.outer(sizes, sizes)
-        variances = members.T @ matrix.diagonal()
-        within = (sums.diagonal() - variances) / np.maximum(sizes * (sizes - 1), 1)
-        # A group of one has no pair, so its estimated noise is taken off instead.
-        np.fill_diagonal(means, np.where(sizes > 1, within, variances - members.T @ self.axes.noise))
-        divergences: Floats = np.maximum(np.add.outer(means.diagonal(), means.diagonal()) - 2 * means, 0)
-        return divergences
+        sizes = members.sum(axis=0)
+        sums = members.T @ matrix @ members - np.diag(members.T @ matrix.diagonal())
+        means: Floats = sums / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
+        return means
+
+    def count_axes_between(self, labels: Indices) -> int:
+        """How many axes that are strong enough to detect would come from the differences between groups."""
+        sizes = np.bincount(labels[labels >= 0])
+        centring = np.sqrt(sizes)[:, None] * (np.eye(len(sizes)) - sizes / sizes.sum())
+        signals = np.linalg.eigvalsh(centring @ self.covariance_between(labels) @ centring.T)
+        return int((signals / self.axes.noise.mean() > self.axes.threshold(self.n_axes)).sum())
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -135,11 +128,6 @@ class Ordination:
             members.append(np.concatenate([members[first], members[second]]))
         deepest = joined[::-1][: self.n_axes]
         return [self._split(members[first], members[second]) for first, second in deepest]
-
-    @property
-    def population_splits(self) -> list[Split]:
-        """Those with enough individuals for a population on both sides."""
-        return [split for split in self.splits if split.is_between_populations]
 
     def _split(self, first: Indices, second: Indices) -> Split:
         members = np.concatenate([first, second])

@@ -9,11 +9,12 @@ from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
 from admixk.models.pca.axes import Axes, find_axes
 from admixk.models.pca.covariance import Covariance
+from admixk.models.pca.held_out import Replication
 
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """The sample of the data that is judged. Its covariance and its axes are computed when first needed.
+    """The sample of the data that is judged. Its covariance and axes are computed when first needed.
 
     Attributes:
         artefacts: Patterns over its individuals that are known not to be ancestry.
@@ -29,6 +30,10 @@ class Judged:
     @cached_property
     def axes(self) -> Axes:
         return find_axes(self.covariance)
+
+    @cached_property
+    def replication(self) -> Replication:
+        return Replication.of(self.covariance, self.axes)
 
     @cached_property
     def unlinked(self) -> "Judged":

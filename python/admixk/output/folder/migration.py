@@ -3,7 +3,7 @@
 from typing import Any
 
 from admixk.output.folder.summary import HAS_OLD_TABLES, plain
-from admixk.results.answers import Answer
+from admixk.results.answers import Answer, Grounds
 
 
 def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
@@ -16,6 +16,16 @@ def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     if plan := fields.get("unfinished"):
         fields["unfinished"] = plan | {"info": _unscreened(plan["info"])}
     return fields
+
+
+def from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had another rule for K and the verdict. Its answer stays, with its numbers `recorded`."""
+    if not (old := fields.get("answer", {}).get("grounds")):
+        return fields
+    shared = {name: old[name] for name in ("n_individuals", "n_loci", "is_subsampled", "n_axes")}
+    recorded = {name: value for name, value in old.items() if name not in (*shared, "matches")}
+    grounds = plain(Grounds("recorded", **shared, recorded=recorded)) | {"matches": old["matches"]}
+    return fields | {"answer": fields["answer"] | {"grounds": grounds}}
 
 
 def _unscreened(info: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from admixk.output.folder import migration
 from admixk.output.folder.summary import Summary
 from admixk.results.provenance import Provenance
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 REPORT = "report.html"
 PARTS = "exact/parts"
@@ -99,6 +99,8 @@ class Record:
             )
         if version == 1:
             fields = migration.from_version_1(fields)
+        if version <= 2:
+            fields = migration.from_version_2(fields)
         # A record may have been edited, and its files may be deleted: it must not point elsewhere.
         files = {name for name in fields.pop("files", ()) if re.fullmatch(OWN_FILE, name)}
         unfinished, hierarchy = fields.pop("unfinished", None), fields.pop("hierarchy", None)

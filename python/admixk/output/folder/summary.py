@@ -10,7 +10,7 @@ import numpy as np
 from admixk.arrays import Floats
 from admixk.models.fitting import Fit
 from admixk.models.subsets import Subset
-from admixk.results.answers import Answer, Grounds, Match, Statistic
+from admixk.results.answers import Answer, Grounds, Match, Test
 from admixk.results.provenance import Provenance
 from admixk.results.result import Result
 from admixk.results.verdicts import MergedGroups
@@ -124,13 +124,9 @@ def plain(value: Any) -> Any:
 def read_answer(record: dict[str, Any]) -> Answer:
     if (grounds := record["grounds"]) is None:
         return Answer(**record)
-    statistics = [
-        Statistic(row["name"], _number(row["value"]), _number(row["weight"])) for row in grounds["statistics"]
-    ]
+    tests = [Test(**row | {"value": _number(row["value"])}) for row in grounds["tests"]]
     matches = [Match(**row | {"share": _number(row["share"])}) for row in grounds["matches"]]
-    return replace(
-        Answer(**record), grounds=replace(Grounds(**grounds), statistics=statistics, matches=matches)
-    )
+    return replace(Answer(**record), grounds=replace(Grounds(**grounds), tests=tests, matches=matches))
 
 
 def _number(value: float | None) -> float:

@@ -63,7 +63,7 @@ def render(result: Result) -> str:
 def _shared_values(result: Result) -> dict[str, Any]:
     """What both the report and the notebook's summary show."""
     # Without grounds, the summary is the result's own recommendation, which has the disagreements already.
-    disagreements = choice.disagreements(result) if result.answer.grounds else []
+    disagreements = choice.disagreements(result) if result.answer.current_grounds else []
     return {
         "result": result,
         "headline": wording.headline(result),

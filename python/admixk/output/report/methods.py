@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from admixk.errors import counted
 from admixk.judging import criteria
-from admixk.judging.answer.levels import SLIGHT_FST, SLIGHT_SHARE
-from admixk.judging.answer.verdict import MIN_PROBABILITY
+from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP
+from admixk.judging.answer.populations import MIN_TOLD_APART
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
@@ -14,7 +14,7 @@ from admixk.notes.filters import FAILED_FILTER
 from admixk.notes.models import OneCopyUsed
 from admixk.output.report import populations
 from admixk.output.report.references import Citations
-from admixk.output.wording import choice, screening
+from admixk.output.wording import choice, screening, verdict
 from admixk.results import phrases
 from admixk.results.answers import Answer, Grounds
 from admixk.results.phrases import joined
@@ -212,6 +212,8 @@ def _answering(result: Result, cite: Citations) -> list[str]:
     answer = result.answer
     if answer.grounds is None:
         sentences = _version_1_rule(result, cite)
+    elif answer.grounds.basis == "recorded":
+        sentences = _version_2_rule(answer, cite)
     elif answer.grounds.basis == "too_little":
         sentences = ["There were too few individuals or varying loci to judge K, or the kind of structure."]
     else:
@@ -240,13 +242,12 @@ def _judging_k(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
     loci = counted(grounds.n_loci, "locus", "loci")
     if grounds.n_pruned:
         loci += f" (after LD pruning removed {grounds.n_pruned:,})"
-    verb = "were" if grounds.n_axes > 1 else "was"
+    test = "at held-out loci" if grounds.tests else f"against the Tracy-Widom distribution {cite('eigen')}"
     k = answer.supported_k or answer.k
     sentences = [
         "K was judged from the genotypes, independently of those fits. We took the principal components of"
         f" the pairwise-complete covariance of {individuals}{sample} at {loci}, equalised the individuals'"
-        f" noise, and tested the components against the Tracy-Widom distribution {cite('eigen')} and at"
-        f" held-out loci: {grounds.n_axes or 'none'} {verb} significant.",
+        f" noise, and tested the components {test}: {grounds.n_axes or 'none'} passed.",
         f"K = {k} is {_basis(grounds, cite)}.",
     ]
     if k != answer.k:
@@ -269,38 +270,59 @@ def _basis(grounds: Grounds, cite: Citations) -> str:
             "that favoured by the marginal likelihood of a mixture with correlated allele frequencies"
             f" {cite('correlated')}, which is used where loci are few"
         )
-    if grounds.basis == "boundaries":
-        return "the number of groups that boundaries separate within a gradient"
-    if grounds.basis == "replication":
-        return "a lower bound, as structure holds at held-out loci though no one component stands out"
     if grounds.basis == "gradient":
         return "not a count of populations, and only marks the two ends of a gradient"
-    return (
-        f"one more than the significant components, less any split whose Fst is under both {SLIGHT_FST:g} and"
-        f" {SLIGHT_SHARE:.0%} of the deepest split's (here {grounds.n_faint or 'none'})"
-    )
+    if grounds.basis == "populations":
+        return (
+            "the number of sampled populations that the components told apart, in that"
+            f" {MIN_TOLD_APART:.0%} of the members of each lay nearest to it"
+        )
+    if grounds.basis == "step":
+        return (
+            f"one more than the components before the last fall in signal by a factor of {MIN_STEP:g} or more"
+        )
+    if grounds.basis == "main_axes":
+        return (
+            f"one more than the main components: those with about {MAIN_SHARE:.0%} of the first one's signal"
+            " or more, and at least two where two passed"
+        )
+    return "one more than that"
 
 
 def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
-    if not grounds.probabilities or answer.verdict is None:
+    if not grounds.tests or answer.verdict is None:
         return ["There were too few data to judge the kind of structure."]
-    inputs = ["of the ordination", "of f3-statistics between groups"]
-    if grounds.has_coordinates:
-        inputs.append(f"of divergence against geographic distance across boundaries {cite('boundaries')}")
-    likeliest = max(grounds.probabilities, key=lambda verdict: grounds.probabilities[verdict])
-    probability = phrases.probability(grounds.probabilities[likeliest])
-    if answer.verdict == "unclear":
-        outcome = (
-            f"No kind reached the probability of {MIN_PROBABILITY:g} that a verdict needs; the likeliest was"
-            f" {VERDICTS[likeliest]} ({probability})."
+    names = {test.name for test in grounds.tests}
+    sentences = []
+    if "neighbours" in names:
+        sentences.append(
+            f"We tested for a gradient among {counted(grounds.n_sites, 'site')}, by whether covariance fell "
+            "with distance beyond what the clusters and each site's own drift explain."
         )
-    else:
-        outcome = f"It indicated {VERDICTS[likeliest]} (probability {probability})."
-    rule = (
-        "The kind of structure was judged by a small neural network, trained on simulations, from summary"
-        f" statistics {joined(inputs)}."
-    )
-    return [rule, outcome]
+    if "curve" in names:
+        sentences.append(
+            f"We tested for a gradient by whether {grounds.sites} that were neighbours in the ordination were"
+            " more alike at held-out loci than mixtures of the clusters would be."
+        )
+    if "gap" in names:
+        jumps = (
+            f", and for jumps in divergence against distance {cite('boundaries')}" if "jump" in names else ""
+        )
+        sentences.append(
+            f"We looked for boundaries as gaps or small distinct groups in the ordination{jumps}."
+        )
+    if verdict.is_tentative(answer):
+        return [*sentences, "Neither a gradient nor a boundary was shown, so the groups may be either."]
+    return [*sentences, f"This indicated {VERDICTS[answer.verdict]}."]
+
+
+def _version_2_rule(answer: Answer, cite: Citations) -> list[str]:
+    """A folder of format version 2 keeps the answer of an earlier rule, so this describes that rule."""
+    return [
+        f"K = {answer.supported_k} was judged from the principal components of the genotypes, which were"
+        f" tested against the Tracy-Widom distribution {cite('eigen')} and at held-out loci. A small neural"
+        f" network, trained on simulations, indicated {VERDICTS[answer.verdict or 'unclear']}."
+    ]
 
 
 def _version_1_rule(result: Result, cite: Citations) -> list[str]:

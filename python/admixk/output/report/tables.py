@@ -5,10 +5,9 @@ from typing import Any
 import polars as pl
 
 from admixk.judging import criteria
-from admixk.judging.answer.meanings import MEANINGS, statistic_label
 from admixk.judging.criteria.imported import SCORES
 from admixk.output.wording import priors, screening
-from admixk.results import phrases
+from admixk.results import phrases, verdict_tests
 from admixk.results.result import Result
 
 # The columns of `result.criteria` that each of two tables shows.
@@ -154,15 +153,12 @@ def competing_modes(result: Result) -> dict[str, Any]:
 
 
 def statistics(result: Result) -> dict[str, Any]:
-    """A row for each statistic behind the verdict."""
-    grounds = result.answer.grounds
-    rows = []
-    for statistic in grounds.statistics if grounds else []:
-        meaning = MEANINGS.get(statistic.name)
-        definition = meaning.definition if meaning else None
-        rows.append((statistic_label(statistic.name), statistic.value, statistic.weight, definition))
-    schema = {"statistic": pl.String, "value": pl.Float64, "weight": pl.Float64, "definition": pl.String}
-    return shown(pl.DataFrame(rows, schema, orient="row"))
+    """A row for each test behind the verdict."""
+    table = verdict_tests.tabulate(result.answer.grounds)
+    meanings = [verdict_tests.MEANINGS[name] for name in table["test"]]
+    labels = pl.Series([meaning.label for meaning in meanings], dtype=pl.String)
+    definitions = pl.Series([meaning.definition for meaning in meanings], dtype=pl.String)
+    return shown(table.with_columns(test=labels, definition=definitions))
 
 
 def set_aside(result: Result) -> dict[str, Any]:
@@ -179,7 +175,7 @@ def set_aside(result: Result) -> dict[str, Any]:
 
 
 def recorded_tests(result: Result) -> dict[str, Any] | None:
-    """The tests behind the verdict of a folder of format version 1, which has no grounds to show instead."""
-    if result.answer.grounds or result.diagnosis is None or "tests" not in result.diagnosis.evidence:
+    """The tests behind the verdict of an earlier release's folder, which has no others to show."""
+    if result.answer.current_grounds or result.diagnosis is None or "tests" not in result.diagnosis.evidence:
         return None
     return shown(result.diagnosis.evidence["tests"])

@@ -14,8 +14,6 @@ from admixk.results.result import Result
 PARTS_OF_ANSWER = ("axes", "evidence")
 # A judgement: a sentence lists this many values of K and counts the rest, which keeps it to a line.
 MAX_LISTED_KS = 6
-# `phrases.p_value` gives any p-value below this as "p < 0.001".
-MIN_PRINTED_P = 0.001
 
 
 def recommendation(result: Result) -> str:
@@ -32,16 +30,15 @@ def picks(result: Result) -> dict[str, int]:
 def recommended(result: Result) -> list[Sentence]:
     """The recommended K, the reason for it, and the levels of the structure."""
     answer = result.answer
-    grounds = answer.grounds
+    grounds = answer.current_grounds
     if grounds is None or answer.k is None:
         return [Sentence(runs.recommended(result, picks(result)))]
     supported = answer.supported_k or answer.k
     reason = _reason(grounds, supported)
     if supported == answer.k:
-        cv_agrees = picks(result).get("cv") == supported and len(result.criteria) > 1
-        counts_populations = grounds.basis not in ("gradient", "too_little")
-        agreement = ", and cross-validation agrees" if cv_agrees and counts_populations else ""
-        texts = [f"Recommended K = {answer.k}.", f"{reason}{agreement}."]
+        texts = [f"Recommended K = {answer.k}.", f"{reason}."]
+        if grounds.basis not in ("gradient", "too_little") and _cross_validation_agrees(result):
+            texts.append("Cross-validation agrees.")
     elif result.provenance.settings.options.usepopinfo:
         texts = [
             f"K = {answer.k} is the number of populations. The genotypes alone support K = {supported}.",
@@ -53,43 +50,61 @@ def recommended(result: Result) -> list[Sentence]:
             f"K = {supported} was not fitted: sweep again with it in the range.",
             f"{reason}.",
         ]
-    if len(answer.levels) > 1:
-        texts.append(f"The structure has levels at K = {joined(answer.levels, MAX_LISTED_KS)}.")
-    return [Sentence(text) for text in texts]
+    return [*map(Sentence, texts), *_levels(result)]
+
+
+def _cross_validation_agrees(result: Result) -> bool:
+    """Whether the error at every other K is higher, by more than its paired standard error."""
+    if picks(result).get("cv") != result.answer.k or "cv_paired_se" not in result.criteria:
+        return False
+    others = result.criteria.with_columns(excess=pl.col("cv_error") - pl.col("cv_error").min())
+    others = others.filter(pl.col("k") != result.answer.k)
+    return not others.is_empty() and bool((others["excess"] > others["cv_paired_se"]).all(ignore_nulls=False))
+
+
+def _levels(result: Result) -> list[Sentence]:
+    levels = result.answer.levels
+    if len(levels) < 2:
+        return []
+    unfitted = ", and the finest was not fitted" if levels[-1] not in result.fits else ""
+    listed = (
+        f"at K = {joined(levels)}"
+        if len(levels) <= MAX_LISTED_KS
+        else f"from K = {levels[0]} to {levels[-1]}"
+    )
+    return [Sentence(f"The structure has levels {listed}{unfitted}.")]
 
 
 def _reason(grounds: Grounds, k: int) -> str:
-    """Why the genotypes support this K. It has no full stop, so that a clause can follow."""
+    """Why the genotypes support this K, without a full stop."""
     if grounds.basis == "too_little":
         return "There are too few individuals or varying loci to show structure"
-    axes = _significant_axes(grounds)
     if grounds.basis == "gradient":
-        return f"K = {k} only marks the two ends of a gradient, which has no true K. {axes}"
-    if grounds.basis == "boundaries":
-        return f"Boundaries divide a gradient into {spelled(k, 'group')}. {axes}"
+        return f"K = {k} only marks the two ends of a gradient, which has no true K"
+    if grounds.basis == "populations":
+        told_apart = f"all {k}" if k == grounds.n_populations else f"{k} among its {grounds.n_populations}"
+        return (
+            f"The sample sheet's populations decided: the principal components tell {told_apart} apart."
+            f" Without the sheet they give K = {grounds.k_of_signals}"
+        )
+    subject = capitalised(spelled(grounds.n_axes, "principal component"))
+    # With too little data for a verdict, there are too few loci or individuals to hold any out.
+    singular, plural = (
+        ("holds at held-out loci", "hold at held-out loci")
+        if grounds.tests
+        else ("is significant", "are significant")
+    )
+    axes = f"{subject} {singular if grounds.n_axes <= 1 else plural}"
     if grounds.basis == "evidence":
         loci = counted(grounds.n_loci, "locus", "loci")
         return f"{axes}. The marginal likelihood of the {loci} favours K = {k}"
-    if grounds.basis == "replication":
-        return f"{axes}, but faint structure holds at held-out loci, so K is at least {k}"
-    if grounds.n_faint:
-        verb = "is" if grounds.n_faint == 1 else "are"
-        return f"{axes}, but {spelled(grounds.n_faint, 'split')} {verb} too slight to count"
-    return axes
-
-
-def _significant_axes(grounds: Grounds) -> str:
-    """Such as "Two principal components are significant (p < 0.001)"."""
-    subject = capitalised(spelled(grounds.n_axes, "principal component"))
-    verb = "is" if grounds.n_axes <= 1 else "are"
-    claim = f"{subject} {verb} significant"
-    if grounds.n_axes == 0 and grounds.next_p is not None:
-        return f"{claim} (the first has {phrases.p_value(grounds.next_p)})"
-    if grounds.n_axes == 0 or grounds.weakest_p is None:
-        return claim
-    p_value = phrases.p_value(grounds.weakest_p)
-    is_true_of_all = grounds.n_axes == 1 or grounds.weakest_p < MIN_PRINTED_P
-    return f"{claim} ({p_value})" if is_true_of_all else f"{claim} (the last at {p_value})"
+    if k == 1 and grounds.n_axes:
+        return f"{axes}, but so faintly that a few relatives would explain it"
+    if grounds.n_axes == k - 1:
+        return axes
+    if grounds.basis == "step":
+        return f"{axes}, but the signal falls {grounds.step:.1f}-fold after PC{k - 1}"
+    return f"{axes}, but K counts only the {spelled(k - 1, 'main one')}"
 
 
 def unconverged(result: Result) -> list[Sentence]:
@@ -132,12 +147,7 @@ def disagreements(result: Result, *, only_explained: bool = False) -> list[Sente
 
 def _remark(answer: Answer, pick: int) -> str:
     """A clause on how another K fits with the answer, or nothing if it does not."""
-    if pick in answer.levels:
-        return ", which is one of the levels"
-    n_faint = answer.grounds.n_faint if answer.grounds else 0
-    if answer.supported_k and answer.supported_k < pick <= answer.supported_k + n_faint:
-        return ", which is within the splits that are significant but slight"
-    return ""
+    return ", which is one of the levels" if pick in answer.levels else ""
 
 
 def _on_cross_validation(result: Result, pick: int) -> str:

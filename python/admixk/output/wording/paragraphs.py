@@ -50,12 +50,14 @@ def headline(result: Result) -> str:
     is_unstructured = answer.verdict == "unstructured"
     if is_one_cluster != is_unstructured:
         return f"K = {answer.k}, with the verdict {answer.verdict.replace('_', ' ')}"
+    if verdict.is_tentative(answer):
+        return f"{answer.k} groups, which may be stocks or parts of a gradient (K = {answer.k})"
     return HEADLINES[answer.verdict].format(k=answer.k)
 
 
 def summary(result: Result) -> list[Paragraph]:
     """The paragraphs that have something to say of this result."""
-    opening = _judged(result) if result.answer.grounds else _recorded(result)
+    opening = _judged(result) if result.answer.current_grounds else _recorded(result)
     paragraphs = [
         *opening,
         Paragraph("Set aside:", screening.set_aside(result)),
@@ -70,17 +72,19 @@ def summary(result: Result) -> list[Paragraph]:
 def _judged(result: Result) -> list[Paragraph]:
     return [
         Paragraph("", choice.recommended(result)),
-        Paragraph(f"Verdict: {result.answer.verdict}.", verdict.explained(result.answer)),
+        Paragraph(f"Verdict: {result.answer.verdict}.", verdict.explained(result)),
         Paragraph("Other criteria:", choice.disagreements(result, only_explained=True), is_optional=True),
     ]
 
 
 def _recorded(result: Result) -> list[Paragraph]:
-    """Imported runs and old folders have no grounds, so their summary repeats the words that they hold."""
+    """Imported runs and old folders were not judged by this rule, so this repeats their own words."""
     paragraphs = [Paragraph("", [Sentence(result.recommendation)])]
     diagnosis = result.diagnosis
     if diagnosis:
         paragraphs.append(Paragraph(f"Verdict: {diagnosis.verdict}.", [Sentence(diagnosis.explanation)]))
+    elif result.answer.verdict:
+        paragraphs.append(Paragraph(f"Verdict: {result.answer.verdict}.", verdict.explained(result)))
     return paragraphs
 
 

@@ -33,22 +33,22 @@ def _scree(result: Result) -> "Figure | None":
 SCREE = ReportFigure(
     name="scree",
     section="grounds",
-    caption="The principal components of the individuals and loci that were judged. Those in blue are"
-    " significant by the Tracy-Widom test.",
+    caption="The principal components of the individuals and loci that were judged. Those in blue"
+    " count as structure.",
     draw=_scree,
 )
 
 
 def _verdict(result: Result) -> "Figure | None":
     grounds = result.answer.grounds
-    return plot.verdict(result.answer) if grounds and grounds.probabilities else None
+    return plot.verdict(result.answer) if grounds and grounds.tests else None
 
 
 VERDICT = ReportFigure(
     name="verdict",
     section="grounds",
-    caption="Above, the probability of each verdict. Below, each statistic with its value: blue ones weighed"
-    " for the likeliest verdict, and red ones against it.",
+    caption="Above, the share of such verdicts that were right in a study of real and simulated data. Below,"
+    " each test as a multiple of its mark, in blue if it passes.",
     draw=_verdict,
 )
 

@@ -1,0 +1,131 @@
+"""Is there a gradient? There is if near sites are more alike than the clusters explain.
+
+Clusters and their mixtures are explained in full by a few axes. A gradient is not: each of its axes has a
+weaker one behind it, which again varies smoothly from place to place.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from admixk.arrays import Floats
+from admixk.judging.answer.sites import MIN_SITES, Sites
+from admixk.models.pca.axes import Axes
+from admixk.models.pca.covariance import Residuals, indicators
+from admixk.models.pca.held_out import Fold, Replication
+from admixk.models.pca.ordination import Ordination, squared_distances
+from admixk.results.answers import Test
+
+# The z-score that shows a trend. With less, stocks pass for gradients. With more, faint ones are missed.
+MIN_Z = 2.25
+# This share of the pairs of sites, the nearest, may be alike only because families spread over both.
+NEAR_SHARE = 0.25
+# With less precise positions than this, the clumps of several faint stocks blur into a curve.
+MIN_PRECISION = 0.8
+# A gradient's axes fade, each with over this share of the signal of the last. Mixed sources end at once.
+MIN_FADING = 0.2
+# The first two axes of a gradient hold at least this share of its structure. Those of many demes hold less.
+MIN_SMOOTHNESS = 0.5
+
+
+class Trend(NamedTuple):
+    """A correlation over pairs of sites, and its degrees of freedom."""
+
+    correlation: float
+    freedom: int
+
+    @staticmethod
+    def of(first: Floats, second: Floats, freedom: int) -> "Trend":
+        """Both are residuals, so neither has a mean to take off."""
+        lengths = np.linalg.norm(first) * np.linalg.norm(second)
+        is_defined = freedom > 0 and lengths > 0
+        return Trend(float(np.vdot(first, second) / lengths), freedom) if is_defined else Trend(0.0, 0)
+
+    def test(self, name: str) -> Test:
+        return Test("gradient", name, self.correlation * self.freedom**0.5, MIN_Z, effect=self.correlation)
+
+
+def tests(clusters: Ordination, replication: Replication, sites: Sites) -> list[Test]:
+    """A gradient is shown if there are tests, and all pass. `clusters` has the axes that K counts."""
+    axes = clusters.axes
+    if sites.are_mapped:
+        covariance = sites.mean_of_pairs(axes.matrix)
+        neighbours = _beyond_patterns(covariance, sites.distances, sites.mean(clusters.scores), sites.weights)
+        return [neighbours.test("neighbours"), _beyond_near_pairs(covariance, sites).test("distance")]
+    if clusters.n_axes == 0:
+        return []
+
+    n_axes = max(replication.n_axes, clusters.n_axes)
+    last, following = axes.signals(n_axes + 1)[-2:]
+    found = [
+        Test("gradient", "sites", float(len(sites.sizes)), MIN_SITES),
+        Test("gradient", "precision", _precision(axes, n_axes), MIN_PRECISION),
+        Test("gradient", "fading", float(following / last), MIN_FADING),
+    ]
+    # The last two are costly, and of no use if one has failed already.
+    if all(test.passes for test in found):
+        found.append(Test("gradient", "smoothness", _smoothness(replication.folds, axes), MIN_SMOOTHNESS))
+    if all(test.passes for test in found):
+        curves = [_curve(clusters, fold, sites) for fold in replication.folds]
+        # The median, so that a locus or two cannot make a curve.
+        correlation = float(np.median([curve.correlation for curve in curves]))
+        found.append(Trend(correlation, sum(curve.freedom for curve in curves)).test("curve"))
+    return found
+
+
+def _beyond_patterns(covariance: Floats, distances: Floats, patterns: Floats, weights: Floats) -> Trend:
+    """Nearness against the covariance that neither the patterns nor a site's own drift explain."""
+    residuals = Residuals(np.column_stack([np.ones(len(patterns)), patterns]) * weights[:, None])
+    pair_weights = np.outer(weights, weights)
+    likeness = residuals.of(covariance * pair_weights)
+    nearness = residuals.of(-distances * pair_weights)
+    return Trend.of(likeness, nearness, residuals.freedom)
+
+
+def _beyond_near_pairs(covariance: Floats, sites: Sites) -> Trend:
+    """Nearness against covariance, without the nearest pairs. The fall is steepest at short distances."""
+    first, second = np.triu_indices(len(covariance), 1)
+    lengths = sites.distances[first, second]
+    is_far = lengths > np.quantile(lengths, NEAR_SHARE)
+    contrasts = sites.contrasts([covariance, -np.sqrt(sites.distances)], first[is_far], second[is_far])
+    return Trend.of(contrasts[:, 0], contrasts[:, 1], int(is_far.sum()) - len(covariance))
+
+
+def _curve(clusters: Ordination, fold: Fold, sites: Sites) -> Trend:
+    """Without coordinates, the ordination at the other loci serves as the map for those of the fold."""
+    scales = clusters.axes.scales[:, None]
+    vectors = fold.vectors[:, : clusters.n_axes]
+    # It is turned to match the ordination at all loci.
+    scores = vectors @ (vectors.T @ (clusters.scores * scales)) / scales
+    places = sites.mean(scores)
+    # Scores have errors, so the nearest clump says more of a cluster's member than they do alone.
+    centres = indicators(clusters.labels).T @ scores / np.bincount(clusters.labels)[:, None]
+    clumps = indicators(squared_distances(scores, centres).argmin(axis=1))
+    return _beyond_patterns(
+        covariance=sites.mean_of_pairs(fold.matrix / scales / scales.T),
+        distances=np.sqrt(squared_distances(places)),
+        patterns=np.column_stack([places, sites.mean(clumps)]),
+        weights=sites.weights * sites.mean(clusters.axes.scales),
+    )
+
+
+def _precision(axes: Axes, n_axes: int) -> float:
+    """The share of the first axis's variance that is not noise (Paul 2007)."""
+    signal = axes.signals(n_axes)[0] / axes.noise_means[n_axes - 1]
+    aspect_ratio = axes.aspect_ratios[n_axes - 1]
+    return float((1 - aspect_ratio / signal**2) / (1 + aspect_ratio / signal))
+
+
+def _smoothness(folds: list[Fold], axes: Axes) -> float:
+    """The share of all structure that lies in the first two axes, however faint each later one is.
+
+    The folds' noise is independent, so their covariances agree only in the structure. The product of two
+    then measures the sum of all axes' squared signals.
+    """
+    residuals = Residuals(axes.scales[:, None])
+    parts = [residuals.of(fold.matrix) for fold in folds]
+    products = np.square(sum(parts)).sum() - sum(np.square(part).sum() for part in parts)
+    total = products * len(parts) / (len(parts) - 1)
+    leading = (axes.vectors[:, :2] * axes.signals(2)) @ axes.vectors[:, :2].T
+    in_leading = np.square(residuals.of(leading)).sum()
+    return float(in_leading / max(total, in_leading, 1e-300))

@@ -1,0 +1,128 @@
+"""The places where individuals were sampled, which are the units of the tests for a gradient.
+
+Individuals of one site share its drift, and some are relatives. Taken one by one, they would make a gradient
+of any sample.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from admixk.arrays import Floats, Indices
+from admixk.data.coordinates import Coordinates
+from admixk.data.groups import NO_GROUP
+from admixk.models.pca.held_out import MIN_INDIVIDUALS
+from admixk.models.pca.ordination import renumbered
+from admixk.notes import Note
+from admixk.notes.coordinates import CoordinatesUnused, OneSpot, TooFewPlaced
+from admixk.results.answers import SiteKind
+
+# Individuals are of one site if they lie within about this share of the sample's extent. With less, a family
+# is spread over several sites. With more, a gradient within one part of the range has too few.
+SITE_EXTENT = 0.02
+# Neighbouring sites are then joined until this many are left, as single individuals are too noisy.
+MAX_SITES = 60
+# Fewer sites along a gradient cannot be told from as many populations.
+MIN_SITES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Groups of the judged individuals.
+
+    Attributes:
+        labels: Each individual's site, or `NO_GROUP`.
+        between_individuals: With coordinates, the distances. They are NaN for an individual without any.
+    """
+
+    kind: SiteKind
+    labels: Indices
+    between_individuals: Floats | None = None
+
+    @staticmethod
+    def of(individuals: pl.DataFrame, rows: Indices, populations: Indices) -> tuple["Sites", list[Note]]:
+        """By coordinates, or else the `populations`, or else each individual. Notes say what was wrong."""
+        distances, notes = _distances(individuals, rows)
+        if distances is not None:
+            return Sites("coordinates", _join_neighbours(distances), distances), notes
+        if populations.max(initial=0) > 0:
+            return Sites("populations", populations), notes
+        return Sites("individuals", np.arange(len(rows))), notes
+
+    @property
+    def are_mapped(self) -> bool:
+        """Whether enough of them have coordinates to show a gradient."""
+        return self.kind == "coordinates" and len(self.sizes) >= MIN_SITES
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return np.bincount(self.labels[self.labels != NO_GROUP])
+
+    @cached_property
+    def weights(self) -> Floats:
+        """A larger site has less noise, but no less drift of its own."""
+        weights: Floats = np.sqrt(self.sizes / (self.sizes + np.median(self.sizes)))
+        return weights
+
+    @cached_property
+    def distances(self) -> Floats:
+        assert self.between_individuals is not None
+        return self.mean_of_pairs(np.nan_to_num(self.between_individuals))
+
+    def mean(self, values: Floats) -> Floats:
+        """Sites x columns, from individuals x columns."""
+        means: Floats = self._averaging @ values
+        return means
+
+    def mean_of_pairs(self, matrix: Floats) -> Floats:
+        """Sites x sites, from a symmetric matrix of individuals."""
+        return self.mean(self.mean(matrix).T)
+
+    def contrasts(self, matrices: list[Floats], first: Indices, second: Indices) -> Floats:
+        """Pairs x matrices: the weighted entries of those pairs of sites, less each site's own effect.
+
+        A site at the edge is far from all others, and one that lost diversity is unlike all others.
+        """
+        weights = (self.weights[first] * self.weights[second])[:, None]
+        entries = np.column_stack([matrix[first, second] for matrix in matrices]) * weights
+        identity = np.eye(len(self.sizes))
+        design = (identity[first] + identity[second]) * weights
+        contrasts: Floats = entries - design @ np.linalg.lstsq(design, entries)[0]
+        return contrasts
+
+    @cached_property
+    def _averaging(self) -> Any:
+        from scipy.sparse import csr_array
+
+        members = np.flatnonzero(self.labels != NO_GROUP)
+        sites = self.labels[members]
+        return csr_array((1 / self.sizes[sites], (sites, members)), (len(self.sizes), len(self.labels)))
+
+
+def _distances(individuals: pl.DataFrame, rows: Indices) -> tuple[Floats | None, list[Note]]:
+    coordinates, notes = Coordinates.find(individuals)
+    if coordinates is None:
+        return None, notes
+    coordinates = coordinates.take(rows)
+    n_located = int(coordinates.known.sum())
+    if n_located < MIN_INDIVIDUALS:
+        return None, [*notes, CoordinatesUnused(TooFewPlaced(n_located))]
+    if coordinates.is_one_spot:
+        return None, [*notes, CoordinatesUnused(OneSpot(only_among_judged=True))]
+    return coordinates.distances(), notes
+
+
+def _join_neighbours(distances: Floats) -> Indices:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    located = np.flatnonzero(np.isfinite(distances.diagonal()))
+    tree = linkage(squareform(distances[np.ix_(located, located)], checks=False), "average")
+    heights = tree[:, 2]
+    cut = max(SITE_EXTENT * heights[-1], heights[-MAX_SITES] if len(heights) >= MAX_SITES else 0)
+    labels = np.full(len(distances), NO_GROUP)
+    labels[located] = renumbered(fcluster(tree, cut, "distance").astype(np.intp))
+    return labels
