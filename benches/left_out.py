@@ -27,6 +27,7 @@ VALUES: dict[Constant, tuple[float, ...]] = {
     (held_out, "MIN_REPLICATION"): (3, 4, 5),
     (levels, "MAIN_SHARE"): (0.35, 0.5, 0.65),
     (levels, "MIN_STEP"): (1.75, 2.25, 2.75),
+    (levels, "DISTINCT_GAP"): (0.6, 0.75, 0.9),
     (levels, "SLIGHT_FST"): (0.005, 0.01, 0.02),
     (populations, "MIN_TOLD_APART"): (0.6, 0.7, 0.8),
     (sites, "MAX_SITES"): (30, 60, 120),

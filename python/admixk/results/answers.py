@@ -6,11 +6,19 @@ from typing import Any, Literal
 import polars as pl
 
 Verdict = Literal["unstructured", "clusters", "cline", "clusters_and_cline", "unclear"]
-# What gave K: no axis that holds at held-out loci, the main axes, a step in their signals, the sheet's
-# populations, the marginal likelihood of a few loci, the two ends of a gradient, too little data, or the rule
-# of an earlier release.
+# What gave K: no axis that holds at held-out loci, the main axes, a step in their signals, distinct groups
+# after those, the sheet's populations, the marginal likelihood of a few loci, the two ends of a gradient, too
+# little data, or the rule of an earlier release.
 Basis = Literal[
-    "no_axis", "main_axes", "step", "populations", "evidence", "gradient", "too_little", "recorded"
+    "no_axis",
+    "main_axes",
+    "step",
+    "distinct_groups",
+    "populations",
+    "evidence",
+    "gradient",
+    "too_little",
+    "recorded",
 ]
 Question = Literal["structure", "gradient", "boundary"]
 # What the sites were, among which a gradient was sought.

@@ -124,7 +124,7 @@ def _populations_decide(
     if is_gradient and count.n_populations >= MIN_SITES:
         return False
     if count.n_distinct > found.k:
-        return count.are_all_distinct or (count.are_mostly_distinct and found.basis == "main_axes")
+        return count.are_all_distinct or (count.are_mostly_distinct and found.step is None)
     # A further group within a population is taken for a family, unless a gap parts it from the rest.
     further_splits = ordination.splits[count.n_distinct - 1 : found.k - 1]
     is_finer = count.are_all_distinct and count.n_distinct < found.k

@@ -7,15 +7,17 @@ with the sample, so K is read from the ratios between their signals.
 from typing import NamedTuple
 
 from admixk.arrays import Floats
-from admixk.models.pca.ordination import MIN_GROUP, Ordination, smaller_side
+from admixk.models.pca.ordination import Ordination, Split
 from admixk.results.answers import Basis
 
 # A main axis has this share of the first one's signal. With a lower share, herds and the arms of a gradient
 # count. With a higher one, the weaker of several equal populations do not.
 MAIN_SHARE = 0.5
-# A step is a fall in signal by this factor. Under it, the steps of a fading spectrum count.
+# At a step, an axis has this many times the mean signal of the next two. With less, a fading spectrum has
+# steps. With more, the last of several unequal populations is missed.
 MIN_STEP = 2.25
-N_FOLLOWING = 2
+# A further group is distinct if this share of the way to it is empty. With less, flocks and pedigrees count.
+DISTINCT_GAP = 0.75
 # A split is slight if its Fst is under this, and under this share of the deepest split's. With enough loci,
 # any two sampling sites differ that much.
 SLIGHT_FST = 0.01
@@ -32,16 +34,16 @@ class Levels(NamedTuple):
 
     def at(self, k: int, basis: Basis) -> "Levels":
         """With another K, which becomes a level too."""
-        return Levels(k, basis, sorted({*self.levels, k} - {1}) if k > 1 else [1], self.step)
+        return self._replace(k=k, basis=basis, levels=sorted({*self.levels, k} - {1}) if k > 1 else [1])
 
 
 NO_STRUCTURE = Levels(1, "no_axis", [1])
 
 
 def of_signals(ordination: Ordination) -> Levels:
-    """One more than the main axes, or than the axes before the last step if those are more."""
+    """One more than the main axes or those before the last step, and than any distinct groups that follow."""
     axes = ordination.axes
-    signals = axes.signals(ordination.n_axes + N_FOLLOWING)
+    signals = axes.signals(ordination.n_axes + 2)
     n_counted = _count_to_last_clear_split(ordination)
     # A signal is known to about the detection limit, and is given the benefit of that doubt.
     is_main = signals[:n_counted] + axes.threshold(ordination.n_axes) >= MAIN_SHARE * signals[0]
@@ -50,9 +52,10 @@ def of_signals(ordination: Ordination) -> Levels:
 
     steps = _steps(ordination, signals, n_main, n_counted)
     levels = sorted({n_axes + 1 for n_axes in (*steps, ordination.n_axes)})
-    if steps and max(steps) >= n_main:
-        return Levels(max(steps) + 1, "step", levels, steps[max(steps)])
-    return Levels(n_main + 1, "main_axes", sorted({*levels, n_main + 1}))
+    n_axes = max([n_main, *steps])
+    found = Levels(n_axes + 1, "step" if n_axes in steps else "main_axes", levels, steps.get(n_axes))
+    n_distinct = _count_distinct(ordination.splits[:n_counted], n_axes)
+    return found.at(n_distinct + 1, "distinct_groups" if n_distinct > n_axes else found.basis)
 
 
 def slight_fst(ordination: Ordination) -> float:
@@ -66,13 +69,23 @@ def _count_to_last_clear_split(ordination: Ordination) -> int:
     return max(number for number, split in enumerate(ordination.splits, 1) if split.fst >= limit)
 
 
+def _count_distinct(splits: list[Split], n_counted: int) -> int:
+    """A small group has a weak axis, but counts if it stands apart and differs as much as those counted do."""
+    least_fst = min(split.fst for split in splits[:n_counted])
+    for split in splits[n_counted:]:
+        if not split.is_between_populations or split.gap < DISTINCT_GAP or split.fst < least_fst:
+            break
+        n_counted += 1
+    return n_counted
+
+
 def _steps(ordination: Ordination, signals: Floats, n_main: int, n_counted: int) -> dict[int, float]:
     """For each number of axes after which the signal steps down, the factor by which it does."""
     steps = {}
     for n_axes, split in enumerate(ordination.splits[:n_counted], 1):
-        if n_axes > n_main and smaller_side(split.is_second) < MIN_GROUP:
+        if n_axes > n_main and not split.is_between_populations:
             break
-        step = float(signals[n_axes - 1] / signals[n_axes : n_axes + N_FOLLOWING].mean())
+        step = float(signals[n_axes - 1] / signals[n_axes : n_axes + 2].mean())
         if step >= MIN_STEP:
             steps[n_axes] = step
     return steps

@@ -10,11 +10,9 @@ from admixk.arrays import Floats, Indices
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import indicators
 
-# The smallest population. A judgement: three or fewer individuals are taken for an outgroup.
+# The smallest population. With fewer, a family or a few hybrids would count as one.
 MIN_GROUP = 4
-# The cap on rounds of k-means. A judgement: they start from Ward's groups, and have little to change.
-MAX_KMEANS_ROUNDS = 10
-# This share of each side may stray into a gap. A judgement, which allows for hybrids and migrants.
+# This share of each side may stray into a gap. With less, one hybrid or migrant would close it.
 STRAY_SHARE = 0.1
 
 
@@ -24,7 +22,8 @@ class Split:
 
     Attributes:
         members, is_second: The individuals on its two sides, and which are on the second.
-        gap: The empty share of the way from one side's centre to the other's. An even gradient gives 0.3.
+        gap: The empty share of the way from one side's centre to the other's. An even gradient gives
+            twice `STRAY_SHARE`.
         fst: Between the sides, with rare alleles weighted as the covariance weights them.
     """
 
@@ -84,7 +83,7 @@ class Ordination:
         if count < 2 or self.n_axes == 0:
             return np.zeros(self.axes.n, np.intp)
         labels = renumbered(fcluster(self.tree, count, "maxclust").astype(np.intp))
-        for _ in range(MAX_KMEANS_ROUNDS):
+        for _ in range(self.axes.n):
             nearest = renumbered(squared_distances(self.scores, self.centres(labels)).argmin(axis=1))
             if np.array_equal(nearest, labels):
                 break
@@ -134,7 +133,7 @@ class Ordination:
         is_second = np.arange(len(members)) >= len(first)
         points = self.scores[members]
         # Ward's cut can stray from the middle, where the gap would be. So k-means moves it back there.
-        for _ in range(MAX_KMEANS_ROUNDS):
+        for _ in members:
             first_centre = points[~is_second].mean(axis=0)
             direction = points[is_second].mean(axis=0) - first_centre
             squared_distance = direction @ direction

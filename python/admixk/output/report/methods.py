@@ -281,6 +281,8 @@ def _basis(grounds: Grounds, cite: Citations) -> str:
         return (
             f"one more than the components before the last fall in signal by a factor of {MIN_STEP:g} or more"
         )
+    if grounds.basis == "distinct_groups":
+        return "the number of groups on the strongest components, and of smaller ones that differed as much"
     if grounds.basis == "main_axes":
         return (
             f"one more than the main components: those with about {MAIN_SHARE:.0%} of the first one's signal"

@@ -102,6 +102,8 @@ def _reason(grounds: Grounds, k: int) -> str:
         return f"{axes}, but so faintly that a few relatives would explain it"
     if grounds.n_axes == k - 1:
         return axes
+    if grounds.basis == "distinct_groups":
+        return f"{axes}. K counts the strongest, and the smaller groups that stand as far apart"
     if grounds.basis == "step":
         return f"{axes}, but the signal falls {grounds.step:.1f}-fold after PC{k - 1}"
     return f"{axes}, but K counts only the {spelled(k - 1, 'main one')}"
