@@ -15,8 +15,9 @@ from admixk.models.pca.subsample import Judged
 
 # The most free allele frequencies for which it is computed. A SNP has one.
 MAX_FREQUENCIES = 15
-# What any clusters must gain in log marginal likelihood over one population. With less, the model's misfit
-# makes some. With more, ten SNPs often show none.
+# What each further cluster must gain in log marginal likelihood, and what the second must gain besides. With
+# less, the model's misfit makes clusters. With more, ten SNPs seldom show over three.
+CLUSTER_COST = 0.5
 STRUCTURE_COST = 5.0
 # The answer must not depend on the sweep's seed.
 SEED = 1
@@ -26,7 +27,7 @@ class Mixture(NamedTuple):
     """The model at one K.
 
     Attributes:
-        score: Its log marginal likelihood, less the cost of structure if K is over 1.
+        score: Its log marginal likelihood, less the cost of its clusters.
         labels: Each individual's likeliest cluster.
     """
 
@@ -67,7 +68,7 @@ def _score_each_k(judged: Judged, power: float) -> dict[int, Mixture]:
         # The core gives no evidence for a K at which one cluster is a blend of the others.
         if log_evidence is None or np.bincount(labels, minlength=k).min() < MIN_GROUP:
             break
-        score = log_evidence - (STRUCTURE_COST if k > 1 else 0)
+        score = log_evidence - (k - 1) * CLUSTER_COST - (STRUCTURE_COST if k > 1 else 0)
         mixtures[k] = Mixture(score, np.array(labels))
         if mixtures[best_k(mixtures)].score - score > 2 * STRUCTURE_COST:
             break

@@ -45,8 +45,8 @@ def of_signals(ordination: Ordination) -> Levels:
     axes = ordination.axes
     signals = axes.signals(ordination.n_axes + 2)
     n_counted = _count_to_last_clear_split(ordination)
-    # A signal is known to about the detection limit, and is given the benefit of that doubt.
-    is_main = signals[:n_counted] + axes.threshold(ordination.n_axes) >= MAIN_SHARE * signals[0]
+    # A signal is uncertain by up to twice the detection limit, and is given the benefit of that doubt.
+    is_main = signals[:n_counted] + 2 * axes.threshold(ordination.n_axes) >= MAIN_SHARE * signals[0]
     # K is not 2 where a third group is established, however deep the first split is.
     n_main = min(max(int(is_main.sum()), 2), n_counted, axes.count + 1)
 
@@ -70,7 +70,7 @@ def _count_to_last_clear_split(ordination: Ordination) -> int:
 
 
 def _count_distinct(splits: list[Split], n_counted: int) -> int:
-    """A small group has a weak axis, but counts if it stands apart and differs as much as those counted do."""
+    """A small group has a weak axis, but counts if it stands apart and differs as much as those before."""
     least_fst = min(split.fst for split in splits[:n_counted])
     for split in splits[n_counted:]:
         if not split.is_between_populations or split.gap < DISTINCT_GAP or split.fst < least_fst:

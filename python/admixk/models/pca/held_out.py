@@ -13,14 +13,15 @@ import numpy as np
 from admixk.arrays import Floats
 from admixk.models.pca.axes import Axes, leading_eigenpairs
 from admixk.models.pca.covariance import Covariance, basis_of, project_out
+from admixk.models.pca.ordination import MIN_GROUP
 
 # Each fold costs an eigendecomposition. The larger number is for at most `FEW` loci and as few individuals,
 # where an axis must be found from nearly all the loci to be found at all.
 N_FOLDS = 5
 N_FOLDS_OF_FEW = 20
 FEW = 400
-# With fewer individuals, the standard errors of sums over pairs mean little.
-MIN_INDIVIDUALS = 12
+# With fewer individuals than three populations need, the standard errors of sums over pairs mean little.
+MIN_INDIVIDUALS = 3 * MIN_GROUP
 # The standard errors by which an axis must replicate. At 3, relatives make one in a third of single real
 # populations. At 5, pairs of real populations that are typed at ten microsatellites begin to be missed.
 MIN_REPLICATION = 4.0
