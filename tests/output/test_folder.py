@@ -1,3 +1,4 @@
+import html
 import json
 import math
 import shutil
@@ -10,9 +11,10 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError, Answer
+from admixk.output import wording
 from admixk.output.folder.record import TABLES
 from admixk.output.folder.summary import plain, read_answer
-from admixk.results.answers import Grounds, Statistic
+from admixk.results.answers import Grounds, Test
 from admixk.writing import write_table
 from comparing import assert_same, plain_files
 from paths import TESTS
@@ -44,7 +46,7 @@ def test_the_plain_files_open_without_us(result, tmp_path):
     ids = pl.read_csv(tmp_path / "ancestry.2.tsv", separator="\t", infer_schema=False)["individual"]
     assert ids[:6].to_list() == ["'=1+1", "007", "NA", "a\tb", "-9", "Ωmega"]
     record = json.loads((tmp_path / "run.json").read_text("utf-8"))
-    assert (record["format_version"], record["settings"]["seed"]) == (2, 1)
+    assert (record["format_version"], record["settings"]["seed"]) == (3, 1)
     assert record["answer"]["verdict"] == "clusters" and record["answer"]["grounds"]["n_axes"] == 1
 
 
@@ -116,10 +118,63 @@ def test_a_folder_of_each_format_version_opens_whole(folder, tmp_path):
 
 
 def test_numbers_that_json_lacks_are_saved_as_null():
-    grounds = Grounds("axes", np.int64(5), 9, statistics=[Statistic("arch", math.nan, np.float32(2))])
+    grounds = Grounds("step", np.int64(5), 9, tests=[Test("boundary", "gap", math.nan, np.float32(2))])
     text = json.dumps(plain(Answer(2, grounds=grounds)), allow_nan=False)
-    (statistic,) = read_answer(json.loads(text)).grounds.statistics
-    assert math.isnan(statistic.value) and statistic.weight == 2
+    (test,) = read_answer(json.loads(text)).grounds.tests
+    assert math.isnan(test.value) and test.mark == 2
+
+
+def copy_of_version_2(folder, *, is_diagnosed=True, **answer):
+    """The folder and its record, in which the answer and its grounds may be changed."""
+    shutil.copytree(SAVED / "2/finished", folder)
+    record = json.loads((folder / "run.json").read_text("utf-8"))
+    record["answer"] |= answer | {"grounds": record["answer"]["grounds"] | answer.get("grounds", {})}
+    if not is_diagnosed:
+        del record["diagnosis"]
+    (folder / "run.json").write_text(json.dumps(record))
+    return folder, record
+
+
+def test_a_folder_of_version_2_keeps_every_number_of_its_answer_when_it_is_written_again(tmp_path):
+    match = {"column": "plate", "axis": 1, "share": 0.5, "set_aside": None}
+    old, record = copy_of_version_2(tmp_path / "old", grounds={"matches": [match]})
+    first = admixk.load(old)
+    first.save(tmp_path / "new", report=False)
+    first.save(old, report=False)
+    for result in (first, admixk.load(tmp_path / "new"), admixk.load(old)):
+        assert_same(result, first)
+        answer = plain(result.answer)
+        reachable = answer["grounds"] | result.answer.grounds.recorded
+        answer["grounds"] = {name: reachable[name] for name in record["answer"]["grounds"]}
+        assert answer == record["answer"]
+        assert result.recommendation == record["recommendation"]
+        assert result.diagnosis.explanation == record["diagnosis"]["explanation"]
+
+
+@pytest.mark.parametrize("is_diagnosed", [True, False])
+def test_a_folder_of_version_2_reports_and_draws_the_rule_that_it_recorded(tmp_path, is_diagnosed):
+    old, record = copy_of_version_2(tmp_path / "old", is_diagnosed=is_diagnosed)
+    result = admixk.load(old)
+    page = html.unescape(result.report())
+    for phrase in (record["recommendation"], "(probability 0.91)", "neural network", ">-1.78<"):
+        assert phrase in page
+    assert 'download="verdict.svg"' in page
+    assert "held-out loci:" not in page and "multiple of its mark" not in page
+    upper, lower = admixk.plot.verdict(result.answer).axes
+    grounds = record["answer"]["grounds"]
+    assert [bar.get_width() for bar in upper.patches] == list(grounds["probabilities"].values())
+    assert lower.patches[-1].get_width() == grounds["statistics"][0]["weight"]
+
+
+def test_an_unclear_verdict_of_version_2_claims_nothing_that_it_did_not_record(tmp_path):
+    torn, _ = copy_of_version_2(tmp_path / "torn", is_diagnosed=False, verdict="unclear", probability=0.5)
+    assert "probability" not in wording.explanation(admixk.load(torn))
+    grounds = {"basis": "too_little", "probabilities": {}, "statistics": []}
+    scant, _ = copy_of_version_2(
+        tmp_path / "scant", is_diagnosed=False, verdict="unclear", probability=None, grounds=grounds
+    )
+    page = admixk.load(scant).report()
+    assert "too few individuals" in page and "neural network" not in page
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("finished", "clusters"), ("undiagnosed", None)])

@@ -13,7 +13,6 @@ from io import BytesIO
 import numpy as np
 import polars as pl
 import pytest
-from admixk.judging.answer.meanings import MEANINGS
 from matplotlib.image import imread
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
@@ -23,8 +22,9 @@ from admixk import plot
 from admixk.notes import Recorded
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods
-from admixk.results.answers import OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Statistic
+from admixk.results.answers import OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
 from admixk.results.matching import match, mode_table
+from admixk.results.verdict_tests import MEANINGS
 from paths import TESTS
 
 QUICK = {"starts": 1, "folds": 0, "threads": 1, "find_relatives": False}
@@ -33,6 +33,7 @@ NAMES = [
     *("=1+1", "@SUM(A1)", "_x", '"it\'s" & so', "Якуты", "漢族"),
 ]
 HEADINGS = [f"{name} site" for name in NAMES]
+GAP = Test("boundary", "gap", 0.9, 0.55)
 FILE = '=1+1 <script> $x^2$ "it\'s" 漢'
 
 
@@ -47,10 +48,9 @@ def with_runs(result, runs):
     )
 
 
-def with_answer(result, verdict, k, basis="axes", **facts):
-    likeliest = "clusters" if verdict == "unclear" else verdict
-    grounds = Grounds(basis, 30, 150, probabilities={likeliest: 0.8}, **facts)
-    return replace(result, answer=Answer(k, verdict, 0.8, [k], k, grounds))
+def with_answer(result, verdict, k, basis="step", tests=(GAP,), **facts):
+    grounds = Grounds(basis, 30, 150, **{"n_axes": k - 1, "tests": list(tests)} | facts)
+    return replace(result, answer=Answer(k, verdict, 0.8 if tests else None, [k], k, grounds))
 
 
 def as_recorded(result, text, explanation):
@@ -280,8 +280,8 @@ def test_names_stay_text_in_notes_and_in_a_notebook(plain):
 
 def test_the_page_opens_with_the_summary_and_then_its_grounds(plain):
     rows = [("individual", NAMES[0], RELATIVE, 1, NAMES[3]), ("locus", NAMES[2], OUTLIER_LOCI, 1, None)]
-    statistics = [Statistic(name, 1.5, 0.5) for name in [*MEANINGS, "unheard_of"]]
-    result = with_answer(plain, "clusters", 3, statistics=statistics, matches=[Match(NAMES[3], 1, 0.9)])
+    tests = [Test("structure", name, 1.5, 2.25, 0.04) for name in MEANINGS]
+    result = with_answer(plain, "clusters", 3, tests=tests, matches=[Match(NAMES[3], 1, 0.9)])
     result = replace(result, set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"))
     page = result.report()
     assert not [name for name in (NAMES[0], NAMES[2], NAMES[3]) if name in page]
@@ -290,7 +290,7 @@ def test_the_page_opens_with_the_summary_and_then_its_grounds(plain):
     assert all(each.text in opening and each.text in notebook for each in wording.summary(result))
     assert re.findall(r'download="(\w+)', grounds) == ["scree", "verdict"]
     assert all(meaning.definition in grounds for meaning in MEANINGS.values())
-    assert "unheard_of" in grounds
+    assert re.search(r">1\.5<.*?>2\.25<.*?>no<.*?>0\.04<", grounds, re.DOTALL)
     assert all(text in set_aside for text in ("1 close relative", NAMES[0], NAMES[3], "1 outlier locus"))
 
 
@@ -380,19 +380,24 @@ def test_the_methods_claim_no_matching_or_tests_that_were_not_done(three, plain)
     text = paragraph(admixk.sweep(three, [2, 3], init=start, **QUICK))
     assert "our own choosing" in text
     assert "matched" not in text
-    assert "neural network" not in paragraph(with_answer(plain, "unclear", 1, "too_little"))
+    assert "components" not in paragraph(with_answer(plain, "unclear", 1, "too_little", tests=[]))
+    assert "held-out" not in paragraph(with_answer(plain, "unclear", 2, tests=[]))
     assert "KING" not in paragraph(admixk.sweep(three, 2, screen=False, **QUICK))
 
 
 @pytest.mark.parametrize(
     ("facts", "phrase"),
     [
-        ({"basis": "axes", "n_faint": 2}, "25% of the deepest split's (here 2)"),
+        ({"basis": "main_axes"}, "50% of the first one's signal"),
+        ({"basis": "no_axis"}, "a single population"),
         ({"basis": "evidence"}, "correlated allele frequencies (Falush et al. 2003)"),
-        ({"basis": "boundaries"}, "that boundaries separate"),
+        ({"basis": "populations"}, "sampled populations that the components told apart"),
         ({"basis": "gradient"}, "the two ends of a gradient"),
         ({"is_subsampled": True}, "30 individuals (a subsample"),
-        ({"has_coordinates": True}, "(Hausdorf & Hennig 2020)"),
+        ({"tests": [GAP, Test("boundary", "jump", 0, 0.5)]}, "(Hausdorf & Hennig 2020)"),
+        ({"tests": [Test("gradient", "neighbours", 0, 2)], "n_sites": 9}, "a gradient among 9 sites"),
+        ({"tests": [Test("gradient", "fading", 0.1, 0.2)]}, "signal faded gradually"),
+        ({"tests": [replace(GAP, value=0)]}, "Neither a gradient nor a boundary was shown"),
     ],
 )
 def test_the_methods_give_the_rule_that_ran_and_exactly_its_references(plain, facts, phrase):
@@ -417,11 +422,11 @@ def test_the_methods_give_the_rule_that_ran_and_exactly_its_references(plain, fa
     ],
 )
 def test_the_answer_follows_the_verdict(plain, verdict, k, headline):
-    result = with_answer(plain, verdict, k)
+    result = with_answer(plain, verdict, k, tests=[] if verdict == "unclear" else [GAP])
     page = result._repr_html_()
     assert headline in re.search("<h3>(.*)</h3>", page)[1]
     assert f"<b>Verdict: {verdict}.</b>" in page
-    assert ("No kind reached" if verdict == "unclear" else methods.VERDICTS[verdict]) in paragraph(result)
+    assert ("too few data" if verdict == "unclear" else methods.VERDICTS[verdict]) in paragraph(result)
 
 
 @pytest.mark.parametrize("ks", [[1, 2, 5], [4, 5, 6]])

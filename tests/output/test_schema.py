@@ -77,8 +77,9 @@ def test_a_saved_record_follows_it_once_written_again(saved, tmp_path):
         lambda record: record["answer"].update(verdict="perhaps"),
     ],
 )
-def test_it_refuses_other_keys_and_types(spoil):
-    record = record_in(TESTS / "saved/2/finished")
+def test_it_refuses_other_keys_and_types(spoil, tmp_path):
+    Record.read(TESTS / "saved/2/finished").write(tmp_path)
+    record = record_in(tmp_path)
     assert VALIDATOR.is_valid(record)
     spoil(record)
     assert not VALIDATOR.is_valid(record)

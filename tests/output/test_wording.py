@@ -3,12 +3,10 @@
 import io
 import sys
 from dataclasses import replace
-from itertools import permutations
 from pathlib import Path
 
 import polars as pl
 import pytest
-from admixk.judging.answer.meanings import MEANINGS
 from rich.cells import cell_len
 
 import admixk
@@ -16,7 +14,6 @@ from admixk.cli import display
 from admixk.judging import criteria
 from admixk.output import wording
 from admixk.output.wording import screening
-from admixk.results import phrases
 from admixk.results.answers import (
     DUPLICATE,
     LOW_DEPTH,
@@ -27,12 +24,15 @@ from admixk.results.answers import (
     Answer,
     Grounds,
     Match,
-    Statistic,
+    Test,
 )
 from admixk.results.verdicts import MergedGroups
 
-KINDS = ("unstructured", "clusters", "cline", "clusters_and_cline")
-AMPLE = Grounds("axes", 200, 5000, n_axes=2, weakest_p=1e-9, group_sizes=[90, 70, 40], fst_range=[0.05, 0.2])
+GAP = Test("boundary", "gap", 0.8, 0.55)
+NO_GAP = replace(GAP, value=0.1)
+NEAR = [Test("gradient", "neighbours", 6.2, 2, 0.36), Test("gradient", "distance", 9.6, 2, 0.58)]
+NOT_NEAR = [NEAR[0], replace(NEAR[1], value=1)]
+AMPLE = Grounds("main_axes", 200, 5000, n_axes=2, k_of_signals=3, tests=[GAP])
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +45,6 @@ def answer(verdict="clusters", k=3, probability=0.97, levels=(), supported_k=Non
     return Answer(k, verdict, probability, [*levels] or [k], supported_k or k, replace(AMPLE, **facts))
 
 
-def unclear(first, second, **facts):
-    chances = dict.fromkeys(KINDS, 0.05) | {first: 0.5, second: 0.4}
-    return answer("unclear", probability=0.5, probabilities=chances, **facts)
-
-
 def with_picks(result, given, **picks):
     choices = pl.DataFrame({"criterion": list(picks), "k": list(picks.values()), "note": ""})
     return replace(result, answer=given, choices=choices)
@@ -59,14 +54,20 @@ def with_set_aside(result, rows):
     return replace(result, set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"))
 
 
+def explanation(result, given):
+    return wording.explanation(replace(result, answer=given))
+
+
 def said(result, label):
     return {paragraph.label: paragraph.text for paragraph in wording.summary(result)}.get(label)
 
 
-def test_the_plain_case(swept):
-    assert wording.recommendation(with_picks(swept, answer(), cv=3, bic=3)) == (
-        "Recommended K = 3. Two principal components are significant (p < 0.001), and cross-validation"
-        " agrees."
+@pytest.mark.parametrize(("lead", "ending"), [(0.01, " Cross-validation agrees."), (6e-7, "")])
+def test_cross_validation_agrees_only_by_more_than_its_error(swept, lead, ending):
+    errors = pl.Series([0.9, 0.7, 0.5, 0.5 + lead, 0.6])
+    result = replace(swept, criteria=swept.criteria.with_columns(cv_error=errors, cv_paired_se=0.002))
+    assert wording.recommendation(with_picks(result, answer(), cv=3, bic=3)) == (
+        f"Recommended K = 3. Two principal components hold at held-out loci.{ending}"
     )
 
 
@@ -74,17 +75,29 @@ def test_the_plain_case(swept):
     ("given", "phrase"),
     [
         (
-            answer("unstructured", 1, n_axes=0, next_p=0.43),
-            "No principal component is significant (the first has p = 0.43)",
+            answer("unstructured", 1, basis="no_axis", n_axes=0),
+            "No principal component holds at held-out loci.",
         ),
-        (answer(k=2, n_axes=1, weakest_p=0.004), "One principal component is significant (p = 0.004)"),
-        (answer(n_axes=4, n_faint=2), "but two splits are too slight to count"),
+        (answer("unstructured", 1, basis="no_axis", n_axes=1), "a few relatives could explain it"),
+        (answer(k=2, n_axes=1), "One principal component holds at held-out loci."),
+        (answer("unclear", 2, n_axes=1, tests=[]), "One principal component is significant."),
+        (answer(n_axes=4), "Four principal components hold at held-out loci, but K counts only the two main"),
+        (answer(k=2, n_axes=4), "but K counts only the first."),
+        (answer(basis="step", n_axes=4, step=3.21), "but the signal falls 3.2-fold after PC2"),
         (answer(basis="evidence", n_loci=9), "The marginal likelihood of the 9 loci favours K = 3"),
-        (answer("clusters_and_cline", basis="boundaries"), "Boundaries divide a gradient into three groups"),
-        (answer("cline", 2, basis="gradient"), "K = 2 only marks the two ends of a gradient"),
+        (answer(k=4, basis="populations", n_populations=4), "all 4 populations with 4 or more individuals"),
+        (
+            answer(k=4, basis="populations", n_populations=5),
+            "sheet decided: the principal components tell apart 4 of the 5",
+        ),
+        (answer(k=4, basis="populations", n_populations=5), "Their signals alone give K = 3."),
+        (answer("cline", 2, basis="gradient"), "A gradient has no true K"),
+        (answer("cline", 2, basis="gradient", levels=[2, 3, 9]), "as many as 9 parts."),
+        (answer(n_axes=14), "K = 3. In all, 14 principal components hold"),
         (answer("unclear", 1, basis="too_little"), "too few individuals or varying loci"),
         (answer(k=5, supported_k=13), "K = 13 was not fitted"),
-        (answer(levels=[2, 3, 5]), "levels at K = 2, 3 and 5"),
+        (answer(levels=[2, 3, 5]), "levels at K = 2, 3 and 5."),
+        (answer(levels=[3, 9]), "levels at K = 3 and 9, and the finest was not fitted."),
     ],
 )
 def test_the_first_line_gives_the_grounds(swept, given, phrase):
@@ -92,7 +105,7 @@ def test_the_first_line_gives_the_grounds(swept, given, phrase):
     assert text.startswith(f"Recommended K = {given.k}")
     assert phrase in text
     assert "\n" not in text
-    assert "cross-validation" not in text
+    assert "cross-validation" not in text.lower()
 
 
 @pytest.mark.parametrize(
@@ -113,10 +126,11 @@ def test_a_disagreement_is_explained_only_by_what_was_measured(swept, paired_se,
     )
 
 
-def test_slight_splits_explain_only_the_picks_that_they_reach(swept):
-    text = wording.recommendation(with_picks(swept, answer(n_faint=1), eigen=4, dic=5))
-    assert text.endswith(
-        "K = 4, which is within the splits that are significant but slight. DIC picks K = 5."
+def test_a_supervised_fit_is_not_told_to_try_another_k():
+    g = admixk.simulate.discrete(36, 200, 3, fst=0.3, admixed=0, seed=1)
+    result = admixk.sweep(g, supervised=["a", "b"] * 18, starts=1, folds=0, threads=1)
+    assert result.recommendation.startswith(
+        "K = 2 is the number of populations. The genotypes alone support K = 3."
     )
 
 
@@ -127,58 +141,62 @@ def test_results_without_grounds_claim_no_test(swept):
     assert (
         wording.recommendation(replace(swept, answer=Answer(None), unfinished="Unfinished.")) == "Unfinished."
     )
-    assert "probability" not in wording.explanation(Answer(3, "clusters"))
+    assert "probability" not in explanation(swept, Answer(3, "clusters"))
     assert wording.recommendation(with_picks(swept, Answer(3), cv=3)) == (
         "Recommended K = 3. It has the lowest cross-validation error."
     )
 
 
-def test_the_verdict_has_its_numbers():
-    name = next(iter(MEANINGS))
-    statistics = [Statistic("against", 1, -3), Statistic(name, 0.314, 2)]
-    text = wording.explanation(answer(mantel_r=0.534, statistics=statistics, is_subsampled=True))
-    for phrase in (
-        "probability 0.97",
-        "90, 70 and 40 individuals",
-        "Fst = 0.050 to 0.20",
-        "Mantel r = 0.53",
-    ):
-        assert phrase in text
-    assert f"most: {phrases.in_ascii(MEANINGS[name].label)} = 0.31." in text
-    assert "a sample of 200 individuals at 5,000" in text
+@pytest.mark.parametrize(
+    ("given", "phrase"),
+    [
+        (answer(), "(probability 0.97). In the ordination, 80% of the space that a gradient would fill"),
+        (answer(is_subsampled=True), "a sample of 200 individuals at 5,000 loci"),
+        (
+            answer(tests=[NO_GAP, Test("boundary", "jump", 0.7, 0.55)]),
+            "Distance leaves 70% of the divergence",
+        ),
+        (answer(tests=[NO_GAP, Test("boundary", "minority", 9, 8)]), "A small group stands apart"),
+        (answer(tests=[Test("gradient", "fading", 0.05, 0.2)]), "falls 20-fold after PC2"),
+        (answer(), "coordinates for 8 or more sites"),
+        (answer(sites="coordinates", n_sites=3), "With only 3 sites"),
+        (
+            answer(tests=[GAP, *NOT_NEAR], sites="coordinates", n_sites=20),
+            "No gradient is shown among the 20 sites",
+        ),
+        (
+            answer("cline", 2, tests=NEAR, sites="coordinates", n_sites=20),
+            "Among 20 sites, likeness falls with distance (r = 0.58, z = 9.6), and by more than clusters"
+            " explain (r = 0.36, z = 6.2). The gradient's two ends differ by Fst",
+        ),
+        (
+            answer("cline", 2, tests=[Test("gradient", "curve", 7, 2)], sites="populations"),
+            "Populations that are neighbours in the ordination are more alike",
+        ),
+        (answer("unclear", 1, None, tests=[]), "too little to go on: 200 individuals at 5,000 loci"),
+    ],
+)
+def test_the_verdict_has_its_numbers(swept, given, phrase):
+    assert phrase in explanation(swept, given)
+
+
+def test_groups_without_a_boundary_or_a_gradient_are_said_to_be_either(swept):
+    either = replace(swept, answer=answer(tests=[NO_GAP, Test("gradient", "fading", 0.5, 0.2), *NOT_NEAR]))
+    assert wording.explanation(either).startswith(
+        "Groups differ, but these data cannot tell stocks from a gradient (probability of stocks 0.97)."
+    )
+    assert "may be stocks or parts of a gradient" in wording.headline(either)
+    assert "cannot tell" not in explanation(swept, answer())
+
+
+def test_the_clusters_of_another_k_are_not_quoted_for_the_verdict(swept):
+    assert "12, 12 and 12 members" in explanation(swept, answer())
+    assert "members" not in explanation(swept, answer(supported_k=7))
 
 
 @pytest.mark.parametrize(("value", "text"), [(1.0, ">0.99"), (0.995, ">0.99"), (0.99, "0.99"), (0, "<0.01")])
-def test_no_probability_is_certain(value, text):
-    assert f"(probability {text})" in wording.explanation(answer(probability=value))
-
-
-@pytest.mark.parametrize(
-    ("given", "remedy"),
-    [
-        (unclear("clusters", "cline"), "add longitude and latitude"),
-        (unclear("clusters", "cline", has_coordinates=True), "sample the ground between the groups."),
-        (
-            unclear("cline", "clusters", has_coordinates=True, is_one_spot_each=True),
-            "sample each group at more than",
-        ),
-        (unclear("clusters", "clusters_and_cline", has_coordinates=True), "sample each cluster across"),
-        (unclear("cline", "clusters_and_cline", has_coordinates=True), "sample densely on both sides"),
-        (unclear("clusters", "unstructured", n_loci=9), "genotype more loci."),
-        (unclear("unstructured", "cline", n_individuals=20), "sample more individuals."),
-    ],
-)
-def test_an_unclear_verdict_names_its_rivals_and_the_sampling_that_would_settle_it(given, remedy):
-    text = wording.explanation(given)
-    second, first = sorted(KINDS, key=given.grounds.probabilities.get)[-2:]
-    assert f"{phrases.VERDICTS[first]} (probability 0.50) and {phrases.VERDICTS[second]} (0.40)." in text
-    assert f"To settle it, {remedy}" in text
-
-
-def test_every_pair_of_rivals_has_a_remedy():
-    for pair in permutations(KINDS, 2):
-        assert "To settle it" in wording.explanation(unclear(*pair, has_coordinates=True))
-    assert "too little to go on" in wording.explanation(answer("unclear", probability=None))
+def test_no_probability_is_certain(swept, value, text):
+    assert f"(probability {text})" in explanation(swept, answer(probability=value))
 
 
 def test_what_was_set_aside_is_counted_and_named(swept):
@@ -308,24 +326,21 @@ def worst_case(result, stem, n_columns):
     rows = [("individual", f"{stem}{n}", reason, n % 9, stem) for reason in reasons[:4] for n in range(1200)]
     rows += [("locus", f"{stem}{n}", OUTLIER_LOCI, n % 9, None) for n in range(1200)]
     loci = pl.DataFrame({"locus": [f"{stem}{n}" for n in range(1200)], "contig": stem, "position": 10**9})
-    given = unclear(
-        "clusters_and_cline",
-        "clusters",
-        basis="gradient",
+    given = answer(
+        probability=0.5,
+        supported_k=64,
+        levels=range(2, 65),
+        basis="populations",
         n_axes=120,
-        weakest_p=0.0012,
+        k_of_signals=30,
+        n_populations=80,
         n_individuals=10**6,
         n_loci=10**7,
         is_subsampled=True,
-        has_coordinates=True,
-        is_one_spot_each=True,
-        mantel_r=-0.5,
-        group_sizes=[10**5] * 5,
+        sites="coordinates",
+        n_sites=7,
+        tests=[NO_GAP],
         matches=[Match(f"{n}{stem}", axis, 0.9) for n in range(n_columns) for axis in (None, 1, 2, 3, 4)],
-    )
-    chances = given.grounds.probabilities | {"cline": 0.2}
-    given = replace(
-        given, supported_k=64, levels=[*range(2, 65)], grounds=replace(given.grounds, probabilities=chances)
     )
     picks = {name: 1 + place % 5 for place, name in enumerate(criteria.NAMES)}
     settings = {"frequencies": "correlated", "inbreeding": "individual"}
@@ -365,10 +380,11 @@ def test_the_terminal_ends_with_at_most_15_lines(swept, monkeypatch, tmp_path, s
     for phrase in (
         "Recommended K = 3",
         "K = 64 was not fitted",
-        "levels at K = 2",
-        "Verdict: unclear.",
-        "probability 0.50",
-        "To settle it",
+        "levels from K = 2 to 64",
+        "Verdict: clusters.",
+        "cannot tell stocks from a gradient",
+        "probability of stocks 0.50",
+        "only 7 sites",
         "1,200 duplicates",
         "1,200 outlier loci",
         "posterior means",

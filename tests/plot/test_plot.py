@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
-from admixk.judging.answer.meanings import MEANINGS
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
@@ -24,8 +23,9 @@ import admixk
 from admixk import AdmixkError, plot
 from admixk.judging.criteria import Evidence, delta_k
 from admixk.models.pca import components
-from admixk.results.answers import Answer, Grounds, Statistic
+from admixk.results.answers import Answer, Grounds, Test
 from admixk.results.result import long_ancestry
+from admixk.results.verdict_tests import MEANINGS, QUESTIONS
 
 NAMES = ["<script>", "</script>", "$x^2$", "$\\frac$", "=1+1", "_x", '"it\'s" & so', "Якуты"]
 
@@ -128,8 +128,7 @@ def test_each_draws_on_its_own_figure_or_on_a_given_axis(name):
 
 
 def test_the_verdict_draws_on_an_axis_for_each_panel():
-    statistics = [Statistic("unheard_of", 0.25, -1.5)]
-    grounds = Grounds("axes", 50, 500, probabilities={"clusters": 0.9, "cline": 0.1}, statistics=statistics)
+    grounds = Grounds("step", 50, 500, tests=[Test("boundary", "gap", 0.9, 0.5)])
     figure = Figure()
     *given, other = figure.subplots(3)
     assert plot.verdict(Answer(3, "clusters", 0.9, [3], 3, grounds), ax=given) is figure
@@ -261,19 +260,28 @@ def test_the_scree_colours_the_axes_that_count():
     ]
 
 
-def test_the_verdict_has_its_probabilities_and_weights():
-    known = next(iter(MEANINGS))
-    statistics = [Statistic("unheard_of", 0.25, -1.5), Statistic(known, 2, 0.5)]
-    grounds = Grounds(
-        "axes", 50, 500, probabilities={"clusters": 0.999, "cline": 0.001}, statistics=statistics
-    )
-    upper, lower = plot.verdict(Answer(3, "clusters", 0.999, [3], 3, grounds)).axes
-    assert [bar.get_width() for bar in upper.patches] == [0, 0.999, 0.001, 0]
-    assert names_on(upper) == ["<0.01", ">0.99", "<0.01", "<0.01"]
-    assert [bar.get_width() for bar in lower.patches] == [0.5, -1.5]
+def test_the_verdict_has_its_probability_and_each_test_against_its_mark():
+    tests = [
+        Test("structure", "replication", 400, 4),
+        Test("boundary", "gap", 0.25, 0.5),
+        Test("boundary", "minority", 8, 8),
+        Test("boundary", "jump", -1, 0.5),
+    ]
+    upper, lower = plot.verdict(
+        Answer(3, "clusters", 0.999, [3], 3, Grounds("step", 50, 500, tests=tests))
+    ).axes
+    assert [bar.get_width() for bar in upper.patches] == [0.999]
+    assert names_on(upper) == [">0.99"]
+    assert [bar.get_width() for bar in lower.patches] == [3, 0.5, 1, 0]
+    assert names_on(lower) == ["400 (mark 4)", "0.25 (mark 0.5)", "8 (mark 8)", "-1 (mark 0.5)"]
+    passed, failed, *others = (bar.get_facecolor() for bar in lower.patches)
+    assert passed != failed and others == [passed, failed]
     labels = [text.get_text() for text in lower.get_yticklabels()]
-    assert labels == [f"{MEANINGS[known].label} = 2", "unheard_of = 0.25"]
-    for wrong in (Answer(3), TABLES["scree"]):
+    assert [labels[0], labels[2]] == [QUESTIONS["structure"], QUESTIONS["boundary"]]
+    assert [labels[round(bar.get_center()[1])] for bar in lower.patches] == [
+        MEANINGS[test.name].label for test in tests
+    ]
+    for wrong in (Answer(3), Answer(1, "unclear", grounds=Grounds("too_little", 3, 1)), TABLES["scree"]):
         with pytest.raises(AdmixkError):
             plot.verdict(wrong)
 

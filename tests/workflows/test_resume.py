@@ -387,10 +387,10 @@ def test_an_edited_record_cannot_delete_files_elsewhere(small, tmp_path):
 
 
 def test_a_newer_format_is_neither_resumed_nor_changed(small, tmp_path):
-    (tmp_path / "run.json").write_text('{"format_version": 3}')
-    with pytest.raises(AdmixkError, match=r"format version 3.*Upgrade"):
+    (tmp_path / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(AdmixkError, match=r"format version 99.*Upgrade"):
         admixk.sweep(small, 2, out=tmp_path)
-    assert plain_files(tmp_path) == {Path("run.json"): b'{"format_version": 3}'}
+    assert plain_files(tmp_path) == {Path("run.json"): b'{"format_version": 99}'}
 
 
 def test_arrays_come_back_from_the_store_with_the_same_bits(tmp_path):

@@ -22,12 +22,13 @@ MAX_LINEAR_RATIO = 30
 # A bar ends at this multiple of its mark, or a very strong test would dwarf the others.
 MAX_BAR = 3
 INCHES_PER_BAR = 0.19
+MAX_RECORDED_STATISTICS = 12
 
 
 def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Each principal component's share of the variance, from `result.tables["axes"]`.
 
-    Those that count as structure are coloured.
+    Those that stand clear of the noise are coloured.
     """
     table = require(table, 'result.tables["axes"]', columns=["reading"], numeric=["axis", "variance_share"])
     table = table.sort("axis")
@@ -47,7 +48,7 @@ def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     else:
         axis.set_ylim(0, 1.08 * percents.max())
     axis.set_xticks(spaced_ticks(numbers, 20))
-    legend(axis, ["Structure", "Not counted"], [BLUE, GREY])
+    legend(axis, ["Stands clear", "Too weak"], [BLUE, GREY])
     label(axis, "Principal component", "Share of variance (%)")
     return figure
 
@@ -62,17 +63,34 @@ def verdict(answer: Answer, *, ax: Any = None) -> "Figure":
         raise AdmixkError(f"This figure draws from result.answer, not {type(answer).__name__}.")
     if answer.grounds is None or answer.verdict is None or answer.probability is None:
         raise AdmixkError("This answer has no verdict with a probability, so there is nothing to draw.")
-    n_rows = [1.5, len(answer.grounds.tests) + len(QUESTIONS)]
+    probabilities: dict[str, float] = {f"Verdict: {answer.verdict}": answer.probability}
+    n_tests = len(answer.grounds.tests) + len(QUESTIONS)
+    if recorded := answer.grounds.recorded:
+        probabilities, n_tests = recorded["probabilities"], MAX_RECORDED_STATISTICS
+    n_rows = [len(probabilities) + 0.5, n_tests]
     figure, (upper, lower) = panels(ax, 2, 1, (6.4, 1.3 + INCHES_PER_BAR * sum(n_rows)))
     grid = upper.get_gridspec()
     if ax is None and grid:
         grid.set_height_ratios(n_rows)
-    bar = upper.barh([f"Verdict: {answer.verdict}"], [answer.probability], color=BLUE)
-    upper.bar_label(bar, [phrases.probability(answer.probability)], padding=3, fontsize=FONT_SIZE - 1)
+    bars = upper.barh(range(len(probabilities)), list(probabilities.values()), color=BLUE)
+    upper.set_yticks(range(len(probabilities)), list(probabilities))
+    texts = [phrases.probability(value) for value in probabilities.values()]
+    upper.bar_label(bars, texts, padding=3, fontsize=FONT_SIZE - 1)
     upper.set(xlim=(0, 1.1), xticks=[0, 0.2, 0.4, 0.6, 0.8, 1])
     label(upper, "Probability")
-    _draw_tests(lower, answer.grounds)
+    if recorded:
+        _draw_weights(lower, recorded["statistics"])
+    else:
+        _draw_tests(lower, answer.grounds)
     return figure
+
+
+def _draw_weights(axis: "Axes", statistics: list[dict[str, Any]]) -> None:
+    """A folder of format version 2 has weighted statistics in place of tests."""
+    ascending = sorted(statistics, key=lambda row: abs(row["weight"] or 0))[-MAX_RECORDED_STATISTICS:]
+    axis.barh(range(len(ascending)), [row["weight"] or 0 for row in ascending], color=GREY)
+    axis.set_yticks(range(len(ascending)), [row["name"] for row in ascending])
+    label(axis, "Weight for the likeliest verdict (log-odds)")
 
 
 def _draw_tests(axis: "Axes", grounds: Grounds) -> None:

@@ -54,7 +54,7 @@ VERDICTS = {
     "clusters": "distinct sources, or mixtures of them",
     "cline": "a continuous gradient rather than discrete clusters",
     "clusters_and_cline": "both discrete clusters and continuous gradients",
-    "unclear": "that the data cannot tell discrete clusters from a gradient",
+    "unclear": "no one kind of structure",
 }
 
 
@@ -212,10 +212,10 @@ def _answering(result: Result, cite: Citations) -> list[str]:
     answer = result.answer
     if answer.grounds is None:
         sentences = _version_1_rule(result, cite)
-    elif answer.grounds.basis == "recorded":
-        sentences = _version_2_rule(answer, cite)
-    elif answer.grounds.basis == "too_little":
+    elif _had_too_little(answer.grounds):
         sentences = ["There were too few individuals or varying loci to judge K, or the kind of structure."]
+    elif answer.grounds.recorded:
+        sentences = _version_2_rule(answer, answer.grounds.recorded["basis"], cite)
     else:
         sentences = [
             *_judging_k(answer, answer.grounds, cite),
@@ -234,6 +234,10 @@ def _answering(result: Result, cite: Citations) -> list[str]:
             " chosen by cross-validation over nodes."
         )
     return sentences
+
+
+def _had_too_little(grounds: Grounds) -> bool:
+    return (grounds.recorded["basis"] if grounds.recorded else grounds.basis) == "too_little"
 
 
 def _judging_k(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
@@ -274,8 +278,8 @@ def _basis(grounds: Grounds, cite: Citations) -> str:
         return "not a count of populations, and only marks the two ends of a gradient"
     if grounds.basis == "populations":
         return (
-            "the number of sampled populations that the components told apart, in that"
-            f" {MIN_TOLD_APART:.0%} of the members of each lay nearest to it"
+            "the number of sampled populations that the components told apart, in that at least"
+            f" {MIN_TOLD_APART:.0%} of the members of each lay nearest to it, not counting mixtures of others"
         )
     if grounds.basis == "step":
         return (
@@ -285,10 +289,10 @@ def _basis(grounds: Grounds, cite: Citations) -> str:
         return "the number of groups on the strongest components, and of smaller ones that differed as much"
     if grounds.basis == "main_axes":
         return (
-            f"one more than the main components: those with about {MAIN_SHARE:.0%} of the first one's signal"
-            " or more, and at least two where two passed"
+            "one more than the main components: the first two of those, and any others with about"
+            f" {MAIN_SHARE:.0%} of the first one's signal or more, unless faint or of very low Fst"
         )
-    return "one more than that"
+    return "a single population, as no component showed more than noise or a few relatives would"
 
 
 def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
@@ -301,10 +305,11 @@ def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[
             f"We tested for a gradient among {counted(grounds.n_sites, 'site')}, by whether covariance fell "
             "with distance beyond what the clusters and each site's own drift explain."
         )
-    if "curve" in names:
+    if "fading" in names:
         sentences.append(
-            f"We tested for a gradient by whether {grounds.sites} that were neighbours in the ordination were"
-            " more alike at held-out loci than mixtures of the clusters would be."
+            "Without enough mapped sites, a gradient required components whose signal faded gradually, and"
+            " neighbours in the ordination that were more alike at held-out loci than mixtures of the"
+            " clusters would be."
         )
     if "gap" in names:
         jumps = (
@@ -318,12 +323,15 @@ def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[
     return [*sentences, f"This indicated {VERDICTS[answer.verdict]}."]
 
 
-def _version_2_rule(answer: Answer, cite: Citations) -> list[str]:
+def _version_2_rule(answer: Answer, basis: str, cite: Citations) -> list[str]:
     """A folder of format version 2 keeps the answer of an earlier rule, so this describes that rule."""
+    if basis == "evidence":
+        source = f"the marginal likelihood of a mixture with correlated frequencies {cite('correlated')}"
+    else:
+        source = f"the principal components of the genotypes {cite('eigen')}"
     return [
-        f"K = {answer.supported_k} was judged from the principal components of the genotypes, which were"
-        f" tested against the Tracy-Widom distribution {cite('eigen')} and at held-out loci. A small neural"
-        f" network, trained on simulations, indicated {VERDICTS[answer.verdict or 'unclear']}."
+        f"K = {answer.supported_k} was judged from {source}. A small neural network, trained on simulations,"
+        f" indicated {VERDICTS[answer.verdict or 'unclear']}."
     ]
 
 
@@ -349,7 +357,7 @@ def _version_1_rule(result: Result, cite: Citations) -> list[str]:
 
 def _comparing(result: Result, settings: Settings, cite: Citations) -> list[str]:
     grounds = result.answer.grounds
-    if len(result.criteria) == 1 or (grounds and grounds.basis == "too_little"):
+    if len(result.criteria) == 1 or (grounds and _had_too_little(grounds)):
         return []
     picks, others = choice.picks(result), []
     # Cross-validation comes first, and the rest as they are registered.

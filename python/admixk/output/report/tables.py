@@ -72,6 +72,8 @@ FORMATS = {
     "resident": ".3f",
     "probability": ".3f",
     "value": ".3g",
+    "mark": "g",
+    "effect": "z.2f",
     "threshold": ".3g",
     "weight": "+.2f",
     **{column: f",{score.number_format}" for key, score in SCORES.items() for column in (key, f"{key}_sd")},
@@ -176,6 +178,11 @@ def set_aside(result: Result) -> dict[str, Any]:
 
 def recorded_tests(result: Result) -> dict[str, Any] | None:
     """The tests behind the verdict of an earlier release's folder, which has no others to show."""
-    if result.answer.current_grounds or result.diagnosis is None or "tests" not in result.diagnosis.evidence:
+    grounds = result.answer.grounds
+    if result.answer.current_grounds:
         return None
-    return shown(result.diagnosis.evidence["tests"])
+    if result.diagnosis and "tests" in result.diagnosis.evidence:
+        return shown(result.diagnosis.evidence["tests"])
+    if grounds and grounds.recorded and grounds.recorded["statistics"]:
+        return shown(pl.DataFrame(grounds.recorded["statistics"]))
+    return None

@@ -4,6 +4,7 @@ import polars as pl
 
 from admixk.errors import counted
 from admixk.judging import criteria
+from admixk.models.pca.ordination import MIN_GROUP
 from admixk.output.wording import runs
 from admixk.results import phrases
 from admixk.results.answers import Answer, Grounds
@@ -35,11 +36,12 @@ def recommended(result: Result) -> list[Sentence]:
         return [Sentence(runs.recommended(result, picks(result)))]
     supported = answer.supported_k or answer.k
     reason = _reason(grounds, supported)
+    settings = result.provenance.settings
     if supported == answer.k:
         texts = [f"Recommended K = {answer.k}.", f"{reason}."]
         if grounds.basis not in ("gradient", "too_little") and _cross_validation_agrees(result):
             texts.append("Cross-validation agrees.")
-    elif result.provenance.settings.options.usepopinfo:
+    elif settings.supervised or settings.options.usepopinfo:
         texts = [
             f"K = {answer.k} is the number of populations. The genotypes alone support K = {supported}.",
             f"{reason}.",
@@ -66,6 +68,8 @@ def _levels(result: Result) -> list[Sentence]:
     levels = result.answer.levels
     if len(levels) < 2:
         return []
+    if result.answer.verdict == "cline":
+        return [Sentence(f"The data resolve it into as many as {levels[-1]} parts.")]
     unfitted = ", and the finest was not fitted" if levels[-1] not in result.fits else ""
     listed = (
         f"at K = {joined(levels)}"
@@ -80,14 +84,16 @@ def _reason(grounds: Grounds, k: int) -> str:
     if grounds.basis == "too_little":
         return "There are too few individuals or varying loci to show structure"
     if grounds.basis == "gradient":
-        return f"K = {k} only marks the two ends of a gradient, which has no true K"
+        return "A gradient has no true K, and two clusters only mark its ends"
     if grounds.basis == "populations":
-        told_apart = f"all {k}" if k == grounds.n_populations else f"{k} among its {grounds.n_populations}"
+        told_apart = f"all {k}" if k == grounds.n_populations else f"{k} of the {grounds.n_populations}"
         return (
-            f"The sample sheet's populations decided: the principal components tell {told_apart} apart."
-            f" Without the sheet they give K = {grounds.k_of_signals}"
+            f"The sample sheet decided: the principal components tell apart {told_apart} populations with"
+            f" {MIN_GROUP} or more individuals. Their signals alone give K = {grounds.k_of_signals}"
         )
-    subject = capitalised(spelled(grounds.n_axes, "principal component"))
+    subject = spelled(grounds.n_axes, "principal component")
+    # A numeral straight after "K = 4." would be read as its decimals.
+    subject = f"In all, {subject}" if subject[0].isdigit() else capitalised(subject)
     # With too little data for a verdict, there are too few loci or individuals to hold any out.
     singular, plural = (
         ("holds at held-out loci", "hold at held-out loci")
@@ -99,14 +105,14 @@ def _reason(grounds: Grounds, k: int) -> str:
         loci = counted(grounds.n_loci, "locus", "loci")
         return f"{axes}. The marginal likelihood of the {loci} favours K = {k}"
     if k == 1 and grounds.n_axes:
-        return f"{axes}, but so faintly that a few relatives would explain it"
+        return f"{axes}, but so faintly that a few relatives could explain it"
     if grounds.n_axes == k - 1:
         return axes
     if grounds.basis == "distinct_groups":
         return f"{axes}. K counts the strongest, and the smaller groups that stand as far apart"
     if grounds.basis == "step":
         return f"{axes}, but the signal falls {grounds.step:.1f}-fold after PC{k - 1}"
-    return f"{axes}, but K counts only the {spelled(k - 1, 'main one')}"
+    return f"{axes}, but K counts only the {'first' if k == 2 else spelled(k - 1, 'main one')}"
 
 
 def unconverged(result: Result) -> list[Sentence]:
@@ -149,7 +155,7 @@ def disagreements(result: Result, *, only_explained: bool = False) -> list[Sente
 
 def _remark(answer: Answer, pick: int) -> str:
     """A clause on how another K fits with the answer, or nothing if it does not."""
-    return ", which is one of the levels" if pick in answer.levels else ""
+    return ", which is one of the levels" if pick in answer.levels and answer.verdict != "cline" else ""
 
 
 def _on_cross_validation(result: Result, pick: int) -> str:

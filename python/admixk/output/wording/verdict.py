@@ -12,7 +12,7 @@ STATEMENTS = {
     "clusters": "The individuals come from distinct sources, or are mixtures of them",
     "cline": "Ancestry changes gradually, so its clusters are not populations",
     "clusters_and_cline": "There are discrete clusters, and gradients as well",
-    "unclear": "The data cannot tell discrete clusters from a gradient",
+    "unclear": "The data cannot tell what kind of structure there is",
 }
 STOCKS_OR_GRADIENT = "Groups differ, but these data cannot tell stocks from a gradient"
 # With more clusters than this, a sentence gives only the range of their sizes.
@@ -30,8 +30,10 @@ def explained(result: Result) -> list[Sentence]:
     if answer.verdict is None:
         return [Sentence("No genotypes were judged, so there is no verdict.")]
     statement = STOCKS_OR_GRADIENT if is_tentative(answer) else STATEMENTS[answer.verdict]
-    if answer.probability is not None:
-        statement += f" (probability {phrases.probability(answer.probability)})"
+    # An earlier release gave `unclear` the probability of the likeliest other verdict.
+    if answer.probability is not None and answer.verdict != "unclear":
+        of_what = " of stocks" if is_tentative(answer) else ""
+        statement += f" (probability{of_what} {phrases.probability(answer.probability)})"
     grounds = answer.current_grounds
     if grounds is None:
         return [Sentence(f"{statement}.")]
@@ -46,7 +48,7 @@ def explained(result: Result) -> list[Sentence]:
         *_boundary(grounds),
         *_gradient(answer, grounds),
         *_clusters(result),
-        Sentence(f"It was judged on {subsample}{sample}.", brief=""),
+        Sentence(f"This was judged on {subsample}{sample}.", brief=""),
     ]
 
 
@@ -61,8 +63,9 @@ def _boundary(grounds: Grounds) -> list[Sentence]:
     for test in grounds.tests_of("boundary"):
         if test.passes:
             reasons = {
-                "gap": f"{test.value:.0%} of the way between two groups is empty",
-                "jump": f"Distance explains only {1 - test.value:.0%} of the divergence between two groups",
+                "gap": f"In the ordination, {test.value:.0%} of the space that a gradient would fill between"
+                " two groups is empty",
+                "jump": f"Distance leaves {test.value:.0%} of the divergence between two groups unexplained",
                 "minority": "A small group stands apart from the rest",
             }
             return [Sentence(f"{reasons[test.name]}.", brief="")]
@@ -85,11 +88,11 @@ def _gradient(answer: Answer, grounds: Grounds) -> list[Sentence]:
     elif answer.verdict == "unstructured":
         return []
     elif "fading" in tests and not tests["fading"].passes:
-        text = (
-            f"The signal falls {1 / tests['fading'].value:,.0f}-fold at once, where a gradient's would fade."
-        )
+        last = max(grounds.n_axes, (answer.supported_k or 1) - 1)
+        fall = 1 / tests["fading"].value
+        text = f"The signal falls {fall:,.0f}-fold after PC{last}, where a gradient's would fade slowly."
     elif grounds.sites != "coordinates":
-        text = f"No gradient is shown, and the coordinates of {MIN_SITES} or more sites would test for one."
+        text = f"No gradient is shown, but coordinates for {MIN_SITES} or more sites would test that better."
     elif grounds.n_sites < MIN_SITES:
         text = f"With only {sites}, the ground between them may hold a gradient."
         return [Sentence(text, brief=f"There are only {sites}.")]
@@ -110,14 +113,12 @@ def _clusters(result: Result) -> list[Sentence]:
         return []
     divergence = f"Fst = {_from_to(phrases.fst(min(fst)), phrases.fst(max(fst)))}"
     if result.answer.verdict == "cline":
-        return [Sentence(f"Its two ends differ by {divergence}.")]
+        return [Sentence(f"The gradient's two ends differ by {divergence}.")]
     sizes = sorted(result.clusters.filter(k=k)["members"], reverse=True)
-    members = joined(f"{size:,}" for size in sizes)
+    members = joined(f"{size:,}" for size in sizes) + " members"
     if len(sizes) > MAX_SIZES:
-        members = _from_to(f"{sizes[-1]:,}", f"{sizes[0]:,}")
-    return [
-        Sentence(f"The clusters have {members} members, and differ by {divergence}.", brief=f"{divergence}.")
-    ]
+        members = _from_to(f"{sizes[-1]:,}", f"{sizes[0]:,}") + " members each"
+    return [Sentence(f"The clusters have {members}, and differ by {divergence}.", brief=f"{divergence}.")]
 
 
 def _from_to(least: str, greatest: str) -> str:

@@ -34,23 +34,25 @@ SCREE = ReportFigure(
     name="scree",
     section="grounds",
     caption="The principal components of the individuals and loci that were judged. Those in blue"
-    " count as structure.",
+    " stand clear of the noise, though K may count fewer.",
     draw=_scree,
 )
 
 
 def _verdict(result: Result) -> "Figure | None":
-    grounds = result.answer.grounds
-    return plot.verdict(result.answer) if grounds and grounds.tests else None
+    return None if result.answer.probability is None else plot.verdict(result.answer)
 
 
-VERDICT = ReportFigure(
-    name="verdict",
-    section="grounds",
-    caption="Above, the share of such verdicts that were right in a study of real and simulated data. Below,"
-    " each test as a multiple of its mark, in blue if it passes.",
-    draw=_verdict,
-)
+def _verdict_caption(result: Result) -> str:
+    if result.answer.current_grounds is None:
+        return "What an earlier release recorded: each verdict's probability, and the weightiest statistics."
+    return (
+        "Above, the share of such verdicts that were right in a study of real and simulated data. Below, each"
+        " test as a multiple of its mark, in blue if it passes."
+    )
+
+
+VERDICT = ReportFigure(name="verdict", section="grounds", caption=_verdict_caption, draw=_verdict)
 
 
 def pies(result: Result, by: str | None = None, borders: bool = False) -> "Figure | None":
