@@ -135,6 +135,7 @@ protect(
         "posterior",
         "save",
         "report",
+        "shown_q",
         "_repr_html_",
     ],
 )

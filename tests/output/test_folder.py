@@ -166,6 +166,25 @@ def test_a_folder_of_version_2_reports_and_draws_the_rule_that_it_recorded(tmp_p
     assert lower.patches[-1].get_width() == grounds["statistics"][0]["weight"]
 
 
+def test_a_folder_of_version_2_is_widened_unless_the_screen_now_differs(small, tmp_path):
+    quick = {"starts": 1, "folds": 2, "report": False, "threads": 1}
+    fresh = admixk.sweep(small, [1, 2, 3], **quick)
+    admixk.sweep(small, [1, 2], out=tmp_path, **quick)
+    old = json.loads((SAVED / "2/finished/run.json").read_text("utf-8"))
+    record = json.loads((tmp_path / "run.json").read_text("utf-8"))
+    record |= {"format_version": 2, "answer": old["answer"]}
+
+    otherwise_screened = record | {"input": record["input"] | {"fitted_checksum": "0"}}
+    (tmp_path / "run.json").write_text(json.dumps(otherwise_screened))
+    with pytest.raises(AdmixkError, match=r"set aside \(by an earlier release\)"):
+        admixk.sweep(small, [1, 2, 3], out=tmp_path, **quick)
+    assert admixk.load(tmp_path).answer.grounds.basis == "recorded"
+
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    admixk.sweep(small, [1, 2, 3], out=tmp_path, **quick)
+    assert_same(admixk.load(tmp_path), fresh)
+
+
 def test_an_unclear_verdict_of_version_2_claims_nothing_that_it_did_not_record(tmp_path):
     torn, _ = copy_of_version_2(tmp_path / "torn", is_diagnosed=False, verdict="unclear", probability=0.5)
     assert "probability" not in wording.explanation(admixk.load(torn))

@@ -389,6 +389,7 @@ def test_the_methods_claim_no_matching_or_tests_that_were_not_done(three, plain)
     ("facts", "phrase"),
     [
         ({"basis": "main_axes"}, "50% of the first one's signal"),
+        ({"basis": "distinct_groups"}, "smaller ones that differed as much"),
         ({"basis": "no_axis"}, "a single population"),
         ({"basis": "evidence"}, "correlated allele frequencies (Falush et al. 2003)"),
         ({"basis": "populations"}, "sampled populations that the components told apart"),

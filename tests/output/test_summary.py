@@ -54,7 +54,10 @@ def check_k(text, result):
         assert "sample sheet decided" in text or "no true K" in text
     if found := re.search(r"fold after PC(\d+)\.", text):
         assert int(found[1]) == k - 1 < n_clear
-    if found := re.search(r"tell apart (?:all|(\d+) of the) (\d+) populations with (\d+) or more", text):
+    spelled_out = text.replace("both", "all 2")
+    if found := re.search(
+        r"tell apart (?:all|(\d+) of the) (\d+) populations with (\d+) or more", spelled_out
+    ):
         fitted = result.individuals.filter(~pl.col("individual").is_in(result.set_aside["id"].to_list()))
         sizes = fitted["population"].drop_nulls().value_counts()["count"]
         assert (int(found[1] or found[2]), int(found[2])) == (k, (sizes >= int(found[3])).sum())

@@ -84,6 +84,7 @@ def test_cross_validation_agrees_only_by_more_than_its_error(swept, lead, ending
         (answer(n_axes=4), "Four principal components hold at held-out loci, but K counts only the two main"),
         (answer(k=2, n_axes=4), "but K counts only the first."),
         (answer(basis="step", n_axes=4, step=3.21), "but the signal falls 3.2-fold after PC2"),
+        (answer(basis="distinct_groups", n_axes=4), "the smaller groups that stand as far apart"),
         (answer(basis="evidence", n_loci=9), "The marginal likelihood of the 9 loci favours K = 3"),
         (answer(k=4, basis="populations", n_populations=4), "all 4 populations with 4 or more individuals"),
         (
@@ -124,6 +125,12 @@ def test_a_disagreement_is_explained_only_by_what_was_measured(swept, paired_se,
         f"Cross-validation error is lowest at K = 4{ending} BIC and AIC pick K = 1."
         " Evanno's delta K picks K = 2, which is one of the levels. DIC picks K = 5."
     )
+
+
+def test_no_k_is_said_to_be_supported_by_a_gradient(swept):
+    result = with_picks(swept, answer("cline", 3, supported_k=2, basis="gradient"), cv=None)
+    assert wording.recommendation(result).startswith("Recommended K = 3 of those fitted. A gradient has no")
+    assert wording.headline(result) == "A gradient, not clusters (K = 3 only cuts it up)"
 
 
 def test_a_supervised_fit_is_not_told_to_try_another_k():
@@ -173,7 +180,7 @@ def test_results_without_grounds_claim_no_test(swept):
             answer("cline", 2, tests=[Test("gradient", "curve", 7, 2)], sites="populations"),
             "Populations that are neighbours in the ordination are more alike",
         ),
-        (answer("unclear", 1, None, tests=[]), "too little to go on: 200 individuals at 5,000 loci"),
+        (answer("unclear", 1, None, tests=[]), "too little to go on: 200 individuals at 5,000 usable loci"),
     ],
 )
 def test_the_verdict_has_its_numbers(swept, given, phrase):

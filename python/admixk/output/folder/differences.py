@@ -45,9 +45,10 @@ def _in_data(earlier: Provenance, later: Provenance) -> list[str]:
         found.append(f"other arrays given for {listing(changed, 3)}")
     fitted = {old.fitted_checksum, new.fitted_checksum} - {None}
     if len(fitted) > 1 and old.checksum == new.checksum:
-        is_newly_screened = later.settings.screen and not earlier.settings.screen
-        remedy = " (none, as with --no-screen)" if is_newly_screened else ""
-        found.append(f"other individuals or loci set aside{remedy}")
+        cause = ""
+        if later.settings.screen:
+            cause = " (by an earlier release)" if earlier.settings.screen else " (none, as with --no-screen)"
+        found.append(f"other individuals or loci set aside{cause}")
     return found
 
 

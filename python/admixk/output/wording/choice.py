@@ -46,6 +46,8 @@ def recommended(result: Result) -> list[Sentence]:
             f"K = {answer.k} is the number of populations. The genotypes alone support K = {supported}.",
             f"{reason}.",
         ]
+    elif grounds.basis == "gradient":
+        texts = [f"Recommended K = {answer.k} of those fitted.", f"{reason}."]
     else:
         texts = [
             f"Recommended K = {answer.k} of those fitted, but the genotypes support K = {supported}.",
@@ -86,7 +88,8 @@ def _reason(grounds: Grounds, k: int) -> str:
     if grounds.basis == "gradient":
         return "A gradient has no true K, and two clusters only mark its ends"
     if grounds.basis == "populations":
-        told_apart = f"all {k}" if k == grounds.n_populations else f"{k} of the {grounds.n_populations}"
+        every = "both" if k == 2 else f"all {k}"
+        told_apart = every if k == grounds.n_populations else f"{k} of the {grounds.n_populations}"
         return (
             f"The sample sheet decided: the principal components tell apart {told_apart} populations with"
             f" {MIN_GROUP} or more individuals. Their signals alone give K = {grounds.k_of_signals}"

@@ -44,7 +44,7 @@ def headline(result: Result) -> str:
         return f"K = {answer.k}, the only one fitted"
     if answer.verdict is None:
         return f"Recommended K = {answer.k}"
-    if answer.supported_k not in (None, answer.k):
+    if answer.supported_k not in (None, answer.k) and answer.verdict != "cline":
         return f"The genotypes support K = {answer.supported_k}, which was not fitted"
     is_one_cluster = answer.k == 1
     is_unstructured = answer.verdict == "unstructured"

@@ -37,7 +37,9 @@ def explained(result: Result) -> list[Sentence]:
     grounds = answer.current_grounds
     if grounds is None:
         return [Sentence(f"{statement}.")]
-    sample = f"{counted(grounds.n_individuals, 'individual')} at {counted(grounds.n_loci, 'locus', 'loci')}"
+    usable = "usable " if answer.verdict == "unclear" else ""
+    loci = counted(grounds.n_loci, f"{usable}locus", f"{usable}loci")
+    sample = f"{counted(grounds.n_individuals, 'individual')} at {loci}"
     if answer.verdict == "unclear":
         return [
             Sentence(f"There is too little to go on: {sample}. Genotype more unrelated individuals and loci.")
