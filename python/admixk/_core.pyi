@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, TypedDict, type_check_only
+from typing import Any, Protocol, TypedDict, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,9 +159,7 @@ def loadings(
     calls: Calls, vectors: NDArray[np.float64], threads: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def fingerprints(calls: Calls, threads: int | None) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]: ...
-def pair_sums(
-    calls: Calls, q: NDArray[np.float64], threads: int | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64]]: ...
+def pair_sums(calls: Calls, q: NDArray[np.float64], threads: int | None) -> dict[str, Any]: ...
 def pool(
     calls: Calls, labels: Sequence[int], threads: int | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import admixk
-from admixk import Genotypes
+from admixk import Genotypes, _core
 from admixk.models import divergence
 from admixk.models.divergence import diversity, hudson
 from admixk.results import clusters
@@ -86,8 +86,63 @@ def test_a_split_of_one_population_has_none():
         assert_allclose(np.sort(estimates(g, 3)), [0, 0.1, 0.1], atol=0.015)
 
 
-def test_labelled_clusters_need_no_split(monkeypatch):
-    monkeypatch.setattr(divergence.Divergence, "_across_halves", lambda *_: pytest.fail("Loci were split."))
+def two_stocks(sizes, n_loci, fst, seed=0):
+    """Each individual's allele frequencies in two Balding-Nichols populations, and the generator."""
+    rng = np.random.default_rng(seed)
+    p = rng.uniform(0.1, 0.9, n_loci)
+    frequencies = rng.beta(p * (1 / fst - 1), (1 - p) * (1 / fst - 1), (2, n_loci))
+    return np.repeat(frequencies, sizes, axis=0), rng
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weak_stocks_keep_their_fst(seed):
+    frequencies, rng = two_stocks([230, 75], 1200, 0.005, seed=seed)
+    g = Genotypes.from_array(rng.binomial(2, frequencies))
+    assert estimates(g, 2)[0] == pytest.approx(0.005, abs=0.002)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_few_microsatellites_do_not_inflate_it(seed):
+    g = admixk.simulate.discrete(150, 15, 3, fst=0.05, admixed=0, n_alleles=8, seed=seed)
+    assert estimates(g, 3).mean() == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.parametrize("ploidy", [1, 4])
+@pytest.mark.parametrize(("fst", "tolerance"), [(1e-6, 0.008), (0.02, 0.005)])
+def test_the_noise_follows_the_ploidy(ploidy, fst, tolerance):
+    frequencies, rng = two_stocks([50, 50], 500, fst)
+    g = Genotypes.from_array(rng.binomial(ploidy, frequencies), ploidy=ploidy)
+    assert estimates(g, 2)[0] == pytest.approx(fst, abs=tolerance)
+
+
+def test_small_sisters_in_a_large_sample_keep_their_fst():
+    sisters, rng = two_stocks([5, 5], 2000, 0.05)
+    others = np.tile(rng.uniform(0.1, 0.9, 2000), (300, 1))
+    g = Genotypes.from_array(rng.binomial(2, np.vstack([sisters, others])))
+    q = np.repeat(np.eye(3), [5, 5, 300], axis=0)
+    assert divergence.Divergence(g.calls, 1).fst(q)[0, 1] == pytest.approx(0.05, abs=0.015)
+
+
+@pytest.mark.parametrize("n_alleles", [2, 5])
+def test_likeness_is_the_product_of_centred_shares(n_alleles):
+    g = admixk.simulate.discrete(18, 60, 3, missing=0.2, n_alleles=n_alleles)
+    columns, covariances = [], []
+    for locus in range(g.n_loci):
+        counts = g.calls.allele_counts(locus, locus + 1).T
+        called = counts.any(axis=1)
+        p = counts[called].mean(axis=0) / 2
+        columns.append((counts / 2 - p) * called[:, None])
+        covariances.append(np.diag(p) - np.outer(p, p))
+    products = np.hstack(columns) @ np.hstack(columns).T
+    sums = divergence.PairSums(**_core.pair_sums(g.calls, g.truth.q, 1))
+    assert_allclose(sums.likeness, products @ g.truth.q, atol=1e-9)
+    assert_allclose(sums.own_likeness, products.diagonal())
+    assert sums.n_frequencies == sum(map(np.linalg.matrix_rank, covariances))
+    squares = sum(np.square(each).sum() for each in covariances)
+    assert sums.n_effective == pytest.approx(sum(map(np.trace, covariances)) ** 2 / squares)
+
+
+def test_labelled_clusters_are_compared_as_given():
     g = admixk.simulate.discrete(60, 1000, 2, fst=0.005, admixed=0)
     assert estimates(g, 2, supervised="population")[0] == pytest.approx(0.005, abs=0.002)
 
@@ -123,6 +178,11 @@ def test_threads_and_other_fits_change_no_bit():
 def test_many_loci_are_thinned_evenly(monkeypatch):
     g = admixk.simulate.discrete(30, 900, 2)
     fits = {2: admixk.fit(g, 2)}
+    counts = g.to_array()
+    counts[:, np.arange(900) % 3 > 0] = 0
     expected = clusters.fst(Genotypes.from_array(g.to_array()[:, ::3]), fits, 1)
     monkeypatch.setattr(divergence, "MAX_LOCI", 300)
-    assert clusters.fst(g, fits, 1).equals(expected)
+    thinned = clusters.fst(g, fits, 1)
+    assert thinned.equals(clusters.fst(Genotypes.from_array(counts), fits, 1))
+    # The fit saw three times as many loci, so less is taken off for its overfit.
+    assert thinned["fst"][0] == pytest.approx(expected["fst"][0], rel=0.05)

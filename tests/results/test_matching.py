@@ -184,4 +184,6 @@ def test_fst_is_near_admixtures(data):
         # ADMIXTURE prints another estimator, which is 5 to 10% below Hudson's on its own frequencies.
         assert fst == pytest.approx(theirs[high][low], rel=0.12)
         reported = result.fst.filter(cluster=a + 1, other=b + 1)["fst"].item()
-        assert reported == pytest.approx(theirs[high][low], rel=0.12)
+        # ADMIXTURE's value still has its sampling error.
+        sampling_error = np.mean(0.5 / result.fit(3).q.sum(axis=0)[[a, b]])
+        assert reported == pytest.approx(theirs[high][low] - sampling_error, rel=0.12)

@@ -1,34 +1,36 @@
-"""Hudson's Fst between fitted clusters, corrected for sample size.
+"""Hudson's Fst between fitted clusters, from one pass over the genotypes.
 
-Fst from a fit's P counts sampling error as divergence. So P is not used. Let D_ij be the chance that a
-random copy of individual i differs from one of j. For i != j its expectation is q_i' H q_j, where H_ab is
-the diversity between clusters a and b. Sampling error sits at i = j, so H is fitted without those terms.
+Fst from a fit's P is too high for three reasons, which are removed in turn.
+
+1. Sampling error counts as divergence. Let D_ij be the chance that a random copy of individual i differs
+   from one of j. For i != j its expectation is q_i' H q_j, where H_ab is the diversity between clusters a
+   and b. Sampling error sits at i = j, so H is fitted without those terms.
+2. Q was chosen to make these very loci differ. Along each axis of Q, that adds as much as noise adds to an
+   eigenvalue, which random matrix theory gives.
+3. A fit puts its clusters outside the noisy cloud of their members. So a cluster is placed at its members'
+   mean, and moves out to the fit's corner only as far as they truly differ in ancestry.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats
-from admixk.data.low_depth import information
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job
-from admixk.work import Part
 
 # In individuals' worth of ancestry. Diversity within a cluster needs a pair, and this allows for rounding.
 MIN_CLUSTER_SIZE = 1.99
-# Below this Fst, noise in a fitted Q adds about 0.01 in simulations, so Q and H come from different loci.
-MAX_WEAK_FST = 0.05
-# With this many unlinked loci, Fst has a standard error under 1% of its value, or 0.0002 with ten
-# individuals a cluster.
-MAX_LOCI = 100_000
-# The loci are halved by this many runs of adjacent ones. A judgement: so few runs seldom part linked loci.
-N_BLOCKS = 40
-# Only the purer half of a cluster is then used, unless it has fewer members than this: half would be no pair.
-MIN_HALVED = 4
-# The rounds of power iteration for the axes of likelihoods. A judgement: enough for axes that stand clear.
-AXIS_ROUNDS = 8
+# With this many unlinked loci, Fst has a standard error of 1% of its value, or 0.0005 with ten individuals a
+# cluster.
+MAX_LOCI = 20_000
+# Members count as admixed once their ancestry varies this many times as much as noise would make it. At 1,
+# chance makes pure clusters seem admixed and too far apart. At 4, admixed ones seem pure and too close.
+NOISE_MARGIN = 2.5
+# Cutting a bell curve in two keeps about this share of its variance between the halves, and a real split
+# keeps more. Without this floor, a split at the limit of detection would have an infinite Fst.
+MIN_SHARE_BETWEEN = 0.7
 # Conjugate gradients end when the squared residual has fallen by this factor, which takes some ten steps.
 MIN_RESIDUAL = 1e-24
 # A judgement: far more steps than they should ever need.
@@ -37,68 +39,54 @@ MAX_STEPS = 200
 NEGLIGIBLE = 1e-9
 
 
+@dataclass(frozen=True)
+class PairSums:
+    """Sums over loci and pairs of individuals. The core's struct of this name describes each field."""
+
+    excess: Floats
+    pairs: Floats
+    diversity: float
+    n_loci: Floats
+    n_paired_loci: int
+    own_diversity: Floats
+    own_likeness: Floats
+    likeness: Floats
+    n_frequencies: float
+    n_effective: float
+
+    @property
+    def is_paired(self) -> NDArray[np.bool_]:
+        """K x K: whether any two individuals of those clusters were called at one locus."""
+        return np.asarray(self.pairs > NEGLIGIBLE * max(self.pairs.max(), 1))
+
+    @property
+    def weights(self) -> Floats:
+        """Each individual's call rate."""
+        return self.n_loci / max(self.n_paired_loci, 1)
+
+
 class Divergence:
-    """Fst for any fit of these calls. The fits share the principal axes of the two halves of the loci."""
+    """Fst for any fit of these calls."""
 
     def __init__(self, calls: _core.Calls, threads: int | None) -> None:
-        loci = np.arange(0, calls.n_loci, math.ceil(calls.n_loci / MAX_LOCI))
-        self._calls = calls.select_loci(loci.tolist())
+        self._stride = math.ceil(calls.n_loci / MAX_LOCI)
+        self._calls = calls.select_loci(range(0, calls.n_loci, self._stride)) if self._stride > 1 else calls
         self._threads = threads
-        self._axes: dict[int, list[Floats]] = {}
-        self._halves: list[_core.Calls] = []
-        if len(loci) > 1:
-            blocks = np.array_split(loci, N_BLOCKS)
-            for half in (blocks[0::2], blocks[1::2]):
-                self._halves.append(calls.select_loci(np.concatenate(half).tolist()))
 
     def fst(self, ancestry: Floats, labelled: tuple[int, ...] | None = None) -> Floats:
         """K x K, from 0 to 1. NaN for a cluster of under two individuals, or a pair that shares no locus."""
         q = np.nan_to_num(ancestry)
-        fst = hudson(diversity(self._calls, q, self._threads))
-        is_small = q.sum(axis=0) < MIN_CLUSTER_SIZE
-        fst[is_small, :] = np.nan
-        fst[:, is_small] = np.nan
-
-        # Noise in Q moves a cluster that has a close neighbour, which adds to its Fst with every other too.
-        is_pair = ~np.eye(len(fst), dtype=bool)
-        # Small clusters can seem as far apart as their sampling error would put them.
-        sampling_errors = 0.5 / q.sum(axis=0).clip(MIN_CLUSTER_SIZE)
-        is_weak = fst < np.add.outer(sampling_errors, sampling_errors).clip(MAX_WEAK_FST)
-        has_close_neighbour = (is_pair & is_weak).any(axis=1)
-        is_inflated = np.logical_or.outer(has_close_neighbour, has_close_neighbour) & np.isfinite(fst)
-        if is_inflated.any() and self._halves:
-            h = self._across_halves(q) if labelled is None else self._among_labelled(q, labelled)
-            unbiased = hudson(h)
-            fst = np.where(is_inflated & np.isfinite(unbiased), unbiased, fst)
+        fst = np.full((q.shape[1], q.shape[1]), np.nan)
+        if labelled is not None:
+            # Clusters that were given have no noise to allow for.
+            members = np.zeros_like(q)
+            members[list(labelled)] = q[list(labelled)].round()
+            fst = hudson(diversity(self._calls, members, self._threads))
+        if np.isnan(fst).any():
+            sums = PairSums(**_core.pair_sums(self._calls, q, self._threads))
+            fitted = _between_fitted(q, sums, sums.n_frequencies * self._stride)
+            fst = np.where(np.isnan(fst), fitted, fst)
         return fst.clip(0, 1)
-
-    def _among_labelled(self, q: Floats, rows: tuple[int, ...]) -> Floats:
-        """H among the individuals whose clusters were given, and whose ancestry so has no noise."""
-        members = np.zeros_like(q)
-        members[list(rows)] = q[list(rows)].round()
-        return diversity(self._calls, members, self._threads)
-
-    def _across_halves(self, q: Floats) -> Floats:
-        """H among each cluster's purest members, chosen on one half of the loci and compared on the other."""
-        first_axes, second_axes = self._axes_of_halves(q.shape[1])
-        on_second = diversity(self._halves[1], _purest(q, first_axes), self._threads)
-        on_first = diversity(self._halves[0], _purest(q, second_axes), self._threads)
-        return (on_first + on_second) / 2
-
-    def _axes_of_halves(self, k: int) -> list[Floats]:
-        """The individuals' scores on the first K - 1 principal axes of each half."""
-        n_axes = _core.axes_for(k)
-        if n_axes not in self._axes:
-            self._axes[n_axes] = [self._find_axes(half, k) for half in self._halves]
-        return [axes[:, : k - 1] for axes in self._axes[n_axes]]
-
-    def _find_axes(self, calls: _core.Calls, k: int) -> Floats:
-        if calls.has_likelihoods:
-            return _axes_at_any_depth(calls, _core.axes_for(k), self._threads)
-        found: dict[int, Part] = {}
-        sweep = _core.Sweep(calls, None, Optimiser(), self._threads, None)
-        sweep.find_axes([Job(k, "start", 1)], found.__setitem__)
-        return np.asarray(found[0]["scores"])
 
 
 def hudson(h: Floats) -> Floats:
@@ -108,20 +96,115 @@ def hudson(h: Floats) -> Floats:
 
 
 def diversity(calls: _core.Calls, q: Floats, threads: int | None) -> Floats:
+    """H for ancestry that is known. An individual whose row of `q` is zero takes no part.
+
+    An entry without a pair is NaN.
+    """
+    sums = PairSums(**_core.pair_sums(calls, q, threads))
+    return np.where(sums.is_paired, _fit_diversity(q, sums), np.nan)
+
+
+def _between_fitted(q: Floats, sums: PairSums, n_frequencies: float) -> Floats:
+    """Fst for ancestry that was fitted to `n_frequencies` free allele frequencies."""
+    k = q.shape[1]
+    is_large = (q.sum(axis=0) >= MIN_CLUSTER_SIZE) & np.diag(sums.is_paired)
+    has_value = sums.is_paired & np.outer(is_large, is_large)
+    if is_large.sum() < 2 or sums.n_frequencies == 0:
+        return np.full((k, k), np.nan)
+    h = _fit_diversity(q, sums)
+    weights = sums.weights * q.any(axis=1)
+    mean = np.average(q, axis=0, weights=weights)
+    centred = q - mean
+
+    # How far a call lies from its individual's expected frequencies. This follows ploidy and inbreeding.
+    expected = np.average((_product(q, h) * q).sum(axis=1), weights=weights)
+    noise = max(expected - sums.own_diversity.sum() / sums.n_loci.sum(), NEGLIGIBLE)
+
+    # The axes of Q: `centred` is `scores` times `loadings`, and each axis has its own strength.
+    vectors, roots = _spanning_eigenpairs(_product(centred.T * weights, centred))
+    if roots.size == 0:
+        return np.where(has_value, 0.0, np.nan)
+    values, rotation = _core.eigenpairs(-_product((vectors * roots).T, h, vectors * roots), len(roots))
+    to_scores = _product(vectors / roots, rotation)
+    loadings = _product(vectors * roots, rotation).T
+    scores = _product(centred, to_scores)
+
+    # A fit is free to overfit only the individuals of the clusters that an axis separates. Among clusters
+    # that are all alike, the average loading is about half the largest, and everyone should count.
+    involvement = 2 * np.abs(loadings) / np.abs(loadings).max(axis=1, keepdims=True)
+    n_involved = (involvement * q.sum(axis=0)).sum(axis=1).clip(max=q.sum())
+    strengths, reliabilities = _without_overfit(np.array(values) / noise, n_involved / n_frequencies)
+
+    # Scores from likeness to the others alone. In Q, an individual can pull a whole cluster towards itself.
+    likeness = _product(sums.likeness, to_scores) - sums.own_likeness[:, None] * scores
+    by_others = likeness / sums.n_loci.clip(1)[:, None]
+    # What the other axes add to an individual's likeness to itself is put back. Otherwise two small sister
+    # clusters would each seem more like the other, which has one more member to be compared with.
+    own_parts = np.array(values).clip(0) * scores**2
+    by_others += (own_parts.sum(axis=1, keepdims=True) - own_parts) * scores * weights[:, None]
+    by_others -= np.average(by_others, axis=0, weights=weights)
+    slopes = (weights[:, None] * by_others * scores).sum(axis=0)
+    by_others /= np.where(slopes > NEGLIGIBLE, slopes, np.inf)
+
+    # These scores rest on fewer loci than the fit's did, and weigh rare alleles less.
+    score_errors = (1 - reliabilities) / weights.sum() * n_frequencies / sums.n_effective
+    ancestry_errors = (score_errors[:, None] * loadings**2).sum(axis=0)
+    called = weights > 0
+    places = _place_clusters(q[called], mean + _product(by_others[called], loadings), ancestry_errors)
+
+    scales = np.sqrt(noise * strengths / reliabilities.clip(MIN_SHARE_BETWEEN))
+    points = _product(places - mean, to_scores) * scales
+    net_diversity = np.square(points[:, None] - points).sum(axis=2) / 2
+    between = _product(places, h, places.T)
+    return np.asarray(net_diversity / np.where(has_value & (between > 0), between, np.nan))
+
+
+def _without_overfit(observed: Floats, ratios: Floats) -> tuple[Floats, Floats]:
+    """Each axis's true strength, in units of noise, and the share of its scores' variance that is true.
+
+    With r individuals for each frequency, an axis of strength s is observed at s + r + r / s. That is the
+    spiked covariance model's eigenvalue, less the one that leaving out i = j removes.
+    """
+    limits = np.sqrt(ratios)
+    excess = observed - ratios
+    shortfall = 2 * limits - excess
+    solved = (excess + np.sqrt((excess**2 - 4 * ratios).clip(0))) / 2
+    # Noise alone reaches an excess of twice the limit, where the solution ends. A real axis at the limit can
+    # fall just short by chance, so the strength fades to zero over the next sixth and does not jump.
+    strengths = np.where(shortfall < 0, solved, limits - 3 * shortfall).clip(0)
+    detectable = np.maximum(strengths, limits)
+    return strengths, (1 - ratios / detectable**2) / (1 + ratios / detectable)
+
+
+def _place_clusters(q: Floats, by_others: Floats, errors: Floats) -> Floats:
+    """K x K: each cluster as a mixture of the fit's, from its members' mean out to the fit's own corner.
+
+    `by_others` is ancestry as the other individuals show it, and `errors` the variance of its noise.
+    """
+    places = np.eye(q.shape[1])
+    main_clusters = q.argmax(axis=1)
+    for cluster, error in enumerate(errors):
+        members = np.flatnonzero(main_clusters == cluster)
+        if len(members) < 2:
+            # A cluster that is spread thinly over many individuals still needs a pair.
+            members = np.argsort(-q[:, cluster], kind="stable")[:2]
+        centre = by_others[members].mean(axis=0)
+        spread = max(by_others[members, cluster].var(), NEGLIGIBLE)
+        admixed_share = max(1 - NOISE_MARGIN * error / spread, 0)
+        places[cluster] = centre + admixed_share * (places[cluster] - centre)
+    return places
+
+
+def _fit_diversity(q: Floats, sums: PairSums) -> Floats:
     """H by least squares over pairs of individuals, which weigh as the product of their numbers of calls.
 
     Each entry of Q'DQ is averaged over the calls that its pairs share, so the time is linear in individuals.
-    An individual whose row of `q` is zero takes no part. An entry without a pair is NaN.
     """
-    # `excess` sums how much more pairs differ than their locus's mean, and `pairs` counts those pairs.
-    excess, pairs, mean, n_loci = _core.pair_sums(calls, q, threads)
-    is_paired = pairs > NEGLIGIBLE * max(pairs.max(), 1)
-    weights = n_loci / max(n_loci.max(), 1)
-    weighted = q * weights[:, None]
+    weighted = q * sums.weights[:, None]
     totals = weighted.sum(axis=0)
     all_pairs = np.outer(totals, totals) - _product(weighted.T, weighted)
-    sums = all_pairs * excess / np.where(is_paired, pairs, np.inf)
-    return np.where(is_paired, mean + _solve(q, weights, sums), np.nan)
+    excess = all_pairs * sums.excess / np.where(sums.is_paired, sums.pairs, np.inf)
+    return sums.diversity + _solve(q, sums.weights, excess)
 
 
 def _solve(q: Floats, weights: Floats, sums: Floats) -> Floats:
@@ -153,47 +236,6 @@ def _solve(q: Floats, weights: Floats, sums: Floats) -> Floats:
         squared_residual = np.square(residual).sum()
         direction = residual + squared_residual / previous * direction
     return _product(basis, solution, basis.T)
-
-
-def _axes_at_any_depth(calls: _core.Calls, n_axes: int, threads: int | None) -> Floats:
-    """Scores on the leading axes of likelihoods, once every individual is scaled to the same noise.
-
-    On plain axes, shallow individuals lie near the centre, and the noise of deep ones hides their splits.
-    """
-    scales = 1 / np.sqrt(information(calls, threads))[:, None]
-    vectors = np.random.default_rng(0).standard_normal((calls.n_individuals, n_axes))
-    for _ in range(AXIS_ROUNDS):
-        image = scales * calls.gram_times(scales * vectors, threads)
-        rotation, lengths = _spanning_eigenpairs(_product(image.T, image))
-        if len(lengths) == 0:
-            break
-        vectors = _product(image, rotation) / lengths
-    return vectors * scales
-
-
-def _purest(q: Floats, axes: Floats) -> Floats:
-    """One-hot rows for the half of each cluster's members that `axes` show to be purest. Others are zero.
-
-    `q` was fitted to both halves of the loci, so it only names directions among one half's axes. That also
-    needs no matching of clusters, which would fail wherever K is too large for the halves to agree.
-    """
-    called = np.flatnonzero(q.any(axis=1))
-    centred = axes[called] - axes[called].mean(axis=0)
-    vectors, roots = _spanning_eigenpairs(_product(centred.T, centred))
-    basis = _product(centred, vectors) / roots
-    predicted = _product(basis, _product(basis.T, q[called]))
-
-    sizes = np.bincount(q[called].argmax(axis=1), minlength=q.shape[1])
-    quotas = np.where(sizes < MIN_HALVED, sizes, (sizes + 1) // 2)
-    # A cluster that is spread thinly over many individuals still needs a pair.
-    quotas = np.where(q.sum(axis=0) >= MIN_CLUSTER_SIZE, quotas.clip(2), quotas)
-    members = np.zeros_like(q)
-    # Two halves of one population want the same individuals. The smaller chooses first, so neither is empty.
-    for cluster in np.argsort(quotas, kind="stable"):
-        chosen = np.argsort(-predicted[:, cluster], kind="stable")[: quotas[cluster]]
-        members[called[chosen], cluster] = 1
-        predicted[chosen] = -np.inf
-    return members
 
 
 def _spanning_eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:

@@ -2,13 +2,14 @@
 //!
 //! At a locus, d_ij is the chance that a random copy of individual i differs from one of j. Sums run over
 //! the ordered pairs i != j that are both called, in time that is linear in individuals.
+//! x_i is the share of each allele in i's call less its mean at the locus, or zero if the call is missing.
 
 use std::array::from_fn;
 use std::sync::LazyLock;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, ColRef, MatMut, MatRef, Par};
-use nalgebra::{DMatrix, DMatrixView, DVector};
+use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, DVector};
 use rayon::prelude::*;
 
 use crate::data::Genotypes;
@@ -34,7 +35,26 @@ pub struct PairSums {
     pub diversity: f64,
     /// Each individual's number of loci at which it is in a pair.
     pub n_loci: Vec<f64>,
+    /// The number of loci that have a pair.
+    pub n_paired_loci: usize,
+    /// Each individual's sum of d_ii.
+    pub own_diversity: Vec<f64>,
+    /// Each individual's sum of x_i' x_i.
+    pub own_likeness: Vec<f64>,
+    /// Individuals x K: of (x_i' x_j) q_j over every j, with i itself.
+    pub likeness: DMatrix<f64>,
+    /// The number of independent allele frequencies: at each locus, one fewer than the alleles seen.
+    pub n_frequencies: f64,
+    /// The number of equally variable frequencies that would make x_i' x_j as precise as these do.
+    pub n_effective: f64,
 }
+
+/// The columns of `Run::own`: what an individual's pair with itself added to `excess` and to `pairs`, its
+/// likeness to itself, and the first of its K likenesses. The first and third lack their term in d_ii.
+const EXCESS: usize = 0;
+const PAIRS: usize = 1;
+const OWN_LIKENESS: usize = 2;
+const LIKENESS: usize = 3;
 
 /// A run's sums. The matrices still hold each individual's pair with itself.
 struct Run {
@@ -42,8 +62,14 @@ struct Run {
     pairs: DMatrix<f64>,
     differing: f64,
     n_pairs: f64,
-    /// Individuals x 2: what each one's pair with itself added to `excess` and to `pairs`.
+    n_paired_loci: usize,
+    /// A row for each individual.
     own: DMatrix<f64>,
+    own_diversity: DVector<f64>,
+    n_frequencies: f64,
+    /// Of the trace of the covariance matrix of one copy's alleles, and of the squares of its entries.
+    variance: f64,
+    squared_variance: f64,
 }
 
 /// A batch of loci as numbers, with a column of individuals after another. A missing call has zeros.
@@ -112,8 +138,18 @@ fn add_product(sums: &mut DMatrix<f64>, left: &[f64], right: &[f64]) {
 
 impl Run {
     fn new(n: usize, k: usize) -> Self {
-        let zeros = || DMatrix::zeros(k, k);
-        Self { excess: zeros(), pairs: zeros(), differing: 0.0, n_pairs: 0.0, own: DMatrix::zeros(n, 2) }
+        Self {
+            excess: DMatrix::zeros(k, k),
+            pairs: DMatrix::zeros(k, k),
+            differing: 0.0,
+            n_pairs: 0.0,
+            n_paired_loci: 0,
+            own: DMatrix::zeros(n, LIKENESS + k),
+            own_diversity: DVector::zeros(n),
+            n_frequencies: 0.0,
+            variance: 0.0,
+            squared_variance: 0.0,
+        }
     }
 
     /// `ancestry` has a column for each individual, which ends with a one.
@@ -122,15 +158,15 @@ impl Run {
         let mut by_allele = DMatrix::zeros(width, batch.shares.len() / n);
         add_product(&mut by_allele, ancestry.as_slice(), &batch.shares);
         // An individual's shares at a locus sum to one if it is called. So weights on the alleles give
-        // what its pair with itself added, but for d_ii.
-        let mut weights = DMatrix::zeros(by_allele.ncols(), 2);
+        // all of its own sums, but for d_ii.
+        let mut weights = DMatrix::zeros(by_allele.ncols(), self.own.ncols());
         let mut first = 0;
         for (&n_alleles, own) in batch.n_alleles.iter().zip(batch.own.chunks(n)) {
             let own_total = ColRef::from_slice(own).sum();
-            if let Some(diversity) = self.add_locus(by_allele.columns(first, n_alleles), own_total) {
-                weights.view_mut((first, 0), (n_alleles, 1)).fill(-diversity);
-                weights.view_mut((first, 1), (n_alleles, 1)).fill(1.0);
-                self.own.as_mut_slice().iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
+            let shares = by_allele.columns(first, n_alleles);
+            if let Some(diversity) = self.add_locus(shares, own_total) {
+                self.weigh_alleles(shares, diversity, weights.rows_mut(first, n_alleles));
+                self.own_diversity.as_mut_slice().iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
             }
             first += n_alleles;
         }
@@ -151,6 +187,7 @@ impl Run {
         let diversity = differing / n_pairs;
         self.differing += differing;
         self.n_pairs += n_pairs;
+        self.n_paired_loci += 1;
         let totals = totals.rows(0, k);
         self.pairs.ger(1.0, &totals, &totals, 1.0);
         self.excess.ger(1.0 - diversity, &totals, &totals, 1.0);
@@ -160,12 +197,43 @@ impl Run {
         Some(diversity)
     }
 
+    /// Fills in what a whole share of each allele adds to each column of `own`, and counts the frequencies.
+    fn weigh_alleles(&mut self, shares: DMatrixView<f64>, diversity: f64, mut weights: DMatrixViewMut<f64>) {
+        let k = self.pairs.nrows();
+        let n_called = shares.row(k).sum();
+        let frequencies = || (0..shares.ncols()).map(|allele| shares[(k, allele)] / n_called);
+        let squares: f64 = frequencies().map(|p| p * p).sum();
+        let cubes: f64 = frequencies().map(|p| p * p * p).sum();
+        self.n_frequencies += frequencies().filter(|&p| p > 0.0).count() as f64 - 1.0;
+        self.variance += 1.0 - squares;
+        self.squared_variance += squares - 2.0 * cubes + squares * squares;
+
+        for (allele, p) in frequencies().enumerate() {
+            weights[(allele, EXCESS)] = -diversity;
+            weights[(allele, PAIRS)] = 1.0;
+            weights[(allele, OWN_LIKENESS)] = 1.0 - 2.0 * p + squares;
+        }
+        for cluster in 0..k {
+            let total = shares.row(cluster).sum();
+            let centred = |allele: usize, p: f64| shares[(cluster, allele)] - p * total;
+            let mean: f64 = frequencies().enumerate().map(|(allele, p)| p * centred(allele, p)).sum();
+            for (allele, p) in frequencies().enumerate() {
+                weights[(allele, LIKENESS + cluster)] = centred(allele, p) - mean;
+            }
+        }
+    }
+
     fn merge(mut self, other: &Self) -> Self {
         self.excess += &other.excess;
         self.pairs += &other.pairs;
         self.differing += other.differing;
         self.n_pairs += other.n_pairs;
+        self.n_paired_loci += other.n_paired_loci;
         self.own += &other.own;
+        self.own_diversity += &other.own_diversity;
+        self.n_frequencies += other.n_frequencies;
+        self.variance += other.variance;
+        self.squared_variance += other.squared_variance;
         self
     }
 }
@@ -193,15 +261,21 @@ impl Genotypes {
         };
         let runs = (0..n_runs).into_par_iter().map(sum_run).collect::<Result<Vec<_>>>()?;
         let mut all = runs.iter().fold(Run::new(n, k), Run::merge);
-        for (q, own) in ancestry.rows(0, k).column_iter().zip(all.own.row_iter()) {
-            all.excess.ger(-own[0], &q, &q, 1.0);
-            all.pairs.ger(-own[1], &q, &q, 1.0);
+        for (i, q) in ancestry.rows(0, k).column_iter().enumerate() {
+            all.excess.ger(-all.own[(i, EXCESS)] - all.own_diversity[i], &q, &q, 1.0);
+            all.pairs.ger(-all.own[(i, PAIRS)], &q, &q, 1.0);
         }
         Ok(PairSums {
             excess: all.excess,
             pairs: all.pairs,
             diversity: all.differing / all.n_pairs.max(1.0),
-            n_loci: all.own.column(1).iter().map(|count| count.round()).collect(),
+            n_loci: all.own.column(PAIRS).iter().map(|count| count.round()).collect(),
+            n_paired_loci: all.n_paired_loci,
+            own_likeness: (all.own.column(OWN_LIKENESS) - &all.own_diversity).data.into(),
+            own_diversity: all.own_diversity.data.into(),
+            likeness: all.own.columns(LIKENESS, k).into(),
+            n_frequencies: all.n_frequencies,
+            n_effective: all.variance.powi(2) / all.squared_variance.max(f64::MIN_POSITIVE),
         })
     }
 }
