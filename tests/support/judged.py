@@ -1,6 +1,7 @@
 """Small worlds made with NumPy alone, and the judge without a sweep."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -8,11 +9,19 @@ import polars as pl
 from admixk import Genotypes
 from admixk.data.called import find_called
 from admixk.judging import assessment
+from admixk.judging.answer import answering
 
 
 def assess(g, screen=True, threads=1):
     g = g if isinstance(g, Genotypes) else Genotypes.from_array(g)
     return assessment.assess(g, find_called(g, 1), screen=screen, find_relatives=False, threads=threads)
+
+
+def screened(g):
+    """The sample that is judged."""
+    with mock.patch.object(answering, "judge", wraps=answering.judge) as judge:
+        assess(g)
+    return judge.call_args.args[0]
 
 
 def drifted(random, p, fst):

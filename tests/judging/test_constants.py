@@ -1,0 +1,68 @@
+"""Each constant of the answer has a world that is right with it, and wrong at another value."""
+
+import re
+
+import pytest
+
+import worlds
+from admixk.judging.answer import answering, boundary, evidence, gradient, levels, populations, sites
+from admixk.models.pca import held_out, ordination
+from judged import screened
+from paths import ROOT
+from worlds import field
+
+# A module, a constant, its other value, and the family and seed of a world that needs it.
+NEEDS = [
+    (held_out, "MIN_REPLICATION", 2, "hybrid_zone", 1023),
+    (held_out, "MIN_REPLICATION", 8, "balanced_tree", 1009),
+    (levels, "MAIN_SHARE", 0, "continents", 1003),
+    (levels, "MIN_STEP", 1, "barrier", 1016),
+    (levels, "MIN_STEP", 99, "balanced_tree", 1009),
+    (populations, "MIN_TOLD_APART", 0, "sites_of_one_population", 1013),
+    (populations, "MIN_TOLD_APART", 1, "five_loci", 1015),
+    (sites, "SITE_EXTENT", 0, "species_with_clines", 1010),
+    (sites, "MAX_SITES", 10, "species_with_clines", 1023),
+    (gradient, "MIN_Z", 0, "admixture", 1020),
+    (gradient, "MIN_Z", 5, "barrier", 1003),
+    (gradient, "NEAR_SHARE", 0, "many_small_demes", 1029),
+    (gradient, "MIN_PRECISION", 0, "hybrid_zone", 1029),
+    (gradient, "MIN_FADING", 0, "admixture", 1003),
+    (gradient, "MIN_SMOOTHNESS", 0, "many_small_demes", 1015),
+    (boundary, "MIN_UNEXPLAINED", 0.2, "line", 1007),
+    (boundary, "MIN_UNEXPLAINED", 2, "barrier", 1003),
+    (boundary, "MIN_KURTOSIS", 3, "grid", 1006),
+    (boundary, "MIN_KURTOSIS", 999, "faint_stocks", 1006),
+    (ordination, "STRAY_SHARE", 0, "species_with_clines", 1001),
+]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value", "family", "seed"), NEEDS, ids=[f"{need[1]}={need[2]}" for need in NEEDS]
+)
+def test_a_world_needs_the_constant(monkeypatch, module, name, value, family, seed):
+    world = (field if family in field.KINDS else worlds).draw(family, seed)
+    judged = screened(world.g)
+
+    def is_right():
+        answer = answering.judge(judged, world.g.individuals, is_subsampled=False).answer
+        return answer.k in world.ks and answer.verdict == world.verdict
+
+    assert is_right()
+    monkeypatch.setattr(module, name, value)
+    assert not is_right()
+
+
+def test_the_manual_lists_every_constant_with_its_value():
+    modules = (held_out, ordination, levels, populations, evidence, sites, gradient, boundary, answering)
+    constants = {
+        name: value
+        for module in modules
+        for name, value in vars(module).items()
+        if name.isupper() and isinstance(value, int | float)
+    }
+    # A seed, a code, and a multiple of `MIN_GROUP`.
+    for name in ("SEED", "NO_GROUP", "MIN_INDIVIDUALS"):
+        del constants[name]
+    rows = re.findall(r"^\| `([A-Z_]+)` \| ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"), re.MULTILINE)
+    assert {name: float(value) for name, value in rows} == constants
+    assert len(constants) <= 25
