@@ -18,6 +18,7 @@ nav:
       - Formats: formats.md
       - Quality control: quality.md
       - The screen: screen.md
+      - K and the verdict: answer.md
       - Criteria: criteria.md
       - Diagnosis: diagnosis.md
       - Results: results.md

@@ -49,7 +49,9 @@ def test_replication_matches_a_twin_that_sums_pair_by_pair():
             residual, u = projection @ fold.matrix @ projection, fold.vectors[:, axis]
             scaled = residual / np.sqrt(np.outer(projection.diagonal(), projection.diagonal()))
             total += u @ residual @ u - np.square(u) @ scaled.diagonal()
-            variance += sum(2 * (u[i] * u[j] * scaled[i, j]) ** 2 for i in range(axes.n) for j in range(i)) * 2
+            variance += (
+                sum(2 * (u[i] * u[j] * scaled[i, j]) ** 2 for i in range(axes.n) for j in range(i)) * 2
+            )
         assert replication.z_scores[axis] == pytest.approx(total / np.sqrt(2 * variance), abs=0.01)
     assert replication.n_axes == 2
 
@@ -63,7 +65,11 @@ def test_replication_is_about_standard_normal_in_one_population():
 
 def test_residuals_leave_nothing_of_patterns_and_own_variances():
     random = np.random.default_rng(1)
-    patterns, variances, other = random.normal(size=(12, 3)), random.uniform(1, 3, 12), random.normal(size=(12, 1))
+    patterns, variances, other = (
+        random.normal(size=(12, 3)),
+        random.uniform(1, 3, 12),
+        random.normal(size=(12, 1)),
+    )
     explained = patterns @ np.diag([5, 3, 1]) @ patterns.T + np.diag(variances)
     residuals = Residuals(patterns)
     assert residuals.noise(explained) == pytest.approx(variances)
@@ -114,7 +120,7 @@ def test_distance_explains_an_unsampled_stretch_but_not_a_barrier():
 
 
 def test_too_few_sites_show_no_gradient():
-    x = sampled(random := np.random.default_rng(1), chain(random, 8, 1000, 0.004), 12)
+    x = sampled(random := np.random.default_rng(1), chain(random, 8, 3000, 0.003), 12)
     demes = np.arange(8).repeat(12)
     assert outcome(with_columns(Genotypes.from_array(x), x=demes)) == (2, "cline")
     fewer = assess(with_columns(Genotypes.from_array(x[:84]), x=demes[:84])).answer
@@ -142,6 +148,7 @@ def test_a_hierarchy_has_two_levels_and_slight_splits_do_not_count():
 def test_equally_slight_splits_count_and_uneven_islands_are_all_counted():
     random = np.random.default_rng(1)
     assert assess(islands(random, [60, 60, 60], 5000, 0.006)).answer.levels == [3]
+    assert assess(islands(random, [12] * 5, 400, 0.3)).answer.levels == [5]
     assert assess(islands(random, [90, 60, 15, 8], 1000, 0.1)).answer.k == 4
 
 

@@ -17,7 +17,7 @@ NEEDS = [
     (held_out, "MIN_REPLICATION", 8, "balanced_tree", 1009),
     (levels, "MAIN_SHARE", 0, "continents", 1003),
     (levels, "MIN_STEP", 1, "barrier", 1016),
-    (levels, "MIN_STEP", 99, "balanced_tree", 1009),
+    (levels, "MIN_STEP", 99, "hierarchy", 1014),
     (populations, "MIN_TOLD_APART", 0, "sites_of_one_population", 1013),
     (populations, "MIN_TOLD_APART", 1, "five_loci", 1015),
     (sites, "SITE_EXTENT", 0, "species_with_clines", 1010),
@@ -63,6 +63,8 @@ def test_the_manual_lists_every_constant_with_its_value():
     # A seed, a code, and a multiple of `MIN_GROUP`.
     for name in ("SEED", "NO_GROUP", "MIN_INDIVIDUALS"):
         del constants[name]
-    rows = re.findall(r"^\| `([A-Z_]+)` \| ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `([A-Z_]+)` \| ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"), re.MULTILINE
+    )
     assert {name: float(value) for name, value in rows} == constants
     assert len(constants) <= 25

@@ -63,7 +63,7 @@ def test_each_world_gets_its_verdict(name):
     world, expected = WORLDS[name]
     found = diagnosed(world())
     assert found.verdict == expected
-    assert ("about one spot" in found.explanation) == (name == "spots")
+    assert ("the ground between them" in found.explanation) == (name == "spots")
     if name == "barrier":
         near = found.evidence["by_distance"].filter(pl.col("distance").is_between(1, 5))
         assert (near["across"] > 1.1 * near["within"]).all()
@@ -79,10 +79,10 @@ def test_a_cline_that_was_sampled_in_patches_is_not_taken_for_clusters():
 
 def test_the_verdict_and_its_tests_are_those_of_the_answer(reference):
     for g, result in reference.values():
-        statistics = result.answer.grounds.statistics
+        tests = [(test.name, test.value, test.mark) for test in result.answer.grounds.tests]
         for found in (result.diagnosis, admixk.diagnose(g, result, refit=False)):
-            assert (found.verdict, found.explanation) == (result.answer.verdict, explanation(result.answer))
-            assert found.evidence["tests"].rows() == [(row.name, row.value, row.weight) for row in statistics]
+            assert (found.verdict, found.explanation) == (result.answer.verdict, explanation(result))
+            assert found.evidence["tests"].select("test", "value", "mark").rows() == tests
 
 
 def test_a_subsample_keeps_small_groups():
@@ -205,7 +205,7 @@ def test_too_little_is_unclear(islands, part):
 def test_two_sites_skip_the_spatial_models(islands):
     found = admixk.diagnose(placed(islands[0], x=np.arange(40) // 20), islands[1])
     assert found.verdict == "clusters"
-    assert "about one spot" in found.explanation
+    assert "the ground between them" in found.explanation
     assert "three or more places" in found.notes[-1]
 
 

@@ -11,7 +11,7 @@ from admixk.data.called import find_called
 from admixk.data.markers import Markers
 from admixk.judging import assessment
 from admixk.models.pca.covariance import FLAT_PRIOR, Covariance
-from judged import on_one_contig
+from judged import on_one_contig, screened
 
 
 def assess(g):
@@ -36,12 +36,14 @@ def with_kin(dosages):
     ("k", "n_loci", "fst"), [(1, 40, 0.1), (1, 3000, 0.1), (3, 150, 0.25), (3, 3000, 0.05), (3, 8000, 0.4)]
 )
 def test_depth_is_neither_structure_nor_an_artefact(k, n_loci, fst, seed):
-    found = assess(in_batches(simulate.islands(72, n_loci, k, fst=fst, seed=seed), seed))
+    g = in_batches(simulate.islands(72, n_loci, k, fst=fst, seed=seed), seed)
+    found = assess(g)
     assert (found.answer.k, found.answer.verdict) == (k, "clusters" if k > 1 else "unstructured")
     assert found.set_aside.is_empty()
     assert len(found.judged_rows) == 72
     if k > 1:
-        assert found.answer.grounds.fst_range == pytest.approx([fst, fst], rel=0.25)
+        between = admixk.sweep(g, [k], starts=1, folds=0).fst["fst"].to_list()
+        assert between == pytest.approx([fst] * 3, rel=0.25)
 
 
 def test_ancestry_is_nearer_the_truth_than_from_calls():
@@ -84,15 +86,13 @@ def test_heterozygosity_is_right_at_any_depth():
 
 def test_certain_likelihoods_give_the_answer_of_the_calls():
     g = with_kin(simulate.discrete(50, 1500, 3, missing=0).to_array())
-    from_calls, certain = assess(g), assess(simulate.reads(g, depth=500, error=0))
+    deep = simulate.reads(g, depth=500, error=0)
+    from_calls, certain = assess(g), assess(deep)
     assert certain.set_aside.equals(from_calls.set_aside)
     assert certain.relatives["kinship"].to_list() == pytest.approx(from_calls.relatives["kinship"].to_list())
     assert certain.answer.k == from_calls.answer.k == 3
     assert certain.answer.probability == pytest.approx(from_calls.answer.probability, abs=1e-3)
-    assert (
-        np.abs(certain.reading.ordination.axes.matrix - from_calls.reading.ordination.axes.matrix).max()
-        < 1e-3
-    )
+    assert np.abs(screened(deep).axes.matrix - screened(g).axes.matrix).max() < 1e-3
 
 
 def test_the_covariance_equals_a_numpy_twin():

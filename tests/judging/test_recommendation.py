@@ -115,9 +115,9 @@ def test_the_evidence_finds_what_few_loci_hide_from_components():
 @pytest.mark.parametrize(
     ("ks", "k", "words"),
     [
-        ([2, 3, 4], 3, "Recommended K = 3. Two principal components are significant"),
-        ([1, 3, 5], 3, "Recommended K = 3. Two principal components are significant"),
-        ([2, 3], 3, "Recommended K = 3. Two principal components are significant"),
+        ([2, 3, 4], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
+        ([1, 3, 5], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
+        ([2, 3], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
         ([1, 2], 2, "the genotypes support K = 3. K = 3 was not fitted"),
         ([1, 2, 4, 5], 2, "the genotypes support K = 3. K = 3 was not fitted"),
         ([4, 5], 4, "K = 4 of those fitted, but the genotypes support K = 3"),
@@ -144,7 +144,7 @@ def test_a_k_far_beyond_the_range_is_named():
 
 def test_the_folds_play_no_part():
     # With so few loci, the marginal likelihood is computed too.
-    g = simulate.discrete(60, 30, 2, fst=0.3, admixed=0, seed=3)
+    g = simulate.discrete(60, 15, 2, fst=0.4, admixed=0, seed=3)
     with_folds, without = sweep(g, folds=3), sweep(g)
     assert (picks(with_folds)["cv"], picks(without)["cv"]) == (2, None)
     assert with_folds.recommended_k == without.recommended_k == 2
@@ -169,7 +169,7 @@ def everything(small):
 
 def test_all_gives_a_row_for_every_criterion(everything):
     assert everything.choices["criterion"].to_list() == list(criteria.NAMES)
-    # No further axis hints at a third cluster, so the evidence is not asked. The starts agree at each K.
+    # The loci are too many for the evidence. The starts agree at each K.
     assert [name for name, k in picks(everything).items() if k is None] == ["delta_k", "evidence"]
 
 

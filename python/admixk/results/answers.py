@@ -56,7 +56,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Test:
-    """One test behind the verdict. `docs/diagnosis.md` defines each.
+    """One test behind the verdict. `docs/answer.md` defines each.
 
     Attributes:
         mark: The value from which it passes.

@@ -51,8 +51,12 @@ def of_signals(ordination: Ordination) -> Levels:
     n_main = min(max(int(is_main.sum()), 2), n_counted, axes.count + 1)
 
     steps = _steps(ordination, signals, n_main, n_counted)
-    levels = sorted({n_axes + 1 for n_axes in (*steps, ordination.n_axes)})
     n_axes = max([n_main, *steps])
+    # The axis before a steep step seems to be one too, as the mean that follows it is low.
+    own_steps = [n for n in steps if n + 1 not in steps or signals[n - 1] >= MIN_STEP * signals[n]]
+    # Pedigrees make axes that replicate without end, so the finest level must be significant as well.
+    n_finest = max(min(ordination.n_axes, axes.count), n_axes)
+    levels = sorted({n + 1 for n in (*own_steps, n_finest)})
     found = Levels(n_axes + 1, "step" if n_axes in steps else "main_axes", levels, steps.get(n_axes))
     n_distinct = _count_distinct(ordination.splits[:n_counted], n_axes)
     return found.at(n_distinct + 1, "distinct_groups" if n_distinct > n_axes else found.basis)

@@ -37,7 +37,7 @@ def measure(inputs: Inputs) -> Findings:
         sentences.append("That is all that could be tested, so K may be larger.")
 
     n_clear = int(pca.axes["stands_clear"].sum())
-    clear_note = f"{counted(n_clear, 'principal component')} held at held-out loci."
+    clear_note = f"{counted(n_clear, 'principal component')} stood clear of noise."
     choices = {
         "eigen": Choice(n_significant + 1, " ".join(sentences + pca.notes)),
         "axes": Choice(n_clear + 1, clear_note),

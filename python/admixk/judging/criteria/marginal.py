@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from admixk.judging.answer.evidence import best_k
+from admixk.judging.answer.evidence import MAX_FREQUENCIES, best_k
 from admixk.judging.criteria.inputs import Inputs
 from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
 
@@ -19,7 +19,7 @@ def measure(inputs: Inputs) -> Findings:
         choice = Choice(best_k(mixtures), "The highest marginal likelihood, with correlated frequencies.")
     else:
         choice = Choice(
-            None, "It is computed only for a few loci, where the principal components have no power."
+            None, f"It is computed only for calls with {MAX_FREQUENCIES} free allele frequencies or fewer."
         )
     return Findings({"evidence": choice}, columns={"log_evidence": scores})
 

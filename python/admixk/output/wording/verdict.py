@@ -89,15 +89,15 @@ def _gradient(answer: Answer, grounds: Grounds) -> list[Sentence]:
         )
     elif answer.verdict == "unstructured":
         return []
+    elif grounds.sites == "coordinates" and grounds.n_sites < MIN_SITES:
+        text = f"With only {sites}, the ground between them may hold a gradient."
+        return [Sentence(text, brief=f"There are only {sites}.")]
     elif "fading" in tests and not tests["fading"].passes:
         last = max(grounds.n_axes, (answer.supported_k or 1) - 1)
         fall = 1 / tests["fading"].value
         text = f"The signal falls {fall:,.0f}-fold after PC{last}, where a gradient's would fade slowly."
     elif grounds.sites != "coordinates":
         text = f"No gradient is shown, but coordinates for {MIN_SITES} or more sites would test that better."
-    elif grounds.n_sites < MIN_SITES:
-        text = f"With only {sites}, the ground between them may hold a gradient."
-        return [Sentence(text, brief=f"There are only {sites}.")]
     else:
         text = f"No gradient is shown among the {sites}."
     return [Sentence(text, brief="")]
