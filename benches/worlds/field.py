@@ -154,7 +154,10 @@ def ramets(random: Generator, sample: Sample, population: Population) -> Sample:
     """There are up to three times as many copies as genets, and a few clones hold most of them."""
     weights = random.pareto(1.0, sample.n)
     rows = random.choice(sample.n, round(sample.n * random.uniform(1, 3)), p=weights / weights.sum())
-    joined = sample.joined_by(sample.copies[:, rows], sample.places[rows])
+    # Any one of a clone may stay, so the originals count as its members too.
+    joined = replace(sample, artefact_rows=np.unique(rows)).joined_by(
+        sample.copies[:, rows], sample.places[rows]
+    )
     return replace(joined, regions=np.r_[sample.regions, sample.regions[rows]])
 
 

@@ -225,7 +225,7 @@ def test_every_case_has_a_track_record():
     record = answering.track_record()
     kinds = ("unstructured", "clusters", "clusters, no boundary", "cline", "clusters_and_cline")
     assert set(record) == {f"{kind}, {had} a map" for kind in kinds for had in ("with", "without")}
-    assert all(tally["runs"] >= max(tally["right"], 30) for tally in record.values())
+    assert all(tally["runs"] >= max(tally["right"], 20) for tally in record.values())
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -7,7 +7,7 @@ import pytest
 import worlds
 from admixk.judging.answer import answering, boundary, evidence, gradient, levels, populations, sites
 from admixk.models.pca import held_out, ordination
-from judged import screened
+from judged import assess, screened
 from paths import ROOT
 from worlds import field
 
@@ -50,6 +50,11 @@ def test_a_world_needs_the_constant(monkeypatch, module, name, value, family, se
     assert is_right()
     monkeypatch.setattr(module, name, value)
     assert not is_right()
+
+
+def test_a_gradient_within_one_of_several_species_is_shown():
+    world = worlds.draw("species_with_clines", 14)
+    assert assess(world.g).answer.verdict == "clusters_and_cline"
 
 
 def test_the_manual_lists_every_constant_with_its_value():

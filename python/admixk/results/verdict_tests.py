@@ -44,8 +44,8 @@ MEANINGS = {
     ),
     "distance": Meaning(
         "Likeness falls beyond the nearest sites (z)",
-        "Whether likeness still falls with distance without the nearest quarter of the pairs of sites. The"
-        " effect is the correlation.",
+        "Whether likeness still falls with distance without the nearest quarter of the pairs of sites,"
+        " overall or within the clusters. The effect is the correlation.",
     ),
     "curve": Meaning(
         "The ordination curves (z)",

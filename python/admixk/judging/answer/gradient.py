@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from admixk.arrays import Floats
+from admixk.arrays import Floats, Indices
 from admixk.judging.answer.sites import MIN_SITES, Sites
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Residuals, indicators
@@ -51,7 +51,13 @@ def tests(clusters: Ordination, replication: Replication, sites: Sites) -> list[
     if sites.are_mapped:
         covariance = sites.mean_of_pairs(axes.matrix)
         neighbours = _beyond_patterns(covariance, sites.distances, sites.mean(clusters.scores), sites.weights)
-        return [neighbours.test("neighbours"), _beyond_near_pairs(covariance, sites).test("distance")]
+        # Species need not differ more the further apart they live, which would hide a trend within one.
+        main_clusters = sites.mean(indicators(clusters.labels)).argmax(axis=1)
+        far_trends = [
+            _beyond_near_pairs(covariance, sites, groups).test("distance")
+            for groups in (np.zeros_like(main_clusters), main_clusters)
+        ]
+        return [neighbours.test("neighbours"), max(far_trends, key=lambda test: test.value)]
     if clusters.n_axes == 0:
         return []
 
@@ -82,11 +88,14 @@ def _beyond_patterns(covariance: Floats, distances: Floats, patterns: Floats, we
     return Trend.of(likeness, nearness, residuals.freedom)
 
 
-def _beyond_near_pairs(covariance: Floats, sites: Sites) -> Trend:
-    """Nearness against covariance, without the nearest pairs. The fall is steepest at short distances."""
-    first, second = np.triu_indices(len(covariance), 1)
+def _beyond_near_pairs(covariance: Floats, sites: Sites, groups: Indices) -> Trend:
+    """Nearness against covariance within groups of sites, without the nearest pairs."""
+    first, second = np.nonzero(np.triu(groups[:, None] == groups, 1))
+    if len(first) <= len(groups):
+        return Trend(0.0, 0)
     lengths = sites.distances[first, second]
     is_far = lengths > np.quantile(lengths, NEAR_SHARE)
+    # The fall is steepest at short distances.
     contrasts = sites.contrasts([covariance, -np.sqrt(sites.distances)], first[is_far], second[is_far])
     return Trend.of(contrasts[:, 0], contrasts[:, 1], int(is_far.sum()) - len(covariance))
 
