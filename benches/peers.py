@@ -11,8 +11,8 @@ from harness import ROOT, WORK, Process, run
 REQUIREMENTS = {
     "fastmixture2": "fastmixture2==2.0.4",
     "adamixture": "adamixture==1.8.8",
-    # The first release of admixk.
-    "released": f"git+{ROOT.as_uri()}@88efa17",
+    # The last release of admixk.
+    "released": f"git+{ROOT.as_uri()}@f1fca93",
 }
 
 

@@ -39,7 +39,7 @@ def real_sweeps(data: Path, peer: Peer) -> Lines:
     for name, bed in PANELS.items():
         old = task("ten_k", data / bed, threads=peer.threads, python=released() / "python")
         new = task("ten_k", data / bed, threads=peer.threads)
-        for side, process in {"88efa17": old, "admixk": new}.items():
+        for side, process in {"f1fca93": old, "admixk": new}.items():
             found = json.loads(process.output.splitlines()[-1])
             yield f"{name}, {side}: {process.seconds:.1f} s, {process.peak_mb:.0f} MB, {found}"
         yield f"times faster: {against(old.seconds / new.seconds, least=4)}"

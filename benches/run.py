@@ -123,7 +123,7 @@ def memory_bound(bed: Path, n_loci: int, ks: tuple[int, ...]) -> float:
 def biobank(n_individuals: int, n_loci: int, peer: Peer) -> Lines:
     bed, sides = panel(n_individuals, n_loci), {}
     options = "-k", "4-6", "--starts", 1, "--folds", 2, "--threads", peer.threads
-    for side, program in {"admixk": ADMIXK, "88efa17": released() / "admixk"}.items():
+    for side, program in {"admixk": ADMIXK, "f1fca93": released() / "admixk"}.items():
         process = sides[side] = run(
             program, "sweep", bed, *options, "-o", fresh_folder(), threads=peer.threads
         )
