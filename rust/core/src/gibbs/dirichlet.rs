@@ -142,7 +142,7 @@ mod tests {
 
     use super::*;
     use crate::random::Stream;
-    use crate::simd::with_single;
+    use crate::simd::with_lanes;
 
     #[test]
     fn elementary_functions_match_the_standard_library() {
@@ -167,7 +167,7 @@ mod tests {
         {
             let mut values = [a as f32, b as f32].repeat(N);
             let pairs = (0..N).map(|draw| 2 * draw..2 * draw + 2);
-            with_single!(crate::simd::Isa::best(), |simd| dirichlets(
+            with_lanes!(crate::simd::Isa::best(), f32, |simd| dirichlets(
                 simd,
                 &mut values,
                 pairs,

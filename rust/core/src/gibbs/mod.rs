@@ -26,7 +26,7 @@ pub use record::{Draw, Statistics};
 
 use crate::data::Genotypes;
 use crate::random::{Purpose, stream};
-use crate::simd::{Choice, Isa, with_single};
+use crate::simd::{Choice, Isa, with_lanes};
 use crate::{Error, Monitor, Result};
 use chain::Chain;
 use loci::{Loci, MAX_MIGRANT_PLOIDY};
@@ -169,7 +169,7 @@ impl Sampler<'_> {
 
     /// Runs one chain to its end.
     pub(crate) fn run(&self, loci: &Loci, start: Start, monitor: &Monitor) -> Result<Sampled> {
-        with_single!(self.isa, |simd| self.run_chain(simd, loci, start, monitor))
+        with_lanes!(self.isa, f32, |simd| self.run_chain(simd, loci, start, monitor))
     }
 
     fn run_chain<L: Choice>(

@@ -21,7 +21,7 @@ pub use field::Field;
 use crate::data::Genotypes;
 use crate::fit::MAX_K;
 use crate::random::{Purpose, Stream, stream};
-use crate::simd::with_single;
+use crate::simd::with_lanes;
 use crate::{Error, Monitor, Result};
 use clusters::Clusters;
 use copies::Copies;
@@ -67,7 +67,7 @@ impl<'a> Partitioner<'a> {
     /// The evidence for each start's K. A `power` below one discounts loci that are not independent.
     pub fn evidence(&self, power: f64) -> Result<Vec<Evidence>> {
         self.each(Purpose::Evidence, |Start { k, labels }, random| {
-            with_single!(crate::simd::Isa::best(), |simd| evidence::weigh(
+            with_lanes!(crate::simd::Isa::best(), f32, |simd| evidence::weigh(
                 simd,
                 &self.copies,
                 (*k, labels),
@@ -87,7 +87,7 @@ impl<'a> Partitioner<'a> {
         most_sweeps: usize,
     ) -> Result<Vec<Vec<usize>>> {
         self.each(Purpose::Process, |Start { k, labels }, random| {
-            with_single!(crate::simd::Isa::best(), |simd| {
+            with_lanes!(crate::simd::Isa::best(), f32, |simd| {
                 let clusters =
                     Clusters::new(simd, &self.copies, self.copies.prior(|_, _| pseudocount), labels, *k);
                 let (is_fixed, concentration) = (concentration.is_some(), concentration.unwrap_or(1.0));
@@ -101,7 +101,7 @@ impl<'a> Partitioner<'a> {
     pub fn search(&self) -> Result<Vec<(Vec<usize>, f64)>> {
         let most = self.starts.iter().map(|start| start.k).max().unwrap_or(1);
         self.each(Purpose::Search, |start, random| {
-            with_single!(crate::simd::Isa::best(), |simd| {
+            with_lanes!(crate::simd::Isa::best(), f32, |simd| {
                 let prior = self.copies.prior(|_, rows| 1.0 / rows.len() as f64);
                 let mut clusters = Clusters::new(simd, &self.copies, prior, &start.labels, most);
                 search::climb(&mut clusters, random, self.monitor)?;
@@ -118,7 +118,7 @@ impl<'a> Partitioner<'a> {
             "no such neighbour",
         )?;
         self.each(Purpose::Field, |Start { k, labels }, random| {
-            with_single!(crate::simd::Isa::best(), |simd| {
+            with_lanes!(crate::simd::Isa::best(), f32, |simd| {
                 let mut clusters =
                     Clusters::new(simd, &self.copies, self.copies.prior(|_, _| pseudocount), labels, *k);
                 field.run(&mut clusters, most_sweeps, random, self.monitor)

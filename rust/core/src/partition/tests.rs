@@ -207,7 +207,7 @@ fn predictions_and_marginals_match_their_definition() {
     let data = Data::mixed(&labels, 22, 1);
     for isa in Isa::available() {
         for pseudocount in [1e-6, 0.5, 1e6] {
-            with_single!(isa, |simd| check_clusters(simd, &data, &labels, 19, pseudocount));
+            with_lanes!(isa, f32, |simd| check_clusters(simd, &data, &labels, 19, pseudocount));
         }
     }
 }
@@ -217,7 +217,7 @@ fn predictions_do_not_underflow_over_many_loci() {
     let labels = [0, 1, 2, 0, 1];
     let data = Data::mixed(&labels, 3000, 2);
     for isa in Isa::available() {
-        with_single!(isa, |simd| check_clusters(simd, &data, &labels, 4, 1.0));
+        with_lanes!(isa, f32, |simd| check_clusters(simd, &data, &labels, 4, 1.0));
     }
 }
 

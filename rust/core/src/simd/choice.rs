@@ -60,32 +60,3 @@ impl<S: Lookup> Choice for Single<S> {
         self.0.permute_f32(column, starts)
     }
 }
-
-/// Evaluates `$body` with `$simd` bound to an instruction set's single-precision lanes.
-macro_rules! with_single {
-    ($isa:expr, |$simd:ident| $body:expr) => {{
-        use $crate::simd::{Isa, Scalar, Single};
-        match $isa {
-            Isa::Scalar => {
-                let $simd = Scalar::<f32>::default();
-                $body
-            }
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2(token) => {
-                let $simd = Single(token);
-                $body
-            }
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(token) => {
-                let $simd = Single(token);
-                $body
-            }
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon(token) => {
-                let $simd = Single(token);
-                $body
-            }
-        }
-    }};
-}
-pub(crate) use with_single;

@@ -1,6 +1,7 @@
 //! Vector arithmetic that is written once and runs at any width and precision.
 
 mod choice;
+mod integers;
 mod scalar;
 mod vector;
 
@@ -9,8 +10,11 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use num_traits::{Float, NumAssign};
 
-pub(crate) use choice::with_single;
 pub use choice::{Aligned, Choice, ShortColumn, Table};
+#[cfg(target_arch = "x86_64")]
+pub use integers::Vnni;
+pub(crate) use integers::with_integers;
+pub use integers::{Integers, MAX_TALLIED, Words, low_bits_of_nearest};
 pub use scalar::Scalar;
 #[cfg(test)]
 pub use vector::Lookup;
@@ -114,26 +118,33 @@ impl Isa {
     }
 }
 
-/// Evaluates `$body` with `$simd` bound to the [`Lanes`] of an instruction set and precision.
+/// Evaluates `$body` with `$simd` bound to the [`Lanes`] of an instruction set and precision. A precision that
+/// is given as `f32` or `f64` is the only one compiled.
 macro_rules! with_lanes {
-    ($isa:expr, $precision:expr, |$simd:ident| $body:expr) => {{
-        use $crate::simd::{Double, Isa, Scalar, Single};
-        match $isa {
-            Isa::Scalar => with_lanes!(@pick $precision, Scalar::<f32>::default(), Scalar::<f64>::default(), $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon(token) => with_lanes!(@pick $precision, Single(token), Double(token), $simd, $body),
-        }
-    }};
-    (@pick $precision:expr, $single:expr, $double:expr, $simd:ident, $body:expr) => {
+    ($isa:expr, f32, |$simd:ident| $body:expr) => {
+        $crate::simd::with_lanes!(@pick $isa, f32, Single, $simd, $body)
+    };
+    ($isa:expr, f64, |$simd:ident| $body:expr) => {
+        $crate::simd::with_lanes!(@pick $isa, f64, Double, $simd, $body)
+    };
+    ($isa:expr, $precision:expr, |$simd:ident| $body:expr) => {
         match $precision {
-            $crate::simd::Precision::Single => { let $simd = $single; $body }
-            $crate::simd::Precision::Double => { let $simd = $double; $body }
+            $crate::simd::Precision::Single => $crate::simd::with_lanes!($isa, f32, |$simd| $body),
+            $crate::simd::Precision::Double => $crate::simd::with_lanes!($isa, f64, |$simd| $body),
         }
     };
+    (@pick $isa:expr, $real:ty, $lanes:ident, $simd:ident, $body:expr) => {{
+        use $crate::simd::{Isa, Scalar, $lanes};
+        match $isa {
+            Isa::Scalar => { let $simd = Scalar::<$real>::default(); $body }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(token) => { let $simd = $lanes(token); $body }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(token) => { let $simd = $lanes(token); $body }
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(token) => { let $simd = $lanes(token); $body }
+        }
+    }};
 }
 pub(crate) use with_lanes;
 

@@ -1,7 +1,7 @@
 //! The vector loops. Individuals lie in the lanes, and every row is padded to a multiple of [`PADDING`].
 
 use crate::data::tile::Snps;
-use crate::simd::{Choice, Isa, Lanes, with_single};
+use crate::simd::{Choice, Isa, Lanes, with_lanes};
 
 /// The individuals in a word of 2-bit codes, and in the widest vector.
 pub const PADDING: usize = 16;
@@ -15,7 +15,7 @@ pub const ABSENT: u8 = u8::MAX;
 /// Calls a function of this file with the lanes of an instruction set.
 macro_rules! vectorised {
     ($isa:expr, $function:ident($($argument:expr),*)) => {
-        with_single!($isa, |simd| simd.run(#[inline(always)] || $function(simd, $($argument),*)))
+        with_lanes!($isa, f32, |simd| simd.run(#[inline(always)] || $function(simd, $($argument),*)))
     };
 }
 

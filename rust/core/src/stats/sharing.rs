@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::products::add_self_product;
 use crate::data::Genotypes;
 use crate::data::genotypes::ploidies;
-use crate::simd::{Isa, Lanes, with_single};
+use crate::simd::{Isa, Lanes, with_lanes};
 use crate::{Monitor, Result};
 
 /// Loci whose shares are held at once: 5 MB of SNPs for 600 individuals.
@@ -137,7 +137,7 @@ impl Genotypes {
             for locus in first..self.n_loci().min(first + BATCH_LOCI) {
                 sums.read_locus(&self.allele_counts(locus), &mut batch);
             }
-            with_single!(isa, |simd| sums.add(simd, &batch));
+            with_lanes!(isa, f32, |simd| sums.add(simd, &batch));
         }
         for matrix in [&mut sums.loci, &mut sums.overlap, &mut sums.identity] {
             matrix.fill_upper_triangle_with_lower_triangle();

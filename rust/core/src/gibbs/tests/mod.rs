@@ -22,7 +22,7 @@ use super::{Draw, Inbreeding, Model, PopulationInfo, Posterior, Prior, Statistic
 use crate::Monitor;
 use crate::data::{Genotypes, GenotypesBuilder};
 use crate::random::{Stream, pick};
-use crate::simd::{Choice, Isa, Scalar, Single, with_single};
+use crate::simd::{Choice, Isa, Scalar, Single, with_lanes};
 use crate::special::softmax;
 
 /// In logarithms, as small shapes underflow.

@@ -122,7 +122,7 @@ fn check<L: Choice>(simd: L, case: &Case, draws: usize, name: &str) {
 
 fn check_every_path(case: &Case, draws: usize) {
     for isa in Isa::available() {
-        with_single!(isa, |simd| check(simd, case, draws, isa.name()));
+        with_lanes!(isa, f32, |simd| check(simd, case, draws, isa.name()));
     }
     check(Single(pulp::Scalar128b), case, draws, "4 singles");
     check(Single(pulp::Scalar512b), case, draws, "16 singles");
