@@ -11,8 +11,9 @@ from admixk.data.genotypes import Genotypes
 from admixk.notes import Note
 from admixk.notes.filters import ClosePairs, RelativesNotSought
 
-# Comparing all pairs takes quadratic time, so with more individuals it is done only on request. A judgement.
-MAX_COMPARED = 10_000
+# Comparing all pairs takes quadratic time. A summary of the data does so for up to this many individuals,
+# which takes seconds.
+MAX_COMPARED = 25_000
 # The lower bound of first-degree kinship (Manichaikul et al. 2010).
 MIN_FIRST_DEGREE_KINSHIP = 0.177
 # `close_pairs` gives at most this many pairs that start with the same individual.

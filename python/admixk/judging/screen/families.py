@@ -8,7 +8,7 @@ import polars as pl
 
 from admixk.arrays import Indices, evenly_spaced
 from admixk.data.markers import Markers
-from admixk.data.relatives import MAX_COMPARED, RELATIVES, Pair, relatives_table
+from admixk.data.relatives import RELATIVES, Pair, relatives_table
 from admixk.judging.screen.findings import Finding
 from admixk.judging.screen.relatives import prune_relatives
 from admixk.models.pca import sample
@@ -20,8 +20,9 @@ from admixk.notes.filters import RelativesSoughtInSample
 MAX_LOCI = 20_000
 # With likelihoods it compares up to 65,000, and reads heterozygosity from about this many.
 MAX_UNCERTAIN_LOCI = 130_000
-# Above `MAX_COMPARED` individuals, this many are compared: the most outlying, and ordinary ones, against
-# whom a family stands out. Together they take a tenth of the time that `MAX_COMPARED` do.
+# All pairs of this many individuals take a few minutes of one core, which is little beside their sweep.
+MAX_COMPARED = 100_000
+# Above that, this many are compared: the most outlying, and ordinary ones, against whom a family stands out.
 N_OUTLYING = 2000
 N_ORDINARY = 1000
 

@@ -39,6 +39,16 @@ pub(crate) const MISSING: u8 = 1;
 pub(crate) const CODE_OF_DOSAGE: [u8; 3] = [0, 2, 3];
 /// Copies of the first and second allele under each code.
 pub(crate) const COPIES_OF_CODE: [[u8; 4]; 2] = [[2, 0, 1, 0], [0, 0, 1, 2]];
+/// The same for the four codes of each byte.
+static COPIES_OF_BYTE: [[[u8; 4]; 256]; 2] = {
+    let (mut table, mut cell) = ([[[0; 4]; 256]; 2], 0);
+    while cell < 2 * 256 * 4 {
+        let (allele, byte, place) = (cell / 1024, cell / 4 % 256, cell % 4);
+        table[allele][byte][place] = COPIES_OF_CODE[allele][byte >> (2 * place) & 3];
+        cell += 1;
+    }
+    table
+};
 
 pub(crate) fn code_at(row: &[u8], individual: usize) -> u8 {
     (row[individual / 4] >> (2 * (individual % 4))) & 3
@@ -54,6 +64,7 @@ pub(crate) fn pack_codes(codes: &[u8], packed: &mut Vec<u8>) {
 }
 
 /// Each individual's called copies, from a locus's counts.
+#[inline(always)]
 pub(crate) fn ploidies(counts: &[u8], n_individuals: usize) -> Vec<u32> {
     let mut ploidies = vec![0; n_individuals];
     for row in counts.chunks(n_individuals) {
@@ -267,9 +278,10 @@ impl Genotypes {
             Calls::Snp(row) => {
                 let n = self.n_individuals;
                 let mut counts = Vec::with_capacity(2 * n + 3);
-                for (allele, copies) in COPIES_OF_CODE.iter().enumerate() {
-                    for byte in row {
-                        counts.extend([0, 2, 4, 6].map(|shift| copies[usize::from(byte >> shift & 3)]));
+                for (allele, copies) in COPIES_OF_BYTE.iter().enumerate() {
+                    counts.resize(allele * n + 4 * row.len(), 0);
+                    for (four, &byte) in counts[allele * n..].as_chunks_mut().0.iter_mut().zip(row) {
+                        *four = copies[usize::from(byte)];
                     }
                     counts.truncate((allele + 1) * n);
                 }

@@ -6,7 +6,7 @@ use crate::stats::dropout::Dropout;
 pub const MIN_HETEROZYGOUS: f64 = 50.0;
 
 /// Numbers of markers, among those called in both of two individuals.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Counts {
     pub shared: f64,
     pub heterozygous: [f64; 2],

@@ -6,10 +6,9 @@
 
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
-
 use super::counts::{Counts, MIN_HETEROZYGOUS};
-use super::markers::{Markers, Mismatches};
+use super::lineup::{Lineup, Reach};
+use super::markers::{GLANCE_WORDS, Markers, Mismatches};
 use super::reference::{self, MIN_MATE_KINSHIP};
 use super::{FALSE_ALARMS, MAX_PARTNERS, critical_z, ln_choose};
 use crate::{Monitor, Result};
@@ -50,10 +49,29 @@ struct Surroundings {
     parental_share: f64,
 }
 
+/// The copies of one individual so far, and what is worked out about it once it seems to have one.
+struct Copies<T> {
+    pairs: Vec<[usize; 2]>,
+    context: Option<T>,
+}
+
+impl<T> Default for Copies<T> {
+    fn default() -> Self {
+        Self { pairs: Vec::new(), context: None }
+    }
+}
+
+impl<T> Copies<T> {
+    fn has_room(&self) -> bool {
+        self.pairs.len() < MAX_PARTNERS
+    }
+}
+
 /// Pairs of copies, enough to connect each clone.
 pub fn find(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
     let n = markers.n_individuals();
-    let panel = reference::panel(&(0..n).collect::<Vec<_>>());
+    let everybody: Vec<usize> = (0..n).collect();
+    let panel = reference::panel(&everybody);
     let min_surprise = ln_choose(n, 2) - FALSE_ALARMS.ln();
     let search = Search {
         markers,
@@ -62,24 +80,29 @@ pub fn find(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
         inflation: OnceLock::new(),
         spacings: vec![OnceLock::new(); n],
     };
-    let copies_of = |i: usize| {
-        monitor.check()?;
-        let surroundings = OnceLock::new();
-        let is_copy = |&j: &usize| {
-            // The first test is loose and quick. It leaves room for the noise of few markers.
-            markers.distance(&markers.glance(i, j)) <= 2.0 * MAX_SHARE
-                && markers.distance(&markers.compare(i, j)) <= MAX_SHARE
-                && search.are_copies(i, j, surroundings.get_or_init(|| search.surroundings(i)))
-        };
-        Ok((i + 1..n).filter(is_copy).take(MAX_PARTNERS).map(|j| [i, j]).collect::<Vec<_>>())
+    let visit = |copies: &mut Copies<Surroundings>, [i, j]: [usize; 2], glance: Counts| {
+        // The first test is loose and quick. It leaves room for the noise of few markers.
+        if markers.distance(&glance) <= 2.0 * MAX_SHARE
+            && copies.has_room()
+            && markers.distance(&markers.compare(i, j)) <= MAX_SHARE
+            && search.are_copies(i, j, copies.context.get_or_insert_with(|| search.surroundings(i)))
+        {
+            copies.pairs.push([i, j]);
+        }
     };
-    Ok((0..n).into_par_iter().map(copies_of).collect::<Result<Vec<_>>>()?.concat())
+    let lineup = Lineup::new(markers, &everybody, GLANCE_WORDS);
+    let reach = |_, copies: &Copies<_>| match copies.has_room() {
+        true => Reach { per_marker: 2.0 * MAX_SHARE * markers.typical, per_heterozygote: 0.0 },
+        false => Reach::default(),
+    };
+    Ok(lineup.with_later(reach, visit, |_, copies| copies.pairs, monitor)?.concat())
 }
 
 /// Further copies among uncertain genotypes, whose mismatches are mostly noise. Only their kinship shows them.
 pub fn find_by_kinship(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
     let n = markers.n_individuals();
-    let panel = reference::panel(&(0..n).collect::<Vec<_>>());
+    let everybody: Vec<usize> = (0..n).collect();
+    let panel = reference::panel(&everybody);
     let inflation = reference::inflation(markers, &panel).excess;
     let z = critical_z(ln_choose(n, 2).exp());
     // The share of an individual's heterozygous calls by which it would differ from the unrelated. That is
@@ -89,25 +112,24 @@ pub fn find_by_kinship(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usiz
         let has_mate = row.iter().any(|counts| counts.kinship().abs() < -MIN_MATE_KINSHIP);
         if has_mate { reference::parental_share(&row).min(1.0) } else { 0.0 }
     };
-    let copies_of = |i: usize| {
-        monitor.check()?;
-        let share = OnceLock::new();
-        let is_copy = |&j: &usize| {
-            let counts = markers.compare(i, j);
-            let error = 2.0 * (inflation * counts.variance).sqrt();
-            let is_far_below = |unrelated: f64| {
-                counts.squared() < MAX_SHARE * unrelated
-                    && counts.squared() + MIN_SIB_Z * error < SIB_SHARE * unrelated
-                    && counts.squared() + z * error < unrelated
-            };
-            let heterozygous = counts.all_heterozygous();
-            heterozygous >= 2.0 * MIN_HETEROZYGOUS
-                && is_far_below(heterozygous)
-                && is_far_below(heterozygous * share.get_or_init(|| unrelated_share(i)))
+    let visit = |copies: &mut Copies<f64>, [i, j]: [usize; 2], counts: Counts| {
+        let error = 2.0 * (inflation * counts.variance).sqrt();
+        let is_far_below = |unrelated: f64| {
+            counts.squared() < MAX_SHARE * unrelated
+                && counts.squared() + MIN_SIB_Z * error < SIB_SHARE * unrelated
+                && counts.squared() + z * error < unrelated
         };
-        Ok((i + 1..n).filter(is_copy).take(MAX_PARTNERS).map(|j| [i, j]).collect::<Vec<_>>())
+        let heterozygous = counts.all_heterozygous();
+        if heterozygous >= 2.0 * MIN_HETEROZYGOUS
+            && is_far_below(heterozygous)
+            && copies.has_room()
+            && is_far_below(heterozygous * *copies.context.get_or_insert_with(|| unrelated_share(i)))
+        {
+            copies.pairs.push([i, j]);
+        }
     };
-    Ok((0..n).into_par_iter().map(copies_of).collect::<Result<Vec<_>>>()?.concat())
+    let lineup = Lineup::new(markers, &everybody, markers.n_words());
+    Ok(lineup.with_later(|_, _| Reach::ALL, visit, |_, copies| copies.pairs, monitor)?.concat())
 }
 
 impl Search<'_> {

@@ -6,7 +6,7 @@
 use super::counts::Counts;
 use crate::data::Genotypes;
 use crate::data::genotypes::ploidies;
-use crate::simd::{Isa, Lanes, Precision, with_lanes};
+use crate::simd::{Integers, Isa, with_integers};
 use crate::stats::dropout::Dropout;
 use crate::{Monitor, Result};
 
@@ -16,6 +16,8 @@ const MAX_MARKERS: usize = 8192;
 const MAX_UNCERTAIN_MARKERS: usize = 8 * MAX_MARKERS;
 /// But their number times the square of the individuals is held to this, which takes a few seconds.
 const MAX_UNCERTAIN_WORK: usize = 1 << 35;
+/// The words of markers that a glance takes in.
+pub const GLANCE_WORDS: usize = 8;
 /// Linkage is measured by the variance among this many runs of loci.
 const BLOCKS: usize = 8;
 /// Standard deviations by which heterozygotes must exceed one half for a locus to be hidden.
@@ -33,6 +35,11 @@ impl Bits {
     #[inline(always)]
     fn heterozygous(self) -> u64 {
         self.some & !self.all
+    }
+
+    /// The called markers that are homozygous, those that are heterozygous, and the markers with the allele.
+    pub fn planes(self) -> [u64; 3] {
+        [self.called & !self.heterozygous(), self.called & self.heterozygous(), self.some]
     }
 
     pub fn is_heterozygous(self) -> bool {
@@ -68,14 +75,23 @@ pub struct Markers {
     last_bits: Vec<u64>,
     pub is_diploid: Vec<bool>,
     /// The mean squared difference, per marker, between two random individuals.
-    typical: f64,
+    pub typical: f64,
     /// If the markers are the likeliest genotypes, and comparisons allow for that.
     dropouts: Option<Vec<Dropout>>,
-    isa: Isa,
+    pub isa: Isa,
 }
 
 impl Markers {
     pub fn sample(genotypes: &Genotypes, monitor: &Monitor) -> Result<Self> {
+        let isa = Isa::chosen()?;
+        with_integers!(isa, |simd| simd.run(
+            #[inline(always)]
+            || Self::sample_with(isa, genotypes, monitor)
+        ))
+    }
+
+    #[inline(always)]
+    fn sample_with(isa: Isa, genotypes: &Genotypes, monitor: &Monitor) -> Result<Self> {
         let n = genotypes.n_individuals();
         let width = |locus| match genotypes.n_alleles(locus) {
             0..=2 => 1,
@@ -90,9 +106,12 @@ impl Markers {
         let mut individuals = vec![Vec::<Bits>::new(); n];
         let (mut loci, mut last_bits) = (Vec::new(), Vec::<u64>::new());
         let (mut balance, mut next_bit, mut n_markers, mut spread) = (vec![0i64; n], 64, 0, 0.0);
-        let mut word = vec![Bits::default(); n];
-        let mut store = |word: &mut Vec<Bits>| {
-            individuals.iter_mut().zip(word).for_each(|(words, bits)| words.push(std::mem::take(bits)));
+        let mut word = [(); 3].map(|()| vec![0; n]);
+        let mut store = |word: &mut [Vec<u64>; 3]| {
+            for (i, words) in individuals.iter_mut().enumerate() {
+                let [called, some, all] = word.each_mut().map(|plane| std::mem::take(&mut plane[i]));
+                words.push(Bits { called, some, all });
+            }
         };
         for locus in (0..genotypes.n_loci()).step_by(available.div_ceil(most).max(1)) {
             monitor.check()?;
@@ -127,7 +146,7 @@ impl Markers {
             is_diploid: balance.iter().map(|&b| b > 0).collect(),
             typical: spread / f64::from(n_markers.max(1)),
             dropouts: None,
-            isa: Isa::chosen()?,
+            isa,
         })
     }
 
@@ -145,12 +164,21 @@ impl Markers {
         self.dropouts = Some(dropouts);
     }
 
+    /// Whether the counts are taken as they are.
+    pub fn are_calls(&self) -> bool {
+        self.dropouts.is_none()
+    }
+
     pub fn n_individuals(&self) -> usize {
         self.individuals.len()
     }
 
     pub fn n_loci(&self) -> usize {
         self.loci.len()
+    }
+
+    pub fn n_words(&self) -> usize {
+        self.last_bits.len()
     }
 
     pub fn genotype(&self, i: usize) -> &[Bits] {
@@ -191,7 +219,7 @@ impl Markers {
 
     /// As `compare`, at the first 512 markers only.
     pub fn glance(&self, i: usize, j: usize) -> Counts {
-        let words = self.last_bits.len().min(8);
+        let words = self.n_words().min(GLANCE_WORDS);
         self.counts([i, j], &self.individuals[i][..words])
     }
 
@@ -203,7 +231,7 @@ impl Markers {
     fn counts(&self, [i, j]: [usize; 2], first: &[Bits]) -> Counts {
         let second = &self.individuals[j];
         // `run` lets the compiler use the CPU's bit-count instruction.
-        let sums = with_lanes!(self.isa, Precision::Single, |simd| simd.run(
+        let sums = with_integers!(self.isa, |simd| simd.run(
             #[inline(always)]
             || {
                 let mut sums = [0; 5];
@@ -218,6 +246,12 @@ impl Markers {
                 sums
             }
         ));
+        self.counts_from([i, j], sums)
+    }
+
+    /// From the markers that are called in both, heterozygous in each and in both, and opposite homozygotes.
+    #[inline(always)]
+    pub fn counts_from(&self, [i, j]: [usize; 2], sums: [u32; 5]) -> Counts {
         match &self.dropouts {
             Some(dropouts) => Counts::of_likeliest(sums.map(f64::from), [&dropouts[i], &dropouts[j]]),
             None => Counts::of_calls(sums.map(f64::from)),
@@ -269,14 +303,19 @@ impl Markers {
     /// populations gives that, but paralogs do, and they make everybody look related.
     pub fn fixed_heterozygotes(&self, diploids: &[usize]) -> Vec<bool> {
         let mut tallies = vec![[[0u32; 64]; 2]; self.last_bits.len()];
-        for &i in diploids {
-            for (bits, [called, heterozygous]) in self.individuals[i].iter().zip(&mut tallies) {
-                for bit in 0..64 {
-                    called[bit] += (bits.called >> bit & 1) as u32;
-                    heterozygous[bit] += (bits.heterozygous() >> bit & 1) as u32;
+        with_integers!(self.isa, |simd| simd.run(
+            #[inline(always)]
+            || {
+                for &i in diploids {
+                    for (bits, [called, heterozygous]) in self.individuals[i].iter().zip(&mut tallies) {
+                        for bit in 0..64 {
+                            called[bit] += (bits.called >> bit & 1) as u32;
+                            heterozygous[bit] += (bits.heterozygous() >> bit & 1) as u32;
+                        }
+                    }
                 }
             }
-        }
+        ));
         let in_excess = |[called, heterozygous]: &[[u32; 64]; 2]| {
             let is_fixed = |&bit: &usize| {
                 let n = f64::from(called[bit]);
@@ -296,18 +335,23 @@ impl Markers {
 }
 
 /// Sets one marker for everybody, and returns its mean squared difference between two random individuals.
-fn set_marker(word: &mut [Bits], bit: usize, copies: &[u8], ploidies: &[u32]) -> f64 {
-    let (mut called, mut sum, mut squares) = (0, 0, 0);
-    for ((bits, &copies), &ploidy) in word.iter_mut().zip(copies).zip(ploidies) {
-        let [is_called, some, all] =
-            [ploidy > 0, copies > 0, copies > 0 && u32::from(copies) == ploidy].map(u64::from);
-        bits.called |= is_called << bit;
-        bits.some |= some << bit;
-        bits.all |= all << bit;
-        called += is_called;
-        sum += some + all;
-        squares += some + 3 * all;
+/// `word` has each field of their [`Bits`].
+#[inline(always)]
+fn set_marker(word: &mut [Vec<u64>; 3], bit: usize, copies: &[u8], ploidies: &[u32]) -> f64 {
+    #[inline(always)]
+    fn set(plane: &mut [u64], bit: usize, flags: impl Iterator<Item = bool>) -> u64 {
+        let mut count = 0;
+        for (bits, flag) in plane.iter_mut().zip(flags) {
+            *bits |= u64::from(flag) << bit;
+            count += u64::from(flag);
+        }
+        count
     }
+    let called = set(&mut word[0], bit, ploidies.iter().map(|&ploidy| ploidy > 0));
+    let some = set(&mut word[1], bit, copies.iter().map(|&copies| copies > 0));
+    let has_all = |(&copies, &ploidy): (&u8, &u32)| (copies > 0) & (u32::from(copies) == ploidy);
+    let all = set(&mut word[2], bit, copies.iter().zip(ploidies).map(has_all));
+    let (sum, squares) = (some + all, some + 3 * all);
     2.0 * (called * squares - sum * sum) as f64 / (called * called).max(1) as f64
 }
 

@@ -6,6 +6,7 @@
 mod clones;
 mod counts;
 mod duplicates;
+mod lineup;
 mod markers;
 mod reference;
 mod relatives;

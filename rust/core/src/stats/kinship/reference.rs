@@ -50,9 +50,9 @@ pub fn parental_share(row: &[Counts]) -> f64 {
         |counts: &Counts| (counts.heterozygous[0] + 4.0 * counts.doubt).sqrt() / counts.heterozygous[0];
     let usable: Vec<&Counts> = row.iter().filter(|counts| counts.heterozygous[0] > 0.0).collect();
     let mut bounds: Vec<f64> = usable.iter().map(|counts| level(counts) + error(counts)).collect();
-    bounds.sort_by(f64::total_cmp);
     // The second lowest, so that one odd sample does not set it.
-    let Some(&lowest) = bounds.get(1).or(bounds.last()) else { return 1.0 };
+    let Some(last) = bounds.len().checked_sub(1) else { return 1.0 };
+    let lowest = *bounds.select_nth_unstable_by(last.min(1), f64::total_cmp).1;
     let parental = usable.iter().filter(|counts| level(counts) <= lowest + error(counts));
     let [own, theirs] =
         parental.fold([0.0; 2], |sums, counts| [0, 1].map(|side| sums[side] + counts.heterozygous[side]));

@@ -4,9 +4,8 @@
 //! third of its variance, but is raised by both. So families are assembled by covariance, and then tested
 //! by their mean kinship. Each pair is also tested by itself.
 
-use rayon::prelude::*;
-
 use super::counts::Counts;
+use super::lineup::{Lineup, Reach};
 use super::markers::Markers;
 use super::reference::{self, MIN_MATE_KINSHIP};
 use super::{FALSE_ALARMS, MAX_PARTNERS, critical_z, ln_choose};
@@ -112,7 +111,6 @@ impl Nearest {
     fn offer(&mut self, individual: usize, link: Links) {
         let nearness = link.mean_nearness();
         let stays_ahead = |(_, other): &(usize, Links)| other.mean_nearness().total_cmp(&nearness).is_ge();
-        // In a large sample, nearly every offer ends here.
         if self.0.get(MAX_PARTNERS - 1).is_some_and(stays_ahead) {
             return;
         }
@@ -121,36 +119,51 @@ impl Nearest {
     }
 }
 
+/// Of the individuals after one, those that may be of its family, and those that are related to it by themselves.
+#[derive(Default)]
+struct Partners {
+    candidates: Nearest,
+    related: Nearest,
+}
+
 struct Search<'a> {
     markers: &'a Markers,
     individuals: &'a [usize],
-    panel: Vec<usize>,
+    panel: &'a [usize],
     /// By place in `individuals`, as are all indices below.
     profiles: Vec<Profile>,
     inflation: f64,
+    /// The standard errors by which one pair among all must stand out.
+    pair_z: f64,
 }
 
 /// The pairs of relatives among `individuals`, who are ascending, diploid and no copies of each other.
 pub fn find(markers: &Markers, individuals: &[usize], monitor: &Monitor) -> Result<Vec<Related>> {
     let panel = reference::panel(individuals);
-    let profile = |&i: &usize| monitor.check().map(|()| Profile::of(markers, i, &panel));
-    let profiles = individuals.par_iter().map(profile).collect::<Result<Vec<_>>>()?;
+    let [mut lineup, of_panel] =
+        [individuals, &panel].map(|some| Lineup::new(markers, some, markers.n_words()));
+    let profile = |place: usize, row| Profile::of(row, panel.binary_search(&individuals[place]).ok());
+    let profiles = lineup.with_each(&of_panel, profile, monitor)?;
+    lineup.allow(profiles.iter().map(|profile| profile.mean_distance));
     let inflation = reference::inflation(markers, &panel).excess;
-    let search = Search { markers, individuals, panel, profiles, inflation };
-    let around = |i: usize| monitor.check().map(|()| search.pairs_around(i));
-    let mut pairs = (0..individuals.len()).into_par_iter().map(around).collect::<Result<Vec<_>>>()?.concat();
+    let pair_z = critical_z(ln_choose(individuals.len(), 2).exp());
+    let search = Search { markers, individuals, panel: &panel, profiles, inflation, pair_z };
+    let reach = |i, partners: &Partners| search.reach(i, partners);
+    let meet = |partners: &mut Partners, pair, counts| search.meet(partners, pair, counts);
+    let mut pairs =
+        lineup.with_later(reach, meet, |i, partners| search.pairs_around(i, partners), monitor)?.concat();
     pairs.sort_unstable();
     pairs.dedup();
     Ok(pairs.into_iter().map(|[i, j]| search.describe(i, j)).collect())
 }
 
 impl Profile {
-    fn of(markers: &Markers, i: usize, panel: &[usize]) -> Self {
-        let (mut row, mut kinships) = (Vec::<Counts>::new(), vec![f32::NAN; panel.len()]);
-        for (&k, kinship) in panel.iter().zip(&mut kinships).filter(|&(&k, _)| k != i) {
-            let counts = markers.compare(i, k);
-            *kinship = counts.kinship() as f32;
-            row.push(counts);
+    /// From its counts with each of the panel, and its own place there if it has one.
+    fn of(mut row: Vec<Counts>, own_place: Option<usize>) -> Self {
+        let mut kinships: Vec<f32> = row.iter().map(|counts| counts.kinship() as f32).collect();
+        if let Some(place) = own_place {
+            kinships[place] = f32::NAN;
+            row.remove(place);
         }
         let squared: f64 = row.iter().map(Counts::squared).sum();
         let shared: f64 = row.iter().map(|counts| counts.shared).sum();
@@ -167,7 +180,11 @@ impl Profile {
 
 impl Search<'_> {
     fn link(&self, i: usize, j: usize) -> Links {
-        let counts = self.markers.compare(self.individuals[i], self.individuals[j]);
+        self.link_from([i, j], self.markers.compare(self.individuals[i], self.individuals[j]))
+    }
+
+    #[inline(always)]
+    fn link_from(&self, [i, j]: [usize; 2], counts: Counts) -> Links {
         let (a, b) = (&self.profiles[i], &self.profiles[j]);
         Links {
             pairs: 1.0,
@@ -188,21 +205,29 @@ impl Search<'_> {
         (pair, king.or(Some(link.kinship())))
     }
 
-    /// The later individuals that are related to `i`, and the pairs of the family that grows from it.
-    fn pairs_around(&self, i: usize) -> Vec<[usize; 2]> {
-        let n = self.individuals.len();
-        let z = critical_z(ln_choose(n, 2).exp());
-        let (mut candidates, mut related) = (Nearest::default(), Nearest::default());
-        for j in i + 1..n {
-            let link = self.link(i, j);
-            let error = link.pair_error();
-            if link.kinship() > -MAX_SHORTFALL_Z * error {
-                candidates.offer(j, link);
-                if self.stands_out(&[i, j], &link, z * error) {
-                    related.offer(j, link);
-                }
+    /// Beyond it, an individual is neither of the second degree nor nearer to `i` than its last candidate.
+    /// In a large sample, nearly all are.
+    fn reach(&self, i: usize, partners: &Partners) -> Reach {
+        partners.candidates.0.get(MAX_PARTNERS - 1).map_or(Reach::ALL, |(_, last)| Reach {
+            per_marker: self.profiles[i].mean_distance - last.mean_nearness(),
+            per_heterozygote: 1.0 - 2.0 * MIN_SECOND_DEGREE,
+        })
+    }
+
+    /// Offers the second of a pair to the first one's partners.
+    fn meet(&self, partners: &mut Partners, pair: [usize; 2], counts: Counts) {
+        let link = self.link_from(pair, counts);
+        let error = link.pair_error();
+        if link.kinship() > -MAX_SHORTFALL_Z * error {
+            partners.candidates.offer(pair[1], link);
+            if self.stands_out(&pair, &link, self.pair_z * error) {
+                partners.related.offer(pair[1], link);
             }
         }
+    }
+
+    /// The later individuals that are related to `i`, and the pairs of the family that grows from it.
+    fn pairs_around(&self, i: usize, Partners { candidates, related }: Partners) -> Vec<[usize; 2]> {
         let mut pairs: Vec<_> = related.0.iter().map(|&(j, _)| [i, j]).collect();
         pairs.extend(self.pairs_within(&self.grow_family(i, candidates.0)));
         pairs
