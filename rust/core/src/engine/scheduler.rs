@@ -101,7 +101,7 @@ impl<D: Observations> Scheduler<'_, D> {
 
     fn find_axes<L: Lanes>(&self, simd: L, key: AxesKey, pooled: &Pooled<L::T, D>) -> Result<Axes> {
         let random = stream(self.settings.seed, Purpose::Axes, &[key.fold.map_or(0, |f| f + 1), key.width]);
-        Axes::compute(&self.problem(simd, key.fold, pooled), key.width, random)
+        Axes::compute(&self.problem(simd, key.fold, pooled), self.settings.isa, key.width, random)
     }
 
     fn panel<'a>(&'a self, fold: Option<usize>, view: fn(&'a Folds, usize) -> View<'a>) -> Panel<'a, D> {

@@ -5,9 +5,9 @@ use rand::RngExt;
 
 use super::{Observations, Problem};
 use crate::Result;
-use crate::kernel::{GRADIENT, Matrix};
+use crate::kernel::{Dosages, GRADIENT, Matrix, Rounded};
 use crate::random::Stream;
-use crate::simd::{Lanes, Real};
+use crate::simd::{Isa, Lanes, Real};
 
 /// Products with the Gram matrix, each two passes over the data. A start needs only rough axes,
 /// and these cost about as much as a short run.
@@ -26,6 +26,9 @@ const ALLELE_FLOOR: f64 = 0.1;
 /// An eigenvalue under this many times the last one computed is plainly noise. Among 2,000 simulated
 /// individuals the largest of noise is at 1.02. On the real panels, the axes of K up to 10 are all above 1.08.
 const MAX_NOISE_RATIO: f64 = 1.03;
+/// From this many genotypes, products are rounded to bytes. With fewer, exact axes take only a few
+/// milliseconds, and give calls the very start that certain likelihoods get.
+const MIN_ROUNDED_GENOTYPES: usize = 1 << 20;
 
 /// Individuals' coordinates on the leading principal components, from which starts are made.
 #[derive(Clone, Debug)]
@@ -57,6 +60,7 @@ impl Axes {
     /// A block Krylov method on the Gram matrix of centred calls, which is never formed.
     pub(crate) fn compute<L: Lanes>(
         problem: &Problem<L, impl Observations>,
+        isa: Isa,
         width: usize,
         mut random: Stream,
     ) -> Result<Self> {
@@ -72,7 +76,7 @@ impl Axes {
             if basis.len() == known {
                 break;
             }
-            block = multiply(problem, &basis[known..])?;
+            block = multiply(problem, isa, &basis[known..])?;
             images.extend(block.column_iter().map(|column| column.into_owned()));
         }
         // One at a time, so that each list is freed before the next is copied.
@@ -113,18 +117,34 @@ fn extend_basis(basis: &mut Vec<DVector<f64>>, mut vector: DVector<f64>) {
 ///
 /// At the pooled frequency f, the kernel's slope is (g - 2f) / f(1 - f). Two gradient passes with a
 /// factor per locus between them therefore give the product, and missing calls add nothing.
+/// In large data, diploid SNPs get the same product several times as fast, from the dosages themselves.
 fn multiply<L: Lanes>(
     problem: &Problem<L, impl Observations>,
+    isa: Isa,
     vectors: &[DVector<f64>],
 ) -> Result<DMatrix<f64>> {
     let (simd, n, width) = (problem.simd, problem.panel.n_individuals(), vectors.len());
     let ones = Matrix::filled(n, 1, 1.0);
     let features = Matrix::from_fn(n, width, 0.0, |i, c| vectors[c][i]);
+    let is_large = n * problem.panel.data.n_loci() >= MIN_ROUNDED_GENOTYPES;
+    let rounded = is_large.then(|| Rounded::new(isa, &features));
     let totals = problem.panel.total(
         &mut vec![(); problem.panel.chunks.len()],
         width,
         |chunk, tile, (), totals| {
             let p = &problem.pooled.frequencies[chunk.index];
+            if let (Some(snps), Some(rounded)) = (tile.snps(), &rounded) {
+                let dosages = Dosages::new(snps, p);
+                let mut loadings: Matrix<L::T> = dosages.sum_by_locus(rounded);
+                for block in 0..p.blocks() {
+                    let weight = |f: L::T| L::T::of(1.0 / (f.wide() * (1.0 - f.wide()) + VARIANCE_FLOOR));
+                    let weights = p.block(block)[0].0.map(weight);
+                    for strip in loadings.block_mut(block) {
+                        strip.0.iter_mut().zip(&weights).for_each(|(loading, &weight)| *loading *= weight);
+                    }
+                }
+                return dosages.add_by_individual(&Rounded::new(isa, &loadings), &mut totals.sums);
+            }
             let mut loadings = tile.sum_by_row::<L, GRADIENT>(simd, &ones, p, &features);
             if chunk.is_snps {
                 for row in 0..chunk.rows {

@@ -1,7 +1,8 @@
 //! The one trait through which a fit reaches its data, and its implementations for calls and likelihoods.
 
 use crate::data::likelihoods::{Code, LikelihoodTile, Likelihoods};
-use crate::data::{Chunk, Genotypes, Tile, View};
+use crate::data::tile::Snps;
+use crate::data::{Chunk, Genotypes, Kind, Tile, View};
 use crate::kernel::{self, Matrix, Operands};
 use crate::simd::Lanes;
 use crate::stats::{Tally, tally_likelihoods, tally_tile};
@@ -34,6 +35,11 @@ pub trait Observations: Sync {
 
     /// Adds what each individual has in the tile to its tally.
     fn tally(chunk: &Chunk, tile: &Self::Tile, tallies: &mut [Tally]);
+
+    /// The tile's codes, if it holds calls of diploid SNPs.
+    fn snps(_: &Self::Tile) -> Option<Snps<'_, true>> {
+        None
+    }
 
     /// [`kernel::pass`] with the tile's terms. The lanes hold its rows, or else its individuals.
     fn pass<L: Lanes, const MODE: u8, const LOG: bool, const ROWS_IN_LANES: bool>(
@@ -80,6 +86,10 @@ impl Observations for Genotypes {
 
     fn tally(chunk: &Chunk, tile: &Tile, tallies: &mut [Tally]) {
         tally_tile(chunk, tile, tallies);
+    }
+
+    fn snps(tile: &Tile) -> Option<Snps<'_, true>> {
+        (tile.kind() == Kind::Snps).then(|| tile.snps())
     }
 
     fn pass<L: Lanes, const MODE: u8, const LOG: bool, const ROWS_IN_LANES: bool>(

@@ -2,6 +2,7 @@
 
 use super::Observations;
 use crate::data::chunks::sum_chunks;
+use crate::data::tile::Snps;
 use crate::data::{Chunk, Columns, View};
 use crate::kernel::{BY_GROUP, Matrix, Operands, sum_columns};
 use crate::simd::{Lanes, Real};
@@ -118,6 +119,11 @@ pub struct Decoded<D: Observations>(D::Tile);
 impl<D: Observations> Decoded<D> {
     pub fn new(tile: D::Tile) -> Self {
         Self(tile)
+    }
+
+    /// As [`Observations::snps`].
+    pub fn snps(&self) -> Option<Snps<'_, true>> {
+        D::snps(&self.0)
     }
 
     /// For each of the chunk's rows, the slope and curvature at a frequency of a half, summed within each

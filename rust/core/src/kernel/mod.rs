@@ -7,6 +7,7 @@
 
 mod accumulate;
 mod calls;
+mod dosages;
 mod groups;
 mod likelihoods;
 mod matrix;
@@ -18,6 +19,7 @@ mod tests;
 
 pub use crate::data::MIN_FREQUENCY;
 pub use calls::{em_pass_over_calls, pass_over_calls};
+pub use dosages::{Dosages, Rounded};
 pub use groups::Copies;
 pub use matrix::{Matrix, Strip};
 pub use product::LogProduct;
