@@ -71,7 +71,9 @@ def g():
     return uneven(3)[0]
 
 
-def test_a_start_that_is_said_to_have_joined_would_have_ended_there(g):
+@pytest.mark.parametrize("sizes", [(150, 150, 40, 12, 8), (40, 40, 20, 12, 8)], ids=["groups", "too few"])
+def test_a_start_that_is_said_to_have_joined_would_have_ended_there(sizes):
+    g = uneven(3, sizes)[0]
     n_joined = 0
     for k in (2, 3, 4, 5):
         first, *alone = run_jobs(
@@ -131,7 +133,6 @@ def test_other_kinds_of_data_reach_the_optimum_of_their_true_start(ploidy, n_all
     q = random.dirichlet([0.3] * 3, 200)
     thresholds = np.einsum("ik,kla->lia", q, p).cumsum(axis=2)[:, :, None, :-1]
     g = Genotypes.from_array((random.random((300, 200, ploidy, 1)) > thresholds).sum(axis=3))
-    # Only a start from groups has a leader to join.
     (first,) = run_jobs(g.calls, [Job(3, "start", 1)], Optimiser(), None)
     leader = Leader(first.q.reshape(-1, 3), first.fitted.without_constant)
     assert run_jobs(g.calls, [Job(3, "start", 2, leader=leader)], Optimiser(), None)[0].joined
@@ -141,9 +142,11 @@ def test_other_kinds_of_data_reach_the_optimum_of_their_true_start(ploidy, n_all
     )
 
 
-def test_the_thousand_genomes_reach_their_best_known_mode_at_six(data):
+# At this seed, the search's first two moves fail.
+@pytest.mark.parametrize("seed", [1, 13])
+def test_the_thousand_genomes_reach_their_best_known_mode_at_six(data, seed):
     known = pl.read_csv(TESTS / "reference/best_known.tsv", separator="\t").filter(
         panel="thousand_genomes", k=6
     )
-    fit = admixk.fit(admixk.read(data / "thousand_genomes/exome_sites.bed"), 6)
+    fit = admixk.fit(admixk.read(data / "thousand_genomes/exome_sites.bed"), 6, seed=seed)
     assert fit.log_likelihood_admixture > known["log_likelihood_admixture"].item() - 5

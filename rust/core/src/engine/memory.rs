@@ -44,8 +44,8 @@ impl Shape {
     /// One run on this many threads.
     pub fn bytes_for_run(self, k: usize, precision: Precision, threads: usize) -> usize {
         let width = precision.bytes();
-        // The frequencies, those of a trial, and the result in double precision.
-        let frequencies = self.n_frequencies * k * (2 * width + 8);
+        // The frequencies; a trial's, with its target, slopes and curvatures; and the result in double precision.
+        let frequencies = self.n_frequencies * k * (5 * width + 8);
         let curvatures = kept_curvature_bytes(self.n_individuals, self.n_frequencies, k, width).unwrap_or(0);
         let sums = sum_columns(NEWTON, k) - k;
         let by_individual =

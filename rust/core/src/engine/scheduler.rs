@@ -76,9 +76,8 @@ impl<D: Observations> Scheduler<'_, D> {
     }
 
     /// For a run that starts from its groups' fit. Smaller data cost little to follow to their ends.
-    fn allow_shortcuts<'a, L: Lanes>(&self, problem: &mut Problem<'a, L, D>, job: &'a Job, axes: &Axes) {
+    fn allow_shortcuts<L: Lanes>(&self, problem: &mut Problem<L, D>, job: &Job, axes: &Axes) {
         problem.is_warm = true;
-        problem.leader = job.leader.as_ref();
         if job.role.fold().is_some() && self.settings.fold_tolerance > 0.0 {
             problem.window = WARM_FOLD_WINDOW;
         }
@@ -135,6 +134,7 @@ impl<D: Observations> Scheduler<'_, D> {
         if let Some(estimate) = &job.init {
             return Ok(Model::from_estimate(&problem.panel, job.k, estimate));
         }
+        problem.leader = job.leader.as_ref();
         let (number, fold) = match job.role {
             Role::Start(number) => (number, 0),
             Role::Fold(fold) => (0, fold + 1),

@@ -1,7 +1,9 @@
 //! The Newton step for ancestry: a simplex-constrained quadratic programme per individual.
 
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use super::basis::{Gain, MAX_TASKS, count_pairs, pair};
 use super::model::normalise;
 use crate::kernel::{Matrix, curvature_column};
 use crate::simd::Real;
@@ -57,11 +59,59 @@ impl<T: Real> Neighbourhood<'_, T> {
                 return q.copy_from_slice(target);
             }
             solver.load(self.curvatures, individual, q);
-            for (slope, curvature) in solver.slope.iter_mut().zip(solver.curvature.chunks(self.k)) {
-                *slope = (0..self.k).map(|c| curvature[c] * (target[c] - q[c])).sum();
-            }
+            solver.aim(target, q);
             solver.solve(q);
         })
+    }
+
+    /// Where the Newton step leads after the [change of basis](super::basis) I + `change`, and what it gains.
+    /// The search starts from `guess`, which must be reachable.
+    pub fn step_after(
+        &self,
+        change: &DMatrix<f64>,
+        slopes: &[f64],
+        guess: &[f64],
+    ) -> Result<(Vec<f64>, Gain)> {
+        let k = self.k;
+        let task_size = TASK_INDIVIDUALS.max((guess.len() / k).div_ceil(MAX_TASKS));
+        let mut moved = guess.to_vec();
+        let tasks = moved.par_chunks_mut(task_size * k).enumerate().map(|(task, rows)| {
+            self.monitor.check()?;
+            let (mut solver, mut gain) = (Solver::new(k), Gain::zero(k));
+            let mut centre = vec![0.0; k];
+            for (individual, moved) in (task * task_size..).zip(rows.chunks_mut(k)) {
+                let (q, slopes) = (&self.q[individual * k..][..k], &slopes[individual * k..][..k]);
+                for (c, column) in change.as_slice().chunks(k).enumerate() {
+                    centre[c] = q[c] + q.iter().zip(column).map(|(q, a)| q * a).sum::<f64>();
+                }
+                solver.load(self.curvatures, individual, q);
+                solver.aim(&centre, moved);
+                solver.slope.iter_mut().zip(slopes).for_each(|(own, slope)| *own += slope);
+                solver.solve(moved);
+                // Along a quadratic, the gain is the distance times the mean of the slopes at both ends.
+                let twice = |c: usize| (moved[c] - centre[c]) * (slopes[c] + solver.slope[c]);
+                gain.value += (0..k).map(twice).sum::<f64>() / 2.0;
+                solver.add_derivatives(q, &mut gain);
+                normalise(moved);
+            }
+            Ok(gain)
+        });
+        let gain = Gain::total(k, tasks.collect::<Result<Vec<_>>>()?);
+        Ok((moved, gain))
+    }
+
+    /// About what [`Gain::curvatures`] would be if nobody could follow a change of basis.
+    pub fn curvatures_if_all_were_bound(&self) -> DMatrix<f64> {
+        let (k, n) = (self.k, self.curvatures.rows());
+        let total = |column: usize| (0..n).map(|i| self.curvatures[(i, k - 1 + column)].wide()).sum::<f64>();
+        let means = DMatrix::from_fn(count_pairs(k - 1), 1, |column, _| total(column) / n as f64);
+        let mut products = vec![0.0; count_pairs(k)];
+        for q in self.q.chunks(k) {
+            for a in 0..k {
+                products[pair(a, 0)..].iter_mut().zip(&q[..=a]).for_each(|(sum, other)| *sum += q[a] * other);
+            }
+        }
+        means * DMatrix::from_vec(1, products.len(), products)
     }
 
     fn for_each(
@@ -93,6 +143,7 @@ struct Solver {
     free: Vec<usize>,
     factor: Vec<f64>,
     direction: Vec<f64>,
+    packed: Vec<f64>,
 }
 
 impl Solver {
@@ -106,6 +157,7 @@ impl Solver {
             free: Vec::new(),
             factor: square,
             direction: line,
+            packed: Vec::new(),
         }
     }
 
@@ -124,6 +176,51 @@ impl Solver {
         let ridge = 1e-6 * trace / k as f64 + 1e-9;
         self.curvature[k * k - 1] = 0.0;
         (0..k).for_each(|a| self.curvature[a * k + a] += ridge);
+    }
+
+    /// Sets the slope at `q` to that of a quadratic whose top is at `target`.
+    fn aim(&mut self, target: &[f64], q: &[f64]) {
+        self.direction.iter_mut().zip(target).zip(q).for_each(|((way, target), q)| *way = target - q);
+        for (slope, curvature) in self.slope.iter_mut().zip(self.curvature.chunks(self.k)) {
+            *slope = curvature.iter().zip(&self.direction).map(|(h, way)| h * way).sum();
+        }
+    }
+
+    /// Adds the derivatives of a solution's gain in the change of basis, for an individual of ancestry `q`.
+    /// The free sources follow such a change at no cost, so only what the bounds hold back counts.
+    fn add_derivatives(&mut self, q: &[f64], gain: &mut Gain) {
+        let k = self.k;
+        if self.free.len() == k {
+            return;
+        }
+        for (slopes, left) in gain.slopes.as_mut_slice().chunks_mut(k).zip(&self.slope) {
+            slopes.iter_mut().zip(q).for_each(|(sum, q)| *sum -= q * (left - self.slope[k - 1]));
+        }
+        // Eliminating each free direction in turn leaves the Schur complement of the curvature.
+        let (held, along) = (&mut self.factor, &mut self.direction);
+        held.copy_from_slice(&self.curvature);
+        let first = self.free[0];
+        for &c in &self.free[1..] {
+            let rows = held[c * k..][..k].iter().zip(&held[first * k..][..k]);
+            along.iter_mut().zip(rows).for_each(|(along, (own, other))| *along = own - other);
+            let give = 1.0 / (along[c] - along[first]).max(1e-12);
+            for (row, own) in held.chunks_mut(k).zip(along.iter()) {
+                row.iter_mut().zip(along.iter()).for_each(|(cell, other)| *cell -= own * give * other);
+            }
+        }
+        // The last source balances the others.
+        let last = &held[(k - 1) * k..];
+        self.packed.clear();
+        for (a, row) in held.chunks(k).take(k - 1).enumerate() {
+            self.packed.extend((0..=a).map(|b| row[b] - last[a] - last[b] + last[k - 1]));
+        }
+        let size = self.packed.len();
+        for a in (0..k).filter(|&a| q[a] > 0.0) {
+            for b in (0..=a).filter(|&b| q[b] > 0.0) {
+                let (sums, weight) = (&mut gain.curvatures.as_mut_slice()[pair(a, b) * size..], q[a] * q[b]);
+                sums.iter_mut().zip(&self.packed).for_each(|(sum, held)| *sum += weight * held);
+            }
+        }
     }
 
     /// Moves the feasible point `q`, at which `self.slope` holds, to the optimum.

@@ -84,7 +84,7 @@ pub fn fit_one_source<L: Lanes, D: Observations>(
         for _ in 0..if D::IS_CERTAIN { 0 } else { MAX_ONE_SOURCE_STEPS } {
             let (before, sums) = (p.clone(), tile.sum_by_row::<L, NEWTON>(simd, &q, p, &q));
             let derivatives = Derivatives { slopes: &sums, curvatures: &sums, length: 1.0, copies: None };
-            frequency_step::step(simd, chunk, prior, derivatives, p);
+            frequency_step::step(simd, chunk, prior, derivatives, p, None);
             let gain = |row| ((p[(row, 0)] - before[(row, 0)]) * sums[(row, 0)]).wide().abs();
             if (0..chunk.rows).all(|row| gain(row) < LAST_GAIN) {
                 break;

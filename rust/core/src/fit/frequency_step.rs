@@ -1,10 +1,9 @@
 //! The Newton step for allele frequencies: a small constrained quadratic programme per locus.
 
-use std::ops::Range;
-
 use num_traits::Float;
 
 use super::model::normalise_alleles;
+use super::simplex_step;
 use crate::data::Chunk;
 use crate::kernel::{MIN_FREQUENCY, Matrix, Strip, curvature_column};
 use crate::simd::{BLOCK, Lanes, Real};
@@ -17,12 +16,12 @@ const MIN_KEPT_SHARE: f64 = 0.125;
 const MAX_STRETCH: f64 = 8.0;
 /// Coordinate sweeps stop once one gains this share of what the first gained. The quadratic is only
 /// a model, so solving it more exactly would be wasted.
-const SWEEP_TOLERANCE: f64 = 1e-3;
+pub const SWEEP_TOLERANCE: f64 = 1e-3;
 /// Sweeps crawl where two sources are nearly alike. The next iteration then carries on.
-const MAX_SWEEPS: usize = 20;
+pub const MAX_SWEEPS: usize = 20;
 /// Added to curvatures, so that a source with no calls at a locus stays where it is. It is
 /// negligible beside one call's curvature, which is at least 1 for a pure individual.
-const RIDGE: f64 = 1e-5;
+pub const RIDGE: f64 = 1e-5;
 
 /// The quadratic model of the log-likelihood in a chunk's frequencies.
 #[derive(Clone, Copy)]
@@ -64,20 +63,21 @@ pub fn rescale<L: Lanes>(simd: L, curvatures: &mut Matrix<L::T>, diagonal: &Matr
 }
 
 /// Moves `p` to the optimum of the quadratic model, with the prior added.
+///
+/// `left` gets two columns for each source: the slopes that are left where a bound stopped the step, which are
+/// zero elsewhere, and then the curvatures without the prior's.
 pub fn step<L: Lanes>(
     simd: L,
     chunk: &Chunk,
     prior: &Matrix<L::T>,
     derivatives: Derivatives<L::T>,
     p: &mut Matrix<L::T>,
+    left: Option<&mut Matrix<L::T>>,
 ) {
     if chunk.is_snps {
-        step_snps(simd, prior, derivatives, p);
+        step_snps(simd, prior, derivatives, p, left);
     } else {
-        let mut solver = SimplexSolver::default();
-        for rows in chunk.row_ranges() {
-            solver.step(rows, prior, derivatives, p);
-        }
+        simplex_step::step(simd, chunk, prior, derivatives, p, left);
     }
 }
 
@@ -111,8 +111,29 @@ pub fn extrapolate<L: Lanes>(
     normalise_alleles(chunk, earlier);
 }
 
+/// 1 in the lanes that are above zero, and 0 in the others.
 #[inline(always)]
-fn bounds<L: Lanes>(simd: L, p: L::V) -> (L::V, L::V) {
+pub fn is_positive<L: Lanes>(simd: L, x: L::V) -> L::V {
+    let scaled = simd.mul(x, simd.splat(L::T::max_value()));
+    simd.min(simd.max(scaled, simd.constant(0.0)), simd.constant(1.0))
+}
+
+/// The slope of the prior's logarithm at a vector of frequencies, and its curvature with the ridge.
+#[inline(always)]
+pub fn prior_terms<L: Lanes>(simd: L, prior: &[Strip<L::T>], at: usize, frequency: L::V) -> (L::V, L::V) {
+    let one = simd.constant(1.0);
+    // The only allele of a locus has a frequency of one.
+    let other = simd.max(simd.sub(one, frequency), simd.constant(MIN_FREQUENCY / 2.0));
+    let inverse = simd.div(one, simd.mul(frequency, other));
+    let (a, b) = (simd.mul(other, inverse), simd.mul(frequency, inverse));
+    let up = simd.mul(a, simd.load(&prior[0].0[at..]));
+    let down = simd.mul(b, simd.load(&prior[1].0[at..]));
+    (simd.sub(up, down), simd.mul_add(up, a, simd.mul_add(down, b, simd.constant(RIDGE))))
+}
+
+/// The lowest and highest frequency that a step from `p` may reach.
+#[inline(always)]
+pub fn bounds<L: Lanes>(simd: L, p: L::V) -> (L::V, L::V) {
     let (one, keep, floor) =
         (simd.constant(1.0), simd.constant(MIN_KEPT_SHARE), simd.constant(MIN_FREQUENCY));
     (simd.max(simd.mul(p, keep), floor), simd.sub(one, simd.max(simd.mul(simd.sub(one, p), keep), floor)))
@@ -135,6 +156,8 @@ fn stretched<L: Lanes>(simd: L, slope: L::V, frequency: L::V, copies: f64) -> L:
 #[derive(Clone, Copy)]
 struct Coordinate<T> {
     slope: Strip<T>,
+    /// What the true slope has more than the one that is followed.
+    withheld: Strip<T>,
     curvature: Strip<T>,
     inverse_curvature: Strip<T>,
     lowest: Strip<T>,
@@ -142,11 +165,18 @@ struct Coordinate<T> {
 }
 
 /// Coordinate ascent within a box, a locus in each lane.
-fn step_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, derivatives: Derivatives<L::T>, p: &mut Matrix<L::T>) {
+fn step_snps<L: Lanes>(
+    simd: L,
+    prior: &Matrix<L::T>,
+    derivatives: Derivatives<L::T>,
+    p: &mut Matrix<L::T>,
+    mut left: Option<&mut Matrix<L::T>>,
+) {
     let k = p.columns();
     let zeros = Strip([L::T::of(0.0); BLOCK]);
     let blank = Coordinate {
         slope: zeros,
+        withheld: zeros,
         curvature: zeros,
         inverse_curvature: zeros,
         lowest: zeros,
@@ -164,22 +194,18 @@ fn step_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, derivatives: Derivatives<L
                 for (c, own) in coordinates.iter_mut().enumerate() {
                     for at in (0..BLOCK).step_by(L::N) {
                         let frequency = simd.load(&p[c].0[at..]);
-                        let (a, b) = (simd.div(one, frequency), simd.div(one, simd.sub(one, frequency)));
-                        let up = simd.mul(a, simd.load(&prior.block(block)[0].0[at..]));
-                        let down = simd.mul(b, simd.load(&prior.block(block)[1].0[at..]));
-                        let slope = simd.add(simd.sub(up, down), simd.load(&slopes[c].0[at..]));
+                        let (pull, bend) = prior_terms(simd, prior.block(block), at, frequency);
+                        let true_slope = simd.add(pull, simd.load(&slopes[c].0[at..]));
                         let slope = match derivatives.copies {
-                            Some(copies) => stretched(simd, slope, frequency, copies[c]),
-                            None => slope,
+                            Some(copies) => stretched(simd, true_slope, frequency, copies[c]),
+                            None => true_slope,
                         };
-                        let bend = simd.mul_add(up, a, simd.mul_add(down, b, simd.constant(RIDGE)));
+                        let slope = simd.mul(slope, simd.constant(derivatives.length));
                         let curvature =
                             simd.add(simd.load(&curvatures[curvature_column(k, c, c)].0[at..]), bend);
                         let (lowest, highest) = bounds(simd, frequency);
-                        simd.store(
-                            simd.mul(slope, simd.constant(derivatives.length)),
-                            &mut own.slope.0[at..],
-                        );
+                        simd.store(slope, &mut own.slope.0[at..]);
+                        simd.store(simd.sub(true_slope, slope), &mut own.withheld.0[at..]);
                         simd.store(curvature, &mut own.curvature.0[at..]);
                         simd.store(simd.div(one, curvature), &mut own.inverse_curvature.0[at..]);
                         simd.store(lowest, &mut own.lowest.0[at..]);
@@ -192,9 +218,33 @@ fn step_snps<L: Lanes>(simd: L, prior: &Matrix<L::T>, derivatives: Derivatives<L
                         break;
                     }
                 }
+                if let Some(left) = &mut left {
+                    let left = left.block_mut(block);
+                    for (c, own) in coordinates.iter().enumerate() {
+                        own.store_slope_at_bounds(simd, &p[c], &mut left[c]);
+                        left[k + c] = curvatures[curvature_column(k, c, c)];
+                    }
+                }
             }
         },
     )
+}
+
+impl<T: Real> Coordinate<T> {
+    /// The true slope where it presses `p` against a bound, and zero elsewhere.
+    #[inline(always)]
+    fn store_slope_at_bounds<L: Lanes<T = T>>(&self, simd: L, p: &Strip<T>, target: &mut Strip<T>) {
+        let zero = simd.constant(0.0);
+        for at in (0..BLOCK).step_by(L::N) {
+            let p = simd.load(&p.0[at..]);
+            let slope = simd.add(simd.load(&self.slope.0[at..]), simd.load(&self.withheld.0[at..]));
+            let can_fall = is_positive(simd, simd.sub(p, simd.load(&self.lowest.0[at..])));
+            let can_rise = is_positive(simd, simd.sub(simd.load(&self.highest.0[at..]), p));
+            let free =
+                simd.mul_add(can_fall, simd.min(slope, zero), simd.mul(can_rise, simd.max(slope, zero)));
+            simd.store(simd.sub(slope, free), &mut target.0[at..]);
+        }
+    }
 }
 
 /// Moves each source in turn to its optimum, and returns the first-order gain.
@@ -228,110 +278,4 @@ fn sweep_sources<L: Lanes>(
         }
     }
     L::unpack(&gains).iter().map(|gain| gain.wide()).sum()
-}
-
-/// Block-coordinate ascent for a locus of count rows. Alleles interact only through each source's
-/// frequencies summing to one, so one source's subproblem is solved exactly by water-filling.
-#[derive(Default)]
-struct SimplexSolver {
-    /// Sources x alleles.
-    cells: Vec<Cell>,
-}
-
-#[derive(Clone, Copy)]
-struct Cell {
-    frequency: f64,
-    lowest: f64,
-    slope: f64,
-    inverse_curvature: f64,
-}
-
-impl Cell {
-    fn room(&self) -> f64 {
-        self.lowest - self.frequency
-    }
-
-    fn free_move(&self, level: f64) -> f64 {
-        (self.slope - level) * self.inverse_curvature
-    }
-}
-
-impl SimplexSolver {
-    fn step<T: Real>(
-        &mut self,
-        rows: Range<usize>,
-        prior: &Matrix<T>,
-        derivatives: Derivatives<T>,
-        p: &mut Matrix<T>,
-    ) {
-        let Derivatives { slopes, curvatures, length, .. } = derivatives;
-        let (k, alleles) = (p.columns(), rows.len());
-        self.cells.clear();
-        for c in 0..k {
-            self.cells.extend(rows.clone().map(|row| {
-                let frequency = p[(row, c)].wide();
-                let pull = prior[(row, 0)].wide() / frequency;
-                let curvature =
-                    curvatures[(row, curvature_column(k, c, c))].wide() + pull / frequency + RIDGE;
-                Cell {
-                    frequency,
-                    lowest: (MIN_KEPT_SHARE * frequency).max(MIN_FREQUENCY).min(frequency),
-                    slope: (slopes[(row, c)].wide() + pull) * length,
-                    inverse_curvature: 1.0 / curvature,
-                }
-            }));
-        }
-        let mut first_gain = 0.0;
-        for sweep in 0..MAX_SWEEPS {
-            let mut gain = 0.0;
-            for c in 0..k {
-                let level = water_level(&self.cells[c * alleles..][..alleles]);
-                for (allele, row) in rows.clone().enumerate() {
-                    let cell = &mut self.cells[c * alleles + allele];
-                    let change = cell.free_move(level).max(cell.room());
-                    if change != 0.0 {
-                        gain += change * (cell.slope - level);
-                        cell.frequency += change;
-                        cell.slope -= change / cell.inverse_curvature;
-                        for other in (0..k).filter(|&other| other != c) {
-                            let coupling = curvatures[(row, curvature_column(k, c, other))].wide();
-                            self.cells[other * alleles + allele].slope -= change * coupling;
-                        }
-                    }
-                }
-            }
-            if sweep == 0 {
-                first_gain = gain;
-            }
-            if gain <= SWEEP_TOLERANCE * first_gain + 1e-14 {
-                break;
-            }
-        }
-        for (c, cells) in self.cells.chunks(alleles).enumerate() {
-            let scale = 1.0 / cells.iter().map(|cell| cell.frequency).sum::<f64>();
-            rows.clone().zip(cells).for_each(|(row, cell)| p[(row, c)] = T::of(cell.frequency * scale));
-        }
-    }
-}
-
-/// The common slope at which the moves of a source's alleles, each stopped at its bound, sum to zero.
-fn water_level(cells: &[Cell]) -> f64 {
-    let (mut level, mut n_free) = (f64::NEG_INFINITY, usize::MAX);
-    loop {
-        let (mut total, mut give, mut count) = (0.0, 0.0, 0);
-        for cell in cells {
-            if cell.free_move(level) > cell.room() {
-                total += cell.slope * cell.inverse_curvature;
-                give += cell.inverse_curvature;
-                count += 1;
-            } else {
-                total += cell.room();
-            }
-        }
-        // The level only rises, so the free set only shrinks.
-        if count >= n_free || count == 0 {
-            return level;
-        }
-        (level, n_free) = (total / give, count);
-    }
 }

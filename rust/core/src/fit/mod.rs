@@ -2,6 +2,7 @@
 
 mod ancestry_step;
 mod axes;
+mod basis;
 mod coarse;
 mod em;
 mod frequency_step;
@@ -15,6 +16,7 @@ mod observations;
 mod panel;
 mod pooled;
 mod refresh;
+mod simplex_step;
 mod start;
 
 pub(crate) use axes::krylov_products;
@@ -130,11 +132,14 @@ pub(crate) struct Problem<'a, L: Lanes, D: Observations> {
     pub pooled: &'a Pooled<L::T, D>,
     /// The gain in log-likelihood that counts as none.
     pub tolerance: f64,
-    /// A run has converged when this many iterations together gain less than the tolerance.
+    /// A run has converged when this many iterations together gain less than the tolerance. It may
+    /// end sooner, once less than that is left to gain.
     pub window: usize,
     pub leader: Option<&'a Leader>,
     /// Whether the start's frequencies already suit its ancestry, so that the first step is in ancestry.
     pub is_warm: bool,
+    /// Whether Newton's method may solve for the [change of basis](basis).
+    pub may_change_basis: bool,
 }
 
 pub(crate) struct Outcome {
@@ -154,7 +159,16 @@ impl Outcome {
 
 impl<'a, L: Lanes, D: Observations> Problem<'a, L, D> {
     pub fn new(simd: L, panel: Panel<'a, D>, pooled: &'a Pooled<L::T, D>, tolerance: f64) -> Self {
-        Self { simd, panel, pooled, tolerance, window: WINDOW, leader: None, is_warm: false }
+        Self {
+            simd,
+            panel,
+            pooled,
+            tolerance,
+            window: WINDOW,
+            leader: None,
+            is_warm: false,
+            may_change_basis: true,
+        }
     }
 
     /// A start from the leading axes, which K = 1 does without. `number` counts a K's starts from 0.

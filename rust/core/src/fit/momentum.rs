@@ -28,6 +28,12 @@ impl Momentum {
         *self = Self::default();
     }
 
+    /// Leaves the next momentum to the secant alone. The schedule is for directions that creep, and would
+    /// overshoot once a change of basis has dealt with them.
+    pub fn restart_schedule(&mut self) {
+        self.steps = 0.0;
+    }
+
     /// The point beyond `target`, the Newton step from `q`, and the momentum that led there.
     pub fn extrapolate(&mut self, q: &[f64], slopes: &[f64], target: Vec<f64>) -> (Vec<f64>, f64) {
         let mut ahead = target.clone();

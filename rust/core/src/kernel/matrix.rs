@@ -61,6 +61,14 @@ impl<T: Real> Matrix<T> {
         &mut self.strips[block * self.columns..][..self.columns]
     }
 
+    /// Copies the start of a row to every `stride`th place of `target`, until either ends.
+    #[inline(always)]
+    pub fn copy_row(&self, row: usize, target: &mut [T], stride: usize) {
+        for (place, column) in target.chunks_mut(stride).zip(self.block(row / BLOCK)) {
+            place[0] = column.0[row % BLOCK];
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
         for (ours, theirs) in self.strips.iter_mut().zip(&other.strips) {
             ours.0.iter_mut().zip(theirs.0).for_each(|(a, b)| *a += b);

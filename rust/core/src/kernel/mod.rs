@@ -211,8 +211,13 @@ impl<L: Lanes> TileWeights<L> {
     }
 }
 
+/// The products of features that the curvatures of a pass in this `MODE` are summed with.
 #[inline(always)]
-fn multiply_pairs<L: Lanes, const MODE: u8>(simd: L, features: &[Strip<L::T>], pairs: &mut [Strip<L::T>]) {
+pub fn multiply_pairs<L: Lanes, const MODE: u8>(
+    simd: L,
+    features: &[Strip<L::T>],
+    pairs: &mut [Strip<L::T>],
+) {
     let mut pairs = pairs.iter_mut();
     for (index, a) in features.iter().enumerate() {
         let first = if MODE == DIAGONAL { index } else { 0 };

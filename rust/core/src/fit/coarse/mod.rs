@@ -14,7 +14,7 @@ use super::model::ancestry_matrix;
 use super::panel::Decoded;
 use super::{Axes, Model, Observations, Panel, Pooled, Problem, em, start};
 use crate::Result;
-use crate::data::Chunk;
+use crate::data::{Chunk, View};
 use crate::kernel::{Matrix, NEWTON};
 use crate::random::Stream;
 use crate::simd::{BLOCK, Lanes};
@@ -36,6 +36,11 @@ const FIRST_ROWS: usize = 7680;
 /// Other runs get fewer. Modes that are so close predict a fold's hidden calls about equally well, and later
 /// starts are meant to differ.
 const OTHER_ROWS: usize = 4096;
+/// A first start's search ends when this many moves have failed. With two, one seed in twenty missed the best
+/// mode of the 1000 Genomes at K = 6, by 10,600.
+const FIRST_FAILURES: usize = 3;
+/// The same for a fold. Most better modes are found by the first or second move, and folds are most of a sweep.
+const FOLD_FAILURES: usize = 2;
 /// The gain in log-likelihood that ends a coarse fit. It is a judgement: at 3, some fits stopped on plateaus.
 const TOLERANCE: f64 = 1.0;
 /// The Newton steps that fit all loci to the groups. More made the fit to the individuals no shorter.
@@ -115,12 +120,15 @@ impl<L: Lanes> Coarse<L> {
     ) -> Result<Model<L::T>> {
         let monitor = problem.panel.monitor;
         let panel = Panel { tiles: &self.pooled.tiles, ..Panel::new(&self.data, &self.chunks, monitor) };
-        let coarse = Problem::new(problem.simd, panel, &self.pooled, TOLERANCE);
+        // With so few groups, a change of basis costs as much as the iterations that it saves.
+        let coarse =
+            Problem { may_change_basis: false, ..Problem::new(problem.simd, panel, &self.pooled, TOLERANCE) };
         let search = Search { problem: coarse, sizes: &self.groups.sizes };
         let centres = Axes { scores: self.groups.centres.clone(), eigenvalues: axes.eigenvalues.clone() };
         let mut mode = search.climb(start::ancestry(&centres, k, number, random, monitor)?)?;
         if number == 0 {
-            mode = search.improve(mode)?;
+            let is_fold = !matches!(problem.panel.view, View::All);
+            mode = search.improve(mode, if is_fold { FOLD_FAILURES } else { FIRST_FAILURES })?;
         }
         let of_group = |&group: &usize| &mode.model.q[group * k..][..k];
         let mut q: Vec<f64> = self.groups.labels.iter().flat_map(of_group).copied().collect();
@@ -149,7 +157,7 @@ impl<L: Lanes> Coarse<L> {
                 let sums = tile.sum_by_row::<L, NEWTON>(simd, &q, p, &q);
                 let derivatives =
                     Derivatives { slopes: &sums, curvatures: &sums, length: 1.0, copies: Some(&copies) };
-                frequency_step::step(simd, chunk, prior, derivatives, p);
+                frequency_step::step(simd, chunk, prior, derivatives, p, None);
             }
         })?;
         Ok(())

@@ -11,8 +11,6 @@ use crate::simd::{Lanes, Real};
 
 // These values are judgements, tried on the real panels. They choose a start, and not when a run stops.
 
-/// The search ends when this many moves have failed. Most better modes were found by the first or second.
-const MAX_FAILURES: usize = 2;
 /// The steps that let a new source take its members, before two others are merged.
 const SETTLING_STEPS: usize = 6;
 /// Added to every proportion of a start, so that a source can reach any group.
@@ -50,12 +48,12 @@ impl<L: Lanes> Search<'_, L> {
         Ok(Mode { model, objective: outcome.objective })
     }
 
-    /// Makes moves until they keep failing.
-    pub fn improve(&self, mut best: Mode<L::T>) -> Result<Mode<L::T>> {
+    /// Makes moves until this many have failed.
+    pub fn improve(&self, mut best: Mode<L::T>, max_failures: usize) -> Result<Mode<L::T>> {
         let k = best.model.k;
         let mut is_tried = vec![false; self.sizes.len()];
         let mut failures = 0;
-        while failures < MAX_FAILURES {
+        while failures < max_failures {
             let misfits = self.misfits(&best.model);
             let untried = (0..misfits.len()).filter(|&group| !is_tried[group]);
             let Some(worst) = untried.max_by(|&a, &b| misfits[a].total_cmp(&misfits[b])) else { break };
