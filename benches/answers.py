@@ -181,8 +181,8 @@ def write_record(runs: pl.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=40)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--replicates", type=int, default=30)
+    parser.add_argument("--first", type=int, default=100, help="the first seed")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument(
         "--record", action="store_true", help="rewrite the verdicts' probabilities in the package"

@@ -66,7 +66,7 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
 
 
 def ten_k(threads: int, bed: str) -> dict[str, object]:
-    """A default sweep of K = 1 to 10. The first release runs this too."""
+    """A default sweep of K = 1 to 10. The last release runs this too."""
     import admixk
 
     result = admixk.sweep(admixk.read(bed), range(1, 11), threads=threads)

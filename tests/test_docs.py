@@ -20,18 +20,28 @@ from paths import ROOT
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 # The commit whose documented calls and commands must go on working, and its pages that have examples.
-RELEASE = "88efa17"
+RELEASE = "f1fca93"
 RELEASED_PAGES = [
     "README.md",
+    "docs/after-k.md",
     "docs/criteria.md",
     "docs/diagnosis.md",
     "docs/embedding.md",
     "docs/figures.md",
+    "docs/formats.md",
+    "docs/how-to/ancient-dna.md",
+    "docs/how-to/low-coverage.md",
+    "docs/how-to/microsatellites.md",
+    "docs/how-to/plink-panel.md",
+    "docs/how-to/rad-vcf.md",
     "docs/large.md",
+    "docs/maps.md",
     "docs/method.md",
     "docs/quality.md",
     "docs/results.md",
+    "docs/screen.md",
     "docs/switching.md",
+    "docs/tutorial.md",
 ]
 
 

@@ -18,9 +18,9 @@ EACH = 20
 PARENTS = np.repeat([[1, 1], [0, 0], [1, 0], [1, 0.5]], EACH, axis=0)
 
 
-def two_sources(sizes, fst, n_loci, n_alleles=2):
+def two_sources(sizes, fst, n_loci, n_alleles=2, seed=1):
     """The allele copies of a pure reference and of the newcomers, as loci x individuals x 2."""
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(seed)
     ancestral = 0.05 / n_alleles + 0.95 * random.dirichlet(np.ones(n_alleles), n_loci)
     p = random.gamma(ancestral * (1 - fst) / fst, size=(2, n_loci, n_alleles))
     bounds = (p.cumsum(axis=2) / p.sum(axis=2, keepdims=True))[:, :, None, None, :-1]
@@ -32,6 +32,14 @@ def two_sources(sizes, fst, n_loci, n_alleles=2):
 
 def genotypes(copies):
     return Genotypes.from_array(copies.sum(axis=2).T.clip(-1) if copies.max() == 1 else copies)
+
+
+def fitted_and_new(reference, new, k):
+    both = genotypes(np.concatenate([reference, new], axis=1))
+    n = reference.shape[1]
+    g = replace(both, calls=both.calls.select_individuals(range(n), 1), individuals=both.individuals[:n])
+    fit = admixk.fit(g, k)
+    return fit.q, ancestry_of(both.calls.select_individuals(range(n, both.n_individuals), 1), fit.q, fit.p, 1)
 
 
 def assert_one_scale(fitted, sizes, new, tolerance=0.05):
@@ -53,7 +61,6 @@ def weak():
 @pytest.mark.parametrize(
     ("sizes", "fst", "n_loci", "n_alleles", "k"),
     [
-        ([5, 5], 0.02, 20_000, 2, 2),
         ([5, 5], 0.5, 300, 2, 2),
         ([100, 100], 0.01, 4000, 2, 2),
         ([60, 8], 0.03, 5000, 2, 2),
@@ -62,14 +69,17 @@ def weak():
     ],
 )
 def test_newcomers_are_on_the_fitted_scale(sizes, fst, n_loci, n_alleles, k):
-    reference, new = two_sources(sizes, fst, n_loci, n_alleles)
-    both = genotypes(np.concatenate([reference, new], axis=1))
-    n = sum(sizes)
-    g = replace(both, calls=both.calls.select_individuals(range(n), 1), individuals=both.individuals[:n])
-    fit = admixk.fit(g, k)
-    found = ancestry_of(both.calls.select_individuals(range(n, both.n_individuals), 1), fit.q, fit.p, 1)
-    # With five a cluster the error is near 0.1, and for a pure individual it can only point inwards.
-    assert_one_scale(fit.q, sizes, found, 0.08 if sizes[0] == 5 and fst < 0.1 else 0.05)
+    fitted, found = fitted_and_new(*two_sources(sizes, fst, n_loci, n_alleles), k)
+    assert_one_scale(fitted, sizes, found)
+
+
+def test_they_are_on_the_scale_of_five_a_cluster_on_average():
+    """So few members put all newcomers off by the same chance amount, so one reference cannot show a bias."""
+    draws = [fitted_and_new(*two_sources([5, 5], 0.02, 20_000, seed=seed), 2) for seed in range(1, 7)]
+    aligned = [np.r_[fitted, found][:, np.argsort(-fitted[:5].sum(axis=0))] for fitted, found in draws]
+    fitted, found = np.split(np.mean(aligned, axis=0), [10])
+    # Each one's error is near 0.1, and for a pure individual it can only point inwards.
+    assert_one_scale(fitted, [5, 5], found, 0.07)
 
 
 def test_clusters_that_do_not_differ_are_not_told_apart():

@@ -51,7 +51,7 @@ def check_k(text, result):
     if found := re.search(r"(\w+) principal components? (holds?|is|are) ", text):
         assert found[1].lower() == (WORDS[n_clear] if n_clear < len(WORDS) else str(n_clear))
     else:
-        assert "sample sheet decided" in text or "no true K" in text
+        assert "labels decided" in text or "no true K" in text
     if found := re.search(r"fold after PC(\d+)\.", text):
         assert int(found[1]) == k - 1 < n_clear
     spelled_out = text.replace("both", "all 2")

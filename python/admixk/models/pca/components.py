@@ -56,7 +56,10 @@ class Spectrum:
 def tabulate(
     judged: Judged, axes: Axes, n_confirmed: int, n_components: int, whole: Markers, ids: pl.Series
 ) -> Spectrum:
-    """Individuals of `whole` that were not judged are projected. The first `n_confirmed` axes are real."""
+    """Those of `whole` who were not judged are projected, unless they have too few calls to place.
+
+    The first `n_confirmed` axes are real.
+    """
     markers = judged.markers
     is_subsampled = axes.n < len(whole.rows)
     notes: list[Note] = []
@@ -72,6 +75,7 @@ def tabulate(
     scores = np.full((len(ids), n_components), np.nan)
     if is_subsampled:
         scores[whole.rows] = _project(markers, axes, judged_scores, whole)
+        scores[whole.rows[sample.is_sparse(whole, np.arange(len(whole.rows)))]] = np.nan
     scores[markers.rows] = judged_scores
     columns = [pl.Series(f"pc{axis + 1}", scores[:, axis], nan_to_null=True) for axis in range(n_components)]
     components = ids.to_frame().hstack(columns)

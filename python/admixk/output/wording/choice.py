@@ -91,8 +91,8 @@ def _reason(grounds: Grounds, k: int) -> str:
         every = "both" if k == 2 else f"all {k}"
         told_apart = every if k == grounds.n_populations else f"{k} of the {grounds.n_populations}"
         return (
-            f"The sample sheet decided: the principal components tell apart {told_apart} populations with"
-            f" {MIN_GROUP} or more individuals. Their signals alone give K = {grounds.k_of_signals}"
+            f"The populations' labels decided: the principal components tell apart {told_apart} populations"
+            f" with {MIN_GROUP} or more individuals. Their signals alone give K = {grounds.k_of_signals}"
         )
     subject = spelled(grounds.n_axes, "principal component")
     # A numeral straight after "K = 4." would be read as its decimals.
