@@ -28,7 +28,6 @@ RELEASED_PAGES = [
     "docs/diagnosis.md",
     "docs/embedding.md",
     "docs/figures.md",
-    "docs/formats.md",
     "docs/how-to/ancient-dna.md",
     "docs/how-to/low-coverage.md",
     "docs/how-to/microsatellites.md",
