@@ -136,7 +136,7 @@ def test_a_small_diverse_population_is_no_outgroup():
 def test_a_small_distant_population_is_no_outgroup():
     found = assess(islands(np.random.default_rng(1), [60, 60, 5], 1000, [0.05, 0.05, 0.6]))
     assert found.set_aside.is_empty()
-    assert found.answer.grounds.group_sizes == [60, 60, 5]
+    assert sorted(np.bincount(found.groups)) == [5, 60, 60]
 
 
 def test_a_few_inbred_individuals_are_no_outgroup():
@@ -356,7 +356,7 @@ def test_a_small_cluster_is_not_lost_in_a_large_sample(monkeypatch):
     monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 150)
     found = assess(islands(np.random.default_rng(1), [1000, 1000, 12], 2000, 0.1))
     assert found.answer.grounds.is_subsampled
-    assert found.answer.grounds.group_sizes[2] == 12
+    assert np.bincount(found.groups).min() == 12
     assert outcome(found) == (3, "clusters")
 
 

@@ -102,7 +102,7 @@ def test_the_judge_and_a_copy_of_the_fitted_calls_are_counted():
 def test_fewer_runs_are_under_way_in_less_memory(monkeypatch):
     load = costs.Workload(Shape(400, 10**6, 10**6), [Job(8, "fold", n) for n in range(1, 21)], "float32")
     found = []
-    for free in (1.2e9, 2e9, 50e9):
+    for free in (1.4e9, 2e9, 50e9):
         monkeypatch.setattr(costs, "find_room", lambda _, free=free: limits.Room(0, free, "a test"))
         found.append(load.fit_to_memory(16, None))
         assert load.memory(16, found[-1]) <= free

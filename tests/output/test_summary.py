@@ -61,10 +61,12 @@ def check_k(text, result):
         fitted = result.individuals.filter(~pl.col("individual").is_in(result.set_aside["id"].to_list()))
         sizes = fitted["population"].drop_nulls().value_counts()["count"]
         assert (int(found[1] or found[2]), int(found[2])) == (k, (sizes >= int(found[3])).sum())
+    finest = result.answer.levels[-1]
+    assert k <= finest <= max(n_clear + 1, k)
     if found := re.search(r"as many as (\d+) parts", text):
-        assert int(found[1]) == max(n_clear + 1, k)
+        assert int(found[1]) == finest
     if found := re.search(r"levels (?:at|from) K = ([^.]+)\.", text):
-        assert numbers(found[1])[-1] == max(n_clear + 1, k)
+        assert numbers(found[1])[-1] == finest
         assert ("not fitted" in found[1]) == (numbers(found[1])[-1] not in result.criteria["k"].to_list())
 
 

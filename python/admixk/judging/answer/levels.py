@@ -47,6 +47,8 @@ def of_signals(ordination: Ordination) -> Levels:
     n_counted = _count_to_last_clear_split(ordination)
     # A signal is uncertain by up to twice the detection limit, and is given the benefit of that doubt.
     is_main = signals[:n_counted] + 2 * axes.threshold(ordination.n_axes) >= MAIN_SHARE * signals[0]
+    # One that is lost in the noise, like those that do not hold, has no signal to doubt.
+    is_main &= signals[:n_counted] > signals[-1]
     # K is not 2 where a third group is established, however deep the first split is.
     n_main = min(max(int(is_main.sum()), 2), n_counted, axes.count + 1)
 
