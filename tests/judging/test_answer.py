@@ -246,11 +246,6 @@ def test_any_small_odd_input_gets_an_answer(seed):
         assert all(np.isfinite(test.value) for test in answer.grounds.tests)
 
 
-def test_too_few_individuals_for_two_populations_are_one():
-    assert outcome(islands(np.random.default_rng(1), [3, 3], 2000, 0.5)) == (1, "unclear")
-    assert outcome(islands(np.random.default_rng(1), [4, 4], 2000, 0.5)) == (2, "unclear")
-
-
 def test_an_individual_with_hardly_any_calls_has_no_place_in_the_ordination():
     x = islands(np.random.default_rng(1), [30, 30], 500, 0.1)
     x[0, 3:] = -1

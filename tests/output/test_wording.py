@@ -89,7 +89,7 @@ def test_cross_validation_agrees_only_by_more_than_its_error(swept, lead, ending
         (answer(k=4, basis="populations", n_populations=4), "all 4 populations with 4 or more individuals"),
         (
             answer(k=4, basis="populations", n_populations=5),
-            "sheet decided: the principal components tell apart 4 of the 5",
+            "labels decided: the principal components tell apart 4 of the 5",
         ),
         (answer(k=4, basis="populations", n_populations=5), "Their signals alone give K = 3."),
         (answer("cline", 2, basis="gradient"), "A gradient has no true K"),

@@ -14,7 +14,7 @@ from admixk.judging.answer.evidence import Mixture
 from admixk.judging.answer.levels import Levels
 from admixk.judging.answer.sites import MIN_SITES, Sites
 from admixk.models.pca import held_out
-from admixk.models.pca.ordination import MIN_GROUP, Ordination
+from admixk.models.pca.ordination import Ordination
 from admixk.models.pca.subsample import Judged
 from admixk.notes import Note
 from admixk.results.answers import Answer, Grounds, Test, Verdict
@@ -49,7 +49,7 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
         sites=sites.kind,
         n_sites=len(sites.sizes),
     )
-    if not judged.is_testable or len(markers.rows) < 2 * MIN_GROUP:
+    if not judged.is_testable:
         answer = Answer(1, "unclear", levels=[1], supported_k=1)
         return Judgement(answer, grounds, np.zeros(len(markers.rows), np.intp), notes)
 
