@@ -119,6 +119,5 @@ def _principal_components(judged: Judged, n_confirmed: int, whole: Markers, ids:
 
 def _note_sparse(whole: Markers, ids: pl.Series) -> list[Note]:
     """Name the individuals that had too few calls to be judged."""
-    is_sparse = sample.is_sparse(whole, np.arange(len(whole.rows)))
-    names = ids.gather(whole.rows[is_sparse]).to_list()
+    names = ids.gather(sample.sparse_rows(whole)).to_list()
     return [FewCalls(names, sample.MIN_CALLS)] if names else []

@@ -75,7 +75,7 @@ def tabulate(
     scores = np.full((len(ids), n_components), np.nan)
     if is_subsampled:
         scores[whole.rows] = _project(markers, axes, judged_scores, whole)
-        scores[whole.rows[sample.is_sparse(whole, np.arange(len(whole.rows)))]] = np.nan
+        scores[sample.sparse_rows(whole)] = np.nan
     scores[markers.rows] = judged_scores
     columns = [pl.Series(f"pc{axis + 1}", scores[:, axis], nan_to_null=True) for axis in range(n_components)]
     components = ids.to_frame().hstack(columns)

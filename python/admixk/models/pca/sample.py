@@ -59,6 +59,11 @@ def is_sparse(markers: Markers, candidates: Indices) -> NDArray[np.bool_]:
     return is_below
 
 
+def sparse_rows(whole: Markers) -> Indices:
+    """The rows in the data of all who have too few calls to be judged."""
+    return whole.rows[is_sparse(whole, np.arange(len(whole.rows)))]
+
+
 def choose(markers: Markers, candidates: Indices) -> Indices:
     """Some of the candidates, in their order: the members of small distinct groups, and then the earliest."""
     survey = thinned(markers, SURVEY_LOCI)
