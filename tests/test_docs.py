@@ -13,7 +13,7 @@ import pytest
 
 import admixk
 import manual
-from admixk.cli.commands import app
+from admixk.cli.manual import app
 from admixk.data.formats import FORMATS
 from paths import ROOT
 

@@ -1,19 +1,15 @@
 """How many ancestry clusters do your genotypes support?"""
 
-import gc
-import sys
-
 from admixk.signals import guard_start_up as _guard_start_up
 
 _guard_start_up()
 
-# An import makes many objects and no garbage, so the collector's passes over them are a tenth of its time
-# for nothing.
-_was_collecting = gc.isenabled()
-gc.disable()
-try:
-    import logging
+import logging  # noqa: E402
+from typing import TYPE_CHECKING  # noqa: E402
 
+from admixk import lazy as _lazy  # noqa: E402
+
+if TYPE_CHECKING:
     from admixk import plot, simulate
     from admixk._core import __version__
     from admixk.data.export import write_genotypes, write_plink
@@ -30,12 +26,11 @@ try:
     from admixk.models.pca.components import Spectrum
     from admixk.models.resampling import Uncertainty, bootstrap
     from admixk.models.sampling import Samples, sample
-    from admixk.models.spatial import Geogenetic, Layers, construct, spacemix
+    from admixk.models.spatial.construct import Layers, construct
     from admixk.models.spatial.distance import Distances, isolation_by_distance
+    from admixk.models.spatial.spacemix import Geogenetic, spacemix
     from admixk.results.answers import Answer
     from admixk.results.verdicts import Diagnosis
-    from admixk.work.forking import protect
-    from admixk.workflows import estimator as _estimator
     from admixk.workflows.assigning import assign, confusion
     from admixk.workflows.diagnosing import diagnose
     from admixk.workflows.drawing import style_clusters, write_figure
@@ -51,13 +46,6 @@ try:
     from admixk.workflows.result import SweepResult
     from admixk.workflows.sweeping import sweep
     from admixk.workflows.tess import Tess, tess
-finally:
-    if _was_collecting:
-        # This moves the new objects among the old ones at no cost, or the first pass would visit them all.
-        if not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()
 
 __all__ = [
     "AdmixkError",
@@ -115,31 +103,45 @@ __all__ = [
     "write_report",
 ]
 
-# The one seam at which calls from a forked process are passed on. Whatever uses Polars goes through it.
-protect(sys.modules[__name__], __all__)
-protect(simulate, simulate.__all__)
-protect(plot, set(plot.__all__) - {"colour", "save"})
-protect(Genotypes, ["from_array", "alleles"])
-protect(Info, ["save"])
-protect(Migration, ["save"])
-protect(Projection, ["ancestry", "save", "table"])
-protect(
-    SweepResult,
-    [
-        "alleles",
-        "ancestry",
-        "clusters",
-        "components",
-        "mean_ancestry",
-        "migration",
-        "posterior",
-        "save",
-        "report",
-        "shown_q",
-        "_repr_html_",
-    ],
-)
-protect(Tess, ["ancestry", "coordinates", "outliers", "placed", "predict", "save", "surface"])
-protect(_estimator, ["fit_to", "ancestry_in", "score_of"])
+# Each name is imported when it is first used, so that a program waits only for what it needs.
+_NAMES_BY_MODULE = {
+    "_core": "__version__",
+    "data.export": "write_genotypes write_plink",
+    "data.filters": "qc",
+    "data.genotypes": "Genotypes",
+    "data.inspection": "Info info",
+    "data.merging": "merge",
+    "data.reading": "read",
+    "data.relatives": "relatives",
+    "errors": "AdmixkError",
+    "models.fitting": "Fit fit",
+    "models.options": "Options",
+    "models.pca": "pca",
+    "models.pca.components": "Spectrum",
+    "models.resampling": "Uncertainty bootstrap",
+    "models.sampling": "Samples sample",
+    "models.spatial": "Geogenetic Layers construct spacemix",
+    "models.spatial.distance": "Distances isolation_by_distance",
+    "results.answers": "Answer",
+    "results.verdicts": "Diagnosis",
+    "workflows.assigning": "assign confusion",
+    "workflows.diagnosing": "diagnose",
+    "workflows.drawing": "style_clusters write_figure",
+    "workflows.estimator": "Admixture",
+    "workflows.folding": "fold_numbers",
+    "workflows.hierarchical": "Hierarchy hierarchy",
+    "workflows.hybrids": "hybrids",
+    "workflows.importing": "import_runs",
+    "workflows.loading": "load write_report",
+    "workflows.migration": "Migration migration",
+    "workflows.populations": "diversity fst",
+    "workflows.projecting": "Projection project",
+    "workflows.result": "SweepResult",
+    "workflows.sweeping": "sweep",
+    "workflows.tess": "Tess tess",
+}
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = _lazy.attach(__name__, _NAMES_BY_MODULE, ["plot", "simulate"])
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

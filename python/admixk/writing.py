@@ -27,11 +27,11 @@ def write_text(table: pl.DataFrame, path: Path, *, include_header: bool = True, 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
     """Write TSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    table = table.with_columns(pl.col(pl.List(pl.String)).list.join(","))
-    table = table.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
-    table = table.with_columns(_escape_formulas(pl.col(pl.String)))
-    headings = pl.lit(pl.Series(table.columns))
-    table.columns = pl.select(_escape_formulas(headings)).to_series().to_list()
+    texts = [pl.col(pl.List(pl.String)).list.join(","), pl.col(pl.Categorical, pl.Enum).cast(pl.String)]
+    table = table.lazy().with_columns(texts).with_columns(_escape_formulas(pl.col(pl.String))).collect()
+    if not all(heading.isidentifier() for heading in table.columns):
+        headings = pl.lit(pl.Series(table.columns))
+        table.columns = pl.select(_escape_formulas(headings)).to_series().to_list()
     write_text(table, path, separator="\t")
 
 

@@ -1,6 +1,7 @@
 """The commands take their options from the Python functions."""
 
 import inspect
+import re
 import subprocess
 import sys
 from dataclasses import fields
@@ -8,7 +9,7 @@ from dataclasses import fields
 import pytest
 
 import admixk
-from admixk.cli import commands
+from admixk.cli import inspection, projection, sweeps
 from admixk.cli.flags import flags, takes
 from admixk.models.optimiser import Optimiser
 from admixk.workflows import request
@@ -43,7 +44,7 @@ def test_an_option_has_its_arguments_type_default_and_first_line(capsys):
 
 @pytest.mark.parametrize(("function", "not_options"), [(admixk.read, {"path"}), (admixk.qc, {"g"})])
 def test_the_commands_have_every_option_for_reading_and_filtering(function, not_options):
-    for command in (commands.sweep, commands.fit, commands.info, commands.project):
+    for command in (sweeps.sweep, sweeps.fit, inspection.info, projection.project):
         assert (
             inspect.signature(function).parameters.keys() - inspect.signature(command).parameters.keys()
             == not_options
@@ -66,3 +67,12 @@ def test_the_commands_work_without_docstrings():
 def test_the_help_lists_the_formats_and_the_costly_criteria(cli):
     shown = cli("sweep", "--help")[1]
     assert "genalex" in shown and "delta_k_ln_pd" in shown
+
+
+def test_a_fit_imports_only_what_it_needs(bed, tmp_path):
+    command = [sys.executable, "-v", "-m", "admixk", "fit", bed, "-k", "2", "-o", tmp_path / "out"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+    assert "admixk.data.formats.bed" in imported
+    ours = "plot", "simulate", "output.report", "judging.assessment", "data.sheets", "data.formats.structure"
+    assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

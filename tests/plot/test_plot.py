@@ -423,5 +423,5 @@ def test_50000_individuals_give_a_small_file():
 
 
 def test_importing_admixk_leaves_out_matplotlib_and_scipy():
-    code = "import sys, admixk; print(*{'matplotlib', 'scipy'} & set(sys.modules))"
+    code = "import sys; from admixk import *; print(*{'matplotlib', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -1,3 +1,4 @@
+import ast
 import copy
 import inspect
 import logging
@@ -241,3 +242,27 @@ def test_the_rust_example_agrees_with_python(bed):
     table = pl.read_csv(printed, separator="\t")
     expected = admixk.sweep(admixk.read(bed), [1, 2, 3], starts=1).criteria.select(table.columns)
     np.testing.assert_allclose(table.to_numpy(), expected.to_numpy(), rtol=1e-7)
+
+
+def test_editors_see_the_names_that_are_imported_on_first_use():
+    tree = ast.parse(inspect.getsource(admixk))
+    (for_editors,) = (node for node in tree.body if ast.unparse(node).startswith("if TYPE_CHECKING"))
+    declared = {}
+    exec(ast.unparse(for_editors.body), declared)
+    assert declared.keys() - {"__builtins__"} == set(admixk.__all__) <= set(dir(admixk))
+    for name in admixk.__all__:
+        assert inspect.unwrap(getattr(admixk, name)) is inspect.unwrap(declared[name])
+
+
+@forks
+def test_a_child_is_known_as_forked_whatever_its_parent_had_imported():
+    script = """
+import os, admixk, polars
+polars.Series(range(10**6)).to_frame("a").group_by("a").len()
+if os.fork() == 0:
+    print(admixk.info(admixk.simulate.discrete(10, 20)).loci.height, flush=True)
+else:
+    os.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert done.stdout == "20\n", done.stderr

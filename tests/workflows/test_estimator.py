@@ -116,7 +116,7 @@ def test_counts_may_have_another_ploidy(three):
 
 
 def test_importing_admixk_does_not_import_scikit_learn():
-    script = "import sys, admixk; print('sklearn' in sys.modules)"
+    script = "import sys; from admixk import Admixture; print('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
 
 

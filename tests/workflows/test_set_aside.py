@@ -72,7 +72,7 @@ def dictate_answer(monkeypatch, groups=None, basis="axes", **fields):
             found, answer=answer, groups=found.groups if groups is None else groups[found.judged_rows]
         )
 
-    monkeypatch.setattr(preparing, "assess", dictated)
+    monkeypatch.setattr("admixk.judging.assessment.assess", dictated)
 
 
 def test_a_screen_that_finds_nothing_changes_no_bit(small):
@@ -204,7 +204,9 @@ def test_a_folder_with_other_fitted_data_is_refused(small, screened, tmp_path):
 def test_refusals_do_not_wait_for_the_screen(small, tmp_path, monkeypatch):
     admixk.sweep(small, 2, out=tmp_path / "a", **QUICK)
     (tmp_path / "discrete.2.Q").write_text("mine")
-    monkeypatch.setattr(preparing, "assess", lambda *_, **__: pytest.fail("The genotypes were judged."))
+    monkeypatch.setattr(
+        "admixk.judging.assessment.assess", lambda *_, **__: pytest.fail("The genotypes were judged.")
+    )
     refused = {
         "seed 1": {"seed": 2, "out": tmp_path / "a"},
         r"discrete\.2\.Q": {"out": tmp_path},

@@ -1,21 +1,39 @@
 """The command line. It parses arguments and prints; each command is a public Python call."""
 
 import gc
+import os
 import sys
 from contextlib import nullcontext
 
-from admixk.cli.commands import app
-from admixk.cli.log import logging_to_stderr
-from admixk.cli.streams import tolerant_streams
 from admixk.errors import AdmixkError, reason
 from admixk.signals import ending_in_order
 
+# New objects between two passes of the collector of cycles. At Python's own 700 or 2,000, it spends a tenth
+# of a short command on the objects of modules, which are never garbage.
+OBJECTS_PER_COLLECTION = 200_000
+
 
 def main(arguments: list[str] | None = None) -> None:
-    owns_process = arguments is None
-    if owns_process:
-        # What was imported lives until the process ends, so the collector can pass over it.
+    if arguments is not None:
+        _run(arguments, owns_process=False)
+        return
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    # We keep BLAS to one thread. As it loads, it would start one for each core, and those spin for a while.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        _run(sys.argv[1:], owns_process=True)
+    finally:
+        # Python's last collections then pass over what the end of the process frees anyway.
         gc.freeze()
+
+
+def _run(arguments: list[str], owns_process: bool) -> None:
+    # These load NumPy, so they wait until the process is set up.
+    from admixk.cli.commands import app_for
+    from admixk.cli.log import logging_to_stderr
+    from admixk.cli.streams import tolerant_streams
+
+    app = app_for(arguments)
     try:
         with ending_in_order() if owns_process else nullcontext(), tolerant_streams(), logging_to_stderr():
             app(arguments)

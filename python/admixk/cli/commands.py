@@ -1,175 +1,46 @@
-"""The commands and their options."""
+"""The list of commands."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Iterable
+from pkgutil import resolve_name
 
 from cyclopts import App, Parameter
 
 import admixk
-from admixk.cli import display, spatial
-from admixk.cli.assignment import assign
-from admixk.cli.figures import plot
-from admixk.cli.flags import OUT, K, flags, takes
-from admixk.cli.hybrids import hybrids
-from admixk.cli.log import progress_bar
-from admixk.cli.merging import merge
-from admixk.cli.options import (
-    CRITERIA,
-    FILTERS,
-    FITTING,
-    READING,
-    THREADS,
-    CriteriaSettings,
-    load,
-    parse_list,
-)
-from admixk.cli.populations import diversity, fst
-from admixk.cli.simulations import simulate
-from admixk.errors import AdmixkError
-from admixk.workflows.sweeping import fit_only
 
-app = App(
-    name="admixk",
-    help="How many ancestry clusters do your genotypes support?",
-    version=admixk.__version__,
-    help_format="plaintext",
-    suppress_keyboard_interrupt=False,
-    default_parameter=Parameter(negative=()),
-)
-
-Out = Annotated[Path | None, OUT]
+# Each command's module in this package, and its function or group there.
+COMMANDS = {
+    "sweep": "sweeps:sweep",
+    "fit": "sweeps:fit",
+    "info": "inspection:info",
+    "import": "folders:import_runs",
+    "project": "projection:project",
+    "report": "folders:report",
+    "plot": "figures:plot",
+    "tess": "spatial:tess",
+    "migration": "spatial:migration",
+    "diversity": "populations:diversity",
+    "fst": "populations:fst",
+    "merge": "merging:merge",
+    "hybrids": "hybrids:hybrids",
+    "assign": "assignment:assign",
+    "simulate": "simulations:simulate",
+}
 
 
-@app.command
-@takes(
-    flags(admixk.sweep, "out starts folds holdout shrink screen diagnose bootstrap", diagnose=True),
-    CRITERIA,
-    FITTING,
-    READING,
-    FILTERS,
-)
-def sweep(
-    file: Path,
-    /,
-    *,
-    k: Annotated[str | None, K] = None,
-    hierarchical: bool = False,
-    settings: CriteriaSettings | None = None,
-    **options: Any,
-) -> None:
-    """Screen the genotypes, recommend a K with a verdict, and fit a range of K.
-
-    Args:
-        file: The genotypes.
-        k: The values of K, such as 1-8 or 2,4-6. By default, from 1 to beyond the answer.
-        hierarchical: Sweep again within each cluster found, to three levels.
-    """
-    ks = None if k is None else parse_list(k)
-    g = load(file, options)
-    options["criteria"] = ",".join(options["criteria"] or ())
-    options |= (settings or CriteriaSettings()).arguments()
-    with progress_bar():
-        levels = admixk.hierarchy(g, ks, **options) if hierarchical else None
-        result = levels.results["all"] if levels else admixk.sweep(g, ks, **options)
-    display.show_sweep(result, levels)
-    display.show_saved(options["out"])
+def app_for(arguments: list[str]) -> App:
+    """With only the command that is asked for, as each imports its own analyses. Or else with them all."""
+    return _app_with(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
 
 
-@app.command
-@takes(flags(fit_only, "out starts bootstrap"), flags(admixk.sweep, "supervised"), FITTING, READING, FILTERS)
-def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) -> None:
-    """Fit one K.
-
-    Args:
-        file: The genotypes.
-        k: The number of clusters.
-    """
-    if k is None and options["supervised"] is None:
-        raise AdmixkError("Give the number of clusters, as -k 3.")
-    g = load(file, options)
-    with progress_bar():
-        result = fit_only(g, k, **options)
-    # The result also has any other K that the folder held.
-    display.show_fit(result.fit(k or max(result.fits)), g.has_likelihoods)
-    display.show_saved(options["out"])
-
-
-@app.command
-@takes(THREADS, READING, FILTERS)
-def info(file: Path, /, *, out: Out = None, overwrite: bool = False, **options: Any) -> None:
-    """Show a file's layout, counts, ploidy, missingness, duplicates and relatives.
-
-    Args:
-        file: The genotypes.
-        out: A folder for the whole tables, by individual and by locus.
-        overwrite: Replace earlier tables in that folder.
-    """
-    # With no filters asked for, the whole file is described.
-    options["keep_failed"] |= all(
-        options[flag.name] == flag.default for flag in FILTERS if flag.name != "ld_window"
+def _app_with(names: Iterable[str]) -> App:
+    app = App(
+        name="admixk",
+        help="How many ancestry clusters do your genotypes support?",
+        version=admixk.__version__,
+        help_format="plaintext",
+        suppress_keyboard_interrupt=False,
+        default_parameter=Parameter(negative=()),
     )
-    found = admixk.info(load(file, options), threads=options["threads"])
-    display.show_info(found)
-    if out is not None:
-        found.save(out, overwrite=overwrite)
-        display.show_saved(out)
-
-
-@app.command(name="import")
-@takes(flags(admixk.import_runs, "samples program"), flags(admixk.sweep, "overwrite"))
-def import_runs(paths: list[Path], /, *, out: Out = None, **options: Any) -> None:
-    """Read runs of STRUCTURE, ADMIXTURE and others, for their criteria, modes and report.
-
-    Args:
-        paths: Folders, zip files or files of their output.
-        out: The result folder.
-    """
-    result = admixk.import_runs(paths, samples=options["samples"], program=options["program"])
-    display.show_sweep(result)
-    if out is not None:
-        result.save(out, overwrite=options["overwrite"])
-    display.show_saved(out)
-
-
-@app.command
-@takes(flags(admixk.project, "k loci counted_allele alpha"), THREADS, READING, FILTERS)
-def project(
-    file: Path, reference: Path, /, *, out: Out = None, overwrite: bool = False, **options: Any
-) -> None:
-    """Estimate new individuals' ancestry on frequencies that were fitted before.
-
-    Args:
-        file: The new genotypes.
-        reference: A result folder, a .P file of ADMIXTURE's or fastmixture's, or NGSadmix's .fopt.gz.
-        out: A folder for the ancestry and the report. Without it, the table is printed.
-        overwrite: Replace earlier files in that folder.
-    """
-    g = load(file, options)
-    found = admixk.project(g, reference, **options)
-    if out is None:
-        display.show_projection(found)
-    else:
-        found.save(out, overwrite=overwrite)
-    display.show_saved(out, f"projected.{found.k}.html")
-
-
-@app.command
-def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
-    """Write a result folder's report.html again.
-
-    Args:
-        folder: The result folder.
-        k: The K to lead with. By default, the recommended one.
-    """
-    print(admixk.write_report(folder, k))
-
-
-app.command(plot)
-app.command(spatial.tess)
-app.command(spatial.migration)
-app.command(diversity)
-app.command(fst)
-app.command(merge)
-app.command(hybrids)
-app.command(assign)
-app.command(simulate)
+    for name in names:
+        app.command(resolve_name(f"{__package__}.{COMMANDS[name]}"), name=name)
+    return app

@@ -3,23 +3,25 @@
 Text is printed plainly, never through rich's markup, so that users' names stay as they are.
 """
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from admixk import Fit, Genotypes, Hierarchy, Info, Migration, Projection, SweepResult, Tess
 from admixk.cli.lines import INDENT, WIDTH, fit_to, printable, wrap
 from admixk.errors import counted, listing
 from admixk.judging.criteria.imported import SCORES
 from admixk.output import wording
 from admixk.output.folder.record import REPORT
-from admixk.output.report import tables as report_tables
-from admixk.output.wording.migration import describe_surface
 from admixk.results import phrases
 from admixk.results.phrases import capitalised
+
+if TYPE_CHECKING:
+    from admixk import Fit, Genotypes, Hierarchy, Info, Migration, Projection, SweepResult, Tess
 
 # The output ends with at most 15 lines. The last two are kept for where the report is, which may wrap once.
 MAX_SUMMARY_LINES = 13
@@ -113,6 +115,8 @@ def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
 
 def _show_priors(result: SweepResult) -> None:
     """The report's table of likely migrants, or of LOCPRIOR's r."""
+    from admixk.output.report import tables as report_tables
+
     table = report_tables.migrants(result) or report_tables.locprior(result)
     if not table or not table["rows"]:
         return
@@ -196,6 +200,8 @@ def show_tess(result: Tess) -> None:
 
 
 def show_migration(result: Migration) -> None:
+    from admixk.output.wording.migration import describe_surface
+
     n_sampled = (result.nodes["individuals"] > 0).sum()
     how = "as given" if result.cross_validation.is_empty() else "chosen from the data"
     own = ", with a variance for each site" if result.node_variances else ""

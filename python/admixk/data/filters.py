@@ -15,7 +15,6 @@ from admixk.data.depth import check_limits
 from admixk.data.formats import vcf
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.haploids import with_haploid_copies
-from admixk.data.id_lists import find_listed
 from admixk.data.low_depth import kept_r2
 from admixk.errors import AdmixkError, counted, listing
 from admixk.notes import warn
@@ -134,6 +133,8 @@ def loci_by_contig(g: Genotypes) -> pl.DataFrame:
 
 
 def _filter_by_id(g: Genotypes, step: str, ids: Ids, threads: int, *, keep_listed: bool) -> Genotypes:
+    from admixk.data.id_lists import find_listed
+
     is_listed, unknown = find_listed(g, ids)
     if unknown:
         g = g.noting(warn(UnknownIds(_describe(ids), unknown)))

@@ -13,8 +13,10 @@ from admixk.data.formats.vcf import own_calls
 from admixk.data.haploids import settle_ploidy
 from admixk.data.samples import add_samples
 from admixk.errors import AdmixkError
+from admixk.work.forking import protecting
 
 
+@protecting("from_array", "alleles")
 class Genotypes(Dataset):
     """Calls of individuals at loci. Make one with `admixk.read` or `Genotypes.from_array`.
 

@@ -13,9 +13,11 @@ from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.relatives import check_relatives
 from admixk.files import refuse_existing, staged
 from admixk.notes import sentences
+from admixk.work.forking import protecting
 from admixk.writing import write_table
 
 
+@protecting("save")
 @dataclass(frozen=True, eq=False)
 class Info:
     """What `info` found.

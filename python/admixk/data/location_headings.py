@@ -40,8 +40,10 @@ _UNORDERED_PAIR = f"{_QUALIFIER}*(?:coordinates?|coords?|gps|geolocation|geometr
 _PARTS = {"minutes": "(?:minutes?|mins?|m)", "seconds": "(?:seconds?|secs?|s)"}
 _HEMISPHERE_WORD = "(?:hemisphere|hemis?|hem|direction|dir|ref|ns|ew|we|sn)"
 # Most headings of a genotype file are loci, and this rules nearly all of them out in one search.
+# The y that ends "family", "locality" or "country" is no hint.
 _HINT = re.compile(
-    r"lat|lon|lng|län|breite|wert|x|y|ing|utm|bng|nztm|mga|coord|gps|geo|wkt|hemi|^[nsew]\W?[nsew]$"
+    r"lat|lon|lng|län|breite|wert|x|(?<!il|it|tr)y|ing|utm|bng|nztm|mga|coord|gps|geo|wkt|hemi"
+    r"|^[nsew]\W?[nsew]$"
 )
 _BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 # A word is a run of letters, which a capital after a small letter also ends, as in "decimalLatitude".

@@ -117,6 +117,8 @@ def _locate(path: Path) -> Path:
     with file_errors(path):
         if path.is_dir() and not is_store(path):
             raise AdmixkError(f"{path} is a folder. Give the genotype file in it.")
+        if path.exists() and _with_suffix(Source(path).suffix):
+            return path
         main_suffixes = {
             companion: file_format.suffixes[0]
             for file_format in FORMATS.values()
@@ -134,13 +136,16 @@ def _locate(path: Path) -> Path:
     return path
 
 
+def _with_suffix(suffix: str) -> Format | None:
+    return next((file_format for file_format in FORMATS.values() if suffix in file_format.suffixes), None)
+
+
 def _recognise(source: Source) -> Format:
     """The format that has the file's suffix, or else the first that recognises its content."""
     if source.path.is_dir():
         return FORMATS["zarr"]
-    for file_format in FORMATS.values():
-        if source.suffix in file_format.suffixes:
-            return file_format
+    if named := _with_suffix(source.suffix):
+        return named
     for file_format in FORMATS.values():
         if file_format.recognises and file_format.recognises(source):
             return file_format

@@ -6,21 +6,25 @@ from typing import Any
 
 import polars as pl
 
-from admixk.data import sheets
 from admixk.data.columns import COORDINATES, meaning, unique
 from admixk.data.dataset import Dataset, numbered_individuals
-from admixk.data.locations.reading import read_locations
 from admixk.notes import warn
 from admixk.notes.reading import RepeatedIds
 
 # Names that result tables use for their own columns.
 RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called_ploidy")
+# All that most formats say of an individual. None of these columns is read as coordinates.
+IDS_AND_GROUPS = {"individual", "name", "family", "population"}
 
 
 def add_samples(g: Dataset, samples: Any) -> Dataset:
     """Finish the table of individuals, with the sample sheet if there is one, and log all notes so far."""
     g = _with_unique_ids(g)
-    sheet = None if samples is None else sheets.match(g, samples)
+    sheet = None
+    if samples is not None:
+        from admixk.data import sheets
+
+        sheet = sheets.match(g, samples)
     g = _with_numeric_coordinates(g, replaced=sheet.table.columns if sheet else [])
     if sheet is not None:
         individuals = g.individuals.with_columns(sheet.table)
@@ -52,6 +56,10 @@ def _with_unique_ids(g: Dataset) -> Dataset:
 
 def _with_numeric_coordinates(g: Dataset, replaced: list[str]) -> Dataset:
     """Read the genotype file's own coordinates, except those that the sheet's columns will replace."""
+    if set(g.individuals.columns) <= IDS_AND_GROUPS:
+        return g
+    from admixk.data.locations.reading import read_locations
+
     individuals = g.individuals.with_columns(
         pl.lit(None, pl.Float64).alias(heading)
         for heading in g.individuals.columns

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from admixk.arrays import Floats, Indices
-from admixk.judging.assessment import Assessment
 from admixk.models.fitting import Fit
 from admixk.results.answers import Answer
 from admixk.results.verdicts import MergedGroups
 
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
 # The range goes this far beyond the finest level. Evanno's delta K needs one K beyond it, and a second shows
 # that the curves have turned.
 N_BEYOND = 2
@@ -37,7 +39,7 @@ def among(answer: Answer, fitted: Iterable[int]) -> Answer:
     return replace(answer, k=max(levels, default=nearest))
 
 
-def find_merged(assessment: Assessment, fits: dict[int, Fit]) -> MergedGroups | None:
+def find_merged(assessment: "Assessment", fits: dict[int, Fit]) -> MergedGroups | None:
     """The groups that the genotypes tell apart, but that the fit at the supported K puts in one cluster.
 
     That happens where sampling is very uneven, as splitting a large group can gain more likelihood than

@@ -4,6 +4,8 @@
 axes you passed in, `save` does the same. A cluster has the colour of its number in every figure.
 """
 
+import sys
+
 from admixk.plot.bars import ancestry
 from admixk.plot.curves import criteria
 from admixk.plot.diagnostics import residuals, stability, traces
@@ -14,6 +16,7 @@ from admixk.plot.migration import migration_fit
 from admixk.plot.points import distance, ordination
 from admixk.plot.saving import save
 from admixk.plot.style import colour
+from admixk.work.forking import protect
 
 __all__ = [
     "ancestry",
@@ -32,3 +35,6 @@ __all__ = [
     "triangle",
     "verdict",
 ]
+
+
+protect(sys.modules[__name__], set(__all__) - {"colour", "save"})

@@ -4,11 +4,14 @@ The defaults of `discrete` and `cline` are the two worlds of the tutorial "Choos
 clustering" (Tidy Ecology, 2026).
 """
 
+import sys
+
 from admixk.simulate.genealogies import SCENARIOS, coalescent, scenario
 from admixk.simulate.landscapes import islands, secondary_contact
 from admixk.simulate.sequencing import reads
 from admixk.simulate.sources import discrete
 from admixk.simulate.stepping_stones import cline
+from admixk.work.forking import protect
 
 __all__ = [
     "SCENARIOS",
@@ -20,3 +23,6 @@ __all__ = [
     "scenario",
     "secondary_contact",
 ]
+
+
+protect(sys.modules[__name__], __all__)

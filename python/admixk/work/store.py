@@ -34,7 +34,8 @@ class Store:
         if narrowed := [name for name, array in arrays.items() if _fits_float32(array)]:
             arrays |= {name: arrays[name].astype(np.float32) for name in narrowed}
             values[NARROWED] = narrowed
-        with replacing(self.path / file) as stream:
+        # There is no waiting for the disk: `get` notices what a power cut damaged, and it is computed again.
+        with replacing(self.path / file, durably=False) as stream:
             np.savez(stream, allow_pickle=False, values=json.dumps(values).encode(), **arrays)
 
     def get(self, file: str) -> Part | None:

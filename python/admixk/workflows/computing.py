@@ -1,12 +1,12 @@
 """The work of a sweep once it is planned: its runs, criteria, chains and bootstrap, and their result."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from admixk.judging import choosing
-from admixk.judging.assessment import Assessment
 from admixk.judging.criteria import Findings, Inputs, measure
 from admixk.models import resampling
 from admixk.models.fitting import Fit, fit_of_run
@@ -19,14 +19,14 @@ from admixk.notes.models import MixedProcessors, OneCopyUsed, RunsCapped, Sample
 from admixk.output import wording
 from admixk.results import clusters
 from admixk.results.answers import Answer
-from admixk.results.extending import extend
 from admixk.work import Runner
 from admixk.workflows.collecting import Collector, Runs, ancestries, best_without_p, collect
-from admixk.workflows.describing import describe
-from admixk.workflows.migration import surface_for_sweep
 from admixk.workflows.planning import Plan
 from admixk.workflows.preparing import Prepared
 from admixk.workflows.result import SweepResult
+
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
 
 
 def compute(work: Prepared, runner: Runner) -> SweepResult:
@@ -48,6 +48,8 @@ def compute(work: Prepared, runner: Runner) -> SweepResult:
     member_fit = member_fits(fitted, result.fits.values(), plan.threads)
     result = replace(result, provenance=replace(result.provenance, member_fit=member_fit))
     if work.subset:
+        from admixk.results.extending import extend
+
         result = extend(result, plan.g, fitted, work.subset, plan.threads)
     result = _with_answer(result, work.assessment)
     if plan.bootstrap:
@@ -56,10 +58,14 @@ def compute(work: Prepared, runner: Runner) -> SweepResult:
         errors = pl.concat(_standard_errors(plan, result, k, runner) for k in ks)
         result = replace(result, tables=result.tables | {"standard_errors": errors})
     if result.answer.verdict in ("cline", "clusters_and_cline"):
+        from admixk.workflows.migration import surface_for_sweep
+
         tables, surface_notes = surface_for_sweep(fitted, work.called, plan.threads)
         result = replace(result, tables=result.tables | tables)
         notes += surface_notes
     if work.assessment:
+        from admixk.workflows.describing import describe
+
         tables, table_notes = describe(plan.g, result, plan.optimiser.seed, plan.threads)
         result = replace(result, tables=result.tables | tables)
         notes += table_notes
@@ -95,7 +101,7 @@ def _measure(work: Prepared, runs: Runs, runner: Runner) -> list[Findings]:
     return [measure(criterion, inputs) for criterion in plan.criteria]
 
 
-def _with_answer(result: SweepResult, assessment: Assessment | None) -> SweepResult:
+def _with_answer(result: SweepResult, assessment: "Assessment | None") -> SweepResult:
     if assessment is None:
         # Plain fits that share a folder were not compared, so none of them is recommended.
         return replace(result, answer=Answer(max(result.fits) if len(result.fits) == 1 else None))

@@ -1,5 +1,6 @@
 """The admixture model as a scikit-learn estimator, which needs no scikit-learn."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from importlib import import_module
@@ -14,6 +15,7 @@ from admixk.arguments import one_of
 from admixk.data.formats.arrays import is_frame
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, listing
+from admixk.work.forking import protect
 from admixk.workflows.projecting import held_out_likelihood, project
 from admixk.workflows.result import SweepResult
 from admixk.workflows.sweeping import fit_only, sweep
@@ -198,3 +200,6 @@ def ancestry_in(
 
 def score_of(X: Any, result: SweepResult, k: int, threads: int | None, ploidy: int | None) -> float:
     return held_out_likelihood(_genotypes(X, ploidy), result, k, threads)
+
+
+protect(sys.modules[__name__], ["fit_to", "ancestry_in", "score_of"])

@@ -28,6 +28,7 @@ from admixk.models.migration.surface import (
 from admixk.notes import Note, Recorded, sentences
 from admixk.notes.migration import NoSurface
 from admixk.output.folder import spatial
+from admixk.work.forking import protecting
 
 # Judgements. Fewer nodes make no map, and at the most a fit takes minutes.
 NODE_RANGE = (30, 5000)
@@ -37,6 +38,7 @@ SMOOTHING_RANGE = (1e-6, 1e9)
 SWEEP_NODES = 250
 
 
+@protecting("save")
 class Migration(MigrationSurface):
     """An effective migration surface. `docs/maps.md` defines the columns.
 

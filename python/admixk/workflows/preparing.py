@@ -1,6 +1,7 @@
 """From a plan to the work that it means: the screen and the answer, the range of K, and the data to fit."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,6 @@ from admixk.data.called import find_called, note_uncalled
 from admixk.data.genotypes import Genotypes
 from admixk.data.relatives import note_pairs
 from admixk.errors import LOGGER
-from admixk.judging.assessment import Assessment, assess
 from admixk.judging.choosing import default_range
 from admixk.models.projection import copies_per_genotype
 from admixk.models.runs import Fits, Job
@@ -22,6 +22,9 @@ from admixk.results.answers import OUTGROUP, SET_ASIDE
 from admixk.results.provenance import Provenance, Source
 from admixk.work import digest
 from admixk.workflows.planning import Plan, describe
+
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Prepared:
     """
 
     plan: Plan
-    assessment: Assessment | None
+    assessment: "Assessment | None"
     set_aside: pl.DataFrame
     subset: Subset | None
     fitted: Genotypes
@@ -105,8 +108,10 @@ def prepare(plan: Plan, called: NDArray[np.bool_], source: Source) -> Prepared:
     )
 
 
-def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple[Plan, Assessment, list[Note]]:
+def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple[Plan, "Assessment", list[Note]]:
     """The plan with its final range, and notes. A screen that leaves too few for the K given is dropped."""
+    from admixk.judging.assessment import assess
+
     LOGGER.info("%s the genotypes.", "Screening and judging" if plan.screens else "Judging")
     find_relatives = bool(plan.request.judging and plan.request.judging.find_relatives)
     found = assess(plan.g, called, screen=plan.screens, find_relatives=find_relatives, threads=plan.threads)
@@ -123,7 +128,7 @@ def _count_reasons(set_aside: pl.DataFrame) -> dict[str, int]:
     return dict(set_aside.group_by("reason", maintain_order=True).len().rows())
 
 
-def _in_no_cluster(assessment: Assessment) -> list[str]:
+def _in_no_cluster(assessment: "Assessment") -> list[str]:
     """The members of outgroups, with those that were set aside before as their copies or relatives."""
     members = assessment.set_aside.filter(reason=OUTGROUP)["id"].to_list()
     pairs = assessment.relatives.filter(pl.any_horizontal(pl.col("first", "second").is_in(members)))
@@ -138,7 +143,7 @@ def _note_set_aside(set_aside: pl.DataFrame) -> list[Note]:
     ]
 
 
-def _note_relatives(assessment: Assessment) -> list[Note]:
+def _note_relatives(assessment: "Assessment") -> list[Note]:
     """On the pairs of which both shape the fits."""
     aside = assessment.set_aside.filter(kind="individual")["id"].to_list()
     pairs = assessment.relatives.filter(~pl.col("first").is_in(aside), ~pl.col("second").is_in(aside))

@@ -28,6 +28,7 @@ from admixk.output.report.projection import render
 from admixk.results.alignment import align
 from admixk.results.projected import Projected
 from admixk.work import Part
+from admixk.work.forking import protecting
 from admixk.workflows.assigning import ALPHA
 from admixk.workflows.references import Reference, find_reference
 from admixk.workflows.result import SweepResult
@@ -38,6 +39,7 @@ from admixk.writing import write_matrix, write_table
 MAX_NAMESAKE_GAP = 0.005
 
 
+@protecting("ancestry", "save", "table")
 class Projection(Projected):
     """What `project` found.
 

@@ -3,15 +3,30 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from admixk.models.migration.surface import surface_among
 from admixk.output import folder
 from admixk.output.folder import styles
-from admixk.output.report import render, summarise
 from admixk.results.result import Result
-from admixk.workflows.migration import Migration
+from admixk.work.forking import protecting
+
+if TYPE_CHECKING:
+    from admixk.workflows.migration import Migration
 
 
+@protecting(
+    "alleles",
+    "ancestry",
+    "clusters",
+    "components",
+    "mean_ancestry",
+    "migration",
+    "posterior",
+    "save",
+    "report",
+    "shown_q",
+    "_repr_html_",
+)
 class SweepResult(Result):
     """Criteria, choices and the best fit at each K. `docs/results.md` defines the columns.
 
@@ -39,8 +54,11 @@ class SweepResult(Result):
     """
 
     @property
-    def migration(self) -> Migration | None:
+    def migration(self) -> "Migration | None":
         """The migration surface of the screened data, for a gradient whose sites allow one."""
+        from admixk.models.migration.surface import surface_among
+        from admixk.workflows.migration import Migration
+
         return surface_among(Migration, self.tables)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
@@ -56,8 +74,12 @@ class SweepResult(Result):
 
     def report(self, k: int | None = None) -> str:
         """The page that `report.html` holds. With `k`, its figures and tables show that K."""
+        from admixk.output.report import render
+
         self.require_tables("have a report")
         return render(replace(self, unfinished=None, leading_k=None if k is None else self.fit(k).k))
 
     def _repr_html_(self) -> str | None:
+        from admixk.output.report import summarise
+
         return None if self.missing else summarise(self)

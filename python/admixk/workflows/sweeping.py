@@ -22,7 +22,6 @@ from admixk.output.folder.tables import inputs_of
 from admixk.work import Runner
 from admixk.work.progress import Progress, is_run
 from admixk.work.remote import Workers, connect
-from admixk.workflows import diagnosing
 from admixk.workflows.computing import compute
 from admixk.workflows.planning import Plan, describe
 from admixk.workflows.preparing import Prepared, prepare
@@ -205,6 +204,8 @@ def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> Sweep
     if held and is_first:
         held.write(result)
     if assessment and plan.diagnoses:
+        from admixk.workflows import diagnosing
+
         LOGGER.info("Gathering further evidence on clusters and gradients.")
         found = held.known_diagnosis(result.answer) if held else None
         found = found or diagnosing.gather(plan.g, result, assessment, refit=True, threads=plan.threads)

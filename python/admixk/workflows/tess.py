@@ -32,11 +32,13 @@ from admixk.output.folder import spatial, tess_files
 from admixk.results.result import Result
 from admixk.results.styles import ClusterStyle
 from admixk.results.tess import TessResult
+from admixk.work.forking import protecting
 
 # Without a K, cross-validation runs from 1 to this. A judgement: a map cannot show many more colours.
 DEFAULT_MAX_K = 10
 
 
+@protecting("ancestry", "coordinates", "outliers", "placed", "predict", "save", "surface")
 class Tess(TessResult):
     """What `tess` found.
 

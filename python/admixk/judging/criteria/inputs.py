@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,12 @@ from admixk.data.genotypes import Genotypes
 from admixk.data.low_depth import independent_copies
 from admixk.data.markers import Markers
 from admixk.errors import AdmixkError
-from admixk.judging.assessment import Assessment
 from admixk.models.options import Options
 from admixk.notes.models import OneCopyUsed
 from admixk.work import Runner
 
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
 # The partition models take 16 bytes, and up to a microsecond in all, for each genotype. A judgement: this
 # holds them to 160 MB and about ten seconds.
 MAX_PARTITIONED_GENOTYPES = 10_000_000
@@ -39,7 +40,7 @@ class Inputs:
 
     g: Genotypes
     called: NDArray[np.bool_]
-    assessment: Assessment
+    assessment: "Assessment"
     ancestries: dict[int, list[Floats]]
     options: Options
     seed: int

@@ -8,19 +8,19 @@ from admixk.results.result import Result
 from admixk.writing import write_matrix
 
 
-def write(result: Result, folder: Path) -> None:
+def write(result: Result, k: int, folder: Path) -> None:
     name = result.provenance.name
     errors = result.tables.get("standard_errors")
-    for k, fit in result.fits.items():
-        # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
-        write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
-        if fit.p.size:
-            write_matrix(fit.p.T, folder / f"{name}.{k}.P")
-            (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")
-        if errors is not None and k in errors["k"]:
-            for column in ("se", "bias"):
-                values = errors.filter(k=k)[column].to_numpy().reshape(-1, k)
-                write_matrix(values, folder / f"{name}.{k}.Q_{column}")
+    fit = result.fit(k)
+    # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
+    write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
+    if fit.p.size:
+        write_matrix(fit.p.T, folder / f"{name}.{k}.P")
+        (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")
+    if errors is not None and k in errors["k"]:
+        for column in ("se", "bias"):
+            values = errors.filter(k=k)[column].to_numpy().reshape(-1, k)
+            write_matrix(values, folder / f"{name}.{k}.Q_{column}")
 
 
 def _log(result: Result, k: int) -> str:

@@ -4,12 +4,13 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from admixk.errors import AdmixkError, file_errors, listing
-from admixk.files import SCRATCH, files_under, move, replacing, staged
+from admixk.files import SCRATCH, files_under, move, replacing, staged, together
 from admixk.notes import warn
 from admixk.notes.folders import RunsKept
 from admixk.output.folder import styles, tables, within
@@ -162,15 +163,17 @@ class Folder:
         self._record.unfinished = self._plan
         self._record.joins_ranges |= self._joins_ranges
         self._record.write(self.path)
-        for name, table in (inputs or {}).items():
-            with replacing(self.store.path / f"{name}.parquet") as stream:
-                write_parquet(table, stream)
+        together(partial(self._keep_input, name, table) for name, table in (inputs or {}).items())
         try:
             yield
         except BaseException:
             if stored := len(self.store.files() & {*tasks.values()}):
                 warn(RunsKept(self.path, stored))
             raise
+
+    def _keep_input(self, name: str, table: pl.DataFrame) -> None:
+        with replacing(self.store.path / f"{name}.parquet") as stream:
+            write_parquet(table, stream)
 
     @property
     def has_result(self) -> bool:
@@ -249,7 +252,7 @@ class Folder:
             record.files = record.files | written
             record.write(self.path)
             # The exact copies go first. A plain table can be held up, by a spreadsheet that has it open.
-            move((name for name in written if name.startswith("exact/")), stage, self.path, durably=True)
+            move([name for name in written if name.startswith("exact/")], stage, self.path, durably=True)
             record.result = Summary.of(result)
             record.write(self.path)
             # Before the rest arrive, as a file system may take a name in another case for the same.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ import polars as pl
 from admixk.data.dataset import allele_table
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
+from admixk.files import together
 from admixk.models.subsets import LEFT_OUT, Subset
 from admixk.output.folder import compatible
 from admixk.output.folder.record import TABLES
@@ -26,8 +28,24 @@ R = TypeVar("R", bound=Result)
 
 
 def write(result: Result, folder: Path) -> None:
-    for name, table in ({name: getattr(result, name) for name in TABLES} | result.tables).items():
-        write_both(table, folder / f"{name}.tsv", folder / f"exact/{name}.parquet")
+    (folder / "exact").mkdir(exist_ok=True)
+    tables = {name: getattr(result, name) for name in TABLES} | result.tables
+    steps = [partial(compatible.write, result, k, folder) for k in reversed(result.fits)]
+    steps += [partial(_write_fit, result, k, folder) for k in result.fits]
+    for name, table in tables.items():
+        steps.append(partial(write_both, table, folder / f"{name}.tsv", folder / f"exact/{name}.parquet"))
+    together([partial(_write_derived, result, folder), *steps])
+    write_diagnosis(result, folder)
+
+
+def _write_fit(result: Result, k: int, folder: Path) -> None:
+    fit = result.fit(k)
+    write_table(wide_ancestry(result.individuals, result.shown_q(k)), folder / f"ancestry.{k}.tsv")
+    np.savez(folder / f"exact/fit.{k}.npz", q=fit.q, p=fit.p, modes=result.mode_ancestries[k])
+
+
+def _write_derived(result: Result, folder: Path) -> None:
+    """The tables that the result does not hold as such."""
     write_table(allele_table(result.loci), folder / "alleles.tsv")
     # Names and colours can change after this is written, so they have a file of their own.
     write_table(replace(result, styles={}).clusters, folder / "clusters.tsv")
@@ -35,11 +53,6 @@ def write(result: Result, folder: Path) -> None:
         write_table(result.mean_ancestry(), folder / "mean_ancestry.tsv")
     with (folder / "exact/left_out.parquet").open("wb") as stream:
         write_parquet(_left_out(next((fit.subset for fit in result.fits.values()), None)), stream)
-    for k, fit in result.fits.items():
-        write_table(wide_ancestry(result.individuals, result.shown_q(k)), folder / f"ancestry.{k}.tsv")
-        np.savez(folder / f"exact/fit.{k}.npz", q=fit.q, p=fit.p, modes=result.mode_ancestries[k])
-    compatible.write(result, folder)
-    write_diagnosis(result, folder)
 
 
 def inputs_of(g: Genotypes, set_aside: pl.DataFrame, subset: Subset | None) -> dict[str, pl.DataFrame]:
@@ -58,8 +71,13 @@ def _left_out(subset: Subset | None) -> pl.DataFrame:
 
 
 def write_diagnosis(result: Result, folder: Path) -> None:
-    for name, table in result.diagnosis.evidence.items() if result.diagnosis else ():
-        write_both(table, folder / f"diagnosis/{name}.tsv", folder / f"exact/diagnosis.{name}.parquet")
+    tables = result.diagnosis.evidence if result.diagnosis else {}
+    together(
+        partial(
+            write_both, table, folder / f"diagnosis/{name}.tsv", folder / f"exact/diagnosis.{name}.parquet"
+        )
+        for name, table in tables.items()
+    )
 
 
 def write_both(table: pl.DataFrame, plain: Path, exact: Path) -> None:

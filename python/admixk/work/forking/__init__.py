@@ -8,42 +8,47 @@ thread.
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Callable, Iterable
 from types import ModuleType
+from typing import TypeVar
 
-from admixk.work.forking.caller import delegate
+from admixk.lazy import UNFORKED_PID
 
-
-def _began_as_fork() -> bool:
-    """A child that is the first to import admixk may still have inherited Polars from its parent."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing is None or multiprocessing.parent_process() is None:
-        return False
-    return bool(multiprocessing.get_start_method(allow_none=True) == "fork")
-
-
-# The process in which Polars works, if there is one.
-_UNFORKED_PID = None if _began_as_fork() else os.getpid()
+Class = TypeVar("Class", bound=type)
 
 
 def protect(owner: ModuleType | type, names: Iterable[str]) -> None:
     """Make these functions, methods and properties of a module or class work in a forked process."""
     for name in names:
-        member = inspect.getattr_static(owner, name)
-        if isinstance(member, property) and member.fget:
-            setattr(owner, name, property(_fork_safe(member.fget, owner, name)))
-        elif isinstance(member, staticmethod):
-            setattr(owner, name, staticmethod(_fork_safe(member.__func__, owner, name)))
-        elif inspect.isfunction(member):
-            setattr(owner, name, _fork_safe(member, owner, name))
+        setattr(owner, name, fork_safe(inspect.getattr_static(owner, name), owner, name))
 
 
-def _fork_safe(function: Callable[..., object], owner: ModuleType | type, name: str) -> Callable[..., object]:
+def protecting(*names: str) -> Callable[[Class], Class]:
+    """`protect` as a decorator of a class."""
+
+    def decorate(owner: Class) -> Class:
+        protect(owner, names)
+        return owner
+
+    return decorate
+
+
+def fork_safe(member: object, owner: ModuleType | type, name: str) -> object:
+    """What `owner` should have under this name. Whatever is not a function or a property stays as it is."""
+    if isinstance(member, property) and member.fget:
+        return property(_passed_on(member.fget, owner, name))
+    if isinstance(member, staticmethod):
+        return staticmethod(_passed_on(member.__func__, owner, name))
+    return _passed_on(member, owner, name) if inspect.isfunction(member) else member
+
+
+def _passed_on(function: Callable[..., object], owner: ModuleType | type, name: str) -> Callable[..., object]:
     @functools.wraps(function)
     def wrapper(*arguments: object, **options: object) -> object:
-        if os.getpid() == _UNFORKED_PID:
+        if os.getpid() == UNFORKED_PID:
             return function(*arguments, **options)
+        from admixk.work.forking.caller import delegate
+
         return delegate(f"{wrapper.__module__}:{wrapper.__qualname__}", arguments, options)
 
     # Pickle and the helper look the wrapper up by these names, so they must say where it is installed.
