@@ -96,7 +96,7 @@ def test_the_judge_and_a_copy_of_the_fitted_calls_are_counted():
     load = costs.Workload(Shape(10_000, 4000, 4000), [Job(1, "start", 1)], "float32")
     plain, judged = load.memory(1, 1), replace(load, judges=True).memory(1, 1)
     assert plain < 8 * 8 * 1500**2 < judged - costs.LIBRARY_BYTES
-    assert replace(load, copies_calls=True).memory(1, 1) - plain >= 10_000 * 4000 / 4
+    assert replace(load, copied_bytes=10**7).memory(1, 1) - plain >= 10**7
 
 
 def test_fewer_runs_are_under_way_in_less_memory(monkeypatch):

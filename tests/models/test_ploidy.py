@@ -10,6 +10,7 @@ from scipy.stats import binom
 import admixk
 import twins
 from admixk import Genotypes, _core
+from admixk.models.costs import copy_bytes
 from admixk.models.projection import projected
 from admixk.work.memory import Shape
 
@@ -125,9 +126,10 @@ def test_the_bits_do_not_depend_on_the_threads(panel):
     assert np.array_equal(one.p, many.p)
 
 
-def test_the_memory_estimate_counts_a_byte_for_each_packed_call():
-    diploid, haploid = (Genotypes.from_array(np.eye(64, 500, dtype=int), ploidy=m) for m in (2, 1))
-    diploid, haploid = Shape.of(diploid.calls), Shape.of(haploid.calls)
-    assert (_core.bytes_for_packing(diploid), _core.bytes_for_packing(haploid)) == (0, 64 * 500)
+def test_the_memory_estimate_counts_the_bytes_of_each_ploidy():
+    calls = [Genotypes.from_array(np.eye(64, 500, dtype=int), ploidy=m).calls for m in (2, 1, 4)]
+    assert [copy_bytes(each) / (64 * 500) for each in calls] == [1 / 4, 1 / 4, 2]
+    assert [_core.bytes_for_packing(Shape.of(each)) for each in calls] == [0, 0, 64 * 500]
+    diploid, haploid, _ = map(Shape.of, calls)
     extra = _core.bytes_for_view(haploid, "float32") - _core.bytes_for_view(diploid, "float32")
     assert extra == 64 * 500 * (1 - 1 / 4)

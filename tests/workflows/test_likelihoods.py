@@ -15,10 +15,8 @@ import pytest
 import admixk
 from admixk import AdmixkError, _core, simulate
 from admixk.data.beagle_export import write_beagle
-from admixk.models.costs import Workload
-from admixk.models.runs import Job
+from admixk.models.costs import copy_bytes
 from admixk.output.report.methods import describe
-from admixk.work.memory import Shape
 from comparing import assert_same
 
 QUICK = {"k": [1, 2, 3], "starts": 2, "folds": 2, "report": False}
@@ -271,6 +269,5 @@ def test_a_forked_process_gets_the_likelihoods(g):
     assert found.log_likelihood_admixture == admixk.fit(g, 2).log_likelihood_admixture
 
 
-def test_the_estimate_of_memory_counts_a_copy_at_two_bytes():
-    workload = Workload(Shape(1000, 100_000, 100_000, has_likelihoods=True), [Job(3, "start", 1)], "float32")
-    assert replace(workload, copies_calls=True).memory(1, 1) - workload.memory(1, 1) >= 2e8
+def test_the_estimate_of_memory_counts_a_copy_at_two_bytes(g):
+    assert copy_bytes(g.calls) == 2 * g.n_individuals * g.n_loci

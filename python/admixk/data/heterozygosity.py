@@ -73,8 +73,8 @@ def _share_between_neighbours(calls: _core.Calls, candidates: Indices) -> float:
     n_alleles = sample.n_alleles()
     starts = np.cumsum(n_alleles) - n_alleles
 
-    counts = sample.allele_counts(0, sample.n_loci).astype(float)
-    copies = np.add.reduceat(counts, starts)
+    counts = sample.allele_counts(0, sample.n_loci)
+    copies = np.add.reduceat(counts, starts, dtype=np.uint16)
     shares = counts / np.repeat(np.maximum(copies, 1), n_alleles, axis=0)
     is_called = (copies > 0).astype(float)
     ours, theirs = slice(len(own)), slice(len(own), None)

@@ -50,11 +50,18 @@ def replicate_names(count: int) -> list[str]:
 
 
 def chain_bytes(shape: Shape, k: int) -> int:
-    """In place of likelihoods, a chain reads haploid calls, which take a byte for each of two alleles."""
+    """In place of likelihoods, a chain reads haploid calls."""
     if not shape.has_likelihoods:
         return _core.bytes_for_chain(shape, k)
     haploid = shape._replace(other_snps=shape.loci, has_likelihoods=False)
-    return _core.bytes_for_chain(haploid, k) + 2 * shape.n * shape.loci
+    return _core.bytes_for_chain(haploid, k) + shape.n * shape.loci // SNP_CALLS_PER_BYTE
+
+
+def copy_bytes(calls: _core.Calls) -> int:
+    """The size of a copy of all individuals."""
+    if calls.has_likelihoods:
+        return LIKELIHOOD_BYTES * calls.n_individuals * calls.n_loci
+    return calls.bytes_for_copy(calls.n_individuals)
 
 
 def pedigree_bytes(shape: Shape, k: int, gensback: int) -> int:
@@ -70,7 +77,7 @@ class Workload:
         chains: The Gibbs sampler's options, if it is to run.
         replicates: Those of the bootstrap.
         judges: Whether the genotypes are judged first, and criteria and a report may follow.
-        copies_calls: Whether the calls of the individuals that are fitted will be copied in memory.
+        copied_bytes: Those of any copy in memory of the calls of the individuals that are fitted.
     """
 
     shape: Shape
@@ -79,7 +86,7 @@ class Workload:
     chains: Options | None = None
     replicates: int = 0
     judges: bool = False
-    copies_calls: bool = False
+    copied_bytes: int = 0
 
     @property
     def ks(self) -> list[int]:
@@ -162,27 +169,16 @@ class Workload:
         return matrices + calls + INDIVIDUAL_BYTES * self.shape.n + LIBRARY_BYTES
 
     def _for_results(self) -> int:
-        """What is held to the end: every start's Q, each K's best P, the tables and any packed calls."""
+        """What is held to the end: every start's Q, each K's best P, the tables and any copies of calls."""
         shape = self.shape
         total = self._for_every_q() + FLOAT_BYTES * shape.columns * sum(self.ks) + LOCUS_BYTES * shape.loci
         if self.chains:
             total += POSTERIOR_ROW_BYTES * shape.n * sum(self.ks)
-        if self.copies_calls:
-            total += self._for_calls()
+        total += self.copied_bytes
         if shape.has_likelihoods:
             # The likeliest genotypes, from which Fst comes.
             total += shape.n * shape.loci // SNP_CALLS_PER_BYTE
         return total + _core.bytes_for_packing(shape)
-
-    def _for_calls(self) -> int:
-        """Calls that are not of diploid SNPs take a byte for each allele."""
-        shape = self.shape
-        if shape.has_likelihoods:
-            return LIKELIHOOD_BYTES * shape.n * shape.loci
-        if shape.columns != shape.loci:
-            return shape.n * shape.columns
-        diploid_snps = shape.loci - shape.other_snps
-        return shape.n * diploid_snps // SNP_CALLS_PER_BYTE + 2 * shape.n * shape.other_snps
 
     def _for_runs(self, threads: int, at_once: int) -> int:
         """Two copies of the principal axes that runs start from, the runs themselves, and chains' draws."""

@@ -13,7 +13,8 @@ SLACK = 1.1
 class Shape(NamedTuple):
     """The size of the data: `n` individuals, their `loci`, and the `columns` of P.
 
-    `other_snps` counts the biallelic loci that are not wholly diploid.
+    `other_snps` counts the biallelic loci that are not wholly diploid, and `polyploid_snps` those of
+    them with a call of over two copies.
     """
 
     n: int
@@ -21,11 +22,17 @@ class Shape(NamedTuple):
     columns: int
     other_snps: int = 0
     has_likelihoods: bool = False
+    polyploid_snps: int = 0
 
     @staticmethod
     def of(calls: _core.Calls) -> "Shape":
         return Shape(
-            calls.n_individuals, calls.n_loci, calls.n_frequencies, calls.n_other_snps, calls.has_likelihoods
+            calls.n_individuals,
+            calls.n_loci,
+            calls.n_frequencies,
+            calls.n_other_snps,
+            calls.has_likelihoods,
+            calls.n_polyploid_snps,
         )
 
 

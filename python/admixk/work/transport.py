@@ -45,12 +45,14 @@ class MappedCalls:
         checksum: What the calls must have, if it is to be checked.
         shape: The individuals and loci of a `.bed`. None for a file of packed calls, which records its own.
         rows: The loci of the file that are used. None for all.
+        haploids: The individuals whose homozygous calls in a `.bed` are one copy.
     """
 
     path: Path
     checksum: str | None = None
     shape: tuple[int, int] | None = None
     rows: NDArray[np.uintp] | None = None
+    haploids: tuple[int, ...] = ()
 
     @staticmethod
     def of_bed(calls: _core.Calls, checksum: str | None = None) -> "MappedCalls | None":
@@ -58,9 +60,10 @@ class MappedCalls:
         bed = calls.bed_file()
         if not bed:
             return None
-        path, n_loci, rows = bed
+        path, n_loci, rows, haploids = bed
         has_all_loci = np.array_equal(rows, np.arange(n_loci))
-        return MappedCalls(path, checksum, (calls.n_individuals, n_loci), None if has_all_loci else rows)
+        shape = (calls.n_individuals, n_loci)
+        return MappedCalls(path, checksum, shape, None if has_all_loci else rows, tuple(haploids))
 
     @cached_property
     def calls(self) -> _core.Calls:
@@ -73,6 +76,8 @@ class MappedCalls:
             raise Unreachable(str(error)) from error
         if self.rows is not None:
             calls = calls.select_loci(self.rows.tolist())
+        if self.haploids:
+            calls = calls.with_copies(self.haploids, 1, 1)
         if self.checksum and calls.checksum() != self.checksum:
             raise Unreachable(f"{self.path} holds other genotypes")
         return calls

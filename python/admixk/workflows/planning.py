@@ -18,7 +18,7 @@ from admixk.errors import AdmixkError
 from admixk.judging.choosing import MIN_TOP_K
 from admixk.judging.criteria import GenotypeCriterion, gibbs, select
 from admixk.models.checks import check_k, check_start, largest_k
-from admixk.models.costs import Workload
+from admixk.models.costs import Workload, copy_bytes
 from admixk.models.folds import Layout, lay_out
 from admixk.models.optimiser import Optimiser
 from admixk.models.options import Options
@@ -150,6 +150,7 @@ class Plan:
 
     def workload(self, subset: Subset | None = None) -> Workload:
         drops_individuals = subset is not None and len(subset.other_rows) > 0
+        copies_calls = drops_individuals and not is_large_file(self.g.calls)
         return Workload(
             Shape.of(self.g.calls),
             self.jobs,
@@ -157,7 +158,7 @@ class Plan:
             chains=self.options if gibbs.CRITERION in self.criteria else None,
             replicates=self.bootstrap,
             judges=self.request.judging is not None,
-            copies_calls=drops_individuals and not is_large_file(self.g.calls),
+            copied_bytes=copy_bytes(self.g.calls) if copies_calls else 0,
         )
 
     def jobs_within(self, subset: Subset | None) -> list[Job]:
@@ -227,7 +228,7 @@ def _supervise(g: Genotypes, supervised: Labels | None, prior: Prior) -> Supervi
 
 def is_large_file(calls: _core.Calls) -> bool:
     """A copy of such calls is made on disk."""
-    return calls.n_individuals * calls.n_loci > _core.LARGE_DATA and calls.bed_file() is not None
+    return calls.n_individuals * calls.n_loci > _core.LARGE_DATA and calls.is_mapped
 
 
 def check_ks(k: int | Iterable[int] | None, largest: int) -> list[int]:

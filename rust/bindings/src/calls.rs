@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use admixk_core::{Error, Genotypes, bed, close_pairs, prune, prune_within_groups};
+use admixk_core::{Error, Genotypes, bed, close_pairs, eigenstrat, prune, prune_within_groups};
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -49,8 +49,34 @@ impl Calls {
         worker::check(&self.0)
     }
 
-    fn bed_file<'py>(&self, py: Python<'py>) -> Option<(PathBuf, usize, Vector<'py, usize>)> {
-        self.0.bed_file().map(|(path, n_loci, rows)| (path.to_owned(), n_loci, rows.into_pyarray(py)))
+    fn bed_file<'py>(&self, py: Python<'py>) -> Option<(PathBuf, usize, Vector<'py, usize>, Vec<usize>)> {
+        self.0
+            .bed_file()
+            .map(|bed| (bed.path.to_owned(), bed.n_loci, bed.rows.into_pyarray(py), bed.haploids))
+    }
+
+    #[getter]
+    fn is_mapped(&self) -> bool {
+        self.0.is_mapped()
+    }
+
+    #[getter]
+    fn own_bytes(&self) -> usize {
+        self.0.own_bytes()
+    }
+
+    fn bytes_for_copy(&self, n_individuals: usize) -> usize {
+        self.0.bytes_for_copy(n_individuals)
+    }
+
+    #[staticmethod]
+    fn read_eigenstrat(
+        path: PathBuf,
+        n_individuals: usize,
+        n_loci: usize,
+        record_bytes: usize,
+    ) -> PyResult<Self> {
+        eigenstrat::read(&path, n_individuals, n_loci, record_bytes).map(Self).map_err(raise)
     }
 
     #[staticmethod]
@@ -84,6 +110,11 @@ impl Calls {
     #[getter]
     fn n_other_snps(&self) -> usize {
         self.0.n_other_snps()
+    }
+
+    #[getter]
+    fn n_polyploid_snps(&self) -> usize {
+        self.0.n_polyploid_snps()
     }
 
     #[getter]

@@ -6,10 +6,12 @@ use pyo3::prelude::*;
 use crate::runs::{method_name, precision_name, precision_named};
 
 /// The fields of the core's `Shape`, in order.
-type Sizes = (usize, usize, usize, usize, bool);
+type Sizes = (usize, usize, usize, usize, bool, usize);
 
-fn shape((n_individuals, n_loci, n_frequencies, n_other_snps, has_likelihoods): Sizes) -> Shape {
-    Shape { n_individuals, n_loci, n_frequencies, n_other_snps, has_likelihoods }
+fn shape(
+    (n_individuals, n_loci, n_frequencies, n_other_snps, has_likelihoods, n_polyploid_snps): Sizes,
+) -> Shape {
+    Shape { n_individuals, n_loci, n_frequencies, n_other_snps, has_likelihoods, n_polyploid_snps }
 }
 
 #[pyfunction]

@@ -20,7 +20,7 @@ from admixk.notes import Recorded
 from admixk.writing import write_parquet
 
 SUFFIX = ".admixk"
-VERSION = 1
+VERSION = 2
 RECORD = "record.json"
 CALLS = "calls.bin"
 

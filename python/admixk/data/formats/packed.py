@@ -1,4 +1,4 @@
-"""Files with four calls in a byte that the core does not map: EIGENSOFT's, and an individual-major `.bed`."""
+"""Files with four calls in a byte that the core does not map: EIGENSOFT's TGENO and PLINK's old layout."""
 
 import math
 from collections.abc import Sequence
@@ -22,14 +22,6 @@ def byte_table(shifts: Sequence[int], dosages: Sequence[int]) -> NDArray[np.int8
     codes = (np.arange(256)[:, None] >> np.array(shifts)) & 0b11
     table: NDArray[np.int8] = np.array(dosages, np.int8)[codes]
     return table
-
-
-def unpack_by_locus(records: NDArray[np.uint8], n_individuals: int, table: NDArray[np.int8]) -> _core.Calls:
-    """Calls from a record of bytes for each locus."""
-    n_loci, record_bytes = records.shape
-    n_cells = CALLS_PER_BYTE * record_bytes
-    batches = (table[records[loci]].reshape(-1, n_cells) for loci in locus_batches(n_loci, n_cells))
-    return calls_from_dosages((batch[:, :n_individuals] for batch in batches), n_individuals)
 
 
 def unpack_by_individual(records: NDArray[np.uint8], n_loci: int, table: NDArray[np.int8]) -> _core.Calls:

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::data::Genotypes;
-use crate::data::genotypes::{Backing, Calls, code_at};
+use crate::data::genotypes::{Backing, code_at};
 use crate::data::watched::WatchedFile;
 use crate::{Error, Result};
 
@@ -24,22 +24,26 @@ pub fn read(path: &Path, n_individuals: usize, n_loci: usize) -> Result<Genotype
     let checked = check(&bytes, n_individuals, n_loci).map_err(|message| Error::format(path, message));
     file.check().and(checked)?;
     let backing = Backing::Bed(Arc::new(file), n_loci);
-    Ok(Genotypes::from_snp_rows(bytes, HEADER_BYTES, n_individuals, n_loci, backing))
+    Ok(Genotypes::from_snp_rows(
+        bytes,
+        (HEADER_BYTES, n_individuals.div_ceil(4)),
+        n_individuals,
+        n_loci,
+        backing,
+    ))
 }
 
 /// Writes diploid SNPs as a `.bed` file.
 pub fn write(path: &Path, genotypes: &Genotypes) -> Result<()> {
-    let rows = (0..genotypes.n_loci()).map(|locus| match genotypes.calls(locus) {
-        Calls::Snp(row) => Ok(row),
-        Calls::Counts(_) => Err(Error::format(
-            path,
-            format!("a .bed file holds only diploid biallelic loci, and locus {} is not one", locus + 1),
-        )),
-    });
-    let rows = rows.collect::<Result<Vec<_>>>()?;
+    if let Some(locus) = (0..genotypes.n_loci()).find(|&locus| !genotypes.is_diploid_snp(locus)) {
+        let message =
+            format!("a .bed file holds only diploid biallelic loci, and locus {} is not one", locus + 1);
+        return Err(Error::format(path, message));
+    }
+    let rows = (0..genotypes.n_loci()).filter_map(|locus| genotypes.snp_codes(locus));
     let mut file = BufWriter::new(File::create(path).map_err(Error::io(path))?);
-    let mut parts = [&MAGIC[..], &[LOCUS_MAJOR]].into_iter().chain(rows);
-    parts.try_for_each(|part| file.write_all(part)).and_then(|()| file.flush()).map_err(Error::io(path))
+    let mut parts = [MAGIC[..].into(), [LOCUS_MAJOR][..].into()].into_iter().chain(rows);
+    parts.try_for_each(|part| file.write_all(&part)).and_then(|()| file.flush()).map_err(Error::io(path))
 }
 
 fn check(bytes: &[u8], n_individuals: usize, n_loci: usize) -> std::result::Result<(), String> {

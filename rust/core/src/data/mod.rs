@@ -3,6 +3,7 @@
 pub mod bed;
 pub mod chunks;
 mod columns;
+pub mod eigenstrat;
 mod folds;
 pub mod genotypes;
 pub mod likelihoods;
@@ -16,7 +17,7 @@ mod watched;
 pub use chunks::{Chunk, Kind};
 pub use columns::Columns;
 pub use folds::{Folds, MAX_FOLDS, View, linkage_blocks};
-pub use genotypes::{Genotypes, GenotypesBuilder, MAX_PLOIDY};
+pub use genotypes::{BedFile, Genotypes, GenotypesBuilder, MAX_PLOIDY};
 pub use likelihoods::LikelihoodsBuilder;
 pub use tile::Tile;
 

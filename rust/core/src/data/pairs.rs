@@ -1,22 +1,24 @@
 //! SNPs of any ploidy, in the form in which fits read them: a byte for each call's pair of allele counts.
 //!
-//! They are stored as two count rows. Packing those takes a third to a half as long as an iteration of a
-//! fit, so each chunk is packed once, and kept with the genotypes for all runs and folds.
+//! A tile packs one chunk at a time. That is quick from the 2-bit codes of haploids, but fetching the count
+//! rows of polyploids adds a fifth to a fit. So their chunks are packed once, and kept with the genotypes.
 
 use std::sync::{Arc, OnceLock};
 
 use super::chunks::CHUNK_ROWS;
-use super::genotypes::Calls;
+use super::genotypes::{Stored, copies_of_four};
 use super::{Chunk, Genotypes, Kind, View};
-use crate::simd::BLOCK;
+use crate::simd::{BLOCK, Integers, with_integers};
 
 /// The binary digits of each of the two counts that share a byte.
 pub const PAIR_DIGITS: u32 = 4;
 /// The highest ploidy whose counts always fit those digits.
 pub const MAX_PAIR_PLOIDY: u8 = (1 << PAIR_DIGITS) - 1;
 /// Packed chunks add half to the memory of the count rows, so only this many bytes are kept, and further
-/// chunks are packed for each pass. It is a judgement: a billion calls, in an eighth of a laptop's memory.
+/// chunks are packed for each pass.
 pub const KEPT_PAIR_BYTES: usize = if cfg!(test) { 100_000 } else { 1 << 30 };
+/// Loci that are packed together: as many as share a cache line of a patch, which is then written once.
+const LINE_LOCI: usize = 4;
 
 /// The byte of a call with these copies of the first and the second allele: the counts side by side, with
 /// every bit inverted to suit [`Lanes::mul_if_zero`](crate::simd::Lanes::mul_if_zero).
@@ -51,59 +53,51 @@ pub struct PackedPairs {
 }
 
 impl PackedPairs {
-    fn pack(genotypes: &Genotypes, chunk: &Chunk) -> Self {
-        let n = genotypes.n_individuals();
-        let (blocks, bands_per_block) = (n.div_ceil(BLOCK), chunk.rows.next_multiple_of(BLOCK) / 16);
-        let mut bands = vec![[[[MISSING; 16]; 16]; _]; blocks * bands_per_block + 1];
-        let mut codes = vec![MISSING; blocks * BLOCK];
+    /// Becomes the calls of a chunk that `view` shows.
+    pub(super) fn load(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {
+        with_integers!(crate::Isa::best(), |simd| simd.run(
+            #[inline(always)]
+            || self.pack(genotypes, chunk, view)
+        ));
+    }
+
+    #[inline(always)]
+    fn pack(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {
+        let (n, width) = (genotypes.n_individuals(), chunk.rows.next_multiple_of(BLOCK));
+        let height = n.next_multiple_of(BLOCK);
+        self.bands_per_block = width / 16;
+        self.bands.resize(height / BLOCK * self.bands_per_block + 1, [[[MISSING; 16]; 16]; _]);
+        let (mut shown, mut rows) = (view.shown(n), vec![MISSING; LINE_LOCI * height]);
         // For each individual, the code whose counts have every binary digit that any of its calls has.
-        let mut unions = codes.clone();
-        for (row, &locus) in chunk.loci.iter().enumerate() {
-            let Calls::Counts(counts) = genotypes.calls(locus) else {
-                unreachable!("a chunk holds one kind of locus")
-            };
-            let calls = counts[..n].iter().zip(&counts[n..]);
-            for ((code, union), (&first, &second)) in codes.iter_mut().zip(&mut unions).zip(calls) {
-                *code = pair_code(first, second);
-                *union &= *code;
+        let mut unions = vec![MISSING; height];
+        for first in (0..width).step_by(LINE_LOCI) {
+            for (row, codes) in (first..).zip(rows.chunks_mut(height)) {
+                let Some(&locus) = chunk.loci.get(row) else {
+                    codes.fill(MISSING);
+                    continue;
+                };
+                pack_row(&genotypes.stored(locus), n, codes);
+                shown.move_to(locus);
+                for ((code, union), keep) in codes.iter_mut().zip(&mut unions).zip(shown.bytes()) {
+                    *code |= MISSING & !keep;
+                    *union &= *code;
+                }
             }
-            for (block, codes) in codes.as_chunks::<BLOCK>().0.iter().enumerate() {
-                let band: &mut Band = &mut bands[block * bands_per_block + row / 16];
-                band.iter_mut().zip(codes.as_chunks().0).for_each(|(patch, codes)| patch[row % 16] = *codes);
+            let rows: [&[[u8; BLOCK]]; LINE_LOCI] =
+                std::array::from_fn(|row| rows[row * height..].as_chunks().0);
+            for (block, bands) in self.bands.chunks_exact_mut(self.bands_per_block).enumerate() {
+                for (place, patch) in bands[first / 16].iter_mut().enumerate() {
+                    for (codes, row) in patch[first % 16..][..LINE_LOCI].iter_mut().zip(rows) {
+                        *codes = row[block].as_chunks().0[place];
+                    }
+                }
             }
         }
         let digits = |unions: &[u8]| {
             let [first, second] = copies_of_pair(unions.iter().fold(MISSING, |union, code| union & code));
             (u8::BITS - (first | second).leading_zeros()) as u8
         };
-        Self { bands, bands_per_block, digits: unions.chunks(16).map(digits).collect() }
-    }
-
-    /// Becomes a copy of a chunk's `whole` calls, in which those that `view` hides are missing.
-    pub(super) fn copy_visible(&mut self, whole: &Self, chunk: &Chunk, view: View) {
-        self.bands.clone_from(&whole.bands);
-        self.bands_per_block = whole.bands_per_block;
-        // Hidden calls may leave these too high. The kernel then multiplies by one, which changes no bit.
-        self.digits.clone_from(&whole.digits);
-        let height = 16 * self.digits.len();
-        let (mut shown, mut keeps, mut starts) = (view.shown(height), Vec::new(), Vec::new());
-        for &locus in &chunk.loci {
-            if shown.move_to(locus) || keeps.is_empty() {
-                keeps.extend_from_slice(shown.bytes());
-            }
-            starts.push(keeps.len() - height);
-        }
-        for (block, bands) in self.bands.chunks_exact_mut(self.bands_per_block).enumerate() {
-            for (band, starts) in bands.iter_mut().zip(starts.chunks(16)) {
-                for (row, start) in starts.iter().enumerate() {
-                    let keep = keeps[start + block * BLOCK..][..BLOCK].as_chunks::<16>().0;
-                    for (patch, &keep) in band.iter_mut().zip(keep) {
-                        let codes = patch[row];
-                        patch[row] = std::array::from_fn(|i| codes[i] | MISSING & !keep[i]);
-                    }
-                }
-            }
-        }
+        self.digits = unions.chunks(16).map(digits).collect();
     }
 
     pub(super) fn read<const LOCI_IN_LANES: bool>(&self) -> Pairs<'_, LOCI_IN_LANES> {
@@ -112,6 +106,29 @@ impl PackedPairs {
             bands_per_block: self.bands_per_block,
             digits: &self.digits,
         }
+    }
+}
+
+/// Writes the [`pair_code`]s of a locus's `n` individuals, and leaves the padding after them missing.
+#[inline(always)]
+fn pack_row(stored: &Stored, n: usize, pairs: &mut [u8]) {
+    match stored {
+        Stored::Counts(counts) => {
+            for ((pair, &first), &second) in pairs.iter_mut().zip(&counts[..n]).zip(&counts[n..]) {
+                *pair = pair_code(first, second);
+            }
+        }
+        Stored::Haploids(codes, flags) => {
+            for ((four, &codes), &flags) in pairs.as_chunks_mut().0.iter_mut().zip(codes.iter()).zip(*flags) {
+                let [first, second] = copies_of_four(codes, flags);
+                // Each half of the word gets two calls' counts, and then each of its bytes one call's.
+                let halves =
+                    u32::from(first & 0x0f | second << 4) | u32::from(first >> 4 | second & 0xf0) << 16;
+                *four = (!((halves | halves << 6) & 0x3333_3333)).to_le_bytes();
+            }
+            pairs[n..n.next_multiple_of(4)].fill(MISSING);
+        }
+        Stored::Snp(_) => unreachable!("a chunk holds one kind of locus"),
     }
 }
 
@@ -158,7 +175,7 @@ impl<'a, const LOCI_IN_LANES: bool> Pairs<'a, LOCI_IN_LANES> {
     }
 }
 
-/// The packed chunks of some genotypes. Each is made when it is first needed.
+/// The packed chunks of some genotypes' polyploids. Each is made when it is first needed.
 #[derive(Default)]
 pub(super) struct KeptPairs(OnceLock<Vec<KeptChunk>>);
 
@@ -169,17 +186,22 @@ struct KeptChunk {
 
 impl KeptPairs {
     /// The calls of a chunk of `genotypes`, which must be the owner of `self`.
-    pub(super) fn get(&self, genotypes: &Genotypes, chunk: &Chunk) -> Arc<PackedPairs> {
+    pub(super) fn get(&self, genotypes: &Genotypes, chunk: &Chunk) -> Option<Arc<PackedPairs>> {
         let kept = self.0.get_or_init(|| {
             let room = KEPT_PAIR_BYTES / (CHUNK_ROWS * genotypes.n_individuals().next_multiple_of(BLOCK));
-            let chunks = genotypes.chunks().into_iter().filter(|chunk| chunk.kind == Kind::Pairs);
+            let is_polyploid = |chunk: &Chunk| {
+                chunk.kind == Kind::Pairs && chunk.loci.iter().all(|&locus| genotypes.is_polyploid_snp(locus))
+            };
+            let chunks = genotypes.chunks().into_iter().filter(is_polyploid);
             chunks.take(room).map(|chunk| KeptChunk { loci: chunk.loci, packed: OnceLock::new() }).collect()
         });
-        let pack = || Arc::new(PackedPairs::pack(genotypes, chunk));
-        match kept.binary_search_by(|kept| kept.loci.cmp(&chunk.loci)) {
-            Ok(place) => kept[place].packed.get_or_init(pack).clone(),
-            Err(_) => pack(),
-        }
+        let place = kept.binary_search_by(|kept| kept.loci.cmp(&chunk.loci)).ok()?;
+        let pack = || {
+            let mut packed = PackedPairs::default();
+            packed.load(genotypes, chunk, View::All);
+            Arc::new(packed)
+        };
+        Some(kept[place].packed.get_or_init(pack).clone())
     }
 }
 
@@ -193,10 +215,12 @@ mod tests {
 
     fn random_genotypes(n: usize, n_loci: usize, random: &mut Stream) -> Genotypes {
         let mut builder = GenotypesBuilder::new(n).unwrap();
-        for _ in 0..n_loci {
-            let mut counts: Vec<u8> =
-                (0..2 * n).map(|_| random.random_range(0..=MAX_PAIR_PLOIDY / 2)).collect();
-            counts[0] = 3;
+        for locus in 0..n_loci {
+            // Some loci have only haploids and diploids, and so are stored in two bits.
+            let (most, in_first) =
+                if locus % 3 == 1 && locus < 256 { (1, 1) } else { (MAX_PAIR_PLOIDY / 2, 3) };
+            let mut counts: Vec<u8> = (0..2 * n).map(|_| random.random_range(0..=most)).collect();
+            (counts[0], counts[n]) = (in_first, 0);
             builder.push_counts(&counts);
         }
         builder.finish()
@@ -205,7 +229,6 @@ mod tests {
     #[test]
     fn a_reused_tile_holds_exactly_the_calls_that_its_view_shows() {
         let (mut random, mut tile) = (Stream::seed_from_u64(1), Tile::default());
-        // Of the last two, only some chunks are kept, and then none.
         for (n, n_loci) in [(1, 1), (15, 17), (64, 256), (67, 1100), (401, 70)] {
             let genotypes = random_genotypes(n, n_loci, &mut random);
             let folds =
@@ -237,14 +260,15 @@ mod tests {
     }
 
     #[test]
-    fn packed_chunks_are_kept_up_to_the_limit_and_only_for_their_own_loci() {
+    fn the_chunks_of_polyploids_are_kept_up_to_the_limit_and_only_for_their_own_loci() {
         let genotypes = random_genotypes(67, 1100, &mut Stream::seed_from_u64(2));
         let chunks = genotypes.chunks();
-        let is_kept =
-            |chunk| Arc::ptr_eq(&genotypes.packed_pairs(chunk), &genotypes.clone().packed_pairs(chunk));
-        assert_eq!(chunks.iter().map(is_kept).collect::<Vec<_>>(), [true, true, true, false, false]);
-        let second_chunk = genotypes.select_loci(&chunks[1].loci).unwrap();
-        assert!(second_chunk.packed_pairs(&chunks[0]).bands == genotypes.packed_pairs(&chunks[1]).bands);
+        let kept: Vec<_> = chunks.iter().map(|chunk| genotypes.kept_pairs(chunk)).collect();
+        assert_eq!(kept.iter().map(Option::is_some).collect::<Vec<_>>(), [false, true, true, true, false]);
+        let second = kept[1].as_ref().unwrap();
+        assert!(Arc::ptr_eq(second, &genotypes.clone().kept_pairs(&chunks[1]).unwrap()));
+        let second_alone = genotypes.select_loci(&chunks[1].loci).unwrap();
+        assert!(second_alone.kept_pairs(&chunks[0]).unwrap().bands == second.bands);
     }
 
     #[test]

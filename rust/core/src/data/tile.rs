@@ -82,9 +82,10 @@ impl Tile {
                 unreachable!("a chunk holds one kind of locus")
             };
             match view.mask(locus) {
-                None => bytes[..codes.len()].copy_from_slice(codes),
+                None => bytes[..codes.len()].copy_from_slice(&codes),
                 Some((mask, flip)) => {
-                    for ((byte, code), hide) in bytes.iter_mut().zip(codes).zip(mask.iter().map(|m| m ^ flip))
+                    for ((byte, code), hide) in
+                        bytes.iter_mut().zip(&*codes).zip(mask.iter().map(|m| m ^ flip))
                     {
                         *byte = code & !hide | ALL_MISSING as u8 & hide;
                     }
@@ -100,13 +101,10 @@ impl Tile {
     }
 
     fn load_pairs(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {
-        let whole = genotypes.packed_pairs(chunk);
-        self.shared_pairs = if let View::All = view {
-            Some(whole)
-        } else {
-            self.own_pairs.copy_visible(&whole, chunk, view);
-            None
-        };
+        self.shared_pairs = if let View::All = view { genotypes.kept_pairs(chunk) } else { None };
+        if self.shared_pairs.is_none() {
+            self.own_pairs.load(genotypes, chunk, view);
+        }
     }
 
     fn load_counts(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {

@@ -25,12 +25,14 @@ pub struct Shape {
     pub n_other_snps: usize,
     /// Whether there are likelihoods in place of calls.
     pub has_likelihoods: bool,
+    /// The number of biallelic loci with a call of over two copies.
+    pub n_polyploid_snps: usize,
 }
 
 impl Shape {
-    /// What all runs and folds share: the packed copy of the SNPs that are not diploid.
+    /// What all runs and folds share: the packed copy of the SNPs of polyploids.
     pub fn bytes_for_packing(self) -> usize {
-        (self.n_individuals.next_multiple_of(BLOCK) * self.n_other_snps).min(KEPT_PAIR_BYTES)
+        (self.n_individuals.next_multiple_of(BLOCK) * self.n_polyploid_snps).min(KEPT_PAIR_BYTES)
     }
 
     /// What the runs of one fold share: decoded calls if they are few, tallies and pooled frequencies.
@@ -70,7 +72,8 @@ impl Shape {
     /// A running chain: its draws, each batch's likelihoods, the frequencies and any decoded calls.
     pub fn bytes_for_chain(self, k: usize) -> usize {
         let likelihoods = 16 * MAX_BATCHES * self.n_individuals;
-        let codes = if self.is_biallelic() { 0 } else { 4 * self.n_individuals * self.n_loci };
+        let codes =
+            4 * self.n_individuals * if self.is_biallelic() { self.n_other_snps } else { self.n_loci };
         self.bytes_for_draws(k) + likelihoods + (64 * k + 100) * self.n_frequencies + codes
     }
 
@@ -84,10 +87,9 @@ impl Shape {
         n_diploid * self.diploid_bits() + self.n_other_snps * Tile::cell_bits(Kind::Pairs)
     }
 
-    /// The tiles that the threads decode into, for one individual. One of pairs is packed, and then copied
-    /// if a fold hides some of it.
+    /// The tiles that the threads decode into, for one individual.
     fn tile_bytes(self, threads: usize) -> usize {
-        let pair_rows = 2 * self.n_other_snps.min(CHUNK_ROWS);
+        let pair_rows = self.n_other_snps.min(CHUNK_ROWS);
         threads * (CHUNK_ROWS * self.diploid_bits() + pair_rows * Tile::cell_bits(Kind::Pairs)) / 8
     }
 

@@ -20,7 +20,6 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 use crate::data::Genotypes;
-use crate::data::genotypes::{Calls, code_at};
 use crate::{Error, Monitor, Result};
 
 /// Newton's method usually takes under ten.
@@ -37,8 +36,6 @@ const MAX_STALE_STEP: f64 = 0.02;
 const MAX_EXCHANGES: usize = 100;
 /// The noise of a source with one diploid member. No more is allowed for, so that some variance is left.
 const MAX_NOISE: f64 = 0.5;
-/// Copies of the first and second allele under each of PLINK's codes.
-const COPIES: [[u8; 2]; 4] = [[2, 0], [0, 0], [1, 1], [0, 2]];
 
 /// How well a fit knows its frequencies.
 #[derive(Clone, Debug, PartialEq)]
@@ -114,15 +111,10 @@ struct Newcomer<'a> {
 
 impl<'a> Newcomer<'a> {
     fn new(genotypes: &Genotypes, individual: usize, reference: &'a Reference<'a>) -> Self {
-        let n = genotypes.n_individuals();
         let mut observations = Vec::new();
         let mut call: Vec<u8> = Vec::new();
         for &(locus, first) in &reference.loci {
-            call.clear();
-            match genotypes.calls(locus) {
-                Calls::Snp(row) => call.extend(COPIES[usize::from(code_at(row, individual))]),
-                Calls::Counts(counts) => call.extend(counts[individual..].iter().step_by(n)),
-            }
+            genotypes.read_call(locus, individual, &mut call);
             let ploidy: f32 = call.iter().map(|&copies| f32::from(copies)).sum();
             if ploidy > 0.0 {
                 let alleles = (first as u32..).zip(&call[usize::from(reference.is_paired)..]);

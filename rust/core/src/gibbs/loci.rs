@@ -59,7 +59,7 @@ impl<'a> Loci<'a> {
             loci.starts.push(loci.starts[locus] + n_alleles);
             let mut codes = Vec::new();
             if let Calls::Counts(counts) = genotypes.calls(locus) {
-                let ploidy = ploidies(counts, n).into_iter().max().unwrap_or(0) as usize;
+                let ploidy = ploidies(&counts, n).into_iter().max().unwrap_or(0) as usize;
                 loci.highest_ploidy = loci.highest_ploidy.max(ploidy);
                 codes = vec![code_of(n_alleles); ploidy.max(1).next_multiple_of(2) * padded];
                 let mut next: Vec<usize> = (0..n).collect();
@@ -92,9 +92,11 @@ impl<'a> Loci<'a> {
         calls.resize(self.codes.len(), Call::default());
         for (locus, (call, rows)) in calls.iter_mut().zip(self.rows()).enumerate() {
             call.locus = locus;
-            if let Calls::Snp(row) = self.genotypes.calls(locus) {
+            if self.genotypes.is_diploid_snp(locus) {
                 // The codes are two first alleles, missing, one of each, and two second alleles.
-                let code = usize::from(row[individual / 4] >> (2 * (individual % 4)) & 3);
+                let code = usize::from(
+                    self.genotypes.four_codes(locus, individual / 4) >> (2 * (individual % 4)) & 3,
+                );
                 call.ploidy = if code == 1 { 0 } else { 2 };
                 call.rows[0] = rows.start + usize::from(code == 3);
                 call.rows[1] = rows.start + usize::from(code >= 2);

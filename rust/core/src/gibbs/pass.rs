@@ -9,7 +9,6 @@ use std::f64::consts::LN_2;
 use super::loci::Loci;
 use super::source::{Marker, Snp, Source};
 use super::variates::Uniforms;
-use crate::data::genotypes::Calls;
 use crate::simd::{Aligned, Choice, Real};
 use crate::{Monitor, Result};
 
@@ -135,8 +134,8 @@ impl<L: Choice> Pass<L> {
         for (locus, rows) in loci.rows().enumerate() {
             monitor.check()?;
             let cells = rows.start * k..rows.end * k;
-            if let Calls::Snp(row) = loci.genotypes.calls(locus) {
-                snp.load(row, &at.p[cells.clone()]);
+            if let Some(row) = loci.genotypes.snp_codes(locus) {
+                snp.load(&row, &at.p[cells.clone()]);
                 self.unrolled::<DRAW>(&mut snp, uniforms.as_deref_mut(), &mut scratch);
                 if DRAW {
                     simd.run(

@@ -52,7 +52,7 @@ impl Coded {
             match genotypes.calls(locus) {
                 Calls::Snp(_) => coded.push(coding, if coding == Coding::Shares { 1 } else { 2 }),
                 Calls::Counts(counts) => {
-                    coded.push_counts(counts, genotypes.n_individuals(), coding, view.mask(locus), height);
+                    coded.push_counts(&counts, genotypes.n_individuals(), coding, view.mask(locus), height);
                 }
             }
         }
@@ -138,7 +138,7 @@ pub fn load(tile: &mut Tile, genotypes: &Genotypes, chunk: &Chunk, view: View) {
 }
 
 /// An individual's copies of an allele.
-pub fn copies_of(calls: Calls, n_individuals: usize, individual: usize, allele: usize) -> u8 {
+pub fn copies_of(calls: &Calls, n_individuals: usize, individual: usize, allele: usize) -> u8 {
     match calls {
         Calls::Snp(codes) => COPIES_OF_CODE[allele][usize::from(code_at(codes, individual))],
         Calls::Counts(counts) => counts[allele * n_individuals + individual],

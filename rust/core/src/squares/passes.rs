@@ -132,7 +132,7 @@ impl LeastSquares {
             sums.resize(2 * n, 0.0);
             let (calls, mask) = (self.genotypes.calls(visit.number), folds.hidden(*fold, visit.number));
             for i in (0..n).filter(|&i| code_at(mask, i) != 0) {
-                let copies = |allele| coding::copies_of(calls, n, i, allele);
+                let copies = |allele| coding::copies_of(&calls, n, i, allele);
                 let ploidy: f32 =
                     (0..self.genotypes.n_alleles(visit.number)).map(|a| f32::from(copies(a))).sum();
                 if ploidy == 0.0 {

@@ -112,7 +112,7 @@ impl Batch {
             }
             Calls::Counts(counts) => {
                 let per_copy = |ploidy: u32| if ploidy > 0 { 1.0 / f64::from(ploidy) } else { 0.0 };
-                let per_copy: Vec<f64> = ploidies(counts, n).into_iter().map(per_copy).collect();
+                let per_copy: Vec<f64> = ploidies(&counts, n).into_iter().map(per_copy).collect();
                 let mut own: Vec<f64> = per_copy.iter().map(|share| f64::from(*share > 0.0)).collect();
                 for row in counts.chunks(n) {
                     let first = self.shares.len();

@@ -30,7 +30,7 @@ impl Genotypes {
         let add_locus = |mut sums: Vec<u64>, (locus, hash): (usize, &mut u64)| -> Result<_> {
             monitor.check()?;
             *hash = match self.calls(locus) {
-                Calls::Snp(row) => add_snp(row, known, &mut sums),
+                Calls::Snp(row) => add_snp(&row, known, &mut sums),
                 Calls::Counts(counts) => {
                     let alleles = counts.chunks(known.len()).map(|row| add_allele(row, known, &mut sums));
                     alleles.fold(0, u64::wrapping_add)

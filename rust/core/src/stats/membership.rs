@@ -104,9 +104,9 @@ impl Membership {
             // `run` lets the compiler use the CPU's bit-count instruction.
             Calls::Snp(row) => with_lanes!(self.isa, Precision::Single, |simd| simd.run(
                 #[inline(always)]
-                || self.count_snp(row, counts)
+                || self.count_snp(&row, counts)
             )),
-            Calls::Counts(rows) => self.count_rows(rows, counts),
+            Calls::Counts(rows) => self.count_rows(&rows, counts),
         }
     }
 

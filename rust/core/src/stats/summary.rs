@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::data::Genotypes;
-use crate::data::genotypes::{Calls, SnpRows, code_at, ploidies};
+use crate::data::genotypes::{Calls, code_at, ploidies};
 use crate::{Monitor, Result};
 
 /// Totals over the individuals at one locus.
@@ -28,11 +28,11 @@ impl Genotypes {
                 return Ok(likelihoods.totals(locus));
             }
             Ok(match self.calls(locus) {
-                Calls::Snp(row) => snp_totals(row, n),
+                Calls::Snp(row) => snp_totals(&row, n),
                 Calls::Counts(counts) => {
                     let alleles =
                         || counts.chunks(n).map(|row| row.iter().map(|&count| u64::from(count)).sum::<u64>());
-                    let genotypes = ploidies(counts, n).iter().filter(|&&ploidy| ploidy > 0).count() as u64;
+                    let genotypes = ploidies(&counts, n).iter().filter(|&&ploidy| ploidy > 0).count() as u64;
                     LocusTotals {
                         genotypes,
                         copies: alleles().sum(),
@@ -57,7 +57,7 @@ impl Genotypes {
         if loci.iter().all(|&locus| self.n_alleles(locus) == 2) {
             return Ok(varying);
         }
-        varying.rebuild(n, SnpRows::Stay, monitor, |builder, locus| {
+        varying.rebuild(n, monitor, |builder, locus| {
             let counts = varying.allele_counts(locus);
             let seen: Vec<&[u8]> =
                 counts.chunks(n).filter(|row| row.iter().any(|&count| count > 0)).collect();
@@ -72,12 +72,12 @@ impl Genotypes {
             monitor.check()?;
             match self.calls(locus) {
                 Calls::Snp(row) => {
-                    let called = snp_totals(row, n).genotypes;
+                    let called = snp_totals(&row, n).genotypes;
                     histogram[0] += n as u64 - called;
                     histogram[2] += called;
                 }
                 Calls::Counts(counts) => {
-                    for ploidy in ploidies(counts, n) {
+                    for ploidy in ploidies(&counts, n) {
                         histogram.resize(histogram.len().max(ploidy as usize + 1), 0);
                         histogram[ploidy as usize] += 1;
                     }
@@ -111,7 +111,7 @@ impl Genotypes {
                 }
                 Calls::Counts(counts) => {
                     hash.update(&(counts.len() as u64).to_le_bytes());
-                    hash.update(counts);
+                    hash.update(&counts);
                 }
             }
         }

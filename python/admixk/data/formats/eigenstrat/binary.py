@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.data.formats.eigenstrat.companions import Companions, read_companions
-from admixk.data.formats.packed import byte_table, bytes_for, unpack_by_individual, unpack_by_locus
+from admixk.data.formats.packed import byte_table, bytes_for, unpack_by_individual
 from admixk.data.text import Source
 from admixk.errors import AdmixkError, file_errors
 
@@ -43,11 +43,11 @@ def read_packed(source: Source, header: re.Match[bytes]) -> tuple[_core.Calls, C
                 " changed since, so calls would go to the wrong ones. Use the original or, if ids were only"
                 " renamed, pack the data again with convertf and `hashcheck: NO`."
             )
+    if not is_transposed:
+        return _core.Calls.read_eigenstrat(source.path, n_individuals, n_loci, records.shape[1]), companions
     # The highest bits come first, and the value 3 means missing.
     table = byte_table(shifts=(6, 4, 2, 0), dosages=(0, 1, 2, -1))
-    if is_transposed:
-        return unpack_by_individual(records, n_loci, table), companions
-    return unpack_by_locus(records, n_individuals, table), companions
+    return unpack_by_individual(records, n_loci, table), companions
 
 
 def _map_records(source: Source, n_individuals: int, n_loci: int, is_transposed: bool) -> NDArray[np.uint8]:

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::haploids::{called, overlap};
 use super::{Backing, CODE_OF_DOSAGE, Genotypes, MAX_ALLELES, MAX_PLOIDY, MISSING, Slot, pack_codes};
 use crate::{Error, Result};
 
@@ -11,6 +12,8 @@ pub struct GenotypesBuilder {
     slots: Vec<Slot>,
     snps: Vec<u8>,
     counts: Vec<u8>,
+    /// Where the latest flags of haploids lie in `counts`, and the flags of those called diploid under them.
+    latest_flags: Option<(usize, Vec<u8>)>,
 }
 
 impl GenotypesBuilder {
@@ -19,12 +22,18 @@ impl GenotypesBuilder {
         if n_individuals == 0 {
             return Err(Error::Invalid("there are no individuals".into()));
         }
-        Ok(Self { n_individuals, slots: Vec::new(), snps: Vec::new(), counts: Vec::new() })
+        Ok(Self {
+            n_individuals,
+            slots: Vec::new(),
+            snps: Vec::new(),
+            counts: Vec::new(),
+            latest_flags: None,
+        })
     }
 
     /// An empty builder for the same individuals, to [`append`](Self::append) later.
     pub fn sibling(&self) -> Self {
-        Self { slots: Vec::new(), snps: Vec::new(), counts: Vec::new(), ..*self }
+        Self { slots: Vec::new(), snps: Vec::new(), counts: Vec::new(), latest_flags: None, ..*self }
     }
 
     pub(crate) fn push_codes(&mut self, codes: &[u8]) {
@@ -39,7 +48,7 @@ impl GenotypesBuilder {
         self.snps.extend_from_slice(row);
     }
 
-    /// Adds a locus that is no diploid SNP, with rows of zeros for `unseen` further alleles.
+    /// Adds a locus as count rows, with rows of zeros for `unseen` further alleles.
     pub(super) fn push_count_rows(&mut self, counts: &[u8], unseen: usize) {
         let (offset, alleles) = (self.counts.len(), counts.len() / self.n_individuals + unseen);
         self.counts.extend_from_slice(counts);
@@ -71,12 +80,39 @@ impl GenotypesBuilder {
         let n = self.n_individuals;
         let alleles = counts.len() / n;
         assert!(alleles >= 2 && counts.len() == alleles * n, "two or more whole rows");
-        let pairs = || counts[..n].iter().zip(&counts[n..]).map(|(&a, &b)| (u16::from(a) + u16::from(b), b));
-        if alleles == 2 && pairs().all(|(ploidy, _)| ploidy == 0 || ploidy == 2) {
-            self.push_dosages(pairs().map(|(ploidy, second)| if ploidy == 0 { -1 } else { second as i8 }));
-        } else {
-            self.push_count_rows(counts, 0);
+        let calls = || counts[..n].iter().zip(&counts[n..]);
+        let ploidies = || calls().map(|(first, &second)| first.saturating_add(second));
+        if alleles > 2 || ploidies().fold(0, u8::max) > 2 {
+            return self.push_count_rows(counts, 0);
         }
+        // The higher bit of a code says that the second allele is there, and the lower that the first is not.
+        let code = |(&first, &second): (&u8, &u8)| 2 * second.min(1) + u8::from(first == 0);
+        self.push_codes(&calls().map(code).collect::<Vec<_>>());
+        if ploidies().fold(0, |bits, ploidy| bits | ploidy) & 1 == 1 {
+            let mut haploids = Vec::new();
+            pack_codes(&ploidies().map(|ploidy| ploidy & 1).collect::<Vec<_>>(), &mut haploids);
+            self.flag_last_row(&haploids);
+        }
+    }
+
+    /// Says who is haploid in the SNP row that was added last. It shares the latest flags, unless somebody
+    /// has another ploidy than at an earlier locus.
+    fn flag_last_row(&mut self, haploids: &[u8]) {
+        let offset = self.snps.len() - haploids.len();
+        let codes = &self.snps[offset..];
+        let diploids = || codes.iter().zip(haploids).map(|(&codes, haploids)| called(codes) & !haploids);
+        let agrees = |(flags, known_diploids): &(usize, Vec<u8>)| {
+            !overlap(diploids(), &self.counts[*flags..]) && !overlap(haploids.iter().copied(), known_diploids)
+        };
+        let (flags, mut known_diploids) = self.latest_flags.take().filter(agrees).unwrap_or_else(|| {
+            let flags = self.counts.len();
+            self.counts.resize(flags + haploids.len(), 0);
+            (flags, vec![0; haploids.len()])
+        });
+        self.counts[flags..].iter_mut().zip(haploids).for_each(|(known, new)| *known |= new);
+        known_diploids.iter_mut().zip(diploids()).for_each(|(known, new)| *known |= new);
+        self.latest_flags = Some((flags, known_diploids));
+        *self.slots.last_mut().expect("a row was added") = Slot::Haploids { offset, flags };
     }
 
     /// Adds a locus from the allele of each copy, as individuals x ploidy. Negative values are
@@ -108,7 +144,7 @@ impl GenotypesBuilder {
 
     /// The loci added so far. The builder is left empty.
     pub fn finish(&mut self) -> Genotypes {
-        let Self { n_individuals, slots, snps, counts } = std::mem::replace(self, self.sibling());
+        let Self { n_individuals, slots, snps, counts, .. } = std::mem::replace(self, self.sibling());
         Genotypes::new(n_individuals, slots, Arc::new(snps), Arc::new(counts), Backing::Memory)
     }
 }

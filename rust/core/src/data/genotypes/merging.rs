@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::builder::check_limits;
-use super::{Calls, Genotypes, GenotypesBuilder, SnpRows};
+use super::{Genotypes, GenotypesBuilder};
 use crate::data::LikelihoodsBuilder;
 use crate::data::likelihoods::Triple;
 use crate::{Error, Monitor, Result};
@@ -36,10 +36,10 @@ impl<'a> Part<'a> {
     }
 
     /// Its SNP row, and whether the alleles change places.
-    fn snp_row(&self, locus: usize) -> Option<(&[u8], bool)> {
-        match (self.genotypes.calls(locus), self.places(locus)) {
-            (Calls::Snp(row), [0, 1]) => Some((row, false)),
-            (Calls::Snp(row), [1, 0]) => Some((row, true)),
+    fn snp_row(&self, locus: usize) -> Option<(Vec<u8>, bool)> {
+        match (self.genotypes.snp_codes(locus)?, self.places(locus)) {
+            (row, [0, 1]) => Some((row.into_owned(), false)),
+            (row, [1, 0]) => Some((row.into_owned(), true)),
             _ => None,
         }
     }
@@ -114,9 +114,7 @@ impl Genotypes {
                 builder.push_counts(&counts);
             }
         };
-        let are_snps = |part: &Part| (0..n_alleles.len()).all(|locus| part.genotypes.is_diploid_snp(locus));
-        let snp_rows = if parts.iter().all(are_snps) { SnpRows::Stay } else { SnpRows::MayChange };
-        parts[0].genotypes.rebuild(n_individuals, snp_rows, monitor, push)
+        parts[0].genotypes.rebuild(n_individuals, monitor, push)
     }
 }
 
@@ -126,8 +124,7 @@ fn join_snp_rows(parts: &[Part], locus: usize, n_individuals: usize) -> Option<V
     let mut first = 0;
     for part in parts {
         let n = part.genotypes.n_individuals;
-        let (row, is_swapped) = part.snp_row(locus)?;
-        let mut row = row.to_vec();
+        let (mut row, is_swapped) = part.snp_row(locus)?;
         if is_swapped {
             // The homozygotes are the codes whose two bits are alike.
             row.iter_mut().for_each(|byte| *byte ^= (!(*byte ^ *byte >> 1) & 0x55) * 3);

@@ -1,7 +1,7 @@
 //! Any genotypes as one run of bytes, for handing them to another process.
 //!
-//! The bytes are the numbers of individuals and of loci, each locus's number of count rows (0 for a
-//! SNP), and then every locus's rows as they are stored. Numbers have eight bytes, the lowest first.
+//! The bytes are the numbers of individuals and of loci, each locus's number of count rows or the mark of a
+//! SNP row, and then every locus's rows as they are stored. Numbers have eight bytes, the lowest first.
 //! For likelihoods, a mark stands in place of the number of loci, and their own bytes follow.
 
 use std::fs::File;
@@ -9,11 +9,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Backing, Bytes, Calls, Genotypes, Slot, map};
+use super::{Backing, Bytes, Genotypes, Slot, Stored, map};
 use crate::data::likelihoods::Store;
 use crate::{Error, Result};
 
 const LIKELIHOODS_MARK: usize = usize::MAX;
+/// The marks of a SNP row: of diploids, under the latest flags of haploids, or followed by new flags.
+const DIPLOIDS: usize = 0;
+const SAME_FLAGS: usize = 1;
+const NEW_FLAGS: usize = usize::MAX;
 
 impl Genotypes {
     /// Writes what [`unpack`](Self::unpack) and [`open_packed`](Self::open_packed) read.
@@ -25,15 +29,25 @@ impl Genotypes {
             likelihoods.pack(&mut writer)?;
             return writer.flush();
         }
-        let loci = 0..self.n_loci();
-        let rows =
-            loci.clone().map(|locus| if self.is_diploid_snp(locus) { 0 } else { self.n_alleles(locus) });
-        for number in [self.n_individuals, self.n_loci()].into_iter().chain(rows) {
+        let mut latest_flags = None;
+        let mark = |slot: &Slot| match *slot {
+            Slot::Snp { .. } => DIPLOIDS,
+            Slot::Haploids { flags, .. } if latest_flags.replace(flags) == Some(flags) => SAME_FLAGS,
+            Slot::Haploids { .. } => NEW_FLAGS,
+            Slot::Counts { alleles, .. } => alleles as usize,
+        };
+        let marks: Vec<usize> = self.slots.iter().map(mark).collect();
+        for &number in [self.n_individuals, self.n_loci()].iter().chain(&marks) {
             writer.write_all(&(number as u64).to_le_bytes())?;
         }
-        for locus in loci {
-            let (Calls::Snp(bytes) | Calls::Counts(bytes)) = self.calls(locus);
-            writer.write_all(bytes)?;
+        for (locus, &mark) in marks.iter().enumerate() {
+            match self.stored(locus) {
+                Stored::Haploids(codes, flags) if mark == NEW_FLAGS => {
+                    writer.write_all(&[&codes, flags].concat())?
+                }
+                Stored::Snp(codes) | Stored::Haploids(codes, _) => writer.write_all(&codes)?,
+                Stored::Counts(counts) => writer.write_all(counts)?,
+            }
         }
         writer.flush()
     }
@@ -58,15 +72,20 @@ impl Genotypes {
             return Store::unpack(n_individuals, &bytes[16..]);
         }
         let mut end = n_loci.checked_add(2)?.checked_mul(8)?;
+        let (stride, mut latest_flags) = (n_individuals.div_ceil(4), None);
         let slot = |_| {
             let offset = end;
             let (slot, size) = match numbers.next()?? {
-                0 => (Slot::Snp { offset }, n_individuals.div_ceil(4)),
-                rows @ 2.. => {
+                DIPLOIDS => (Slot::Snp { offset }, stride),
+                SAME_FLAGS => (Slot::Haploids { offset, flags: latest_flags? }, stride),
+                NEW_FLAGS => {
+                    latest_flags = offset.checked_add(stride);
+                    (Slot::Haploids { offset, flags: latest_flags? }, 2 * stride)
+                }
+                rows => {
                     let counts = bytes.get(offset..)?.get(..rows.checked_mul(n_individuals)?)?;
                     (Slot::of_counts(offset, counts, n_individuals)?, counts.len())
                 }
-                1 => return None,
             };
             end = end.checked_add(size)?;
             Some(slot)

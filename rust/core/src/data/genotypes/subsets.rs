@@ -11,16 +11,6 @@ use crate::{Error, Monitor, Result};
 /// A mapped file may be larger than memory, so a copy of more bytes than this is made on disk.
 const MAX_BYTES_IN_MEMORY: usize = if cfg!(test) { 1000 } else { 128 << 20 };
 
-/// SNP rows that become count rows grow this many times.
-const GROWTH: usize = 8;
-
-/// Whether the SNP rows of some genotypes are still SNP rows in a copy.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum SnpRows {
-    Stay,
-    MayChange,
-}
-
 impl Genotypes {
     /// The given loci, in the given order.
     pub fn select_loci(&self, loci: &[usize]) -> Result<Self> {
@@ -37,15 +27,16 @@ impl Genotypes {
         if let Some(likelihoods) = self.likelihoods() {
             return likelihoods.rebuild(individuals.len(), |at, _, codes| codes[individuals[at]], monitor);
         }
-        self.rebuild(individuals.len(), SnpRows::Stay, monitor, |builder, locus| match self.calls(locus) {
+        self.rebuild(individuals.len(), monitor, |builder, locus| match self.calls(locus) {
             Calls::Snp(row) => {
-                builder.push_codes(&individuals.iter().map(|&i| code_at(row, i)).collect::<Vec<_>>());
+                builder.push_codes(&individuals.iter().map(|&i| code_at(&row, i)).collect::<Vec<_>>());
             }
             Calls::Counts(counts) => {
-                let rows = counts.chunks(self.n_individuals);
-                builder.push_counts(
-                    &rows.flat_map(|row| individuals.iter().map(|&i| row[i])).collect::<Vec<_>>(),
-                );
+                let mut chosen = Vec::with_capacity(self.n_alleles(locus) * individuals.len());
+                for row in counts.chunks(self.n_individuals) {
+                    chosen.extend(individuals.iter().map(|&i| row[i]));
+                }
+                builder.push_counts(&chosen);
             }
         })
     }
@@ -57,7 +48,7 @@ impl Genotypes {
                 |i, locus, codes: &[_]| if observed(i, locus) { codes[i] } else { likelihoods::MISSING };
             return uncertain.rebuild(self.n_individuals, code, monitor);
         }
-        self.rebuild(self.n_individuals, SnpRows::Stay, monitor, |builder, locus| {
+        self.rebuild(self.n_individuals, monitor, |builder, locus| {
             let mut counts = self.allele_counts(locus);
             for row in counts.chunks_mut(self.n_individuals) {
                 for (i, count) in row.iter_mut().enumerate() {
@@ -76,7 +67,7 @@ impl Genotypes {
         monitor: &Monitor,
     ) -> Result<Self> {
         let n = self.n_individuals;
-        self.rebuild(n, SnpRows::MayChange, monitor, |builder, locus| {
+        self.rebuild(n, monitor, |builder, locus| {
             let counts = self.allele_counts(locus);
             let mut chosen = vec![0; counts.len()];
             for (individual, ploidy) in ploidies(&counts, n).into_iter().enumerate() {
@@ -94,26 +85,6 @@ impl Genotypes {
         })
     }
 
-    /// A copy in which these individuals' homozygous calls have `copies` copies, and their others are missing.
-    pub fn with_copies(&self, individuals: &[usize], copies: u8, monitor: &Monitor) -> Result<Self> {
-        let n = self.n_individuals;
-        check_indices(individuals, n, "individual")?;
-        Error::require(!self.has_likelihoods(), "genotype likelihoods are always diploid")?;
-        self.rebuild(n, SnpRows::MayChange, monitor, |builder, locus| {
-            let mut counts = self.allele_counts(locus);
-            let mut carried = vec![0_u8; n];
-            for row in counts.chunks(n) {
-                carried.iter_mut().zip(row).for_each(|(sum, &count)| *sum += u8::from(count > 0));
-            }
-            for row in counts.chunks_mut(n) {
-                for &i in individuals {
-                    row[i] = copies * u8::from((row[i] > 0) & (carried[i] == 1));
-                }
-            }
-            builder.push_counts(&counts);
-        })
-    }
-
     /// A copy in which each locus that `is_extended` has one more allele, the last, which nobody carries.
     pub fn with_unseen_allele(&self, is_extended: &[bool], monitor: &Monitor) -> Result<Self> {
         Error::require(is_extended.len() == self.n_loci(), "a flag is needed for each locus")?;
@@ -121,31 +92,22 @@ impl Genotypes {
             return Ok(self.clone());
         }
         Error::require(!self.has_likelihoods(), "genotype likelihoods have no room for a third allele")?;
-        let mut builder = GenotypesBuilder::new(self.n_individuals)?;
-        for (locus, &is_extended) in is_extended.iter().enumerate() {
-            monitor.check()?;
-            match self.calls(locus) {
-                Calls::Snp(_) if is_extended => builder.push_count_rows(&self.allele_counts(locus), 1),
-                Calls::Snp(row) => builder.push_snp_row(row),
-                Calls::Counts(counts) => builder.push_count_rows(counts, is_extended.into()),
-            }
-        }
-        Ok(builder.finish())
+        self.rebuild(self.n_individuals, monitor, |builder, locus| match self.calls(locus) {
+            _ if is_extended[locus] => builder.push_count_rows(&self.allele_counts(locus), 1),
+            Calls::Snp(row) => builder.push_snp_row(&row),
+            Calls::Counts(counts) => builder.push_counts(&counts),
+        })
     }
 
     /// New genotypes, for which `push` adds one locus for each of ours.
     pub(crate) fn rebuild(
         &self,
         n_individuals: usize,
-        snp_rows: SnpRows,
         monitor: &Monitor,
         push: impl Fn(&mut GenotypesBuilder, usize) + Sync,
     ) -> Result<Self> {
         let mut whole = GenotypesBuilder::new(n_individuals)?;
-        let (n_loci, stride) = (self.n_loci(), n_individuals.div_ceil(4));
-        let stays_snp = |locus| snp_rows == SnpRows::Stay && self.is_diploid_snp(locus);
-        let n_bytes: usize =
-            (0..n_loci).map(|l| if stays_snp(l) { stride } else { self.n_alleles(l) * n_individuals }).sum();
+        let (n_loci, n_bytes) = (self.n_loci(), self.bytes_for_copy(n_individuals));
         let no_room = |error| {
             Error::Exhausted(format!(
                 "{}: no copy of the genotypes can be made here ({error}). Set TMPDIR to a folder with {} MB free.",
@@ -153,10 +115,7 @@ impl Genotypes {
                 n_bytes.div_ceil(1_000_000)
             ))
         };
-        let goes_to_disk = match self.backing {
-            Backing::Memory => snp_rows == SnpRows::MayChange && n_bytes > GROWTH * MAX_BYTES_IN_MEMORY,
-            _ => n_bytes > MAX_BYTES_IN_MEMORY,
-        };
+        let goes_to_disk = !matches!(self.backing, Backing::Memory) && n_bytes > MAX_BYTES_IN_MEMORY;
         let (mut slots, mut n_written) = (Vec::new(), 0);
         let mut scratch = goes_to_disk.then(tempfile::tempfile).transpose().map_err(no_room)?;
         // Batches keep the second copy, held by the parts, small.
@@ -194,7 +153,7 @@ impl Genotypes {
     }
 }
 
-fn check_indices(indices: &[usize], len: usize, what: &str) -> Result<()> {
+pub(super) fn check_indices(indices: &[usize], len: usize, what: &str) -> Result<()> {
     match indices.iter().find(|&&index| index >= len) {
         Some(index) => Err(Error::Invalid(format!("there is no {what} {index}: the data have {len}"))),
         None => Ok(()),

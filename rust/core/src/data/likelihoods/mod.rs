@@ -38,7 +38,13 @@ impl Store {
         let pooled_frequencies = vec![OnceLock::new(); n_loci];
         let store =
             Arc::new(Self { n_individuals, codes, meanings, pooled_frequencies, likeliest: OnceLock::new() });
-        Genotypes::from_snp_rows(store.clone(), 0, n_individuals, n_loci, Backing::Likelihoods(store))
+        Genotypes::from_snp_rows(
+            store.clone(),
+            (0, n_individuals.div_ceil(4)),
+            n_individuals,
+            n_loci,
+            Backing::Likelihoods(store),
+        )
     }
 
     /// The genotypes that [`Likelihoods::pack`] wrote, unless the bytes are damaged.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::parents::{Parents, Prediction, SNP_CALLS};
 use super::surface::{Point, dot};
 use super::{States, TASK_LOCI};
-use crate::data::genotypes::{CODE_OF_DOSAGE, Calls, code_at};
+use crate::data::genotypes::{CODE_OF_DOSAGE, code_at};
 use crate::data::likelihoods::{Likelihoods, MISSING};
 use crate::{Monitor, Result};
 
@@ -212,8 +212,9 @@ impl<'a> Pass<'a> {
         for (first, loci) in (0..).step_by(TASK_LOCI).zip(self.snps.chunks(TASK_LOCI)) {
             monitor.check()?;
             for (codes, &locus) in tile.iter_mut().zip(loci) {
-                let (Calls::Snp(row) | Calls::Counts(row)) = self.parents.genotypes.calls(locus);
-                codes[..bytes.len()].copy_from_slice(&row[bytes.clone()]);
+                for (four, index) in codes.iter_mut().zip(bytes.clone()) {
+                    *four = self.parents.genotypes.four_codes(locus, index);
+                }
             }
             for (place, (individual, bins)) in individuals.clone().zip(bins.iter_mut()).enumerate() {
                 let table =
@@ -232,9 +233,8 @@ impl<'a> Pass<'a> {
         for &locus in &self.others {
             monitor.check()?;
             self.parents.predict(locus, None, &mut whole);
-            let calls = genotypes.calls(locus);
             for (individual, bins) in individuals.clone().zip(bins.iter_mut()) {
-                read_call(calls, individual, genotypes.n_individuals(), &mut call);
+                genotypes.read_call(locus, individual, &mut call);
                 let ploidy: u32 = call.iter().map(|&copies| u32::from(copies)).sum();
                 if ploidy == 0 {
                     continue;
@@ -250,18 +250,6 @@ impl<'a> Pass<'a> {
             }
         }
         Ok(())
-    }
-}
-
-/// Sets `call` to an individual's copies of each allele. That of likelihoods is their likeliest genotype.
-fn read_call(calls: Calls, individual: usize, n_individuals: usize, call: &mut Vec<u8>) {
-    call.clear();
-    match calls {
-        Calls::Counts(rows) => call.extend(rows[individual..].iter().step_by(n_individuals)),
-        Calls::Snp(row) => {
-            let dosage = CODE_OF_DOSAGE.iter().position(|&code| code == code_at(row, individual));
-            call.extend(dosage.map_or([0; 2], |dosage| SNP_CALLS[dosage]));
-        }
     }
 }
 

@@ -19,8 +19,8 @@ impl Kinds {
     pub fn of(genotypes: &Genotypes, locus: usize) -> Self {
         let n = genotypes.n_individuals();
         match genotypes.calls(locus) {
-            Calls::Snp(row) => Self::of_snp(row, n),
-            Calls::Counts(counts) => Self::of_counts(counts, n),
+            Calls::Snp(row) => Self::of_snp(&row, n),
+            Calls::Counts(counts) => Self::of_counts(&counts, n),
         }
     }
 

@@ -53,8 +53,8 @@ impl Columns {
             || {
                 for locus in loci {
                     match genotypes.calls(locus) {
-                        Calls::Snp(codes) => columns.push_snp(simd, codes),
-                        Calls::Counts(counts) => columns.push_counts(counts),
+                        Calls::Snp(codes) => columns.push_snp(simd, &codes),
+                        Calls::Counts(counts) => columns.push_counts(&counts),
                     }
                 }
             }
@@ -154,7 +154,7 @@ impl Gaps {
             match genotypes.calls(locus) {
                 Calls::Snp(codes) => {
                     for index in 0..n.div_ceil(32) {
-                        let word = word_of(codes, n, index);
+                        let word = word_of(&codes, n, index);
                         let mut missing = word & !(word >> 1) & LOW_BITS;
                         while missing != 0 {
                             individuals.push(32 * index as u32 + missing.trailing_zeros() / 2);
@@ -163,7 +163,7 @@ impl Gaps {
                     }
                 }
                 Calls::Counts(counts) => {
-                    let ploidies = (0..).zip(ploidies(counts, n));
+                    let ploidies = (0..).zip(ploidies(&counts, n));
                     individuals.extend(ploidies.filter(|&(_, ploidy)| ploidy == 0).map(|(i, _)| i));
                 }
             }
