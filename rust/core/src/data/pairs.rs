@@ -68,6 +68,7 @@ impl PackedPairs {
         self.bands_per_block = width / 16;
         self.bands.resize(height / BLOCK * self.bands_per_block + 1, [[[MISSING; 16]; 16]; _]);
         let (mut shown, mut rows) = (view.shown(n), vec![MISSING; LINE_LOCI * height]);
+        let mut twos = vec![[0; 2]; n.div_ceil(4)];
         // For each individual, the code whose counts have every binary digit that any of its calls has.
         let mut unions = vec![MISSING; height];
         for first in (0..width).step_by(LINE_LOCI) {
@@ -76,7 +77,7 @@ impl PackedPairs {
                     codes.fill(MISSING);
                     continue;
                 };
-                pack_row(&genotypes.stored(locus), n, codes);
+                pack_row(&genotypes.stored(locus), n, codes, &mut twos);
                 shown.move_to(locus);
                 for ((code, union), keep) in codes.iter_mut().zip(&mut unions).zip(shown.bytes()) {
                     *code |= MISSING & !keep;
@@ -110,8 +111,9 @@ impl PackedPairs {
 }
 
 /// Writes the [`pair_code`]s of a locus's `n` individuals, and leaves the padding after them missing.
+/// `twos` is scratch space, with an element for every four individuals.
 #[inline(always)]
-fn pack_row(stored: &Stored, n: usize, pairs: &mut [u8]) {
+fn pack_row(stored: &Stored, n: usize, pairs: &mut [u8], twos: &mut [[u8; 2]]) {
     match stored {
         Stored::Counts(counts) => {
             for ((pair, &first), &second) in pairs.iter_mut().zip(&counts[..n]).zip(&counts[n..]) {
@@ -119,12 +121,14 @@ fn pack_row(stored: &Stored, n: usize, pairs: &mut [u8]) {
             }
         }
         Stored::Haploids(codes, flags) => {
-            for ((four, &codes), &flags) in pairs.as_chunks_mut().0.iter_mut().zip(codes.iter()).zip(*flags) {
+            // A byte first holds both counts of two calls, and is then spread over a byte for each.
+            for ((twos, &codes), &flags) in twos.iter_mut().zip(codes.iter()).zip(*flags) {
                 let [first, second] = copies_of_four(codes, flags);
-                // Each half of the word gets two calls' counts, and then each of its bytes one call's.
-                let halves =
-                    u32::from(first & 0x0f | second << 4) | u32::from(first >> 4 | second & 0xf0) << 16;
-                *four = (!((halves | halves << 6) & 0x3333_3333)).to_le_bytes();
+                *twos = [first & 0x0f | second << PAIR_DIGITS, first >> PAIR_DIGITS | second & 0xf0];
+            }
+            for (pairs, &two) in pairs.as_chunks_mut().0.iter_mut().zip(twos.as_flattened()) {
+                let two = u16::from(two);
+                *pairs = (!((two | two << 6) & 0x3333)).to_le_bytes();
             }
             pairs[n..n.next_multiple_of(4)].fill(MISSING);
         }

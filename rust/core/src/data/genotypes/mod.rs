@@ -363,14 +363,18 @@ impl Genotypes {
 
     /// Each individual's copies of each allele of a locus, as alleles x individuals.
     pub fn allele_counts(&self, locus: usize) -> Vec<u8> {
-        let n = self.n_individuals;
-        match self.stored(locus) {
-            Stored::Snp(codes) => count_rows(codes.iter().map(|&codes| copies_of_four(codes, 0)), n),
-            Stored::Haploids(codes, flags) => {
-                count_rows(codes.iter().zip(flags).map(|(&codes, &flags)| copies_of_four(codes, flags)), n)
-            }
-            Stored::Counts(counts) => counts.to_vec(),
-        }
+        let (n, padded) = (self.n_individuals, self.n_individuals.next_multiple_of(4));
+        let (codes, flags) = match self.stored(locus) {
+            Stored::Snp(codes) => (codes, Cow::from(vec![0; padded / 4])),
+            Stored::Haploids(codes, flags) => (codes, flags.into()),
+            Stored::Counts(counts) => return counts.to_vec(),
+        };
+        let mut counts = vec![0; 2 * padded];
+        let (first, second) = counts.as_chunks_mut().0.split_at_mut(padded / 4);
+        count_copies(&codes, &flags, first, second);
+        counts.drain(n..padded);
+        counts.truncate(2 * n);
+        counts
     }
 
     /// Sets `call` to one individual's copies of each allele of a locus.
@@ -391,17 +395,15 @@ impl Genotypes {
     }
 }
 
-/// The two count rows of `n` individuals, from the [`copies_of_four`] after four.
-fn count_rows(copies: impl Iterator<Item = [u8; 2]>, n: usize) -> Vec<u8> {
-    let padded = n.next_multiple_of(4);
-    let mut counts = vec![0; 2 * padded];
-    let (first, second) = counts.as_chunks_mut::<4>().0.split_at_mut(padded / 4);
-    for ((first, second), copies) in first.iter_mut().zip(second).zip(copies) {
+/// Writes each individual's copies of the first allele and of the second. If it is inlined, the compiler
+/// forgets that the rows do not overlap, and takes one byte at a time.
+#[inline(never)]
+fn count_copies(codes: &[u8], flags: &[u8], first: &mut [[u8; 4]], second: &mut [[u8; 4]]) {
+    for (((first, second), &codes), &flags) in first.iter_mut().zip(second).zip(codes).zip(flags) {
+        let copies = copies_of_four(codes, flags);
         for place in 0..4 {
-            (first[place], second[place]) = (copies[0] >> (2 * place) & 3, copies[1] >> (2 * place) & 3);
+            first[place] = copies[0] >> (2 * place) & 3;
+            second[place] = copies[1] >> (2 * place) & 3;
         }
     }
-    counts.drain(n..padded);
-    counts.truncate(2 * n);
-    counts
 }
