@@ -142,6 +142,31 @@ def test_likeness_is_the_product_of_centred_shares(n_alleles):
     assert sums.n_effective == pytest.approx(sum(map(np.trace, covariances)) ** 2 / squares)
 
 
+@pytest.mark.parametrize(("ploidy", "n_alleles"), [(2, 2), (3, 4)])
+def test_the_sums_hold_for_many_clusters_and_for_loci_that_lack_calls_or_alleles(ploidy, n_alleles):
+    rng = np.random.default_rng(2)
+    copies = rng.integers(0, n_alleles, (200, 37, ploidy))
+    copies[::2] = copies[::2].clip(1)
+    copies[rng.random((200, 37)) < 0.2] = -1
+    copies[5::30, 1:] = -1
+    g, q = Genotypes.from_array(copies), rng.dirichlet(np.ones(9), 37)
+    excess, likeness, n_frequencies = 0, 0, 0
+    for locus in range(g.n_loci):
+        shares = g.calls.allele_counts(locus, locus + 1).T / ploidy
+        called = shares.any(axis=1)
+        is_pair = np.outer(called, called) & ~np.eye(37, dtype=bool)
+        if is_pair.any():
+            differing = 1 - shares @ shares.T
+            excess += q.T @ ((differing - differing[is_pair].mean()) * is_pair) @ q
+            centred = (shares - shares[called].mean(axis=0)) * called[:, None]
+            likeness += centred @ centred.T @ q
+            n_frequencies += shares.any(axis=0).sum() - 1
+    sums = divergence.PairSums(**_core.pair_sums(g.calls, q, 1))
+    assert_allclose(sums.excess, excess, atol=1e-9)
+    assert_allclose(sums.likeness, likeness, atol=1e-9)
+    assert sums.n_frequencies == n_frequencies
+
+
 def test_labelled_clusters_are_compared_as_given():
     g = admixk.simulate.discrete(60, 1000, 2, fst=0.005, admixed=0)
     assert estimates(g, 2, supervised="population")[0] == pytest.approx(0.005, abs=0.002)
