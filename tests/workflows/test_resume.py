@@ -281,7 +281,7 @@ def test_a_result_keeps_its_diagnosis_and_report_until_the_next_are_ready(small,
 
 def test_the_report_command_ends_a_sweep_that_lacked_only_that(small, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(admixk.SweepResult, "report", lambda _: 1 / 0)
+        patch.setattr("admixk.output.report.render", lambda *_: 1 / 0)
         admixk.sweep(small, 2, out=tmp_path)
     assert admixk.load(tmp_path).missing == ("report",)
     assert "unfinished" not in admixk.write_report(tmp_path).read_text("utf-8")

@@ -17,6 +17,7 @@ from admixk.errors import LOGGER
 from admixk.models.optimiser import Optimiser
 from admixk.models.supervision import Labels
 from admixk.output import folder
+from admixk.output.drawing_aside import Drawings
 from admixk.output.folder.holding import Folder
 from admixk.output.folder.tables import inputs_of
 from admixk.work import Runner
@@ -200,6 +201,7 @@ def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> Sweep
     plan = work.plan
     assessment = work.assessment
     result = held.styled(result) if held else result
+    drawings = Drawings(result) if held and plan.request.saving.report else None
     is_first = held and not held.has_result
     if held and is_first:
         held.write(result)
@@ -210,9 +212,11 @@ def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> Sweep
         found = held.known_diagnosis(result.answer) if held else None
         found = found or diagnosing.gather(plan.g, result, assessment, refit=True, threads=plan.threads)
         result = replace(result, diagnosis=found)
-        if held and is_first:
-            held.add_diagnosis(result)
-    page = result.report() if held and plan.request.saving.report else None
+    if drawings:
+        drawings.add_diagnosis(result)
+    if held and is_first and result.diagnosis:
+        held.add_diagnosis(result)
+    page = drawings and drawings.page(result)
     if held and not is_first:
         held.write(result)
     if held and page:

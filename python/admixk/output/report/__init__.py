@@ -29,10 +29,11 @@ def summarise(result: Result) -> str:
     return environment().get_template("notebook.html").render(_shared_values(result))
 
 
-def render(result: Result) -> str:
-    """The whole of `report.html`."""
+def render(result: Result, images: dict[str, str] | None = None) -> str:
+    """The whole of `report.html`. `images` are its `figures.images`, if those have been drawn."""
     k = bars.shown_k(result)
-    images = figures.images(result)
+    if images is None:
+        images = figures.images(result)
     figure_bytes = sum(len(image) for image in images.values())
     notes = result.notes + (result.diagnosis.notes if result.diagnosis else [])
     page = environment().get_template("report.html")

@@ -1,4 +1,4 @@
-"""The forked process's side: starting a helper interpreter, and passing a call to it."""
+"""The caller's side: starting a helper interpreter, and passing a call to it."""
 
 import logging
 import os
@@ -21,8 +21,10 @@ MAX_ITERATOR_ITEMS = 10**7
 _THREAD = threading.local()
 
 
-def delegate(name: str, arguments: Iterable[object], options: dict[str, object]) -> object:
-    """Call the function `name`, written as module:attribute, in this thread's helper."""
+def delegate(
+    name: str, arguments: Iterable[object], options: dict[str, object], helper: "Helper | None" = None
+) -> object:
+    """Call the function `name`, written as module:attribute, in a helper: by default this thread's own."""
     if options.get("ax") is not None:
         raise AdmixkError("In a forked process, figures cannot be drawn on given axes. Leave out ax.")
     callbacks: list[Callable[..., object]] = [_log]
@@ -38,7 +40,7 @@ def delegate(name: str, arguments: Iterable[object], options: dict[str, object])
 
     arguments = [_picklable(value, callbacks) for value in arguments]
     options = {key: _picklable(value, callbacks) for key, value in options.items()}
-    helper = _helper_of_thread()
+    helper = helper or _helper_of_thread()
     try:
         reply = helper.channel.ask((name, Path.cwd(), arguments, options), call_back)
     except BaseException as error:
@@ -71,7 +73,9 @@ def _log(record: logging.LogRecord) -> None:
         LOGGER.handle(record)
 
 
-class _Helper:
+class Helper:
+    """A fresh interpreter. It ends at `stop`, or with this object or this process."""
+
     def __init__(self) -> None:
         ours, theirs = Pipe()
         # `multiprocessing` and `ProcessPoolExecutor` cannot start it: they refuse to in a `Pool`'s workers,
@@ -80,6 +84,8 @@ class _Helper:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.helper", str(theirs.fileno())],
                 stdin=subprocess.PIPE,
+                # Ctrl-C does not reach it there, even as it starts. The caller decides what that means.
+                process_group=0,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
@@ -88,11 +94,11 @@ class _Helper:
         self.stop = weakref.finalize(self, _kill, process, self.owner_pid)
 
 
-def _helper_of_thread() -> _Helper:
+def _helper_of_thread() -> Helper:
     """Start one if the thread has none, has stopped its own, or inherited its parent's in a fork."""
-    helper: _Helper | None = getattr(_THREAD, "helper", None)
+    helper: Helper | None = getattr(_THREAD, "helper", None)
     if helper is None or not helper.stop.alive or helper.owner_pid != os.getpid():
-        helper = _Helper()
+        helper = Helper()
         _THREAD.helper = helper
     return helper
 

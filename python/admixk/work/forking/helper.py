@@ -39,7 +39,7 @@ def main(descriptor: int) -> None:
         options = {key: restore(value) for key, value in options.items()}
         return function(*map(restore, arguments), **options)
 
-    # Ctrl-C reaches both processes, and the caller decides what it means.
+    # A scheduler may signal every process of a job, and the caller decides what that means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_caller, daemon=True).start()
     log_queue = SimpleNamespace(put_nowait=partial(call_back, LOG))

@@ -26,4 +26,6 @@ def draw_surface(result: Result, borders: bool = False) -> "Figure | None":
     return plot.map(surface, borders=borders) if surface else None
 
 
-SURFACE = ReportFigure(name="migration", section="surface", caption=_caption, draw=draw_surface)
+SURFACE = ReportFigure(
+    name="migration", section="surface", caption=_caption, draw=draw_surface, before_diagnosis=True
+)

@@ -32,12 +32,14 @@ class ReportFigure(NamedTuple):
         name: Unique among the figures. A reader who saves the figure gets `name.svg`.
         caption: Plain text, or a function that makes it from the result.
         draw: Makes the figure from the result, or returns None if that has nothing for it to show.
+        before_diagnosis: True if it takes nothing from the diagnosis, and so can be drawn while that runs.
     """
 
     name: str
     section: Section
     caption: str | Callable[[Result], str]
     draw: Callable[[Result], "Figure | None"]
+    before_diagnosis: bool = False
 
     def caption_for(self, result: Result) -> str:
         return self.caption if isinstance(self.caption, str) else self.caption(result)
@@ -55,10 +57,24 @@ class ReportFigure(NamedTuple):
             for image in (image for axis in figure.axes for image in axis.images):
                 if image.get_gid() == SMOOTH_IMAGE:
                     image.set_interpolation("none")
+            _lay_out(figure)
             # Without a date, the same result always gives the same page.
             plot.save(figure, svg, format="svg", dpi=DPI, metadata={"Date": None})
         content = PIXELATED.sub(rb"\1", LONG_PATH.sub(_shortened, svg.getvalue()))
         return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
+
+
+def _lay_out(figure: "Figure") -> None:
+    """Place the panels now. Left to itself, matplotlib would draw the whole figure once more to do that."""
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    if engine := figure.get_layout_engine():
+        # The canvas decides how text is measured.
+        FigureCanvasSVG(figure)
+        for axis in figure.axes:
+            axis.apply_aspect()
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 def _shortened(path: re.Match[bytes]) -> bytes:

@@ -36,6 +36,7 @@ SCREE = ReportFigure(
     caption="The principal components of the individuals and loci that were judged. Those in blue"
     " stand clear of the noise, though K may count fewer.",
     draw=_scree,
+    before_diagnosis=True,
 )
 
 
@@ -52,7 +53,9 @@ def _verdict_caption(result: Result) -> str:
     )
 
 
-VERDICT = ReportFigure(name="verdict", section="grounds", caption=_verdict_caption, draw=_verdict)
+VERDICT = ReportFigure(
+    name="verdict", section="grounds", caption=_verdict_caption, draw=_verdict, before_diagnosis=True
+)
 
 
 def pies(result: Result, by: str | None = None, borders: bool = False) -> "Figure | None":
@@ -81,6 +84,7 @@ PIES = ReportFigure(
     section="ancestry",
     caption=_pies_caption,
     draw=pies,
+    before_diagnosis=True,
 )
 
 
@@ -103,7 +107,9 @@ def _criteria_caption(result: Result) -> str:
     return f"{caption} {on_delta_k}" if result.criteria["delta_k"].count() else caption
 
 
-CRITERIA = ReportFigure(name="criteria", section="criteria", caption=_criteria_caption, draw=_criteria)
+CRITERIA = ReportFigure(
+    name="criteria", section="criteria", caption=_criteria_caption, draw=_criteria, before_diagnosis=True
+)
 
 
 def ordination(result: Result, by: str | None = "cluster") -> "Figure | None":
@@ -123,6 +129,7 @@ ORDINATION = ReportFigure(
     caption="Principal components, coloured by main source. Sources make clumps, their mixtures lie on"
     " straight lines between them, and a gradient makes an arch.",
     draw=ordination,
+    before_diagnosis=True,
 )
 
 
@@ -189,4 +196,5 @@ TRACES = ReportFigure(
     section="convergence",
     caption="The sampler's chains. They should overlap, and not drift.",
     draw=_traces,
+    before_diagnosis=True,
 )
