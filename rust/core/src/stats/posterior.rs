@@ -6,7 +6,7 @@ use super::{LocusTotals, Tally};
 use crate::data::chunks::sum_chunks;
 use crate::data::likelihoods::{Codes, LikelihoodTile, Likelihoods, MISSING};
 use crate::data::{Chunk, Genotypes};
-use crate::simd::BLOCK;
+use crate::simd::{BLOCK, Isa, Lanes, with_lanes};
 use crate::{Monitor, Result};
 
 /// The search for a pooled frequency usually takes four steps, and a dozen if an allele is absent.
@@ -18,12 +18,15 @@ const MIN_POOLED: f32 = 1e-7;
 /// An individual's genotypes count as at least this reliable. A judgement, which keeps weights finite.
 const MIN_RELIABILITY: f64 = 0.02;
 
+/// Individuals whose sums are kept apart, so that they can be worked on as one vector.
+const LANES: usize = 16;
+
 /// The mean and variance of the copies of the second allele, given its frequency `f`.
 #[inline(always)]
 pub fn posterior([x0, x1, x2, _]: [f32; 4], f: f32) -> [f32; 2] {
     let joint = [x0 * (1.0 - f) * (1.0 - f), x1 * 2.0 * f * (1.0 - f), x2 * f * f];
     let scale = 1.0 / (joint[0] + joint[1] + joint[2]);
-    let [none, one, two] = joint.map(|joint| joint * scale);
+    let [none, one, two] = [joint[0] * scale, joint[1] * scale, joint[2] * scale];
     [one + 2.0 * two, one * (none + two) + 4.0 * none * two]
 }
 
@@ -31,9 +34,23 @@ impl Likelihoods<'_> {
     /// The likeliest frequency of a locus's second allele if all individuals are one population.
     pub fn pooled_frequency(self, locus: usize) -> f32 {
         *self.kept_frequency(locus).get_or_init(|| {
-            let codes = self.codes(locus).iter().filter(|&&code| code != MISSING);
-            likeliest_frequency(&codes.map(|&code| self.meanings().row(code)).collect::<Vec<_>>())
+            let rows = self.rows(locus);
+            let isa = Isa::best();
+            with_lanes!(isa, f32, |simd| simd.run(
+                #[inline(always)]
+                || likeliest_frequency(&rows)
+            ))
         })
+    }
+
+    /// What a locus's codes stand for, and then missing genotypes up to a multiple of `LANES`.
+    fn rows(self, locus: usize) -> Vec<[f32; 4]> {
+        let meanings = self.meanings();
+        let length = self.n_individuals().next_multiple_of(LANES);
+        let mut rows = Vec::with_capacity(length);
+        rows.extend(self.codes(locus).iter().map(|&code| meanings.row(code)));
+        rows.resize(length, meanings.row(MISSING));
+        rows
     }
 
     /// Alleles are counted as the pooled frequency expects them, to the nearest copy.
@@ -61,15 +78,23 @@ impl Likelihoods<'_> {
 
 /// Newton's method from a half. A step that leaves the interval known to hold the peak goes most of the way
 /// to that end.
+#[inline(always)]
 fn likeliest_frequency(rows: &[[f32; 4]]) -> f32 {
     let (mut low, mut high, mut f) = (0.0, 1.0, 0.5f32);
-    let copies = 2.0 * rows.len() as f32;
-    for _ in 0..if rows.is_empty() { 0 } else { MAX_STEPS } {
-        let (mut excess, mut variance) = (0.0, 0.0);
-        for &row in rows {
+    let copies = rows.iter().map(|row| if row[3] > 0.0 { 2u32 } else { 0 }).sum::<u32>() as f32;
+    let mut terms = vec![[0.0; 2]; rows.len()];
+    for _ in 0..if copies == 0.0 { 0 } else { MAX_STEPS } {
+        for (term, &row) in terms.iter_mut().zip(rows) {
             let [mean, spread] = posterior(row, f);
-            (excess, variance) = (excess + (mean - 2.0 * f), variance + spread);
+            let is_called = row[3] / 2.0;
+            *term = [is_called * (mean - 2.0 * f), is_called * spread];
         }
+        let mut sums = [0.0; 2 * LANES];
+        for terms in terms.as_flattened().as_chunks::<{ 2 * LANES }>().0 {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        }
+        let excess: f32 = sums.iter().step_by(2).sum();
+        let variance: f32 = sums[1..].iter().step_by(2).sum();
         *(if excess > 0.0 { &mut low } else { &mut high }) = f;
         let information = (copies - variance / (f * (1.0 - f))).max(1e-3 * copies);
         let free = f + excess / information;
@@ -101,23 +126,33 @@ pub fn tally_likelihoods(chunk: &Chunk, tile: &LikelihoodTile, tallies: &mut [Ta
     }
 }
 
+/// Adds each genotype's variance before its reads, and after, given the frequency `f`.
+#[inline(always)]
+fn add_variances(rows: &[[f32; 4]], f: f32, sums: &mut [[f64; 2]]) {
+    for (sum, &row) in sums.iter_mut().zip(rows) {
+        let (copies, [_, variance]) = (row[3], posterior(row, f));
+        sum[0] += f64::from(copies * f * (1.0 - f));
+        sum[1] += f64::from(copies / 2.0 * variance);
+    }
+}
+
 impl Genotypes {
     /// For each individual, the share of its genotypes' variance that its likelihoods reveal, where they are
     /// not missing. It is 1 for calls, and a half for single reads.
     pub fn reliabilities(&self, monitor: &Monitor) -> Result<Vec<f64>> {
         let n = self.n_individuals();
         let Some(likelihoods) = self.likelihoods() else { return Ok(vec![1.0; n]) };
+        let isa = Isa::best();
         let task = |chunks: &[Chunk], _: &mut [()]| {
             // The variance before the reads, and after.
             let mut sums = vec![[0.0; 2]; n];
             for &locus in chunks.iter().flat_map(|chunk| &chunk.loci) {
                 let f = likelihoods.pooled_frequency(locus);
-                for (sum, &code) in sums.iter_mut().zip(likelihoods.codes(locus)) {
-                    let row = likelihoods.meanings().row(code);
-                    let (copies, [_, variance]) = (row[3], posterior(row, f));
-                    sum[0] += f64::from(copies * f * (1.0 - f));
-                    sum[1] += f64::from(copies / 2.0 * variance);
-                }
+                let rows = likelihoods.rows(locus);
+                with_lanes!(isa, f32, |simd| simd.run(
+                    #[inline(always)]
+                    || add_variances(&rows, f, &mut sums)
+                ));
             }
             monitor.check().map(|()| sums)
         };

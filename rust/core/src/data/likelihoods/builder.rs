@@ -40,7 +40,10 @@ impl LikelihoodsBuilder {
             let sum = x0 + x1 + x2;
             (x0 >= 0.0) & (x1 >= 0.0) & (x2 >= 0.0) & (sum > 0.0) & sum.is_finite()
         };
-        if let Some(individual) = triples.iter().position(|triple| !is_valid(triple)) {
+        // A look at them all is vectorised, unlike a search that stops.
+        if !triples.iter().fold(true, |all, triple| all & is_valid(triple))
+            && let Some(individual) = triples.iter().position(|triple| !is_valid(triple))
+        {
             return Err(individual);
         }
         self.rounder.round(triples, &mut self.codes);

@@ -6,6 +6,8 @@
 
 use std::sync::Mutex;
 
+use crate::simd::{Isa, Lanes, with_lanes};
+
 /// The probability of the reads given 0, 1 and 2 copies of the second allele, on any scale.
 pub type Triple = [f32; 3];
 pub type Code = u16;
@@ -30,17 +32,24 @@ pub fn likeliest(code: Code) -> usize {
     usize::from(code > PER_GENOTYPE) + usize::from(code > 2 * PER_GENOTYPE)
 }
 
+/// The whole part of a number from 0 to 2^32. Unlike a cast, it is vectorised.
+#[inline(always)]
+fn whole_part(value: f32) -> u32 {
+    (f64::from(value.trunc()) + (1u64 << 52) as f64).to_bits() as u32
+}
+
 /// A triple's code, and the fourth roots of its two lesser shares in `UNIT`s.
 #[inline(always)]
 fn encode([x0, x1, x2]: Triple) -> (Code, [u32; 2]) {
     let top = x0.max(x1).max(x2);
     let likeliest = if x1 == top { 1 } else { 2 * u32::from(x2 > x0) };
     let others = if x1 == top { [x0, x2] } else { [x1, x0.min(x2)] };
-    let roots = others.map(|other| (other / top).sqrt().sqrt());
-    let [first, second] = roots.map(|root| (root * (BINS - 1) as f32 + 0.5) as u32);
+    let roots = [(others[0] / top).sqrt().sqrt(), (others[1] / top).sqrt().sqrt()];
+    let first = whole_part(roots[0] * (BINS - 1) as f32 + 0.5);
+    let second = whole_part(roots[1] * (BINS - 1) as f32 + 0.5);
     let code = 1 + (likeliest * BINS + first) * BINS + second;
     let is_flat = first == BINS - 1 && second == BINS - 1;
-    (if is_flat { MISSING } else { code as Code }, roots.map(|root| (root * UNIT) as u32))
+    (if is_flat { MISSING } else { code as Code }, [whole_part(roots[0] * UNIT), whole_part(roots[1] * UNIT)])
 }
 
 /// For each code, the number of its triples and the sums of their two roots.
@@ -48,6 +57,24 @@ type Sums = Box<[[u64; 3]; N_CODES]>;
 
 fn table_of<T: Copy + std::fmt::Debug>(value: T) -> Box<[T; N_CODES]> {
     vec![value; N_CODES].try_into().expect("the same length")
+}
+
+#[inline(always)]
+fn encode_all(triples: &[Triple], codes: &mut Vec<Code>, sums: &mut Sums) {
+    for block in triples.chunks(BLOCK) {
+        // Apart from the sums, this loop is vectorised.
+        let (mut own, mut firsts, mut seconds) = ([0; BLOCK], [0; BLOCK], [0; BLOCK]);
+        let mut whole_block = [[1.0; 3]; BLOCK];
+        whole_block[..block.len()].copy_from_slice(block);
+        for (at, &triple) in whole_block.iter().enumerate() {
+            (own[at], [firsts[at], seconds[at]]) = encode(triple);
+        }
+        for at in 0..block.len() {
+            let sum = &mut sums[usize::from(own[at])];
+            *sum = [sum[0] + 1, sum[1] + u64::from(firsts[at]), sum[2] + u64::from(seconds[at])];
+        }
+        codes.extend_from_slice(&own[..block.len()]);
+    }
 }
 
 /// Gives triples their codes, from any number of threads, and remembers what each code stands for.
@@ -62,18 +89,11 @@ impl Rounder {
     pub fn round(&self, triples: &[Triple], codes: &mut Vec<Code>) {
         let taken = self.idle().pop();
         let mut sums = taken.unwrap_or_else(|| table_of([0; 3]));
-        for block in triples.chunks(BLOCK) {
-            // Apart from the sums, this loop is vectorised.
-            let (mut own, mut firsts, mut seconds) = ([0; BLOCK], [0; BLOCK], [0; BLOCK]);
-            for (at, &triple) in block.iter().enumerate() {
-                (own[at], [firsts[at], seconds[at]]) = encode(triple);
-            }
-            for at in 0..block.len() {
-                let sum = &mut sums[usize::from(own[at])];
-                *sum = [sum[0] + 1, sum[1] + u64::from(firsts[at]), sum[2] + u64::from(seconds[at])];
-            }
-            codes.extend_from_slice(&own[..block.len()]);
-        }
+        let isa = Isa::best();
+        with_lanes!(isa, f32, |simd| simd.run(
+            #[inline(always)]
+            || encode_all(triples, codes, &mut sums)
+        ));
         self.idle().push(sums);
     }
 
