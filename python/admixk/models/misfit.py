@@ -17,7 +17,6 @@ import polars as pl
 
 from admixk import _core
 from admixk.arrays import Floats, Indices
-from admixk.data.called import find_called
 from admixk.data.genotypes import Genotypes
 from admixk.data.pairing.shared import Shared, first_columns
 from admixk.models.fitting import Fit
@@ -83,7 +82,9 @@ def frequency_noise(q: Floats, copies: Floats) -> Floats:
 
 def member_fits(g: Genotypes, fits: Iterable[Fit], threads: int) -> list[MemberFit]:
     """For each of these fits of `g`."""
-    called = np.flatnonzero(find_called(g, threads))
+    fits = list(fits)
+    # Only those without calls lack ancestry, so no pass over the genotypes is needed to find them.
+    called = np.flatnonzero(np.isfinite(fits[0].q[:, 0]))
     members = called[_evenly(len(called), MAX_MEMBERS)]
     rows = _evenly(g.n_loci, MAX_MEMBER_LOCI)
     calls = g.calls.select_loci(rows.tolist()).select_individuals(members.tolist(), threads)
