@@ -142,6 +142,6 @@ _NAMES_BY_MODULE = {
 }
 
 if not TYPE_CHECKING:
-    __getattr__, __dir__ = _lazy.attach(__name__, _NAMES_BY_MODULE, ["plot", "simulate"])
+    __getattr__, __dir__ = _lazy.attach(__name__, _NAMES_BY_MODULE)
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 
 # Two threads that import modules of one package in different orders can deadlock, so they take turns. A fork
 # waits for its turn too, as its child could never finish another thread's import.
@@ -31,7 +32,7 @@ UNFORKED_PID = None if _began_as_fork() else os.getpid()
 
 
 def attach(
-    package: str, names_by_module: dict[str, str], subpackages: list[str]
+    package: str, names_by_module: dict[str, str]
 ) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
     """A package's `__getattr__` and `__dir__`. Its functions are made to work in a forked process too.
 
@@ -42,9 +43,9 @@ def attach(
     homes = {name: module for module, names in names_by_module.items() for name in names.split()}
 
     def get(name: str) -> object:
-        if name in subpackages:
-            return import_module(f"{package}.{name}")
         if name not in homes:
+            if name.isidentifier() and not name.startswith("__") and find_spec(f"{package}.{name}"):
+                return import_module(f"{package}.{name}")
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         with _IMPORTING:
             if name not in vars(owner):
@@ -53,4 +54,4 @@ def attach(
                 setattr(owner, name, fork_safe(value, owner, name))
         return vars(owner)[name]
 
-    return get, lambda: sorted({*vars(owner), *homes, *subpackages})
+    return get, lambda: sorted({*vars(owner), *owner.__all__})

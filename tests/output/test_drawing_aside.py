@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import admixk
+from admixk import _core
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows draws in the one process")
 
@@ -21,6 +22,7 @@ finally:
 """
 
 
+@pytest.mark.skipif(_core.available_cores() == 1, reason="there is no core for a second process")
 @pytest.mark.parametrize(("before", "draws_itself"), [("", False), ("sys.executable = 'false'", True)])
 def test_the_report_is_the_same_and_outlives_the_second_process(before, draws_itself, bed, tmp_path):
     out = tmp_path / "out"

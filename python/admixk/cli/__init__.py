@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
 
 from admixk.errors import AdmixkError, reason
 from admixk.signals import ending_in_order
@@ -21,10 +22,28 @@ def main(arguments: list[str] | None = None) -> None:
     # We keep BLAS to one thread. As it loads, it would start one for each core, and those spin for a while.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
-        _run(sys.argv[1:], owns_process=True)
+        with _early_start(sys.argv[1:]):
+            _run(sys.argv[1:], owns_process=True)
     finally:
         # Python's last collections then pass over what the end of the process frees anyway.
         gc.freeze()
+
+
+def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
+    """For a sweep that has a report and a thread to spare, a process to draw its figures.
+
+    It starts before the options can be parsed, as the imports for that leave the other cores idle. So this
+    only glances at them, and a wrong guess costs only time.
+    """
+    if arguments[:1] != ["sweep"]:
+        return nullcontext()
+    from admixk import _core
+    from admixk.output.drawing_aside import drawing_aside
+
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    has_report = any(word == "--out" or word.startswith("-o") for word in words)
+    has_one_thread = ("--threads", "1") in pairwise(words) or _core.available_cores() == 1
+    return drawing_aside() if has_report and not has_one_thread else nullcontext()
 
 
 def _run(arguments: list[str], owns_process: bool) -> None:

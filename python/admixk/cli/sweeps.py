@@ -1,11 +1,9 @@
 """The commands `sweep` and `fit`."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import admixk
-from admixk.arguments import check_threads
 from admixk.cli import display
 from admixk.cli.flags import K, flags, takes
 from admixk.cli.log import progress_bar
@@ -19,7 +17,6 @@ from admixk.cli.options import (
     parse_list,
 )
 from admixk.errors import AdmixkError
-from admixk.output.drawing_aside import drawing_aside
 from admixk.workflows.sweeping import fit_only
 
 
@@ -47,14 +44,12 @@ def sweep(
         hierarchical: Sweep again within each cluster found, to three levels.
     """
     ks = None if k is None else parse_list(k)
-    has_spare_thread = check_threads(options["threads"]) > 1
-    with drawing_aside() if options["out"] and has_spare_thread else nullcontext():
-        g = load(file, options)
-        options["criteria"] = ",".join(options["criteria"] or ())
-        options |= (settings or CriteriaSettings()).arguments()
-        with progress_bar():
-            levels = admixk.hierarchy(g, ks, **options) if hierarchical else None
-            result = levels.results["all"] if levels else admixk.sweep(g, ks, **options)
+    g = load(file, options)
+    options["criteria"] = ",".join(options["criteria"] or ())
+    options |= (settings or CriteriaSettings()).arguments()
+    with progress_bar():
+        levels = admixk.hierarchy(g, ks, **options) if hierarchical else None
+        result = levels.results["all"] if levels else admixk.sweep(g, ks, **options)
     display.show_sweep(result, levels)
     display.show_saved(options["out"])
 

@@ -40,11 +40,11 @@ _UNORDERED_PAIR = f"{_QUALIFIER}*(?:coordinates?|coords?|gps|geolocation|geometr
 _PARTS = {"minutes": "(?:minutes?|mins?|m)", "seconds": "(?:seconds?|secs?|s)"}
 _HEMISPHERE_WORD = "(?:hemisphere|hemis?|hem|direction|dir|ref|ns|ew|we|sn)"
 # Most headings of a genotype file are loci, and this rules nearly all of them out in one search.
-# The y that ends "family", "locality" or "country" is no hint.
 _HINT = re.compile(
-    r"lat|lon|lng|län|breite|wert|x|(?<!il|it|tr)y|ing|utm|bng|nztm|mga|coord|gps|geo|wkt|hemi"
-    r"|^[nsew]\W?[nsew]$"
+    r"lat|lon|lng|län|breite|wert|x|y|ing|utm|bng|nztm|mga|coord|gps|geo|wkt|hemi|^[nsew]\W?[nsew]$"
 )
+# Usual headings that have a hint by chance. They would have most runs compile the slow patterns.
+_FALSE_HINTS = {"population", "family", "sex", "ploidy", "locality", "country", "isolate"}
 _BRACKETS = re.compile(r"\(.*?\)|\[.*?\]")
 # A word is a run of letters, which a capital after a small letter also ends, as in "decimalLatitude".
 _WORD = re.compile(r"[A-ZÄ]?[a-zä]+|[A-ZÄ]+(?![a-zä])|\d+|[^\W_º]")
@@ -81,6 +81,11 @@ def compass_point(word: str) -> str:
     return _COMPASS.get(word.lower(), "")
 
 
+def _has_hint(heading: str) -> bool:
+    lower = heading.lower()
+    return _HINT.search(lower) is not None and lower not in _FALSE_HINTS
+
+
 def _squeezed(heading: str) -> str:
     """The heading's words in one, without anything in brackets."""
     return "".join(words(_BRACKETS.sub("", heading)))
@@ -88,7 +93,7 @@ def _squeezed(heading: str) -> str:
 
 def axis_of(heading: str) -> Axis | None:
     """The axis whose values stand under this heading, if any."""
-    if not _HINT.search(heading.lower()):
+    if not _has_hint(heading):
         return None
     outside = words(_BRACKETS.sub("", heading))
     # A lone letter counts only as a word of its own: "Lat_S" is in the south, and "lats" is not.
@@ -122,7 +127,7 @@ def _with_hemisphere(name: str, heading: str) -> Axis | None:
 
 def holds_both(heading: str) -> bool:
     """Whether the heading is one such as "Lat/Long" or "GPS", with both coordinates in each cell."""
-    if not _HINT.search(heading.lower()):
+    if not _has_hint(heading):
         return False
     squeezed = _squeezed(heading)
     return any(re.fullmatch(pattern, squeezed) for pattern in (*_PAIRS.values(), _UNORDERED_PAIR))
@@ -160,7 +165,7 @@ def is_part(heading: str, axis: str, part: Literal["minutes", "seconds"]) -> boo
 
 def names_hemispheres(heading: str) -> bool:
     """Whether the heading is one such as "N/S" or "Lat_dir", for a column of hemispheres."""
-    if not _HINT.search(heading.lower()):
+    if not _has_hint(heading):
         return False
     axis = f"(?:gps)?(?:{_LATITUDE}|{_LONGITUDE})"
     pattern = (
@@ -171,7 +176,7 @@ def names_hemispheres(heading: str) -> bool:
 
 def describes_location(heading: str) -> bool:
     """Whether the column holds coordinates or a piece of them, and so is not a locus."""
-    if not _HINT.search(heading.lower()):
+    if not _has_hint(heading):
         return False
     if axis_of(heading) or holds_both(heading) or names_hemispheres(heading):
         return True

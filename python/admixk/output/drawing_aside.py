@@ -1,7 +1,7 @@
 """A second process that draws a sweep's figures while the first does other work.
 
 Loading matplotlib and drawing take a second, which is half of a small sweep. A thread would gain nothing,
-as all of it holds the GIL.
+as all of it holds the GIL. This module imports little, so that the second process can start early.
 """
 
 import os
@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from admixk.errors import Stopped
-from admixk.results.result import Result
+
+if TYPE_CHECKING:
+    from admixk.results.result import Result
 
 FIGURES = "admixk.output.report.figures"
 # A result with more bytes of frequencies is not sent. Its copies would take more memory than drawing does.
@@ -62,21 +64,21 @@ def drawing_aside() -> Iterator[None]:
 class Drawings:
     """The images of one report. They are begun with a result that may still lack its diagnosis."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: "Result") -> None:
         is_small = sum(fit.p.nbytes for fit in result.fits.values()) <= MAX_FREQUENCY_BYTES
         self._drawer = _DRAWER.get() if is_small else None
         self._parts: list[Future[dict[str, str]]] = []
         self._begin(result, before_diagnosis=True)
 
-    def add_diagnosis(self, result: Result) -> None:
+    def add_diagnosis(self, result: "Result") -> None:
         """Begin the other figures. Call this once, even if there is no diagnosis."""
         self._begin(result, before_diagnosis=False)
 
-    def _begin(self, result: Result, before_diagnosis: bool) -> None:
+    def _begin(self, result: "Result", before_diagnosis: bool) -> None:
         if self._drawer:
             self._parts.append(self._drawer.submit(f"{FIGURES}:images", result, before_diagnosis))
 
-    def page(self, result: Result) -> str:
+    def page(self, result: "Result") -> str:
         """The report. If there is no second process, or it died, the figures are drawn here."""
         from admixk.output import report
 

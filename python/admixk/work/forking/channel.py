@@ -10,10 +10,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from admixk import _core
-from admixk.arrays import whole
 from admixk.errors import AdmixkError
 from admixk.work.transport import MappedCalls
 from admixk.work.waiting import POLL_SECONDS
@@ -77,8 +74,14 @@ class Channel:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, pl.DataFrame):
-            return whole(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        # A helper can be started before Polars is imported.
+        if type(value).__module__.startswith("polars."):
+            import polars as pl
+
+            from admixk.arrays import whole
+
+            if isinstance(value, pl.DataFrame):
+                return whole(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         if isinstance(value, _core.Calls):
             # A .bed may be larger than memory, so the other side maps it too, unless it has been replaced.
             bed = MappedCalls.of_bed(value)
