@@ -10,12 +10,12 @@ import pytest
 import admixk
 import twins
 from admixk import AdmixkError, Answer, Genotypes, simulate
-from admixk.judging import choosing
+from admixk.judging import assessment, choosing
 from admixk.judging.assessment import assess
 from admixk.models.subsets import Subset
 from admixk.results.answers import SET_ASIDE
 from admixk.results.verdicts import MergedGroups
-from admixk.workflows import diagnosing, folding, preparing
+from admixk.workflows import diagnosing, folding
 from admixk.workflows.sweeping import fit_only
 from comparing import assert_kept, assert_same, plain_files, stored
 
@@ -60,7 +60,7 @@ def screened(monkeypatch):
             judged_loci=LOCI[found.judged_loci],
         )
 
-    for module in (preparing, diagnosing, folding):
+    for module in (assessment, diagnosing, folding):
         monkeypatch.setattr(module, "assess", dictated)
 
 
