@@ -14,7 +14,8 @@ HUMAN_PANELS = {
     "thousand_genomes": "thousand_genomes/exome_sites.bed",
     "hapmap3_founders": "hapmap3_founders/founders.bed",
 }
-PANELS = HUMAN_PANELS | {"poplars": "poplars/poplar.bed"}
+KNOWN_PANELS = HUMAN_PANELS | {"poplars": "poplars/poplar.bed"}
+PANELS = KNOWN_PANELS | {"admixpipe": "admixpipe/example.vcf.gz"}
 # A fit within this many units of the best known log-likelihood has reached it.
 SLACK = 5
 
@@ -22,7 +23,7 @@ SLACK = 5
 def optimum(data: Path, peer: Peer) -> Lines:
     known = pl.read_csv(ROOT / "tests/reference/best_known.tsv", separator="\t")
     sweep_gaps, fit_gaps = [], []
-    for name, bed in PANELS.items():
+    for name, bed in KNOWN_PANELS.items():
         g = admixk.read(data / bed)
         best = dict(known.filter(panel=name).select("k", "log_likelihood_admixture").rows())
         fits = admixk.sweep(g, list(best), screen=False, threads=peer.threads).fits

@@ -93,6 +93,29 @@ def test_a_start_that_is_said_to_have_joined_would_have_ended_there(sizes):
     assert 0 < n_joined < 20
 
 
+@pytest.mark.parametrize(
+    ("n", "n_loci", "has_groups"), [(400, 1000, True), (48, 1000, False), (48, 40_000, True)]
+)
+def test_a_start_that_joins_on_the_coarse_copy_makes_no_pass_over_all_calls(n, n_loci, has_groups):
+    g = admixk.simulate.discrete(n, n_loci, 3, fst=0.2, seed=1)
+    (first,) = run_jobs(g.calls, [Job(3, "start", 1)], Optimiser(), None)
+    leader = Leader(first.q.reshape(-1, 3), first.fitted.without_constant)
+    (later,) = run_jobs(g.calls, [Job(3, "start", 2, leader=leader)], Optimiser(), None)
+    assert later.joined and (later.iterations == 0) == has_groups
+
+
+def test_a_faint_source_is_not_joined_by_another_faint_one():
+    g = admixk.simulate.discrete(400, 1000, 2, fst=0.2, seed=1)
+    (first,) = run_jobs(g.calls, [Job(3, "start", 1)], Optimiser(), None)
+    q = first.q.reshape(-1, 3).copy()
+    # The surplus source is shared out anew, which moves no group's mean by much.
+    surplus = q.sum(axis=0).argmin()
+    q[:, surplus] = np.random.default_rng(1).permutation(q[:, surplus])
+    leader = Leader(q / q.sum(axis=1, keepdims=True), first.fitted.without_constant)
+    jobs = [Job(3, "start", number, leader=leader) for number in range(2, 6)]
+    assert not any(run.joined for run in run_jobs(g.calls, jobs, Optimiser(), None))
+
+
 def test_joined_starts_count_as_at_the_best_and_are_stored_without_a_fit(g, tmp_path):
     result = admixk.sweep(g, 5, folds=0, out=tmp_path, report=False, **UNSCREENED)
     assert result.criteria["starts_at_best"].item() == 5 and result.modes["runs"].to_list() == [5]
@@ -140,6 +163,12 @@ def test_other_kinds_of_data_reach_the_optimum_of_their_true_start(ploidy, n_all
     assert admixk.fit(g, 3).log_likelihood == pytest.approx(
         admixk.fit(g, 3, init=start).log_likelihood, abs=0.5
     )
+
+
+def test_a_move_that_gains_little_among_groups_is_not_made(data):
+    """At this seed it would give a source to another family, and lose 283."""
+    fit = admixk.fit(admixk.read(data / "hapmap3_founders/founders.bed"), 8, seed=1002)
+    assert fit.log_likelihood_admixture > -17346467 - 20
 
 
 # At this seed, the search's first two moves fail.

@@ -106,6 +106,12 @@ def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
     picks = wording.picked(result)
     if picks:
         _print_wrapped(picks, INDENT)
+    settings = result.provenance.settings
+    if settings.scored_folds < settings.folds:
+        scored = f"{settings.scored_folds} of {settings.folds} folds"
+        _print_wrapped(
+            f"CV error is from {scored}, as the data are large. --folds {settings.folds} runs all.", INDENT
+        )
     if hierarchy:
         _show_hierarchy(hierarchy)
     _show_priors(result)

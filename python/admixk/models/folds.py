@@ -19,6 +19,14 @@ MAX_FOLDS = _core.MAX_FOLDS
 BLOCKS_FOR_TWO_FOLDS = 8
 # Two chromosomes would be two such blocks.
 MIN_CHROMOSOMES = 3
+# As in ADMIXTURE. Each fold's fit then sees four fifths of the calls.
+DEFAULT_FOLDS = 5
+DEFAULT_HOLDOUT = "blocks"
+# From this many genotypes one fold picks the K that five pick, but for ties. From a million on, 1.5% of
+# simulated folds picked another.
+MIN_GENOTYPES_FOR_ONE_FOLD = 8_000_000
+# Its standard error is from 16 parts of the loci, each of which needs a few runs of 256.
+MIN_LOCI_FOR_ONE_FOLD = 10_000
 
 Holdout = Literal["blocks", "entries", "chromosomes", "individuals"]
 
@@ -51,9 +59,17 @@ class Layout:
         return work.digest(self.n_folds, self.cells, self.seed, self.whole_individuals)
 
 
-def lay_out(g: Genotypes, folds: int | ArrayLike, holdout: str, seed: int) -> Layout | None:
+def is_one_fold_enough(g: Genotypes, holdout: str) -> bool:
+    """Whether the first default fold can stand for all. Folds of whole individuals differ too much."""
+    is_large = g.n_loci >= MIN_LOCI_FOR_ONE_FOLD and g.n_individuals * g.n_loci >= MIN_GENOTYPES_FOR_ONE_FOLD
+    return is_large and holdout == "blocks"
+
+
+def lay_out(g: Genotypes, folds: int | ArrayLike | None, holdout: str, seed: int) -> Layout | None:
     """The folds for a count or for an array of fold numbers. A count of 0 gives none."""
     one_of("holdout", holdout, get_args(Holdout))
+    if folds is None:
+        folds = DEFAULT_FOLDS
     if np.ndim(folds) > 0:
         return _explicit(g, np.asarray(folds))
     n_folds = whole_number("folds", folds, 0, MAX_FOLDS)

@@ -122,6 +122,8 @@ class Run:
         hidden: For a fold, the score of the calls that were hidden.
         resolution: The optimiser's tolerance, in units of log-likelihood.
         joined: Whether it stopped on reaching its leader, whose fit and score then stand for its own.
+        optimism: For a fold, the score of a fitted genotype less that of a hidden one, in a few parts of
+            the loci.
     """
 
     q: Floats
@@ -132,6 +134,7 @@ class Run:
     converged: bool
     resolution: float
     joined: bool = False
+    optimism: Sequence[float] = ()
 
     @staticmethod
     def of(part: Part) -> "Run":

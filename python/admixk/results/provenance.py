@@ -54,6 +54,7 @@ class Settings:
 
     Attributes:
         imported: The program that made the runs, if admixk did not.
+        scored_folds: How many of the folds were fitted and scored.
         holdout, init: "explicit" where arrays were given.
         supervised: A digest of the labels.
         criteria: The names of those that went back to the genotypes.
@@ -64,6 +65,7 @@ class Settings:
     screen: bool = False
     starts: int = 0
     folds: int = 0
+    scored_folds: int = 0
     holdout: str = "blocks"
     init: str = "default"
     supervised: str | None = None

@@ -8,9 +8,8 @@ from admixk.data.called import find_called
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes
 from admixk.judging.assessment import assess
-from admixk.models.folds import MAX_FOLDS, lay_out
+from admixk.models.folds import DEFAULT_FOLDS, DEFAULT_HOLDOUT, MAX_FOLDS, lay_out
 from admixk.models.optimiser import Optimiser
-from admixk.workflows.request import DEFAULT_FOLDS, DEFAULT_HOLDOUT
 
 
 def fold_numbers(

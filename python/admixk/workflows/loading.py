@@ -97,7 +97,7 @@ def _with_unfinished(path: Path, plan: Unfinished, result: SweepResult | None) -
 def _so_far(store: Store, plan: Unfinished, note: str) -> SweepResult:
     provenance = plan.provenance
     collector = Collector()
-    counts: dict[Role, int] = {"start": provenance.settings.starts, "fold": provenance.settings.folds}
+    counts: dict[Role, int] = {"start": provenance.settings.starts, "fold": provenance.settings.scored_folds}
     for role, count in counts.items():
         ks = provenance.settings.k if role == "start" else sorted({job.k for job, _ in collector.runs()})
         jobs = [Job(k, role, number) for k in ks for number in range(1, count + 1)]

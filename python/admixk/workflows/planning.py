@@ -19,7 +19,7 @@ from admixk.judging.choosing import MIN_TOP_K
 from admixk.judging.criteria import GenotypeCriterion, gibbs, select
 from admixk.models.checks import check_k, check_start, largest_k
 from admixk.models.costs import Workload, copy_bytes
-from admixk.models.folds import Layout, lay_out
+from admixk.models.folds import Layout, is_one_fold_enough, lay_out
 from admixk.models.optimiser import Optimiser
 from admixk.models.options import Options
 from admixk.models.priors import Prior
@@ -92,7 +92,7 @@ class Plan:
         return replace(self, is_open=False, ks=ks, jobs=self._list_jobs(ks, self.request.design.init))
 
     def _list_jobs(self, ks: list[int], init: Init | None) -> list[Job]:
-        counts: dict[Role, int] = {"start": self.starts, "fold": self.n_folds}
+        counts: dict[Role, int] = {"start": self.starts, "fold": self.n_scored_folds}
         jobs = [
             Job(k, role, number, None if init is None else check_start(init(k, role, number), self.g, k))
             for k in ks
@@ -118,6 +118,11 @@ class Plan:
     @property
     def n_folds(self) -> int:
         return self.layout.n_folds if self.layout else 0
+
+    @property
+    def n_scored_folds(self) -> int:
+        design = self.request.design
+        return 1 if design.folds is None and is_one_fold_enough(self.g, design.holdout) else self.n_folds
 
     @property
     def has_given_folds(self) -> bool:
@@ -191,6 +196,7 @@ class Plan:
             screen=self.screens,
             starts=self.starts,
             folds=self.n_folds,
+            scored_folds=self.n_scored_folds,
             holdout="explicit" if self.has_given_folds else self.request.design.holdout,
             init="default" if self.request.design.init is None else "explicit",
             supervised=digest(self.supervision) if self.supervision else None,

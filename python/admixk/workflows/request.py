@@ -15,10 +15,6 @@ from admixk.models.options import Options
 from admixk.models.runs import Role
 from admixk.models.supervision import Labels
 
-# As in ADMIXTURE. Each fold's fit then sees four fifths of the calls.
-DEFAULT_FOLDS = 5
-DEFAULT_HOLDOUT = "blocks"
-
 Init = Callable[[int, Role, int], Start]
 Group = TypeVar("Group")
 
@@ -29,7 +25,7 @@ class Design:
 
     k: int | Iterable[int] | None
     starts: int
-    folds: int | ArrayLike
+    folds: int | ArrayLike | None
     holdout: str
     init: Init | None
     supervised: Labels | None

@@ -14,6 +14,7 @@ from admixk.data.called import find_called
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.haploids import for_inbreeding
 from admixk.errors import LOGGER
+from admixk.models.folds import DEFAULT_HOLDOUT
 from admixk.models.optimiser import Optimiser
 from admixk.models.supervision import Labels
 from admixk.output import folder
@@ -26,7 +27,7 @@ from admixk.work.remote import Workers, connect
 from admixk.workflows.computing import compute
 from admixk.workflows.planning import Plan, describe
 from admixk.workflows.preparing import Prepared, prepare
-from admixk.workflows.request import DEFAULT_FOLDS, DEFAULT_HOLDOUT, Init, Request
+from admixk.workflows.request import Init, Request
 from admixk.workflows.result import SweepResult
 
 
@@ -35,7 +36,7 @@ def sweep(
     k: int | Iterable[int] | None = None,
     *,
     starts: int = 5,
-    folds: int | ArrayLike = DEFAULT_FOLDS,
+    folds: int | ArrayLike | None = None,
     seed: int = Optimiser.seed,
     threads: int | None = None,
     screen: bool = True,
@@ -67,7 +68,7 @@ def sweep(
         g: The genotypes.
         k: The values of K. By default from 1 to two beyond the answer and its levels, and at least to 5.
         starts: Fits per K, each from another start.
-        folds: Cross-validation folds, or 0 for none.
+        folds: Cross-validation folds, or 0 for none. By default five, of which large data get one.
             It may also be an individuals x loci array of fold numbers from 1.
         seed: The same seed gives the same result at any number of threads.
             Nor do the other values of K change a bit of it.

@@ -7,12 +7,14 @@ from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterio
 def assess(evidence: Evidence) -> Findings:
     errors = evidence.of_folds("cv_error")
     k = k_with_least(evidence.ks, means(errors))
+    # A single fold has no others to vary against, so its parts stand in for them.
+    replicates = [evidence.optimism[at] for at in evidence.ks] if len(errors[0]) == 1 else errors
     # Every K has the same folds, so differences within folds are less noisy than the errors themselves.
-    errors_at_best = errors[evidence.ks.index(k) if k else 0]
-    differences = [errors_at_k - errors_at_best for errors_at_k in errors]
+    at_best = replicates[evidence.ks.index(k) if k else 0]
+    differences = [at_k - at_best for at_k in replicates]
     columns = {
         "cv_error": means(errors),
-        "cv_se": deviations(errors, of_mean=True),
+        "cv_se": deviations(replicates, of_mean=True),
         "cv_error_admixture": means(evidence.of_folds("cv_error_admixture")),
         "cv_paired_se": deviations(differences, of_mean=True),
     }

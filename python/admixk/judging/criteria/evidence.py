@@ -5,7 +5,7 @@ would outweigh the fits of a small sweep.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class Evidence:
         n_free_frequencies: The sum over loci of one less than the number of alleles.
         n_genotypes: Those that are called.
         tolerance: The optimiser's, in units of log-likelihood.
+        optimism: For each K, its first fold's error on hidden calls less that on fitted ones, in each of
+            a few parts of the loci.
     """
 
     runs: pl.DataFrame
@@ -40,6 +42,7 @@ class Evidence:
     n_free_frequencies: int
     n_genotypes: int
     tolerance: float
+    optimism: dict[int, Floats] = field(default_factory=dict)
 
     @property
     def resolution(self) -> float:

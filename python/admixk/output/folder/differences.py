@@ -9,7 +9,7 @@ from admixk.results.provenance import Provenance, Settings
 
 DATA = {"checksum": "genotypes", "samples_checksum": "individuals or sample sheet", "loci_checksum": "loci"}
 # More of these only adds runs.
-COUNTS = ("starts", "chains", "bootstrap")
+COUNTS = ("starts", "scored_folds", "chains", "bootstrap")
 
 
 def differences(

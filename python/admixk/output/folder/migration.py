@@ -19,13 +19,26 @@ def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 had another rule for K and the verdict. Its answer stays, with its numbers `recorded`."""
+    """Version 2 had another rule for K and the verdict. Its answer stays, with its numbers `recorded`.
+
+    It also scored every fold.
+    """
+    fields = _with_all_folds_scored(fields)
+    if plan := fields.get("unfinished"):
+        fields = fields | {"unfinished": plan | {"info": _with_all_folds_scored(plan["info"])}}
     if not (old := fields.get("answer", {}).get("grounds")):
         return fields
     shared = {name: old[name] for name in ("n_individuals", "n_loci", "is_subsampled", "n_axes")}
     recorded = {name: value for name, value in old.items() if name not in (*shared, "matches")}
     grounds = plain(Grounds("recorded", **shared, recorded=recorded)) | {"matches": old["matches"]}
     return fields | {"answer": fields["answer"] | {"grounds": grounds}}
+
+
+def _with_all_folds_scored(info: dict[str, Any]) -> dict[str, Any]:
+    settings = info.get("settings", {})
+    return (
+        info | {"settings": settings | {"scored_folds": settings["folds"]}} if "folds" in settings else info
+    )
 
 
 def _unscreened(info: dict[str, Any]) -> dict[str, Any]:

@@ -162,6 +162,8 @@ def _fitting(result: Result, settings: Settings, cite: Citations) -> list[str]:
         sentences.append(
             f"{settings.folds}-fold cross-validation hid {HOLDOUTS[settings.holdout]}{shrinkage}."
         )
+        if settings.scored_folds < settings.folds:
+            sentences.append("Only the first fold was scored, with standard errors from parts of the loci.")
     if settings.bootstrap:
         sentences.append(
             f"Standard errors of ancestry came from {settings.bootstrap} bootstrap samples of blocks of loci."

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use wide::u32x4;
+
 use super::genotypes::Calls;
 use super::pairs::{PackedPairs, Pairs};
 use super::{Chunk, Genotypes, Kind, View};
@@ -40,6 +42,8 @@ pub struct Tile {
     height: usize,
     width: usize,
     patches: Vec<Patch>,
+    /// Room for a row of patches of what a view hides.
+    masks: Vec<Patch>,
     /// With nothing hidden, the pairs that the genotypes keep are read where they lie.
     shared_pairs: Option<Arc<PackedPairs>>,
     own_pairs: PackedPairs,
@@ -73,30 +77,35 @@ impl Tile {
     fn load_snps(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {
         let n = genotypes.n_individuals();
         let stride = self.height / 16;
-        self.patches.clear();
         self.patches.resize(self.width / 16 * stride, [ALL_MISSING; 16]);
-        let mut bytes = vec![0; n.div_ceil(16) * 4];
-        let padding = if n.is_multiple_of(16) { 0 } else { u32::MAX << (2 * (n % 16)) };
-        for (row, &locus) in chunk.loci.iter().enumerate() {
-            let Calls::Snp(codes) = genotypes.calls(locus) else {
-                unreachable!("a chunk holds one kind of locus")
-            };
-            match view.mask(locus) {
-                None => bytes[..codes.len()].copy_from_slice(&codes),
-                Some((mask, flip)) => {
-                    for ((byte, code), hide) in
-                        bytes.iter_mut().zip(&*codes).zip(mask.iter().map(|m| m ^ flip))
-                    {
-                        *byte = code & !hide | ALL_MISSING as u8 & hide;
-                    }
+        // Sixteen loci are read side by side, so that their cache misses overlap and each patch is written once.
+        let blank = vec![ALL_MISSING as u8; n.div_ceil(4)];
+        let mut groups = chunk.loci.chunks(16);
+        for patches in self.patches.chunks_mut(stride) {
+            let loci = groups.next().unwrap_or_default();
+            let rows: [_; 16] =
+                std::array::from_fn(|row| match loci.get(row).map(|&locus| genotypes.calls(locus)) {
+                    Some(Calls::Snp(codes)) => codes,
+                    Some(_) => unreachable!("a chunk holds one kind of locus"),
+                    None => blank.as_slice().into(),
+                });
+            interleave(rows.each_ref().map(|codes| &**codes), patches);
+            if let Some((_, flip)) = loci.first().and_then(|&locus| view.mask(locus)) {
+                let mask = |row: usize| loci.get(row).and_then(|&locus| view.mask(locus));
+                self.masks.resize(stride, [0; 16]);
+                interleave(
+                    std::array::from_fn(|row| mask(row).map_or(&blank[..], |(mask, _)| mask)),
+                    &mut self.masks,
+                );
+                let flip = u32::from_le_bytes([flip; 4]);
+                for (word, mask) in patches.as_flattened_mut().iter_mut().zip(self.masks.as_flattened()) {
+                    *word = missing_where(*word, mask ^ flip);
                 }
             }
-            let patches = &mut self.patches[row / 16 * stride..][..bytes.len() / 4];
-            for (patch, word) in patches.iter_mut().zip(bytes.as_chunks().0) {
-                patch[row % 16] = u32::from_le_bytes(*word);
+            for (at, patch) in patches.iter_mut().enumerate().skip(n / 16) {
+                let padding = u32::MAX << (2 * n.saturating_sub(16 * at));
+                patch.iter_mut().for_each(|word| *word = missing_where(*word, padding));
             }
-            let last = &mut patches[patches.len() - 1][row % 16];
-            *last = *last & !padding | ALL_MISSING & padding;
         }
     }
 
@@ -150,6 +159,30 @@ impl Tile {
             (&self.counts_by_row, self.height)
         };
         Counts { counts, stride, largest: self.largest_count }
+    }
+}
+
+fn missing_where(codes: u32, mask: u32) -> u32 {
+    codes & !mask | ALL_MISSING & mask
+}
+
+/// Deals the words of 16 rows of equal length to the patches, as far as the rows reach.
+fn interleave(rows: [&[u8]; 16], patches: &mut [Patch]) {
+    let whole = rows[0].len() / 16;
+    let quads = rows.map(|row| &row.as_chunks::<16>().0[..whole]);
+    let (fours, _) = patches.as_chunks_mut::<4>();
+    for (at, four) in fours[..whole].iter_mut().enumerate() {
+        for first in (0..16).step_by(4) {
+            let square = std::array::from_fn(|row| bytemuck::cast(quads[first + row][at]));
+            for (patch, words) in four.iter_mut().zip(u32x4::transpose(square)) {
+                patch[first..first + 4].copy_from_slice(&words.to_array().map(u32::from_le));
+            }
+        }
+    }
+    for (row, codes) in rows.iter().enumerate() {
+        for (patch, bytes) in patches[4 * whole..].iter_mut().zip(codes[16 * whole..].chunks(4)) {
+            patch[row] = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        }
     }
 }
 

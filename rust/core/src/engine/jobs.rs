@@ -72,6 +72,18 @@ pub struct Score {
     pub calls: Tally,
 }
 
+impl Score {
+    /// That of all these sets of calls together.
+    pub(crate) fn total<'a>(scores: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let log_likelihood = scores.clone().map(|score| score.log_likelihood).sum();
+        Self { log_likelihood, calls: scores.map(|score| score.calls).sum() }
+    }
+
+    pub(crate) fn per_genotype(&self) -> f64 {
+        self.log_likelihood / self.calls.genotypes as f64
+    }
+}
+
 /// A finished job.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -81,12 +93,15 @@ pub struct Run {
     pub fitted: Score,
     /// For a fold, the score of the hidden calls.
     pub hidden: Option<Score>,
+    /// For a fold, how much better it scores a genotype that it was fitted to than a hidden one, in each of a few
+    /// parts of the loci. Each part is spread along the genome, and has NaN if it has no hidden calls. The
+    /// difference cancels what some loci have more of than others, so its spread gives one fold a standard error.
+    pub optimism: Vec<f64>,
     /// Passes of the optimiser over the data.
     pub iterations: usize,
     /// False if the run stopped at its cap.
     pub converged: bool,
-    /// Whether it stopped on reaching its job's leader. The leader's fit and score then stand for its own,
-    /// which have not converged.
+    /// Whether it stopped on reaching its job's leader. It then has the leader's score, and an empty estimate.
     pub joined: bool,
     /// The gain in log-likelihood that counts as none for a run of its role.
     pub resolution: f64,

@@ -7,9 +7,12 @@ use super::threads::take_turns;
 use super::{AxesKey, Job, Role, Run, Score};
 use crate::Result;
 use crate::data::{Folds, View};
-use crate::fit::{Axes, Coarse, MAX_K, Method, Model, Observations, Panel, Pooled, Problem, Settings};
+use crate::fit::{
+    Axes, Coarse, Estimate, MAX_K, MAX_WARM_GAP, Method, Model, Observations, Panel, Pooled, Problem,
+    Settings,
+};
 use crate::random::{Purpose, stream};
-use crate::simd::{Lanes, Precision, with_lanes};
+use crate::simd::{Lanes, Real, with_lanes};
 use crate::stats::Tally;
 
 /// The tolerance is per genotype. Smaller data count as this many, or it would sink below single
@@ -19,6 +22,10 @@ const MIN_COUNTED_GENOTYPES: f64 = 1e5;
 /// A fold that starts from its groups' fit has no plateau left to cross, so it need not wait as long to
 /// see that it has converged.
 const WARM_FOLD_WINDOW: usize = 1;
+
+/// The parts of [`Run::optimism`], to which chunks are dealt in turn. A standard error from this many is
+/// itself known to a fifth.
+const PARTS: usize = 16;
 
 /// A [`Sweep`](super::Sweep) whose loci have been cut into chunks. Its jobs must have been checked.
 pub struct Scheduler<'a, D: Observations> {
@@ -56,7 +63,7 @@ impl<D: Observations> Scheduler<'_, D> {
         // What runs share is computed per fold, from that fold's training calls alone.
         let shared = self.for_each(jobs.iter().map(|job| job.role.fold()), |fold| {
             let hidden = fold.map(|_| self.scored(fold).tallies()).transpose()?;
-            Ok((self.pooled(simd, fold)?, hidden.map(|tallies| tallies.into_iter().sum())))
+            Ok((self.pooled(simd, fold)?, hidden.map(|(_, by_chunk)| by_chunk)))
         })?;
         let unknown = jobs.iter().filter_map(Job::axes).filter(|key| !self.axes.contains_key(key));
         let found = self.for_each(unknown, |key| self.find_axes(simd, key, &shared[&key.fold].0))?;
@@ -68,8 +75,11 @@ impl<D: Observations> Scheduler<'_, D> {
             let (job, fold) = (&jobs[index], jobs[index].role.fold());
             let (pooled, hidden) = &shared[&fold];
             let mut problem = self.problem(simd, fold, pooled);
-            let model = self.start(&mut problem, job, job.axes().map(axes_of))?;
-            finished(index, self.run_one(&problem, job, model, *hidden)?);
+            let run = match self.start(&mut problem, job, job.axes().map(axes_of))? {
+                Some(model) => self.run_one(&problem, job, model, hidden.as_deref())?,
+                None => self.joined(&problem, 0),
+            };
+            finished(index, run);
             Ok(())
         })?;
         Ok(())
@@ -78,6 +88,7 @@ impl<D: Observations> Scheduler<'_, D> {
     /// For a run that starts from its groups' fit. Smaller data cost little to follow to their ends.
     fn allow_shortcuts<L: Lanes>(&self, problem: &mut Problem<L, D>, job: &Job, axes: &Axes) {
         problem.is_warm = true;
+        problem.max_gap = MAX_WARM_GAP;
         if job.role.fold().is_some() && self.settings.fold_tolerance > 0.0 {
             problem.window = WARM_FOLD_WINDOW;
         }
@@ -124,15 +135,15 @@ impl<D: Observations> Scheduler<'_, D> {
         Problem::new(simd, panel, pooled, self.tolerance(pooled, fold.is_some()))
     }
 
-    /// A start from groups also lets the problem take shortcuts.
+    /// A start from groups also lets the problem take shortcuts. There is none if the groups join the leader.
     fn start<'a, L: Lanes>(
         &self,
         problem: &mut Problem<'a, L, D>,
         job: &'a Job,
         axes: Option<&Axes>,
-    ) -> Result<Model<L::T>> {
+    ) -> Result<Option<Model<L::T>>> {
         if let Some(estimate) = &job.init {
-            return Ok(Model::from_estimate(&problem.panel, job.k, estimate));
+            return Ok(Some(Model::from_estimate(&problem.panel, job.k, estimate)));
         }
         problem.leader = job.leader.as_ref();
         let (number, fold) = match job.role {
@@ -147,7 +158,23 @@ impl<D: Observations> Scheduler<'_, D> {
             self.allow_shortcuts(problem, job, axes);
             return coarse.start(problem, axes, job.k, number, &mut random);
         }
-        problem.start(job.k, axes, number, random)
+        problem.start(job.k, axes, number, random).map(Some)
+    }
+
+    /// A run that joined its leader after this many iterations.
+    fn joined<L: Lanes>(&self, problem: &Problem<L, D>, iterations: usize) -> Run {
+        let leader = problem.leader.expect("only a run with a leader joins it");
+        let calls: Tally = problem.pooled.tallies.iter().copied().sum();
+        Run {
+            estimate: Estimate { q: Vec::new(), p: Vec::new() },
+            fitted: Score { log_likelihood: leader.log_likelihood + calls.constant, calls },
+            hidden: None,
+            optimism: Vec::new(),
+            iterations,
+            converged: true,
+            joined: true,
+            resolution: self.tolerance(problem.pooled, false),
+        }
     }
 
     fn run_one<L: Lanes>(
@@ -155,9 +182,12 @@ impl<D: Observations> Scheduler<'_, D> {
         problem: &Problem<L, D>,
         job: &Job,
         mut model: Model<L::T>,
-        hidden: Option<Tally>,
+        hidden: Option<&[Tally]>,
     ) -> Result<Run> {
         let mut outcome = problem.optimise(&mut model, self.settings, &job.held)?;
+        if outcome.joined {
+            return Ok(self.joined(problem, outcome.iterations));
+        }
         // Nothing is known of an individual without visible calls.
         for (q, _) in
             model.q.chunks_mut(job.k).zip(&problem.pooled.tallies).filter(|(_, tally)| tally.copies == 0)
@@ -173,25 +203,29 @@ impl<D: Observations> Scheduler<'_, D> {
                 model.q[i * k..][..k].copy_from_slice(&trained[i * k..][..k]);
             }
         }
-        let score = |panel: &Panel<D>, calls: Tally| {
-            let kernel =
-                with_lanes!(self.settings.isa, Precision::Double, |simd| model.log_likelihood(simd, panel))?;
-            Ok(Score { log_likelihood: kernel + calls.constant, calls })
-        };
-        let calls: Tally = problem.pooled.tallies.iter().copied().sum();
+        let fitted = self.score(&model, &problem.panel, &problem.pooled.chunk_tallies)?;
+        let hidden =
+            hidden.map(|calls| self.score(&model, &self.scored(job.role.fold()), calls)).transpose()?;
+        let parts = fitted.iter().zip(hidden.iter().flatten());
         Ok(Run {
-            fitted: if outcome.joined {
-                Score { log_likelihood: outcome.objective + calls.constant, calls }
-            } else {
-                score(&problem.panel, calls)?
-            },
-            hidden: hidden.map(|calls| score(&self.scored(job.role.fold()), calls)).transpose()?,
+            fitted: Score::total(fitted.iter()),
+            hidden: hidden.as_ref().map(|parts| Score::total(parts.iter())),
+            optimism: parts.map(|(fitted, hidden)| fitted.per_genotype() - hidden.per_genotype()).collect(),
             estimate: model.to_estimate(&problem.panel),
             iterations: outcome.iterations,
             converged: outcome.converged,
-            joined: outcome.joined,
+            joined: false,
             resolution: self.tolerance(problem.pooled, job.role.fold().is_some()),
         })
+    }
+
+    /// The score of the panel's visible calls in each of [`PARTS`] parts. `calls` has their tally in each chunk.
+    fn score<T: Real>(&self, model: &Model<T>, panel: &Panel<D>, calls: &[Tally]) -> Result<Vec<Score>> {
+        let kernels = with_lanes!(self.settings.isa, f64, |simd| model.log_likelihoods(simd, panel))?;
+        let score =
+            |(kernel, &calls): (f64, &Tally)| Score { log_likelihood: kernel + calls.constant, calls };
+        let scores: Vec<_> = kernels.into_iter().zip(calls).map(score).collect();
+        Ok((0..PARTS).map(|part| Score::total(scores.iter().skip(part).step_by(PARTS))).collect())
     }
 
     /// Works through the distinct keys in ascending order, one to a thread.

@@ -39,21 +39,27 @@ pub struct Derivatives<'a, T> {
 /// Gives the curvatures of an earlier Newton pass the diagonal of a later pass, and keeps their correlations.
 pub fn rescale<L: Lanes>(simd: L, curvatures: &mut Matrix<L::T>, diagonal: &Matrix<L::T>) {
     let k = diagonal.columns() / 2;
-    let ridge = L::T::of(RIDGE);
-    let mut scales = vec![[L::T::of(0.0); BLOCK]; k];
+    let mut scales = vec![Strip([L::T::of(0.0); BLOCK]); k];
     simd.run(
         #[inline(always)]
         || {
+            let ridge = simd.constant(RIDGE);
             for block in 0..diagonal.blocks() {
                 let old = curvatures.block_mut(block);
                 for (a, new) in diagonal.block(block)[k..].iter().enumerate() {
                     let own = std::mem::replace(&mut old[curvature_column(k, a, a)], *new);
-                    for (row, scale) in scales[a].iter_mut().enumerate() {
-                        *scale = (new.0[row] / (own.0[row] + ridge)).sqrt();
+                    for at in (0..BLOCK).step_by(L::N) {
+                        let ratio =
+                            simd.div(simd.load(&new.0[at..]), simd.add(simd.load(&own.0[at..]), ridge));
+                        simd.store(simd.sqrt(ratio), &mut scales[a].0[at..]);
                     }
-                    for b in 0..a {
-                        for (row, coupling) in old[curvature_column(k, a, b)].0.iter_mut().enumerate() {
-                            *coupling *= scales[a][row] * scales[b][row];
+                    for (couplings, other) in old[curvature_column(k, a, 0)..].iter_mut().zip(&scales[..a]) {
+                        for at in (0..BLOCK).step_by(L::N) {
+                            let scale = simd.mul(simd.load(&scales[a].0[at..]), simd.load(&other.0[at..]));
+                            simd.store(
+                                simd.mul(scale, simd.load(&couplings.0[at..])),
+                                &mut couplings.0[at..],
+                            );
                         }
                     }
                 }

@@ -24,6 +24,7 @@ pub use axes::{Axes, axes_for};
 pub(crate) use coarse::{Coarse, bytes_for_groups};
 pub use hybrids::{Cross, Hybrid, Hybrids, States};
 pub use leader::Leader;
+pub(crate) use leader::MAX_WARM_GAP;
 pub(crate) use model::Model;
 pub use newcomers::Sampling;
 pub(crate) use newton::kept_curvature_bytes;
@@ -136,6 +137,8 @@ pub(crate) struct Problem<'a, L: Lanes, D: Observations> {
     /// end sooner, once less than that is left to gain.
     pub window: usize,
     pub leader: Option<&'a Leader>,
+    /// How near to its leader a run has joined it.
+    pub max_gap: f64,
     /// Whether the start's frequencies already suit its ancestry, so that the first step is in ancestry.
     pub is_warm: bool,
     /// Whether Newton's method may solve for the [change of basis](basis).
@@ -166,6 +169,7 @@ impl<'a, L: Lanes, D: Observations> Problem<'a, L, D> {
             tolerance,
             window: WINDOW,
             leader: None,
+            max_gap: leader::MAX_COLD_GAP,
             is_warm: false,
             may_change_basis: true,
         }

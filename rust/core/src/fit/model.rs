@@ -112,18 +112,18 @@ impl<T: Real> Model<T> {
         Estimate { q: self.q.clone(), p: frequencies }
     }
 
-    /// The log-likelihood of the panel's visible calls, without the multinomial constant,
+    /// The log-likelihood of the panel's visible calls in each chunk, without the multinomial constant,
     /// in the precision of `simd`.
-    pub fn log_likelihood<L: Lanes>(&self, simd: L, panel: &Panel<impl Observations>) -> Result<f64> {
+    pub fn log_likelihoods<L: Lanes>(&self, simd: L, panel: &Panel<impl Observations>) -> Result<Vec<f64>> {
         let q = ancestry_matrix(&self.q, self.k);
-        let totals = panel.total(&mut vec![(); self.p.len()], 0, |chunk, tile, (), totals| {
+        let mut values = vec![0.0; self.p.len()];
+        panel.total(&mut values, 0, |chunk, tile, value, totals| {
             let mut p =
                 Matrix::from_fn(chunk.rows, self.k, PADDING, |row, c| self.p[chunk.index][(row, c)].wide());
             // Rounding to single precision leaves a locus's frequencies a hair off the simplex.
             normalise_alleles(chunk, &mut p);
-            totals.objective +=
-                tile.sum_by_individual::<L, LIKELIHOOD, true>(simd, &q, &p, &p, &mut totals.sums);
+            *value = tile.sum_by_individual::<L, LIKELIHOOD, true>(simd, &q, &p, &p, &mut totals.sums);
         })?;
-        Ok(totals.objective)
+        Ok(values)
     }
 }

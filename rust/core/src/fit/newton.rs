@@ -104,7 +104,7 @@ pub fn optimise<L: Lanes>(
             history.push(best);
         }
         if gain >= 0.0
-            && problem.leader.is_some_and(|leader| leader.is_joined_by(&model.q, k, best, problem.is_warm))
+            && problem.leader.is_some_and(|leader| leader.is_joined_by(&model.q, k, best, problem.max_gap))
         {
             return Ok(Outcome { joined: true, objective: best, ..Outcome::new(iteration, true) });
         }

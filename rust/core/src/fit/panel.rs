@@ -1,5 +1,7 @@
 //! The data as one run sees them: cut into chunks, with some observations hidden.
 
+use rayon::prelude::*;
+
 use super::Observations;
 use crate::data::chunks::sum_chunks;
 use crate::data::tile::Snps;
@@ -61,17 +63,22 @@ impl<'a, D: Observations> Panel<'a, D> {
             self.data.load(chunk, self.view, &mut tile);
             Decoded(tile)
         };
-        self.chunks.iter().map(decode).collect()
+        self.chunks.par_iter().map(decode).collect()
     }
 
-    /// The tally of what is visible of each individual.
-    pub fn tallies(&self) -> Result<Vec<Tally>> {
-        self.scan(
-            &mut vec![(); self.chunks.len()],
-            || vec![Tally::default(); self.n_individuals()],
-            |chunk, tile, (), tallies| D::tally(chunk, &tile.0, tallies),
-            |ours, theirs| merge_tallies(ours, theirs),
-        )
+    /// The tallies of what is visible: of each individual, and in each chunk.
+    pub fn tallies(&self) -> Result<(Vec<Tally>, Vec<Tally>)> {
+        let blank = || vec![Tally::default(); self.n_individuals()];
+        let mut by_chunk = vec![Tally::default(); self.chunks.len()];
+        let count = |chunk: &Chunk, tile: &Decoded<D>, total: &mut Tally, tallies: &mut Vec<Tally>| {
+            let mut own = blank();
+            D::tally(chunk, &tile.0, &mut own);
+            *total = own.iter().copied().sum();
+            merge_tallies(tallies, own);
+        };
+        let by_individual =
+            self.scan(&mut by_chunk, blank, count, |ours, theirs| merge_tallies(ours, theirs))?;
+        Ok((by_individual, by_chunk))
     }
 
     /// Visits every chunk, with its own element of `states`, and adds up [`Totals`] with this many sums

@@ -13,6 +13,8 @@ pub struct Pooled<T, D: Observations> {
     pub tiles: Vec<Decoded<D>>,
     /// Each individual's visible calls.
     pub tallies: Vec<Tally>,
+    /// Those in each chunk.
+    pub chunk_tallies: Vec<Tally>,
     /// The fit with one source, for each chunk.
     pub frequencies: Vec<Matrix<T>>,
     /// Each source's pseudo-counts, for each chunk: of a row's allele, and of a SNP's other allele.
@@ -27,16 +29,19 @@ impl<T: Real, D: Observations> Pooled<T, D> {
     pub fn new<L: Lanes<T = T>>(simd: L, panel: Panel<D>, shrink: f64) -> Result<Self> {
         let tiles = panel.decode_if_small();
         let panel = Panel { tiles: &tiles, ..panel };
-        let tallies = panel.tallies()?;
+        let (tallies, chunk_tallies) = panel.tallies()?;
         let prior: Vec<_> = panel.chunks.iter().map(|chunk| Matrix::filled(chunk.rows, 2, 0.0)).collect();
-        let mut pooled = Self { tiles: Vec::new(), tallies, frequencies: Vec::new(), prior, n_free: 0 };
+        let mut pooled =
+            Self { tiles: Vec::new(), tallies, chunk_tallies, frequencies: Vec::new(), prior, n_free: 0 };
         let problem = Problem::new(simd, panel, &pooled, 0.0);
         let model = em::fit_one_source(&problem, vec![1.0; panel.n_individuals()])?;
+        let mut seen = Vec::new();
         for ((chunk, p), prior) in panel.chunks.iter().zip(&model.p).zip(&mut pooled.prior) {
             // An unseen allele sits at the floor, give or take single precision's rounding near 1.
             let is_seen = |frequency: f64| frequency > 1.2 * MIN_FREQUENCY;
             for rows in chunk.row_ranges() {
-                let mut seen: Vec<_> = rows.clone().map(|row| ((row, 0), p[(row, 0)].wide())).collect();
+                seen.clear();
+                seen.extend(rows.clone().map(|row| ((row, 0), p[(row, 0)].wide())));
                 if chunk.is_snps {
                     seen.push(((rows.start, 1), 1.0 - seen[0].1));
                 }

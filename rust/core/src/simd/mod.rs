@@ -256,6 +256,15 @@ pub trait Lanes: Copy + Send + Sync {
     }
 
     #[inline(always)]
+    fn sqrt(self, vector: Self::V) -> Self::V {
+        let mut roots = [Self::T::default(); 16];
+        for (root, value) in roots.iter_mut().zip(Self::unpack(&vector)) {
+            *root = value.sqrt();
+        }
+        self.load(&roots)
+    }
+
+    #[inline(always)]
     fn load_bytes(self, bytes: &[u8]) -> Self::V {
         let mut values = [Self::T::default(); 16];
         for (value, &byte) in values.iter_mut().zip(&bytes[..Self::N]) {

@@ -52,6 +52,15 @@ impl Groups {
     pub fn count(&self) -> usize {
         self.sizes.len()
     }
+
+    /// Groups x K: the mean of the members' ancestry.
+    pub fn mean_ancestry(&self, q: &[f64], k: usize) -> Vec<f64> {
+        let mut means = vec![0.0; self.count() * k];
+        for (q, &group) in q.chunks(k).zip(&self.labels) {
+            means[group * k..].iter_mut().zip(q).for_each(|(mean, q)| *mean += q / self.sizes[group]);
+        }
+        means
+    }
 }
 
 fn squared_distance(a: &[f64], b: &[f64]) -> f64 {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::frequency_step::{self, Derivatives};
 use super::model::ancestry_matrix;
 use super::panel::Decoded;
-use super::{Axes, Model, Observations, Panel, Pooled, Problem, em, start};
+use super::{Axes, Leader, Model, Observations, Panel, Pooled, Problem, em, start};
 use crate::Result;
 use crate::data::{Chunk, View};
 use crate::kernel::{Matrix, NEWTON};
@@ -27,8 +27,8 @@ use search::Search;
 const GROUPS_PER_AXIS: usize = 5;
 /// Groups come in multiples of this, which fill the widest vectors of the kernel.
 const GROUP_STEP: usize = 32;
-/// With fewer individuals a group, the coarse copy would save too little.
-const MIN_GROUP_SIZE: usize = 6;
+/// The coarse copy must be this many times smaller than the data, by its groups or by its loci.
+const MIN_SAVING: usize = 6;
 /// With fewer rows, simulated fits took a third longer from groups, and their optima were no better.
 const MIN_ROWS: usize = 256;
 /// The rows of the coarse copy for a first start. On the HapMap founders, 2,560 ranked close modes wrongly.
@@ -43,13 +43,17 @@ const FIRST_FAILURES: usize = 3;
 const FOLD_FAILURES: usize = 2;
 /// The gain in log-likelihood that ends a coarse fit. It is a judgement: at 3, some fits stopped on plateaus.
 const TOLERANCE: f64 = 1.0;
+/// A coarse fit has found a known mode once it is this near, in the sense of [`Leader`]. On the real panels,
+/// later starts that ended in other modes of all the data were 0.5 or more away.
+const MAX_GAP: f64 = 0.25;
 /// The Newton steps that fit all loci to the groups. More made the fit to the individuals no shorter.
 const FREQUENCY_STEPS: usize = 2;
 
 /// The groups for this many axes, or none if the individuals or rows are too few.
 fn count_groups(n_individuals: usize, n_rows: usize, n_axes: usize) -> Option<usize> {
     let wanted = (GROUPS_PER_AXIS * n_axes).next_multiple_of(GROUP_STEP);
-    let count = wanted.min(n_individuals / MIN_GROUP_SIZE / GROUP_STEP * GROUP_STEP);
+    let thinning = n_rows.div_ceil(FIRST_ROWS).min(MIN_SAVING);
+    let count = wanted.min(n_individuals * thinning / MIN_SAVING / GROUP_STEP * GROUP_STEP);
     (n_rows >= MIN_ROWS && 2 * count >= GROUPS_PER_AXIS * n_axes).then_some(count)
 }
 
@@ -109,7 +113,8 @@ impl<L: Lanes> Coarse<L> {
         Ok(Some(Self { groups, labels, chunks, data, pooled }))
     }
 
-    /// Start 0 is the best mode that a search finds. A later one is the mode nearest to a random ancestry.
+    /// Start 0 is the best mode that a search finds. A later one is the mode nearest to a random ancestry,
+    /// or none if that is the mode of the problem's leader.
     pub fn start(
         &self,
         problem: &Problem<L, impl Observations>,
@@ -117,15 +122,24 @@ impl<L: Lanes> Coarse<L> {
         k: usize,
         number: usize,
         random: &mut Stream,
-    ) -> Result<Model<L::T>> {
+    ) -> Result<Option<Model<L::T>>> {
         let monitor = problem.panel.monitor;
         let panel = Panel { tiles: &self.pooled.tiles, ..Panel::new(&self.data, &self.chunks, monitor) };
         // With so few groups, a change of basis costs as much as the iterations that it saves.
-        let coarse =
-            Problem { may_change_basis: false, ..Problem::new(problem.simd, panel, &self.pooled, TOLERANCE) };
+        let coarse = Problem {
+            may_change_basis: false,
+            max_gap: MAX_GAP,
+            ..Problem::new(problem.simd, panel, &self.pooled, TOLERANCE)
+        };
         let search = Search { problem: coarse, sizes: &self.groups.sizes };
         let centres = Axes { scores: self.groups.centres.clone(), eigenvalues: axes.eigenvalues.clone() };
-        let mut mode = search.climb(start::ancestry(&centres, k, number, random, monitor)?)?;
+        // The leader's score on these groups and loci is not known.
+        let leader = problem.leader.map(|leader| Leader {
+            q: self.groups.mean_ancestry(&leader.q, k),
+            log_likelihood: f64::INFINITY,
+        });
+        let q = start::ancestry(&centres, k, number, random, monitor)?;
+        let Some(mut mode) = search.climb(q, leader.as_ref())? else { return Ok(None) };
         if number == 0 {
             let is_fold = !matches!(problem.panel.view, View::All);
             mode = search.improve(mode, if is_fold { FOLD_FAILURES } else { FIRST_FAILURES })?;
@@ -135,7 +149,7 @@ impl<L: Lanes> Coarse<L> {
         start::loosen(&mut q, k, number, random);
         let mut model = Model::with_even_frequencies(problem.panel.chunks, k, q);
         self.fit_frequencies(problem, &mode.model, &mut model)?;
-        Ok(model)
+        Ok(Some(model))
     }
 
     /// Fits the frequencies of all loci to the groups' ancestry, in one pass over the data.

@@ -6,7 +6,7 @@
 use super::grouped::Grouped;
 use crate::Result;
 use crate::fit::model::normalise;
-use crate::fit::{Held, MAX_NEWTON_ITERATIONS, Model, Problem, em, newton};
+use crate::fit::{Held, Leader, MAX_NEWTON_ITERATIONS, Model, Problem, em, newton};
 use crate::simd::{Lanes, Real};
 
 // These values are judgements, tried on the real panels. They choose a start, and not when a run stops.
@@ -19,8 +19,9 @@ const SPREAD: f64 = 0.002;
 const NEW_SHARE: f64 = 0.02;
 /// Its weight in its own group.
 const OWN_SHARE: f64 = 10.0;
-/// A move must gain this many times the tolerance, or it has only found the same mode again.
-const MIN_GAIN: f64 = 10.0;
+/// What a move must gain. The groups flatter a source that is one group's own, since the individuals of a
+/// widespread source have more to gain later. On the HapMap founders, a move that gained 28 here lost 283 there.
+const MIN_GAIN: f64 = 100.0;
 
 /// A fit to the groups.
 pub struct Mode<T> {
@@ -35,17 +36,19 @@ pub struct Search<'a, L: Lanes> {
 }
 
 impl<L: Lanes> Search<'_, L> {
-    /// The optimum nearest to an ancestry, which is groups x K.
-    pub fn climb(&self, q: Vec<f64>) -> Result<Mode<L::T>> {
-        self.take_steps(q, MAX_NEWTON_ITERATIONS)
+    /// The optimum nearest to an ancestry, which is groups x K, or none if that is the `known` one.
+    pub fn climb(&self, q: Vec<f64>, known: Option<&Leader>) -> Result<Option<Mode<L::T>>> {
+        let mut model = self.model_of(q)?;
+        let problem = Problem { leader: known, ..self.problem };
+        let outcome = newton::optimise(&problem, &mut model, MAX_NEWTON_ITERATIONS, &Held::Nothing)?;
+        Ok((!outcome.joined).then_some(Mode { model, objective: outcome.objective }))
     }
 
-    fn take_steps(&self, q: Vec<f64>, cap: usize) -> Result<Mode<L::T>> {
+    fn model_of(&self, q: Vec<f64>) -> Result<Model<L::T>> {
         let k = q.len() / self.sizes.len();
         let mut model = Model::with_even_frequencies(self.problem.panel.chunks, k, q);
         em::fit_frequencies(&self.problem, &mut model)?;
-        let outcome = newton::optimise(&self.problem, &mut model, cap, &Held::Nothing)?;
-        Ok(Mode { model, objective: outcome.objective })
+        Ok(model)
     }
 
     /// Makes moves until this many have failed.
@@ -53,47 +56,52 @@ impl<L: Lanes> Search<'_, L> {
         let k = best.model.k;
         let mut is_tried = vec![false; self.sizes.len()];
         let mut failures = 0;
+        let mut misfits = self.misfits(&best.model)?;
         while failures < max_failures {
-            let misfits = self.misfits(&best.model);
             let untried = (0..misfits.len()).filter(|&group| !is_tried[group]);
             let Some(worst) = untried.max_by(|&a, &b| misfits[a].total_cmp(&misfits[b])) else { break };
-            let wider = self.take_steps(with_source_for(&best.model, worst), SETTLING_STEPS)?.model;
+            let mut wider = self.model_of(with_source_for(&best.model, worst))?;
+            newton::optimise(&self.problem, &mut wider, SETTLING_STEPS, &Held::Nothing)?;
             // The groups that the new source took would only give the same move again.
             is_tried[worst] = true;
             for (is_tried, q) in is_tried.iter_mut().zip(wider.q.chunks(k + 1)) {
                 *is_tried |= q[k] > 0.5;
             }
-            let rival = self.climb(with_merged(&wider, self.closest_pair(&wider)))?;
-            if rival.objective > best.objective + MIN_GAIN * self.problem.tolerance {
-                best = rival;
-            } else {
-                failures += 1;
+            let known = Leader { q: best.model.q.clone(), log_likelihood: best.objective };
+            match self.climb(with_merged(&wider, self.closest_pair(&wider)), Some(&known))? {
+                Some(rival) if rival.objective > best.objective + MIN_GAIN => {
+                    misfits = self.misfits(&rival.model)?;
+                    best = rival;
+                }
+                _ => failures += 1,
             }
         }
         Ok(best)
     }
 
     /// Pearson's chi-square for each group.
-    fn misfits(&self, model: &Model<L::T>) -> Vec<f64> {
+    fn misfits(&self, model: &Model<L::T>) -> Result<Vec<f64>> {
         let panel = self.problem.panel;
-        let mut misfits = vec![0.0; self.sizes.len()];
-        let mut sources = vec![0.0; model.k];
-        for ((chunk, tile), p) in panel.chunks.iter().zip(&panel.data.tiles).zip(&model.p) {
-            for rows in chunk.row_ranges() {
-                for row in rows.clone() {
-                    sources.iter_mut().enumerate().for_each(|(c, source)| *source = p[(row, c)].wide());
-                    for (group, q) in model.q.chunks(model.k).enumerate() {
-                        let f: f64 = q.iter().zip(&sources).map(|(q, p)| q * p).sum();
-                        let total: f64 = rows.clone().flat_map(|row| tile.copies(row, group)).sum();
-                        let variance = total * f * if chunk.is_snps { 1.0 - f } else { 1.0 };
-                        if variance > 0.0 {
-                            misfits[group] += (tile.copies(row, group)[0] - total * f).powi(2) / variance;
+        let totals =
+            panel.total::<_, f64>(&mut vec![(); panel.chunks.len()], 1, |chunk, _, (), totals| {
+                let (tile, p) = (&panel.data.tiles[chunk.index], &model.p[chunk.index]);
+                let mut sources = vec![0.0; model.k];
+                for rows in chunk.row_ranges() {
+                    for row in rows.clone() {
+                        sources.iter_mut().enumerate().for_each(|(c, source)| *source = p[(row, c)].wide());
+                        for (group, q) in model.q.chunks(model.k).enumerate() {
+                            let f: f64 = q.iter().zip(&sources).map(|(q, p)| q * p).sum();
+                            let total: f64 = rows.clone().flat_map(|row| tile.copies(row, group)).sum();
+                            let variance = total * f * if chunk.is_snps { 1.0 - f } else { 1.0 };
+                            if variance > 0.0 {
+                                totals.sums[(group, 0)] +=
+                                    (tile.copies(row, group)[0] - total * f).powi(2) / variance;
+                            }
                         }
                     }
                 }
-            }
-        }
-        misfits
+            })?;
+        Ok((0..self.sizes.len()).map(|group| totals.sums[(group, 0)]).collect())
     }
 
     /// Among all sources but the last, the two whose merging loses least, by Ward's criterion.
