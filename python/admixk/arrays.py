@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
 # Genotypes are unpacked this many at a time. A judgement: a batch takes a few MB, so memory holds little more

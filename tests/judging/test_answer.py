@@ -73,10 +73,10 @@ def test_residuals_leave_nothing_of_patterns_and_own_variances():
     explained = patterns @ np.diag([5, 3, 1]) @ patterns.T + np.diag(variances)
     residuals = Residuals(patterns)
     assert residuals.noise(explained) == pytest.approx(variances)
-    assert residuals.of(explained) == pytest.approx(0, abs=1e-6)
-    assert np.abs(residuals.of(explained + other @ other.T)).max() > 0.1
+    assert residuals.take_from(explained.copy()) == pytest.approx(0, abs=1e-6)
+    assert np.abs(residuals.take_from(explained + other @ other.T)).max() > 0.1
     # The entries that are left span just so many dimensions.
-    left = [residuals.of(matrix + matrix.T).ravel() for matrix in random.normal(size=(80, 12, 12))]
+    left = [residuals.take_from(matrix + matrix.T).ravel() for matrix in random.normal(size=(80, 12, 12))]
     assert np.linalg.matrix_rank(left, tol=1e-4) == residuals.freedom
 
 

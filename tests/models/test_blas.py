@@ -24,7 +24,7 @@ def blas_threads():
         (lambda g: admixk.construct(g, 1, folds=2, samples=6), scipy.linalg.lapack, "dpotrf"),
         (lambda g: admixk.spacemix(g, samples=6), scipy.linalg.lapack, "dpotrf"),
         (admixk.isolation_by_distance, np, "corrcoef"),
-        (admixk.pca, np.linalg, "svd"),
+        (admixk.pca, np, "triu"),
         (lambda g: admixk.diagnose(g, admixk.sweep(g, 2, starts=1, folds=0), refit=False), np.linalg, "svd"),
     ],
     ids=["construct", "spacemix", "isolation_by_distance", "pca", "diagnose"],

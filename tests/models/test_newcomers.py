@@ -1,6 +1,7 @@
 """Projected individuals are on the scale of fitted ones."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,9 @@ from numpy.testing import assert_allclose
 
 import admixk
 from admixk import Admixture, Genotypes, project
+from admixk.models import projection
 from admixk.models.projection import ancestry_of, copies_per_genotype, frequencies_of, projected
+from admixk.results import extending
 from admixk.results.answers import SET_ASIDE
 from admixk.workflows.sweeping import fit_only
 
@@ -189,3 +192,27 @@ def test_frequencies_with_ancestry_held_are_the_fits(n_alleles):
     fit = admixk.fit(g, 3)
     calls = g.calls.select_individuals([*range(45), 0], 1)
     assert_allclose(frequencies_of(calls, np.r_[fit.q, np.full((1, 3), np.nan)], 1), fit.p, atol=1e-3)
+
+
+def test_a_newcomer_without_calls_at_the_loci_of_its_start_is_still_placed(weak, monkeypatch):
+    _, new, result = weak
+    fit, holed = result.fit(2), new.copy()
+    holed[[0, -1]] = -1
+    expected = ancestry_of(genotypes(holed).calls, fit.q, fit.p, 1)
+    monkeypatch.setattr(projection, "START_LOCI", 2)
+    assert_allclose(ancestry_of(genotypes(holed).calls, fit.q, fit.p, 1), expected, atol=1e-3)
+
+
+def test_newcomers_follow_their_populations_in_a_minor_mode():
+    g = admixk.simulate.discrete(120, 1500, 4, fst=0.1, admixed=0, missing=0.05)
+    populations, is_new = g.truth.q.argmax(axis=1), np.arange(120) % 10 == 0
+    fitted, new = (g.calls.select_individuals(np.flatnonzero(rows).tolist(), 1) for rows in (~is_new, is_new))
+    # The two modes merge different populations.
+    main, minor = (
+        np.eye(3)[clusters][populations] * 0.997 + 0.001 for clusters in ([0, 0, 1, 2], [0, 1, 2, 2])
+    )
+    reported = SimpleNamespace(q=main[~is_new], p=frequencies_of(fitted, main[~is_new], 1))
+    found = extending._project_on_minor_mode(new, fitted, reported, minor[~is_new], None, 1)
+    exact = ancestry_of(new, minor[~is_new], frequencies_of(fitted, minor[~is_new], 1), 1)
+    assert_allclose(found, exact, atol=0.005)
+    assert np.array_equal(found.argmax(axis=1), minor[is_new].argmax(axis=1))

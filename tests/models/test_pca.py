@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import airy
 
 import admixk
 from admixk import Genotypes, _core, simulate
@@ -48,6 +49,18 @@ def markers_of(g):
 def test_tracy_widom_has_its_tabulated_values():
     tails = tracy_widom.tail([0.979316, 2.023449, 3.272196, 0])
     assert tails == pytest.approx([0.05, 0.01, 0.001, 0.168091934], rel=2e-6)
+
+
+def test_the_tail_is_that_of_the_fredholm_determinant():
+    """The distribution function is det(I - B), with B_jk = sqrt(w_j w_k) Ai(x + t_j + t_k)."""
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    for x in np.linspace(-6.9, 29.9, 47):
+        # The nodes t run from zero to where the Airy function has vanished.
+        half_width = (12 + max(0, -x)) / 2
+        t, roots = half_width * (nodes + 1), np.sqrt(half_width * weights)
+        eigenvalues = np.linalg.eigvalsh(airy(x + t[:, None] + t)[0] * np.outer(roots, roots))
+        expected = -np.expm1(np.log1p(-np.minimum(eigenvalues, 1 - 1e-16)).sum())
+        assert tracy_widom.tail(x) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_the_tail_falls_from_one_to_zero():

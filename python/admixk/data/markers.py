@@ -24,6 +24,8 @@ PRUNED_BY_CHANCE = 0.01
 # Linkage is present if this many standard errors more loci are pruned than chance explains. With fewer, the
 # components would often be computed twice for nothing. With more, a short block would be missed.
 MIN_LINKAGE_Z = 3.0
+# To save time, it is first looked for in one of this many parts of the loci.
+N_LINKAGE_PARTS = 8
 # Without a map, all pairs of up to this many loci are compared. The time grows with its square.
 MAX_UNMAPPED_LOCI = 5000
 # With this many calls shared by two loci, a correlation at `LD_R2` has a standard error of 0.05, by the
@@ -173,11 +175,18 @@ class _Pruner:
     def along_contigs(self, starts: Indices) -> Indices:
         loci = np.arange(self.calls.n_loci)
         blocks = np.union1d(starts, loci[::BLOCK_LENGTH]).tolist()
+        # Strong linkage shows in a part of the loci already.
+        is_linked = any(self._shows_linkage(blocks, n_parts) for n_parts in (N_LINKAGE_PARTS, 1))
+        return self.prune(loci, blocks, LD_WINDOW) if is_linked else loci
+
+    def _shows_linkage(self, blocks: list[int], n_parts: int) -> bool:
+        """Whether the first of so many parts has enough linked neighbours to stand out among all the loci."""
+        loci = np.arange(max(self.calls.n_loci // n_parts, 1))
+        starts = [start for start in blocks if start < len(loci)]
         # Whatever structure the groups miss correlates random pairs as much as adjacent loci.
         shuffled = np.random.default_rng(0).permutation(loci)
-        n_adjacent, n_random = (len(loci) - len(self.prune(order, blocks, 2)) for order in (loci, shuffled))
-        is_linked = n_adjacent - n_random > MIN_LINKAGE_Z * np.sqrt(n_adjacent + n_random)
-        return self.prune(loci, blocks, LD_WINDOW) if is_linked else loci
+        n_adjacent, n_random = (len(loci) - len(self.prune(order, starts, 2)) for order in (loci, shuffled))
+        return bool(n_adjacent - n_random > MIN_LINKAGE_Z * np.sqrt(n_parts * (n_adjacent + n_random)))
 
     def among_all_pairs(self, loci: Indices) -> Indices:
         kept = self.prune(loci, [0], len(loci))
@@ -245,8 +254,8 @@ def _places(g: Genotypes) -> pl.DataFrame:
 
 
 def _principal_components(calls: _core.Calls, n_axes: int, threads: int | None) -> Floats:
-    values, vectors = _core.eigenpairs(calls.gram(threads), n_axes)
-    scores: Floats = vectors * np.sqrt(np.maximum(values[:n_axes], 0))
+    values, vectors = _core.leading_eigenpairs(calls.gram(threads).astype(np.float32), n_axes)
+    scores: Floats = vectors * np.sqrt(np.maximum(values, 0))
     if calls.has_likelihoods:
         # Few reads draw an individual towards the centre, where it would be grouped by its depth.
         scores /= information(calls, threads)[:, None]

@@ -18,8 +18,7 @@ from admixk.judging.answer.matches import find_matches
 from admixk.judging.screen import families, set_aside
 from admixk.judging.screen.artefacts import screen_sample
 from admixk.judging.screen.families import Families
-from admixk.judging.screen.findings import Finding
-from admixk.models.blas import one_blas_thread
+from admixk.models.blas import one_numpy_thread
 from admixk.models.pca import components, sample
 from admixk.models.pca.components import Spectrum
 from admixk.models.pca.subsample import Judged
@@ -71,7 +70,7 @@ class Assessment:
         return Subset(self.rows, self.loci, originals, g.n_loci)
 
 
-@one_blas_thread()
+@one_numpy_thread()
 def assess(
     g: Genotypes, called: NDArray[np.bool_], *, screen: bool, find_relatives: bool, threads: int
 ) -> Assessment:
@@ -81,11 +80,9 @@ def assess(
     kin = families.find(whole, order, ids) if screen or find_relatives else Families.none()
     # Relatives that were found are never judged, even where they are fitted.
     unrelated = order[~np.isin(whole.rows[order], kin.rows)]
-    judged = Judged(sample.draw(whole, unrelated))
-    findings: list[Finding] = []
-    if screen:
-        judged, artefacts = screen_sample(judged, whole)
-        findings = [*kin.findings, *artefacts]
+    drawn = sample.draw(whole, unrelated)
+    judged, artefacts = screen_sample(drawn, whole) if screen else (Judged(drawn), [])
+    findings = [*kin.findings, *artefacts] if screen else []
     table, rows, loci = set_aside.tabulate(g, findings)
 
     judged = judged.unlinked
@@ -93,6 +90,7 @@ def assess(
     found = answering.judge(judged, g.individuals, is_subsampled=n_eligible > sample.MAX_INDIVIDUALS)
     matches = find_matches(g.individuals, judged, found.grounds.n_axes, found.groups, findings)
     answer = replace(found.answer, grounds=replace(found.grounds, matches=matches))
+    sparse = sample.sparse_rows(whole)
 
     return Assessment(
         rows=rows,
@@ -100,24 +98,25 @@ def assess(
         set_aside=table,
         relatives=kin.pairs,
         answer=answer,
-        spectrum=_principal_components(judged, found.grounds.n_axes, whole, ids),
+        spectrum=_principal_components(judged, found.grounds.n_axes, whole, sparse, ids),
         mixtures=found.mixtures,
         judged_rows=judged.markers.rows,
         judged_loci=judged.markers.loci,
         groups=found.groups,
         sides=found.sides,
-        notes=kin.notes + found.notes + _note_sparse(whole, ids),
+        notes=kin.notes + found.notes + _note_sparse(ids.gather(sparse).to_list()),
     )
 
 
-def _principal_components(judged: Judged, n_confirmed: int, whole: Markers, ids: pl.Series) -> Spectrum:
+def _principal_components(
+    judged: Judged, n_confirmed: int, whole: Markers, sparse: Indices, ids: pl.Series
+) -> Spectrum:
     if not judged.varies:
         return Spectrum.empty(ids)
     n_components = max(components.N_AXES, n_confirmed)
-    return components.tabulate(judged, judged.axes, n_confirmed, n_components, whole, ids)
+    return components.tabulate(judged, judged.axes, n_confirmed, n_components, whole, sparse, ids)
 
 
-def _note_sparse(whole: Markers, ids: pl.Series) -> list[Note]:
+def _note_sparse(names: list[str]) -> list[Note]:
     """Name the individuals that had too few calls to be judged."""
-    names = ids.gather(sample.sparse_rows(whole)).to_list()
     return [FewCalls(names, sample.MIN_CALLS)] if names else []

@@ -1,15 +1,22 @@
 """Keeps NumPy's and SciPy's linear algebra to one thread.
 
 Their BLAS would start a thread for each core, whatever `threads` says. On a busy machine that is many times
-slower than one thread, and the number of threads can change the last bits of a result.
+slower than one thread, and the number of threads can change the last bits of a result. Work
+that falls into independent pieces gets its threads from `in_parallel` instead.
 """
 
 import functools
 import os
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+from admixk import _core
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 # OpenBLAS has one limit for the whole process, so two threads must not set and restore it in turns.
 _LOCK = threading.RLock()
@@ -27,14 +34,28 @@ def one_blas_thread() -> Iterator[None]:
 
 @contextmanager
 def one_numpy_thread() -> Iterator[None]:
-    """The same for short work that uses only NumPy, and would mostly be spent importing SciPy."""
-    with _LOCK, _controller().limit(limits=1, user_api="blas"):
+    """The same for work that leaves no more than tiny problems to SciPy, and need not wait for its import."""
+    with _LOCK, _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 
 
+def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int | None) -> list[Outcome]:
+    """The outcomes in the order of the items. NumPy and the core let other threads run while they compute.
+
+    The caller limits BLAS. `work` must not, as it would wait for ever, and gives the core one thread.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    n_threads = min(threads or _core.available_cores(), len(items))
+    if n_threads < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(work, items))
+
+
 @functools.cache
-def _controller() -> Any:
-    """It takes a millisecond to find the libraries that are loaded."""
+def _controller(has_scipy: bool) -> Any:
+    """Finding the libraries that are loaded takes a millisecond, so it is repeated only for SciPy's."""
     import numpy  # noqa: F401
 
     return _threadpoolctl().ThreadpoolController()

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arrays import Floats
+from admixk.arrays import Floats, evenly_spaced
 from admixk.data.dataset import even_frequencies
 from admixk.models.optimiser import Optimiser
 from admixk.models.runs import Job, run_jobs
+from admixk.models.subsets import frequency_columns
 
 # A projection this near a fitted row in every proportion is taken for that individual. In simulations most
 # fitted individuals come within 0.00001 of their rows. A wider gap would catch more newcomers by chance.
@@ -35,6 +36,8 @@ MIN_EXCESS = 3
 RELIABILITY_POWER = 4
 # A judgement: so tight that the projection of a fitted individual comes back to its own row.
 PROJECTION_TOLERANCE = 1e-12
+# A newcomer's search starts from its plain projection at this many loci. More would only take longer.
+START_LOCI = 4000
 
 # The allele copies that a genotype is worth: one number for a fit's individuals, or one for each.
 Copies = float | list[float]
@@ -51,20 +54,38 @@ def ancestry_of(
         copies: `copies_per_genotype` of those individuals. By default the newcomers' ploidy, which
             corrects too little if the fit lacked many calls.
     """
-    plain = projected(calls, p, threads)
+    # The plain projection of likelihoods is a part of the result, and that of calls only a start.
+    plain = (projected if calls.has_likelihoods else _roughly_projected)(calls, p, threads)
     is_new = np.ones(len(plain), bool)
     return corrected(calls, plain, is_new, q, p, threads, copies)
 
 
-def frequencies_of(calls: _core.Calls, q: Floats, threads: int) -> Floats:
+def _roughly_projected(calls: _core.Calls, p: Floats, threads: int) -> Floats:
+    loci = evenly_spaced(calls.n_loci, START_LOCI)
+    rough = projected(
+        calls.select_loci(loci.tolist()), p[:, frequency_columns(calls.n_alleles(), loci)], threads
+    )
+    called = calls.individual_totals(threads)[:, 0] > 0
+    return np.where(called[:, None], np.nan_to_num(rough, nan=1 / len(p)), np.nan)
+
+
+def frequencies_of(
+    calls: _core.Calls,
+    q: Floats,
+    threads: int,
+    *,
+    start: Floats | None = None,
+    tolerance: float = Optimiser.tolerance,
+) -> Floats:
     """K x `calls.n_frequencies`, by maximum likelihood with `q` held. Its NaN rows take no part."""
     k = q.shape[1]
     known = np.flatnonzero(np.isfinite(q[:, 0]))
     if len(known) < len(q):
         calls = calls.select_individuals(known.tolist(), threads)
-    start = np.tile(even_frequencies(calls), (k, 1))
+    if start is None:
+        start = np.tile(even_frequencies(calls), (k, 1))
     job = Job(k, "start", 1, (q[known], start), labelled=list(range(len(known))))
-    (run,) = run_jobs(calls, [job], Optimiser(), threads)
+    (run,) = run_jobs(calls, [job], Optimiser(tolerance=tolerance), threads)
     return run.p.reshape(k, -1)
 
 
@@ -140,14 +161,18 @@ def corrected(
         genotypes, called_copies = calls.individual_totals(threads).sum(axis=0)
         copies = called_copies / genotypes
     # A fit leaves loci without calls at even frequencies, which hold neither noise nor signal.
-    is_informed = (np.abs(p - even_frequencies(calls)) > 1e-6).any(axis=0)
+    even = even_frequencies(calls)
+    is_informed = np.maximum(p.max(axis=0) - even, even - p.min(axis=0)) > 1e-6
     if not is_informed.any():
         return plain
     was_fitted = np.isfinite(q[:, 0])
     own_copies = np.broadcast_to(copies, len(q))[was_fitted]
-    sampling_error = _sampling_error(q[was_fitted], p[:, is_informed], own_copies)
+    informed_p = p if is_informed.all() else p.compress(is_informed, axis=1)
+    sampling_error = _sampling_error(q[was_fitted], informed_p, own_copies)
     moved = plain.copy()
-    moved[rows] = _core.ancestry_as_members(calls, p, sampling_error, plain[rows], threads)
+    moved[rows] = _core.ancestry_as_members(
+        calls, np.ascontiguousarray(p), sampling_error, plain[rows], threads
+    )
     if calls.has_likelihoods:
         # The core corrected the likeliest genotypes, whose errors look like admixture. So only its shift is
         # kept, and is added to the projection of the likelihoods.
@@ -175,11 +200,12 @@ def _sampling_error(q: Floats, p: Floats, copies: Floats) -> tuple[Floats, list[
     roots = np.sqrt(np.maximum(precisions, 1e-9))
     # Estimating each cluster's frequencies uses up one of the copies.
     degrees_of_freedom = max(sizes.sum() - k, 1)
-    copy_variance = (sizes * (p * (1 - p)).sum(axis=1)).sum() / degrees_of_freedom
+    products = np.einsum("al,bl->ab", p, p)
+    copy_variance = (sizes * (p.sum(axis=1) - products.diagonal())).sum() / degrees_of_freedom
 
     # Along each of these axes, the ratio is P's variance over that of its noise.
-    whitened = np.einsum("aj,al->jl", vectors * roots, p)
-    ratios, axes = _core.eigenpairs(np.einsum("il,jl->ij", whitened, whitened) / copy_variance, k)
+    whitened = np.einsum("ai,ab,bj->ij", vectors * roots, products, vectors * roots)
+    ratios, axes = _core.eigenpairs(whitened / copy_variance, k)
     ratio_standard_error = math.sqrt(2 / p.shape[1])
     trust = ((np.array(ratios) - 1) / (MIN_EXCESS * ratio_standard_error)).clip(0, 1)
     factor = np.einsum("aj,jb->ab", vectors / roots, axes * trust)

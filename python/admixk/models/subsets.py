@@ -103,6 +103,8 @@ class Subset:
 
     def whole_p(self, fitted: Floats, others: Floats | None, n_alleles: NDArray[np.int64]) -> Floats:
         """P with columns for every locus. If `others` is None, those of the other loci are NaN."""
+        if len(self.loci) == self.n_loci:
+            return fitted
         has_all_alleles = n_alleles.max() > 2
         n_columns = n_alleles.sum() if has_all_alleles else self.n_loci
         p = np.full((len(fitted), n_columns), np.nan)

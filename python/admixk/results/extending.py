@@ -16,12 +16,14 @@ from admixk.data.genotypes import Genotypes
 from admixk.models.fitting import Fit
 from admixk.models.projection import Copies, ancestry_of, frequencies_of, projected
 from admixk.models.sampling import SUMMARY
-from admixk.models.subsets import Subset, select
+from admixk.models.subsets import Subset, frequency_columns, select
 from admixk.results.result import Result
 
 # Only the reported mode keeps its frequencies, so those of the others are fitted again, at this many loci.
 # A judgement: at Fst 0.05 that gives a proportion to about 0.02, which is enough to draw a minor mode.
 MAX_MODE_LOCI = 10_000
+# The tolerance of that fit. On the 1000 Genomes, a tight one moved no proportion by 0.001.
+MODE_TOLERANCE = 1e-3
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
@@ -48,7 +50,7 @@ def extend(result: AnyResult, g: Genotypes, fitted: Genotypes, subset: Subset, t
             if is_reported:
                 modes[k].append(fits[k].q)
             else:
-                in_mode = _project_on_minor_mode(newcomers, fitted.calls, mode_q, copies, threads)
+                in_mode = _project_on_minor_mode(newcomers, fitted.calls, fit, mode_q, copies, threads)
                 modes[k].append(subset.whole_q(mode_q, in_mode))
     tables = dict(result.tables)
     if "posterior" in tables:
@@ -91,13 +93,24 @@ def _project(newcomers: _core.Calls, fit: Fit, result: Result, threads: int) -> 
 
 
 def _project_on_minor_mode(
-    newcomers: _core.Calls | None, fitted: _core.Calls, mode_q: Floats, copies: Copies | None, threads: int
+    newcomers: _core.Calls | None,
+    fitted: _core.Calls,
+    reported: Fit,
+    mode_q: Floats,
+    copies: Copies | None,
+    threads: int,
 ) -> Floats | None:
     if newcomers is None:
         return None
-    loci = evenly_spaced(fitted.n_loci, MAX_MODE_LOCI).tolist()
-    p = frequencies_of(fitted.select_loci(loci), mode_q, threads)
-    return ancestry_of(newcomers.select_loci(loci), mode_q, p, threads, copies=copies)
+    loci = evenly_spaced(fitted.n_loci, MAX_MODE_LOCI)
+    # Each cluster starts with the frequencies that its members have in the reported mode.
+    overlaps = np.einsum("ia,ib->ab", np.nan_to_num(mode_q), np.nan_to_num(reported.q)) + 1e-9
+    reported_p = reported.p[:, frequency_columns(fitted.n_alleles(), loci)]
+    start = np.einsum("ab,bl->al", overlaps / overlaps.sum(axis=1, keepdims=True), reported_p).clip(0, 1)
+    p = frequencies_of(
+        fitted.select_loci(loci.tolist()), mode_q, threads, start=start, tolerance=MODE_TOLERANCE
+    )
+    return ancestry_of(newcomers.select_loci(loci.tolist()), mode_q, p, threads, copies=copies)
 
 
 def _whole_posterior(

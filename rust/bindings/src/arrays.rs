@@ -11,6 +11,11 @@ pub fn table<'py>(py: Python<'py>, matrix: &DMatrix<f64>) -> Table<'py> {
     Array2::from_shape_fn(matrix.shape(), |cell| matrix[cell]).into_pyarray(py)
 }
 
+/// A symmetric matrix reads the same by rows as by columns, so it needs no copy.
+pub fn symmetric(py: Python<'_>, matrix: DMatrix<f64>) -> Table<'_> {
+    Array2::from_shape_vec(matrix.shape(), matrix.data.into()).expect("it is square").into_pyarray(py)
+}
+
 pub fn matrix(array: &PyReadonlyArray2<f64>) -> DMatrix<f64> {
     let array = array.as_array();
     DMatrix::from_fn(array.nrows(), array.ncols(), |row, column| array[(row, column)])

@@ -43,11 +43,11 @@ fn ancestry_as_members<'py>(
     start: PyReadonlyArray2<f64>,
     threads: Option<usize>,
 ) -> PyResult<Table<'py>> {
-    let [p, start] = [&p, &start].map(matrix);
+    let (p, start) = (p.as_slice()?, matrix(&start));
     let (noise, sizes, shrinkage) = sampling;
     let sampling = Sampling { noise: matrix(&noise), sizes, shrinkage };
     let q = worker::run_on(py, &calls.0, threads, |monitor| {
-        calls.0.ancestry_as_members(&p, &sampling, &start, monitor)
+        calls.0.ancestry_as_members(p, &sampling, &start, monitor)
     })?;
     Ok(table(py, &q))
 }

@@ -42,7 +42,8 @@ pub use rayon::ThreadPool;
 pub use simd::{Isa, Precision};
 pub use stats::{
     AlleleSharing, Fingerprints, GroupCalls, GroupCounts, GroupDistances, Grouped, Heterozygosity,
-    LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums,
-    close_pairs, eigenpairs, prune, prune_within_groups,
+    LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums, centre,
+    close_pairs, deflate, eigenpairs, leading_eigenpairs, prune, prune_within_groups, squares_left, varimax,
+    ward,
 };
 pub use stats::{Estimator, Matched, Misfit, Mixtures, Sources};

@@ -1,6 +1,7 @@
 """K and the verdict. The verdict follows from three questions: is there structure, a gradient, a boundary?"""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
@@ -12,7 +13,7 @@ from admixk.arrays import Indices
 from admixk.judging.answer import boundary, evidence, gradient, levels, populations
 from admixk.judging.answer.evidence import Mixture
 from admixk.judging.answer.levels import Levels
-from admixk.judging.answer.sites import MIN_SITES, Sites
+from admixk.judging.answer.sites import MIN_SITES, Sites, are_mapped
 from admixk.models.pca import held_out
 from admixk.models.pca.ordination import Ordination
 from admixk.models.pca.subsample import Judged
@@ -54,7 +55,9 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
         return Judgement(answer, grounds, np.zeros(len(markers.rows), np.intp), notes)
 
     n_axes = judged.replication.n_axes
-    ordination = Ordination(judged.axes, max(n_axes, 1))
+    # Several steps need the same ordination, whose tree takes time to grow.
+    on_axes = cache(lambda count: Ordination(judged.axes, min(count, judged.axes.n_tested)))
+    ordination = on_axes(max(n_axes, 1))
     structure = _structure_tests(judged, ordination, sites)
     has_structure = n_axes > 0 and all(test.passes for test in structure)
     found = levels.of_signals(ordination) if has_structure else levels.NO_STRUCTURE
@@ -65,11 +68,11 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
     verdict: Verdict = "unclear"
     if structure:
         count = populations.count(ordination, labels)
-        tests = structure + _shape_tests(judged, found.k, sites)
+        tests = structure + _shape_tests(judged, on_axes, found.k, sites)
         grounds = replace(grounds, n_populations=count.n_populations, tests=tests)
         if _populations_decide(count, found, grounds, ordination):
             found = found.at(count.n_distinct, "populations")
-            grounds = replace(grounds, tests=structure + _shape_tests(judged, found.k, sites))
+            grounds = replace(grounds, tests=structure + _shape_tests(judged, on_axes, found.k, sites))
         verdict = _verdict(grounds, found.k)
     if verdict == "cline":
         found = found.at(2, "gradient")
@@ -78,11 +81,7 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
 
     answer = Answer(found.k, verdict, _probability(verdict, grounds), found.levels, supported_k=found.k)
     sides = ordination.groups(2) if found.k > 1 else None
-    return Judgement(answer, grounds, _of_clusters(judged, found.k).labels, notes, sides, mixtures)
-
-
-def _of_clusters(judged: Judged, k: int) -> Ordination:
-    return Ordination(judged.axes, min(k - 1, judged.axes.n_tested))
+    return Judgement(answer, grounds, on_axes(found.k - 1).labels, notes, sides, mixtures)
 
 
 def _structure_tests(judged: Judged, ordination: Ordination, sites: Sites) -> list[Test]:
@@ -101,17 +100,17 @@ def _structure_tests(judged: Judged, ordination: Ordination, sites: Sites) -> li
     ]
 
 
-def _shape_tests(judged: Judged, k: int, sites: Sites) -> list[Test]:
+def _shape_tests(judged: Judged, on_axes: Callable[[int], Ordination], k: int, sites: Sites) -> list[Test]:
     """Those for a gradient and for a boundary, given K clusters."""
-    clusters = _of_clusters(judged, k)
+    clusters = on_axes(k - 1)
     if k == 1:
-        return gradient.tests(clusters, judged.replication, sites)
-    ordination = Ordination(judged.axes, max(judged.replication.n_axes, clusters.n_axes))
+        return gradient.tests(clusters, judged.replication, sites, judged.markers.threads)
+    ordination = on_axes(max(judged.replication.n_axes, clusters.n_axes))
     boundaries = boundary.tests(ordination, clusters.n_axes, sites)
     # Among a few sites, a few axes explain anything. So clusters without a boundary keep only some of theirs.
     if sites.are_mapped and not any(test.passes for test in boundaries):
-        clusters = _of_clusters(judged, min(k, len(sites.sizes) // MIN_SITES + 1))
-    return gradient.tests(clusters, judged.replication, sites) + boundaries
+        clusters = on_axes(min(k - 1, len(sites.sizes) // MIN_SITES))
+    return gradient.tests(clusters, judged.replication, sites, judged.markers.threads) + boundaries
 
 
 def _populations_decide(
@@ -140,7 +139,7 @@ def _verdict(grounds: Grounds, k: int) -> Verdict:
 def case_of(verdict: Verdict, grounds: Grounds) -> str:
     """Verdicts of one case rest on the same kind of evidence."""
     is_tentative = verdict == "clusters" and not grounds.rules_out_a_plain_gradient
-    is_mapped = grounds.sites == "coordinates" and grounds.n_sites >= MIN_SITES
+    is_mapped = are_mapped(grounds.sites, grounds.n_sites)
     return f"{verdict}{', no boundary' if is_tentative else ''}, {'with' if is_mapped else 'without'} a map"
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, Singles
 from admixk.judging.answer.sites import MIN_SITES, Sites
+from admixk.models.blas import in_parallel
 from admixk.models.pca.axes import Axes
-from admixk.models.pca.covariance import Residuals, indicators
+from admixk.models.pca.covariance import Residuals, Square, bands, indicators
 from admixk.models.pca.held_out import Fold, Replication
 from admixk.models.pca.ordination import Ordination, squared_distances
 from admixk.results.answers import Test
@@ -35,22 +36,29 @@ class Trend(NamedTuple):
     freedom: int
 
     @staticmethod
-    def of(first: Floats, second: Floats, freedom: int) -> "Trend":
+    def of(first: Square, second: Square, freedom: int) -> "Trend":
         """Both are residuals, so neither has a mean to take off."""
-        lengths = np.linalg.norm(first) * np.linalg.norm(second)
+        lengths = np.sqrt(_product(first, first) * _product(second, second))
         is_defined = freedom > 0 and lengths > 0
-        return Trend(float(np.vdot(first, second) / lengths), freedom) if is_defined else Trend(0.0, 0)
+        return Trend(float(_product(first, second) / lengths), freedom) if is_defined else Trend(0.0, 0)
 
     def test(self, name: str) -> Test:
         return Test("gradient", name, self.correlation * self.freedom**0.5, MIN_Z, effect=self.correlation)
 
 
-def tests(clusters: Ordination, replication: Replication, sites: Sites) -> list[Test]:
+def _product(first: Square, second: Square) -> float:
+    """The sum over all cells. Rows are added in double precision, as one long sum would lose digits."""
+    return float(np.vecdot(first, second).sum(dtype=np.float64))
+
+
+def tests(clusters: Ordination, replication: Replication, sites: Sites, threads: int | None) -> list[Test]:
     """A gradient is shown if there are tests, and all pass. `clusters` has the axes that K counts."""
     axes = clusters.axes
     if sites.are_mapped:
         covariance = sites.mean_of_pairs(axes.matrix)
-        neighbours = _beyond_patterns(covariance, sites.distances, sites.mean(clusters.scores), sites.weights)
+        neighbours = _beyond_patterns(
+            covariance.copy(), sites.distances.copy(), sites.mean(clusters.scores), sites.weights
+        )
         # Species need not differ more the further apart they live, which would hide a trend within one.
         main_clusters = sites.mean(indicators(clusters.labels)).argmax(axis=1)
         far_trends = [
@@ -70,22 +78,35 @@ def tests(clusters: Ordination, replication: Replication, sites: Sites) -> list[
     ]
     # The last two are costly, and of no use if one has failed already.
     if all(test.passes for test in found):
-        found.append(Test("gradient", "smoothness", _smoothness(replication.folds, axes), MIN_SMOOTHNESS))
+        found.append(
+            Test("gradient", "smoothness", _smoothness(replication.folds, axes, threads), MIN_SMOOTHNESS)
+        )
     if all(test.passes for test in found):
-        curves = [_curve(clusters, fold, sites) for fold in replication.folds]
+        labels = clusters.labels
+        curves = in_parallel(lambda fold: _curve(clusters, labels, fold, sites), replication.folds, threads)
         # The median, so that a locus or two cannot make a curve.
         correlation = float(np.median([curve.correlation for curve in curves]))
         found.append(Trend(correlation, sum(curve.freedom for curve in curves)).test("curve"))
     return found
 
 
-def _beyond_patterns(covariance: Floats, distances: Floats, patterns: Floats, weights: Floats) -> Trend:
-    """Nearness against the covariance that neither the patterns nor a site's own drift explain."""
+def _beyond_patterns(covariance: Square, distances: Square, patterns: Floats, weights: Floats) -> Trend:
+    """Nearness against the covariance that neither the patterns nor a site's own drift explain.
+
+    Both matrices are overwritten.
+    """
     residuals = Residuals(np.column_stack([np.ones(len(patterns)), patterns]) * weights[:, None])
-    pair_weights = np.outer(weights, weights)
-    likeness = residuals.of(covariance * pair_weights)
-    nearness = residuals.of(-distances * pair_weights)
+    likeness = residuals.take_from(_scale(covariance, weights))
+    distances *= -1
+    nearness = residuals.take_from(_scale(distances, weights))
     return Trend.of(likeness, nearness, residuals.freedom)
+
+
+def _scale(matrix: Square, scales: Floats) -> Square:
+    """Multiplies each row and each column by its scale, in place."""
+    matrix *= scales.astype(matrix.dtype)
+    matrix *= scales.astype(matrix.dtype)[:, None]
+    return matrix
 
 
 def _beyond_near_pairs(covariance: Floats, sites: Sites, groups: Indices) -> Trend:
@@ -97,10 +118,10 @@ def _beyond_near_pairs(covariance: Floats, sites: Sites, groups: Indices) -> Tre
     is_far = lengths > np.quantile(lengths, NEAR_SHARE)
     # The fall is steepest at short distances.
     contrasts = sites.contrasts([covariance, -np.sqrt(sites.distances)], first[is_far], second[is_far])
-    return Trend.of(contrasts[:, 0], contrasts[:, 1], int(is_far.sum()) - len(covariance))
+    return Trend.of(contrasts[:, :1], contrasts[:, 1:], int(is_far.sum()) - len(covariance))
 
 
-def _curve(clusters: Ordination, fold: Fold, sites: Sites) -> Trend:
+def _curve(clusters: Ordination, labels: Indices, fold: Fold, sites: Sites) -> Trend:
     """Without coordinates, the ordination at the other loci serves as the map for those of the fold."""
     scales = clusters.axes.scales[:, None]
     vectors = fold.vectors[:, : clusters.n_axes]
@@ -108,11 +129,15 @@ def _curve(clusters: Ordination, fold: Fold, sites: Sites) -> Trend:
     scores = vectors @ (vectors.T @ (clusters.scores * scales)) / scales
     places = sites.mean(scores)
     # Scores have errors, so the nearest clump says more of a cluster's member than they do alone.
-    centres = indicators(clusters.labels).T @ scores / np.bincount(clusters.labels)[:, None]
+    centres = indicators(labels).T @ scores / np.bincount(labels)[:, None]
     clumps = indicators(squared_distances(scores, centres).argmin(axis=1))
+    covariance = sites.mean_of_pairs(_scale(fold.matrix.copy(), 1 / clusters.axes.scales))
+    distances = np.empty_like(covariance)
+    for rows in bands(len(places)):
+        distances[rows] = np.sqrt(squared_distances(places[rows], places))
     return _beyond_patterns(
-        covariance=sites.mean_of_pairs(fold.matrix / scales / scales.T),
-        distances=np.sqrt(squared_distances(places)),
+        covariance,
+        distances,
         patterns=np.column_stack([places, sites.mean(clumps)]),
         weights=sites.weights * sites.mean(clusters.axes.scales),
     )
@@ -125,16 +150,24 @@ def _precision(axes: Axes, n_axes: int) -> float:
     return float((1 - aspect_ratio / signal**2) / (1 + aspect_ratio / signal))
 
 
-def _smoothness(folds: list[Fold], axes: Axes) -> float:
+def _smoothness(folds: list[Fold], axes: Axes, threads: int | None) -> float:
     """The share of all structure that lies in the first two axes, however faint each later one is.
 
     The folds' noise is independent, so their covariances agree only in the structure. The product of two
     then measures the sum of all axes' squared signals.
     """
     residuals = Residuals(axes.scales[:, None])
-    parts = [residuals.of(fold.matrix) for fold in folds]
-    products = np.square(sum(parts)).sum() - sum(np.square(part).sum() for part in parts)
-    total = products * len(parts) / (len(parts) - 1)
-    leading = (axes.vectors[:, :2] * axes.signals(2)) @ axes.vectors[:, :2].T
-    in_leading = np.square(residuals.of(leading)).sum()
+
+    def sum_of_squares(matrix: Singles) -> float:
+        rest = residuals.take_from(matrix.copy())
+        return _product(rest, rest)
+
+    parts = [fold.matrix for fold in folds]
+    whole = parts[0].copy()
+    for part in parts[1:]:
+        whole += part
+    positions = (axes.vectors[:, :2] * np.sqrt(axes.signals(2))).astype(np.float32)
+    matrices = [positions @ positions.T.copy(), whole, *parts]
+    in_leading, in_whole, *in_parts = in_parallel(sum_of_squares, matrices, threads)
+    total = (in_whole - sum(in_parts)) * len(parts) / (len(parts) - 1)
     return float(in_leading / max(total, in_leading, 1e-300))

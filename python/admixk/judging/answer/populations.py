@@ -66,8 +66,6 @@ def count(ordination: Ordination, labels: Indices) -> Count:
 
 def _count_told_apart(scores: Floats, labels: Indices, is_slight: NDArray[np.bool_]) -> int:
     """The worst assigned population joins the one that it is most taken for, until all are told apart."""
-    from scipy.sparse.csgraph import connected_components
-
     sizes = np.bincount(labels)
     centres = indicators(labels).T @ scores / sizes[:, None]
     distances = squared_distances(scores, centres)
@@ -75,7 +73,11 @@ def _count_told_apart(scores: Floats, labels: Indices, is_slight: NDArray[np.boo
     distances[np.arange(len(labels)), labels] *= np.square(sizes / (sizes - 1))[labels]
     nearest = distances.argmin(axis=1)
 
-    joined: Indices = connected_components(is_slight)[1].astype(np.intp)
+    joined = np.arange(len(sizes))
+    for first, second in np.argwhere(is_slight):
+        kept, dropped = sorted([joined[first], joined[second]])
+        joined[joined == dropped] = kept
+    joined = renumbered(joined)
     while True:
         homes = np.eye(joined.max() + 1)[joined]
         assigned = homes[labels].T @ homes[nearest]

@@ -6,7 +6,6 @@ of any sample.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ import polars as pl
 from admixk.arrays import Floats, Indices
 from admixk.data.coordinates import Coordinates
 from admixk.data.groups import NO_GROUP
+from admixk.models.pca.covariance import Square
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.pca.ordination import renumbered
 from admixk.notes import Note
@@ -27,6 +27,11 @@ SITE_EXTENT = 0.02
 MAX_SITES = 60
 # Fewer sites along a gradient cannot be told from as many populations.
 MIN_SITES = 8
+
+
+def are_mapped(kind: SiteKind, n_sites: int) -> bool:
+    """Whether enough sites have coordinates to show a gradient."""
+    return kind == "coordinates" and n_sites >= MIN_SITES
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +59,7 @@ class Sites:
 
     @property
     def are_mapped(self) -> bool:
-        """Whether enough of them have coordinates to show a gradient."""
-        return self.kind == "coordinates" and len(self.sizes) >= MIN_SITES
+        return are_mapped(self.kind, len(self.sizes))
 
     @cached_property
     def sizes(self) -> Indices:
@@ -74,12 +78,13 @@ class Sites:
 
     def mean(self, values: Floats) -> Floats:
         """Sites x columns, from individuals x columns."""
-        means: Floats = self._averaging @ values
-        return means
+        return values if self.kind == "individuals" else self._averaging @ values
 
-    def mean_of_pairs(self, matrix: Floats) -> Floats:
+    def mean_of_pairs(self, matrix: Square) -> Square:
         """Sites x sites, from a symmetric matrix of individuals."""
-        return self.mean(self.mean(matrix).T)
+        if self.kind == "individuals":
+            return matrix
+        return (self._averaging @ matrix @ self._averaging.T).astype(matrix.dtype)
 
     def contrasts(self, matrices: list[Floats], first: Indices, second: Indices) -> Floats:
         """Pairs x matrices: the weighted entries of those pairs of sites, less each site's own effect.
@@ -94,12 +99,9 @@ class Sites:
         return contrasts
 
     @cached_property
-    def _averaging(self) -> Any:
-        from scipy.sparse import csr_array
-
-        members = np.flatnonzero(self.labels != NO_GROUP)
-        sites = self.labels[members]
-        return csr_array((1 / self.sizes[sites], (sites, members)), (len(self.sizes), len(self.labels)))
+    def _averaging(self) -> Floats:
+        shares: Floats = (self.labels == np.arange(len(self.sizes))[:, None]) / self.sizes[:, None]
+        return shares
 
 
 def _distances(individuals: pl.DataFrame, rows: Indices) -> tuple[Floats | None, list[Note]]:

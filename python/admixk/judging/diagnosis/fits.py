@@ -7,7 +7,7 @@ import polars as pl
 
 from admixk.arrays import Indices
 from admixk.data.markers import Markers
-from admixk.models.blas import one_blas_thread
+from admixk.models.blas import one_numpy_thread
 from admixk.models.pca.covariance import residual_correlations
 from admixk.results.result import Result
 
@@ -53,7 +53,7 @@ def cross_tabulate(first: Indices, second: Indices) -> Indices:
     return counts
 
 
-@one_blas_thread()
+@one_numpy_thread()
 def residuals(result: Result, markers: Markers) -> pl.DataFrame:
     """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
     fit = result.fit(result.recommended_k or min(result.fits))

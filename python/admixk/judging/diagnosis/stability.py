@@ -18,6 +18,9 @@ N_BLOCKS = 40
 # The refits' tolerance. A judgement: only each individual's main source is read, which settles long before
 # the likelihood does.
 TOLERANCE = 3e-5
+# From this many individuals, a first start spends two thirds of its time on a search among modes. A refit is
+# then a later start, which has none. With fewer that would be no quicker, and real clusters would fall apart.
+MIN_FOR_LATER_START = 192
 # Sampling is evened out over this many areas. A judgement: enough to tell dense patches from sparse ones.
 N_AREAS = 15
 # No area keeps more individuals than this quantile of the areas' sizes. A judgement: the minimum would let
@@ -85,7 +88,8 @@ def _refit(result: Result, markers: Markers, members: Indices, loci: Indices, se
     if not ks or len(loci) == 0:
         return {}
     calls = markers.calls.select_loci(loci.tolist()).select_individuals(members.tolist(), markers.threads)
-    jobs = [Job(k, "start", 1) for k in ks]
+    number = 2 if len(members) >= MIN_FOR_LATER_START else 1
+    jobs = [Job(k, "start", number) for k in ks]
     runs = run_jobs(calls, jobs, Optimiser(tolerance=TOLERANCE, seed=seed), markers.threads)
     overlaps = {}
     for k, run in zip(ks, runs, strict=True):

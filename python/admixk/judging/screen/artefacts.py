@@ -8,11 +8,12 @@ from admixk.judging.screen.strays import remove_strays
 from admixk.models.pca.subsample import Judged
 
 
-def screen_sample(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
+def screen_sample(drawn: Markers, whole: Markers) -> tuple[Judged, list[Finding]]:
     """The sample without its artefacts, and what they were.
 
     `whole` has all individuals and loci, since what is found in the sample is also looked for outside it.
     """
+    judged = Judged(drawn)
     findings: list[Finding] = []
     last_searched: dict[object, Judged] = {}
     # Loci go first, as an inversion splits a small population into what look like outgroups. One find can

@@ -3,18 +3,21 @@
 Ancestry leaves a little of its signal at every locus. These axes have most of theirs in a few.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Axis, Finding
+from admixk.models.blas import in_parallel
 from admixk.models.pca import sample
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Residuals
-from admixk.models.pca.loadings import Loadings, outliers, varimax
+from admixk.models.pca.loadings import Loadings, outliers
 from admixk.models.pca.ordination import MIN_GROUP
 from admixk.models.pca.subsample import Judged
 from admixk.results.answers import OUTLIER_LOCI
@@ -70,13 +73,15 @@ def remove_outlier_loci(judged: Judged, whole: Markers) -> tuple[Judged, list[Fi
     # If the sample's loci were thinned, the axes' loci are looked for among all.
     if whole.calls.n_loci > sample.MAX_LOCI:
         markers = sample.take(whole, np.searchsorted(whole.rows, markers.rows))
-    carried = [(axis, _carriers(markers, axis, judged.axes)) for axis in suspects]
+    carried = list(zip(suspects, _carriers(markers, suspects, judged.axes), strict=True))
     rest = judged.without_loci(np.concatenate([loci for _, loci in carried]))
     if rest.markers.calls.n_loci < MIN_LOCI_LEFT * judged.markers.calls.n_loci:
         return judged, []
 
     # A lineage's axis can rest on its fixed differences too, but the rest of the loci still show it.
     elsewhere = rest.unlinked.covariance.matrix(np.empty((judged.axes.n, 0)))
+    elsewhere *= judged.axes.scales
+    elsewhere *= judged.axes.scales[:, None]
     carried = [
         (axis, loci)
         for axis, loci in carried
@@ -102,12 +107,16 @@ def find_carried_axes(judged: Judged) -> list[CarriedAxis]:
     if loadings.is_common.sum() < MIN_LOCI / 2:
         return []
     # Axes of like strength mix, so they are turned until each rests on as few loci as it can.
-    rotation = varimax(loadings.values)
+    rotation = _core.varimax(loadings.values, markers.threads)
+    loadings = loadings.turned(rotation)
     threshold = axes.threshold(axes.count - 1)
-    found = []
-    for direction in rotation.T:
+    # The axes share the threads among them.
+    markers = replace(markers, threads=1)
+
+    def if_carried(index: int) -> CarriedAxis | None:
+        direction = rotation[:, index]
         vector = axes.vectors[:, : axes.count] @ direction
-        squares = np.square(loadings.values @ direction)
+        squares = loadings.squares(index)
         is_outlier = outliers(squares, loadings.is_common)
         lacks_homozygotes = _lack_homozygotes(sample.at_loci(markers, loadings.loci[is_outlier]), vector)
         is_outlier &= loadings.is_common | lacks_homozygotes
@@ -115,15 +124,17 @@ def find_carried_axes(judged: Judged) -> list[CarriedAxis]:
         max_share = MAX_SHARE if is_on_many or lacks_homozygotes else MAX_SHARE / 2
         is_few = MIN_OUTLIERS <= len(np.unique(loadings.loci[is_outlier])) <= max_share * markers.calls.n_loci
         if not is_few or not _is_carried(squares, is_outlier, direction, axes):
-            continue
+            return None
         squared_length = np.square(vectors @ direction * call_rates).sum()
         variance = np.quantile(squares[is_outlier], 0.75) / axes.n / squared_length
         # Selfing and haploid calls double the variance of any locus.
         usual_variance = max(1, float(np.mean(axes.noise * call_rates)))
-        if variance < MAX_VARIANCE * usual_variance:
-            signal = np.square(direction) @ axes.signals(axes.count)
-            found.append(CarriedAxis(vector / axes.scales, signal, signal / threshold, lacks_homozygotes))
-    return found
+        if variance >= MAX_VARIANCE * usual_variance:
+            return None
+        signal = float(np.square(direction) @ axes.signals(axes.count))
+        return CarriedAxis(vector / axes.scales, signal, signal / threshold, lacks_homozygotes)
+
+    return [axis for axis in in_parallel(if_carried, range(axes.count), judged.markers.threads) if axis]
 
 
 def _lack_homozygotes(markers: Markers, vector: Floats) -> bool:
@@ -147,12 +158,21 @@ def _is_carried(squares: Floats, is_outlier: NDArray[np.bool_], direction: Float
     return bool(outliers_share * eigenvalue > MIN_CARRIED * (eigenvalue - noise))
 
 
-def _carriers(markers: Markers, axis: CarriedAxis, axes: Axes) -> Indices:
-    """The loci that carry the axis, as indices in the data."""
-    loadings = Loadings.of(markers, (axis.scores / axes.noise)[:, None])
-    is_outlier = outliers(np.square(loadings.values[:, 0]), loadings.is_common)
-    is_outlier &= loadings.is_common | axis.lacks_homozygotes
-    positions = np.flatnonzero(np.isin(markers.loci, loadings.loci[is_outlier]))
+def _carriers(markers: Markers, suspects: list[CarriedAxis], axes: Axes) -> list[Indices]:
+    """The loci that carry each axis, as indices in the data."""
+    loadings = Loadings.of(markers, np.column_stack([axis.scores / axes.noise for axis in suspects]))
+
+    def of_axis(index: int) -> Indices:
+        is_outlier = outliers(loadings.squares(index), loadings.is_common)
+        is_outlier &= loadings.is_common | suspects[index].lacks_homozygotes
+        return _with_regions(markers, loadings.loci[is_outlier])
+
+    return in_parallel(of_axis, range(len(suspects)), markers.threads)
+
+
+def _with_regions(markers: Markers, outlying_loci: Indices) -> Indices:
+    """These loci of the data and, if most lie in regions, the others in those."""
+    positions = np.flatnonzero(np.isin(markers.loci, outlying_loci))
     is_apart = (np.diff(positions) > MAX_REGION_GAP) | (np.diff(markers.contigs[positions]) != 0)
     breaks = np.flatnonzero(is_apart) + 1
     regions = [run for run in np.split(positions, breaks) if len(run) >= MIN_OUTLIERS]
@@ -164,12 +184,14 @@ def _carriers(markers: Markers, axis: CarriedAxis, axes: Axes) -> Indices:
     return np.sort(markers.loci[positions])
 
 
-def _signal_in(covariance: Floats, axis: CarriedAxis, own: Markers, judged: Judged) -> float:
-    """Of the pattern that the axis's `own` loci make, beyond what the other axes explain."""
+def _signal_in(scaled: Floats, axis: CarriedAxis, own: Markers, judged: Judged) -> float:
+    """Of the pattern that the axis's `own` loci make, beyond what the other axes explain.
+
+    `scaled` is a covariance in which each individual has a noise of one.
+    """
     axes = judged.axes
     products = own.calls.gram_times((axis.scores / axes.noise)[:, None], own.threads)[:, 0]
     vector = axis.scores * axes.scales
     all_axes = axes.vectors[:, : axes.count]
     known_patterns = np.column_stack([axes.scales, all_axes - np.outer(vector, vector @ all_axes)])
-    scaled = covariance * np.outer(axes.scales, axes.scales)
     return Residuals(known_patterns).along(scaled, products / judged.covariance.call_rates * axes.scales)

@@ -64,10 +64,9 @@ def find_strays(judged: Judged) -> tuple[list[Indices], list[Indices]]:
     """
     axes = judged.axes
     scores = axes.scores(axes.count)
-    distances = squared_distances(scores)
     variances = axes.noise * judged.covariance.call_rates
     n_calls = judged.covariance.call_rates * judged.markers.calls.n_loci
-    groups = _groups_with_an_axis(axes, distances, variances)
+    groups = _groups_with_an_axis(axes, scores, variances)
     grouped = {member for group in groups for member in group.members}
     groups += [lone for lone in _lone(variances, n_calls) if lone.members[0] not in grouped]
 
@@ -82,7 +81,7 @@ def find_strays(judged: Judged) -> tuple[list[Indices], list[Indices]]:
         usual = np.clip(variances[members].mean(), mean_variance / 2, mean_variance)
         is_outgroup = np.zeros(len(members), bool)
         if variance / usual > _min_ratio(n_calls[members].sum()):
-            is_outgroup = _fst_from_peers(judged, members, distances) > MIN_FST
+            is_outgroup = _fst_from_peers(judged, members, scores) > MIN_FST
         if is_outgroup.any():
             outgroups.append(members[is_outgroup])
         elif signal > min_signal:
@@ -101,23 +100,24 @@ def _min_ratio(n_calls: Floats) -> Floats:
     return ratio
 
 
-def _groups_with_an_axis(axes: Axes, distances: Floats, variances: Floats) -> list[Strays]:
+def _groups_with_an_axis(axes: Axes, scores: Floats, variances: Floats) -> list[Strays]:
     """Pairs and trios. The members of any group with an axis of its own share a leverage of one."""
     vectors = axes.vectors[:, : axes.count]
-    hat = vectors @ vectors.T
-    leverages = hat.diagonal()
+    leverages = np.square(vectors).sum(axis=1)
+    candidates = np.flatnonzero(MIN_GROUP * leverages > 0.5)
     # An individual's companions lie at least half as far out in its direction.
-    is_companion = hat >= leverages[:, None] / 2
+    is_companion = vectors[candidates] @ vectors.T >= leverages[candidates, None] / 2
     sizes = is_companion.sum(axis=1)
-    seeds = np.flatnonzero((sizes > 1) & (sizes < MIN_GROUP) & (sizes * leverages > 0.5))
+    seeds = np.flatnonzero((sizes > 1) & (sizes < MIN_GROUP) & (sizes * leverages[candidates] > 0.5))
     groups = []
     is_taken = np.zeros(axes.n, bool)
     for seed in seeds[np.argsort(-sizes[seeds], kind="stable")]:
         members = np.flatnonzero(is_companion[seed])
         if not is_taken[members].any():
             is_taken[members] = True
+            distances = squared_distances(scores[members], scores[~is_companion[seed]])
             # The nearest of the others may be a hybrid with this group, so the gap ends at the second.
-            gaps = np.sort(distances[members][:, ~is_companion[seed]], axis=1)[:, :2].max(axis=1)
+            gaps = np.sort(distances, axis=1)[:, :2].max(axis=1)
             groups.append(Strays(members, np.mean(gaps + variances[members]), gaps.sum()))
     return groups
 
@@ -130,9 +130,9 @@ def _lone(variances: Floats, n_calls: Floats) -> list[Strays]:
     return [Strays(np.array([row]), variances[row], variances[row] - usual) for row in rows]
 
 
-def _fst_from_peers(judged: Judged, members: Indices, distances: Floats) -> Floats:
+def _fst_from_peers(judged: Judged, members: Indices, scores: Floats) -> Floats:
     """Each member's from its typical peer, with their own heterozygosities as the diversity within."""
-    by_distance = np.argsort(distances[members].mean(axis=0), kind="stable")
+    by_distance = np.argsort(squared_distances(scores[members], scores).mean(axis=0), kind="stable")
     peers = by_distance[~np.isin(by_distance, members)][:N_PEERS]
     markers = sample.take(sample.thinned(judged.markers, sample.SURVEY_LOCI), np.r_[members, peers])
     _, diversity = genetic_distances(markers.calls, markers.threads)

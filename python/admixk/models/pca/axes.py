@@ -13,9 +13,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk.arrays import Floats
+from admixk import _core
+from admixk.arrays import Floats, Singles
 from admixk.models.pca import tracy_widom
-from admixk.models.pca.covariance import Covariance, project_out
+from admixk.models.pca.covariance import Covariance
 
 # The axes that are tested. A judgement, which bounds the cost.
 MAX_AXES = 64
@@ -143,15 +144,11 @@ def count_nonzero(eigenvalues: Floats) -> int:
     return int((eigenvalues > NEGLIGIBLE * eigenvalues[0]).sum())
 
 
-def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+def leading_eigenpairs(matrix: Singles, count: int) -> tuple[Floats, Floats]:
     """The largest first, with each vector's largest entry positive."""
-    from scipy.linalg import eigh
-
-    n = len(matrix)
-    values, vectors = eigh(matrix, subset_by_index=(n - count, n - 1), check_finite=False)
+    values, vectors = _core.leading_eigenpairs(matrix, count)
     largest_entries = vectors[np.abs(vectors).argmax(axis=0), np.arange(count)]
-    vectors = vectors * np.sign(largest_entries)
-    return values[::-1], vectors[:, ::-1]
+    return np.array(values), vectors * np.sign(largest_entries)
 
 
 def find_axes(covariance: Covariance, n_axes: int = MAX_AXES) -> Axes:
@@ -193,29 +190,32 @@ def _decompose(matrix: Floats, noise: Floats, covariance: Covariance, n_axes: in
     n_columns = covariance.n_columns
     scales = 1 / np.sqrt(noise)
     # Centring takes out the pattern that all individuals share, and with it a part of each one's variance.
-    mean_pattern = scales / np.linalg.norm(scales)
-    scaled = project_out(matrix * np.outer(scales, scales), mean_pattern[:, None])
-    variance_kept = 1 - mean_pattern**2
+    # Single precision halves the time and the memory, and is finer than the core's sums.
+    scaled = np.empty((n, n), np.float32)
+    _core.centre(matrix, scales.tolist(), scaled, covariance.threads)
+    diagonal = scaled.diagonal().astype(np.float64)
+    variance_kept = 1 - np.square(scales) / np.square(scales).sum()
 
     # Testing an axis takes the eigenvalue after it.
     values, vectors = leading_eigenpairs(scaled, min(n_axes + 1, n - 1))
     # Beyond half of the eigenvalues, too few are left to show what noise looks like.
     n_tested = max(min(len(values) - 1, (n - 1) // 2, n_columns // 2, count_nonzero(values)), 0)
-    tests = _test_axes(scaled, variance_kept, values, vectors[:, :n_tested], n_columns)
+    moments = _later_moments(scaled, variance_kept, values, vectors[:, :n_tested], covariance.threads)
+    tests = _test_axes(moments, values, vectors[:, :n_tested], n_columns)
     genotype_noise = noise * covariance.call_rates if covariance.calls.has_likelihoods else noise
-    axes = Axes(matrix, noise, genotype_noise, values, vectors, *tests, total=float(scaled.trace()))
+    axes = Axes(matrix, noise, genotype_noise, values, vectors, *tests, total=float(diagonal.sum()))
 
     # Here an axis's signal comes from covariances between different individuals. Otherwise one noisy
     # individual would make an axis, which would explain its noise away.
     shares = np.square(vectors[:, : axes.count])
-    from_diagonal = (scaled.diagonal() / variance_kept) @ shares
+    from_diagonal = (diagonal / variance_kept) @ shares
     off_diagonal_share = np.maximum(1 - np.square(shares).sum(axis=0), 0.5)
     signals = (values[: axes.count] - from_diagonal) / off_diagonal_share
-    return axes, noise * (scaled.diagonal() - shares @ signals) / variance_kept
+    return axes, noise * (diagonal - shares @ signals) / variance_kept
 
 
 def _test_axes(
-    scaled: Floats, variance_kept: Floats, values: Floats, vectors: Floats, n_columns: int
+    moments: list[Floats], values: Floats, vectors: Floats, n_columns: int
 ) -> tuple[Floats, Floats, Floats]:
     """The `noise_means`, `aspect_ratios` and `statistics` of the axes in `vectors`.
 
@@ -224,7 +224,6 @@ def _test_axes(
     """
     n, n_tested = vectors.shape
     shares = np.square(vectors)
-    moments = _later_moments(scaled, variance_kept, values, shares)
     n_left = n - 1 - np.arange(n_tested)
     n_on_axis = np.minimum(n_left, INDIVIDUALS_PER_EFFECTIVE / np.square(shares).sum(axis=0))
 
@@ -248,19 +247,26 @@ def _test_axes(
     return means, ratios, statistics
 
 
-def _later_moments(scaled: Floats, variance_kept: Floats, values: Floats, shares: Floats) -> list[Floats]:
+def _later_moments(
+    scaled: Singles, variance_kept: Floats, values: Floats, vectors: Floats, threads: int | None
+) -> list[Floats]:
     """For the powers 0 to 3, individuals x axes: each one's part in the sum of the later eigenvalues' powers.
 
-    They come from the diagonals of the matrix's powers, so the later eigenvalues are never computed.
+    The tested axes are taken out of `scaled`. The diagonals of its powers then stand for all the other
+    eigenvalues, which are never computed.
     """
-    n, n_tested = shares.shape
+    n, n_tested = vectors.shape
+    shares = np.square(vectors)
     tested = values[:n_tested]
     # The paper counts the tested eigenvalue as noise, where a large one would mask itself. Here the next one
     # stands in for it.
     stand_ins = values[1 : n_tested + 1]
-    squared = scaled @ scaled
-    diagonals = [variance_kept, scaled.diagonal(), squared.diagonal(), (squared * scaled).sum(axis=1)]
-    return [
-        diagonal[:, None] - np.cumsum(shares * tested**power, axis=1) + stand_ins**power / n
-        for power, diagonal in enumerate(diagonals)
-    ]
+    untested = _core.deflate(scaled, tested.tolist(), vectors, threads)
+    moments = []
+    for power, diagonal in enumerate([variance_kept - shares.sum(axis=1), *untested.T]):
+        parts = shares * tested**power
+        # Summed from the last, so that rounding in a strong axis cannot swamp the weak ones.
+        of_later_axes = np.zeros_like(parts)
+        of_later_axes[:, :-1] = np.cumsum(parts[:, :0:-1], axis=1)[:, ::-1]
+        moments.append(diagonal[:, None] + of_later_axes + stand_ins**power / n)
+    return moments

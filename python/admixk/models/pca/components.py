@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.arrays import Floats
+from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
 from admixk.models.pca import sample
 from admixk.models.pca.axes import Axes, count_nonzero
@@ -54,9 +54,15 @@ class Spectrum:
 
 
 def tabulate(
-    judged: Judged, axes: Axes, n_confirmed: int, n_components: int, whole: Markers, ids: pl.Series
+    judged: Judged,
+    axes: Axes,
+    n_confirmed: int,
+    n_components: int,
+    whole: Markers,
+    sparse: Indices,
+    ids: pl.Series,
 ) -> Spectrum:
-    """Those of `whole` who were not judged are projected, unless they have too few calls to place.
+    """Those of `whole` who were not judged are projected, but for the `sparse` rows of the data.
 
     The first `n_confirmed` axes are real.
     """
@@ -75,7 +81,7 @@ def tabulate(
     scores = np.full((len(ids), n_components), np.nan)
     if is_subsampled:
         scores[whole.rows] = _project(markers, axes, judged_scores, whole)
-        scores[sample.sparse_rows(whole)] = np.nan
+        scores[sparse] = np.nan
     scores[markers.rows] = judged_scores
     columns = [pl.Series(f"pc{axis + 1}", scores[:, axis], nan_to_null=True) for axis in range(n_components)]
     components = ids.to_frame().hstack(columns)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, Singles
 
 # A pair counts as sharing at least this much of the loci that chance would give it. A judgement: otherwise a
 # pair with a few loci in common would get a huge weight.
@@ -16,6 +17,20 @@ MIN_OVERLAP = 0.25
 FLAT_PRIOR = 30.0
 # An individual's noise is at least this share of the median. A judgement, which keeps correlations finite.
 MIN_NOISE = 0.2
+# The share of a diagonal that its noise may leave unexplained, and a limit on the steps that find that noise.
+NOISE_PRECISION = 1e-8
+MAX_STEPS_PER_INDIVIDUAL = 10
+# The cells of a matrix that are worked on at a time, so that all steps but the first find them in the cache.
+BAND_CELLS = 2**15
+
+Square = TypeVar("Square", Floats, Singles)
+
+
+class Wider(NamedTuple):
+    """A covariance of the same individuals at more loci, and the positions among those of the fewer."""
+
+    covariance: "Covariance"
+    kept: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +43,13 @@ class Covariance:
     Attributes:
         artefacts: Patterns over the individuals, such as that of low depth, which are regressed out of every
             locus first.
+        wider: If given, the sums over loci are its own, less those of a few.
     """
 
     calls: _core.Calls
     threads: int | None
     artefacts: tuple[Floats, ...] = ()
+    wider: Wider | None = None
 
     @cached_property
     def n_columns(self) -> int:
@@ -40,31 +57,31 @@ class Covariance:
         return int((self.calls.n_alleles() - 1).sum())
 
     @cached_property
-    def _overlap(self) -> Floats:
-        """The share of the columns at which both of a pair are called.
+    def _reliabilities(self) -> Floats:
+        """Likelihoods that reveal half of the variance are worth a call that is missing half the time."""
+        return _core.reliabilities(self.calls, self.threads)
 
-        Likelihoods that reveal half of the variance are as good as a call that is missing half the time.
-        """
-        reliabilities = _core.reliabilities(self.calls, self.threads)
-        overlap = np.outer(reliabilities, reliabilities)
-        np.fill_diagonal(overlap, reliabilities)
-        n_calls = self.calls.individual_totals(self.threads)[:, 0]
-        if n_calls.min() < self.calls.n_loci:
-            overlap *= _core.shared_calls(self.calls, self.threads) / self.n_columns
-        return overlap
+    @cached_property
+    def _shared(self) -> Singles | None:
+        """The number of columns at which both of a pair are called, or None if no call is missing."""
+        if self.calls.individual_totals(self.threads)[:, 0].min() == self.calls.n_loci:
+            return None
+        return _core.shared_calls(self.calls, self.threads).astype(np.float32)
 
     @cached_property
     def call_rates(self) -> Floats:
-        return np.maximum(self._overlap.diagonal(), 1 / self.n_columns)
+        rates = self._reliabilities
+        if self._shared is not None:
+            rates = rates * self._shared.diagonal() / self.n_columns
+        return np.maximum(rates, 1 / self.n_columns)
 
-    @cached_property
-    def _weights(self) -> Floats:
-        """What scales each pair's sum over its shared loci up to all loci."""
-        by_chance = np.outer(self.call_rates, self.call_rates)
-        weights: Floats = 1 / np.maximum(self._overlap, MIN_OVERLAP * by_chance)
-        # Missing calls make an individual noisier, and the diagonal must say so for the test of the axes.
-        np.fill_diagonal(weights, 1 / by_chance.diagonal())
-        return weights
+    def at_loci(self, kept: Indices) -> "Covariance":
+        """At some of its loci. If its sums are known and most loci are kept, only the others will be read."""
+        wider = Wider(self, kept) if self.wider is None else self.wider._replace(kept=self.wider.kept[kept])
+        is_quicker = "_own_sums" in vars(wider.covariance) and 2 * len(kept) > wider.covariance.calls.n_loci
+        return Covariance(
+            self.calls.select_loci(kept.tolist()), self.threads, self.artefacts, wider if is_quicker else None
+        )
 
     def matrix(self, scores: Floats) -> Floats:
         """Individuals x individuals. Missing calls are filled from the `scores` on axes that are known.
@@ -73,18 +90,61 @@ class Covariance:
         loci and another, and that would pass for a further axis wherever batches miss different loci.
         """
         n = len(scores)
+        has_nothing_to_fill = self._shared is None and not self.calls.has_likelihoods and not self.artefacts
+        if has_nothing_to_fill:
+            scores = scores[:, :0]
+        sums = self._sums(self.calls, scores) if scores.size else self._sums_without_axes()
         patterns = np.column_stack([np.full(n, FLAT_PRIOR), scores])
-        design = np.column_stack([patterns, *(FLAT_PRIOR * artefact for artefact in self.artefacts)])
-        # Each locus is regressed on the design. These are the products of the residuals, and of the slopes.
-        products = _core.residual_gram(self.calls, design, self.threads) / self.n_columns
         of_patterns = slice(n, n + patterns.shape[1])
-        residual = products[:n, :n]
-        residual_by_slope = products[:n, of_patterns]
-        slope_by_slope = products[of_patterns, of_patterns]
+        residual = sums[:n, :n]
+        residual_by_slope = sums[:n, of_patterns]
+        slope_by_slope = sums[of_patterns, of_patterns]
         # What the patterns explain is added back, and what the artefacts explain is not.
-        half = (patterns @ slope_by_slope / 2 + residual_by_slope / self.call_rates[:, None]) @ patterns.T
-        covariance: Floats = residual * self._weights + half + half.T
+        half = (patterns @ slope_by_slope / 2 + residual_by_slope / self.call_rates[:, None]) / self.n_columns
+        left, right = np.hstack([half, patterns]), np.hstack([patterns, half])
+        covariance: Floats = left @ right.T
+        # Missing calls make an individual noisier, and the diagonal must say so for the test of the axes.
+        diagonal = covariance.diagonal() + residual.diagonal() / self.call_rates**2 / self.n_columns
+        for rows in bands(n):
+            covariance[rows] += residual[rows] / self._overlap(rows)
+        np.fill_diagonal(covariance, diagonal)
         return covariance
+
+    def _overlap(self, rows: slice) -> Floats | int:
+        """The columns that the sum of each pair in these rows is worth."""
+        overlap: Floats | int = (
+            self.n_columns if self._shared is None else self._shared[rows].astype(np.float64)
+        )
+        if self.calls.has_likelihoods:
+            overlap = overlap * np.outer(self._reliabilities[rows], self._reliabilities)
+        elif self._shared is None:
+            return overlap
+        least = np.outer(MIN_OVERLAP * self.n_columns * self.call_rates[rows], self.call_rates)
+        return np.maximum(overlap, least)
+
+    def _sums(self, calls: _core.Calls, scores: Floats) -> Floats:
+        """Each locus is regressed on a design. These are the products of the residuals, and of the slopes."""
+        artefacts = [FLAT_PRIOR * artefact for artefact in self.artefacts]
+        design = np.column_stack([np.full(len(scores), FLAT_PRIOR), scores, *artefacts])
+        return _core.residual_gram(calls, design, self.threads)
+
+    def _sums_without_axes(self) -> Floats:
+        if self.wider is None:
+            return self._own_sums
+        whole, kept = self.wider
+        dropped = whole.calls.select_loci(np.delete(np.arange(whole.calls.n_loci), kept).tolist())
+        sums = self._sums(dropped, np.empty((self.calls.n_individuals, 0)))
+        return np.subtract(whole._own_sums, sums, out=sums)
+
+    @cached_property
+    def _own_sums(self) -> Floats:
+        return self._sums(self.calls, np.empty((self.calls.n_individuals, 0)))
+
+
+def bands(n: int) -> list[slice]:
+    """The rows of a square matrix, a few at a time."""
+    step = max(BAND_CELLS // n, 1)
+    return [slice(first, first + step) for first in range(0, n, step)]
 
 
 def indicators(labels: Indices) -> Floats:
@@ -100,14 +160,6 @@ def basis_of(patterns: Floats) -> Floats:
     return basis
 
 
-def project_out(matrix: Floats, basis: Floats) -> Floats:
-    """A covariance, without its part along these orthonormal columns."""
-    along = matrix @ basis
-    along = along - basis @ (basis.T @ along) / 2
-    rest: Floats = matrix - np.hstack([along, basis]) @ np.hstack([basis, along]).T
-    return rest
-
-
 class Residuals:
     """Takes some patterns, and each individual's own noise, out of covariances.
 
@@ -116,27 +168,52 @@ class Residuals:
     """
 
     def __init__(self, patterns: Floats) -> None:
-        from scipy.linalg import cho_factor
-
         self.basis = basis_of(patterns)
         n, n_patterns = self.basis.shape
-        projection = np.eye(n) - self.basis @ self.basis.T
-        # The ridge is for an individual that has a pattern to itself, whose noise then does not matter.
-        self._noise_to_diagonal = cho_factor(np.square(projection) + 1e-9 * np.eye(n), check_finite=False)
         self.freedom = (n - n_patterns) * (n - n_patterns + 1) // 2 - n
 
     def noise(self, matrix: Floats) -> Floats:
         """The variances that alone would give the diagonal of what the patterns leave."""
-        from scipy.linalg import cho_solve
+        return self._noise(matrix.diagonal(), matrix @ self.basis)
 
-        along_basis = matrix @ self.basis
-        explained = (2 * along_basis - self.basis @ (self.basis.T @ along_basis)) * self.basis
-        noise: Floats = cho_solve(self._noise_to_diagonal, matrix.diagonal() - explained.sum(axis=1))
+    def take_from(self, matrix: Square) -> Square:
+        """Changes the matrix, and returns it. Its diagonal is then zero."""
+        basis = self.basis
+        along = (matrix @ basis.astype(matrix.dtype)).astype(np.float64)
+        noise = self._noise(matrix.diagonal().astype(np.float64), along)
+        half = self._half_explained(along - noise[:, None] * basis)
+        left, right = (np.hstack(pair).astype(matrix.dtype) for pair in ((half, basis), (basis, half)))
+        for rows in bands(len(matrix)):
+            matrix[rows] -= left[rows] @ right.T
+        np.fill_diagonal(matrix, 0)
+        return matrix
+
+    def _half_explained(self, along: Floats) -> Floats:
+        """The patterns explain H B' + B H' of a matrix. This gives H, from its product with the basis B."""
+        half: Floats = along - self.basis @ (self.basis.T @ along) / 2
+        return half
+
+    def _diagonal_left(self, diagonal: Floats, along: Floats) -> Floats:
+        left: Floats = diagonal - 2 * np.einsum("ia,ia->i", self._half_explained(along), self.basis)
+        return left
+
+    def _noise(self, diagonal: Floats, along: Floats) -> Floats:
+        """By conjugate gradients, since a step takes linear time where solving directly would take cubic."""
+        noise = np.zeros(len(diagonal))
+        direction = unmet = self._diagonal_left(diagonal, along)
+        size = unmet @ unmet
+        negligible = NOISE_PRECISION**2 * size
+        for _ in range(MAX_STEPS_PER_INDIVIDUAL * len(noise)):
+            if size <= negligible:
+                break
+            # The ridge is for an individual that has a pattern to itself, whose noise then does not matter.
+            image = self._diagonal_left(direction, direction[:, None] * self.basis) + 1e-9 * direction
+            step = size / (direction @ image)
+            noise += step * direction
+            unmet = unmet - step * image
+            last_size, size = size, unmet @ unmet
+            direction = unmet + size / last_size * direction
         return noise
-
-    def of(self, matrix: Floats) -> Floats:
-        """Its diagonal is zero."""
-        return project_out(matrix - np.diag(self.noise(matrix)), self.basis)
 
     def along(self, matrix: Floats, pattern: Floats) -> float:
         """The signal that is left in the direction of one more pattern."""
@@ -152,5 +229,5 @@ def residual_correlations(calls: _core.Calls, patterns: Floats, threads: int | N
     residuals = Residuals(with_intercept)
     noise = residuals.noise(matrix)
     noise = np.maximum(noise, max(MIN_NOISE * float(np.median(noise)), 1e-12))
-    correlations: Floats = (residuals.of(matrix) / np.sqrt(np.outer(noise, noise))).clip(-1, 1)
+    correlations: Floats = (residuals.take_from(matrix) / np.sqrt(np.outer(noise, noise))).clip(-1, 1)
     return correlations

@@ -4,15 +4,15 @@ A test on the loci that gave the pattern must assume a distribution for the nois
 and drift all distort that. Other loci are independent of the pattern, whatever their noise.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from admixk.arrays import Floats
+from admixk import _core
+from admixk.arrays import Floats, Singles
+from admixk.models.blas import in_parallel
 from admixk.models.pca.axes import Axes, leading_eigenpairs
-from admixk.models.pca.covariance import Covariance, basis_of, project_out
+from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.ordination import MIN_GROUP
 
 # Each fold costs an eigendecomposition. The larger number is for at most `FEW` loci and as few individuals,
@@ -36,7 +36,7 @@ class Fold:
         vectors: The leading eigenvectors of the covariance at all the other loci.
     """
 
-    matrix: Floats
+    matrix: Singles
     vectors: Floats
 
 
@@ -74,15 +74,18 @@ class Replication:
         n_loci = covariance.calls.n_loci
         n_folds = min(N_FOLDS_OF_FEW if max(n_loci, axes.n) <= FEW else N_FOLDS, n_loci)
         folds = _split(covariance, axes, n_folds)
-        z_scores: list[float] = []
-        for sums in zip(*(_test_axes(fold, axes) for fold in folds), strict=True):
-            total, variance = np.sum(sums, axis=0)
-            # Each pair of folds is counted twice, with one as the test and the other in the training.
-            z_scores.append(float(total / np.sqrt(2 * variance)) if variance > 0 else 0.0)
-            excess = _excess(np.array(z_scores))
-            if len(z_scores) > axes.count and excess.max() - excess[-1] > 3 * MIN_REPLICATION:
-                break
-        return Replication(folds, np.array(z_scores), axes.count)
+        totals, variances = np.sum(
+            in_parallel(lambda fold: _test_axes(fold, axes), folds, covariance.threads), axis=0
+        )
+        z_scores = np.zeros(axes.n_tested)
+        varies = variances > 0
+        # Each pair of folds is counted twice, with one as the test and the other in the training.
+        z_scores[varies] = totals[varies] / np.sqrt(2 * variances[varies])
+        excess = _excess(z_scores)
+        is_hopeless = np.maximum.accumulate(excess) - excess > 3 * MIN_REPLICATION
+        is_hopeless[: axes.count + 1] = False
+        n_kept = np.flatnonzero(is_hopeless).min(initial=axes.n_tested)
+        return Replication(folds, z_scores[:n_kept], axes.count)
 
 
 def _excess(z_scores: Floats) -> Floats:
@@ -93,29 +96,44 @@ def _excess(z_scores: Floats) -> Floats:
 def _split(covariance: Covariance, axes: Axes, n_folds: int) -> list[Fold]:
     """Each fold is a run of adjacent loci, so that linked ones stay together."""
     known_scores = axes.scores(axes.count)
-    scales = np.outer(axes.scales, axes.scales)
-    parts: list[Any] = []
-    for loci in np.array_split(np.arange(covariance.calls.n_loci), n_folds):
-        at_fold = replace(covariance, calls=covariance.calls.select_loci(loci.tolist()))
-        part = at_fold.matrix(known_scores) * scales * at_fold.n_columns / covariance.n_columns
-        # Single precision halves the time of all that follows.
-        parts.append(project_out(part, basis_of(axes.scales[:, None])).astype(np.float32))
-    total = sum(parts)
-    return [Fold(part, leading_eigenpairs(total - part, axes.n_tested)[1]) for part in parts]
+    # Single precision halves the time and the memory of all that follows.
+    parts = np.empty((n_folds, axes.n, axes.n), np.float32)
+    for part, loci in zip(parts, np.array_split(np.arange(covariance.calls.n_loci), n_folds), strict=True):
+        at_fold = Covariance(
+            covariance.calls.select_loci(loci.tolist()), covariance.threads, covariance.artefacts
+        )
+        scales = axes.scales * np.sqrt(at_fold.n_columns / covariance.n_columns)
+        _core.centre(at_fold.matrix(known_scores), scales.tolist(), part, covariance.threads)
+    total = parts.sum(axis=0)
+
+    def fold_of(part: Singles) -> Fold:
+        return Fold(part, leading_eigenpairs(total - part, axes.n_tested)[1])
+
+    return in_parallel(fold_of, list(parts), covariance.threads)
 
 
-def _test_axes(fold: Fold, axes: Axes) -> Iterator[tuple[float, float]]:
-    """For each axis in turn, the covariance along it between different individuals, and that sum's variance.
+def _test_axes(fold: Fold, axes: Axes) -> tuple[Floats, Floats]:
+    """For each axis, the covariance along it between different individuals, and that sum's variance.
 
-    The variance comes from the terms themselves, so a few pairs of relatives cannot give a high z-score.
+    Each is measured in what the earlier axes leave. The variance comes from the terms themselves, so a few
+    pairs of relatives cannot give a high z-score.
     """
-    residual = fold.matrix
-    leverage = np.square(axes.scales) / np.square(axes.scales).sum()
-    for vector in fold.vectors.T:
-        # Taking patterns out shrinks each individual's own variance by its leverage.
-        weights = (np.square(vector) / np.maximum(1 - leverage, 1 / axes.n)).astype(np.float32)
-        own_terms = weights * residual.diagonal()
-        total = vector @ residual @ vector - own_terms.sum()
-        yield float(total), 2 * float(weights @ np.square(residual) @ weights - own_terms @ own_terms)
-        residual = project_out(residual, vector[:, None])
-        leverage = leverage + np.square(vector)
+    vectors = fold.vectors
+    shares = np.square(vectors)
+    images = fold.matrix @ vectors.astype(np.float32)
+    between_axes = vectors.T @ images
+    # Taking an axis v out of the covariance takes off u v' + v u', where u is its column of these.
+    halves = images - vectors @ (np.triu(between_axes) - np.diag(between_axes.diagonal()) / 2)
+    diagonals = fold.matrix.diagonal()[:, None] - 2 * _sum_of_earlier(halves * vectors)
+    # Taking patterns out shrinks each individual's own variance by its leverage.
+    leverages = (np.square(axes.scales) / np.square(axes.scales).sum())[:, None] + _sum_of_earlier(shares)
+    weights = shares / np.maximum(1 - leverages, 1 / axes.n)
+    own_terms = weights * diagonals
+    totals = between_axes.diagonal() - own_terms.sum(axis=0)
+    squares = _core.squares_left(fold.matrix, [halves, vectors], weights)
+    return totals, 2 * (squares - np.square(own_terms).sum(axis=0))
+
+
+def _sum_of_earlier(columns: Floats) -> Floats:
+    sums: Floats = np.cumsum(columns, axis=1) - columns
+    return sums

@@ -1,12 +1,14 @@
 """How strongly alleles follow principal components, and which stand out."""
 
+import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, Singles
 from admixk.data.markers import Markers
 
 # A common allele has at least this frequency. A small population's private alleles are rarer, and load
@@ -16,7 +18,6 @@ FALSE_DISCOVERY_RATE = 0.05
 # The scale of ordinary loadings is read at this quantile, which must lie below all outliers. The median can
 # be zero, where most loci do not vary among the individuals that an axis lies on.
 BULK_QUANTILE = 0.8
-VARIMAX_ROUNDS = 30
 
 
 class Loadings(NamedTuple):
@@ -28,7 +29,7 @@ class Loadings(NamedTuple):
         is_common: Whether its frequency is far enough from 0 and 1 for a normal loading.
     """
 
-    values: Floats
+    values: Singles
     loci: Indices
     is_common: NDArray[np.bool_]
 
@@ -39,36 +40,31 @@ class Loadings(NamedTuple):
         loci = np.repeat(markers.loci, np.where(n_alleles == 2, 1, n_alleles))
         return Loadings(values, loci, np.minimum(frequencies, 1 - frequencies) >= MIN_FREQUENCY)
 
+    def turned(self, directions: Floats) -> "Loadings":
+        """On new axes, which are these combinations of the old."""
+        # Stored axis by axis, since that is how they are read.
+        return self._replace(values=(directions.T.astype(np.float32) @ self.values.T).T)
+
+    def squares(self, axis: int) -> Floats:
+        return np.square(self.values[:, axis], dtype=np.float64)
+
 
 def outliers(squares: Floats, is_common: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """By the rule of Benjamini & Hochberg. Squared loadings are chi-squares, on the scale of their bulk."""
-    from scipy.special import chdtrc, chdtri
-
     ranked = np.sort(squares[is_common])[::-1]
     n_tail = int((1 - BULK_QUANTILE) * len(ranked))
-    scale = max(ranked[n_tail] / chdtri(1, 1 - BULK_QUANTILE), 1e-12)
+    scale = max(ranked[n_tail] / _chi_square(1 - BULK_QUANTILE), 1e-12)
     # A chi-square under this is no outlier at any rank, and its p-value is slow to compute.
-    candidates = ranked[ranked > scale * chdtri(1, FALSE_DISCOVERY_RATE * (1 - BULK_QUANTILE))]
+    candidates = ranked[ranked > scale * _chi_square(FALSE_DISCOVERY_RATE * (1 - BULK_QUANTILE))]
     ranks = np.arange(1, len(candidates) + 1)
-    p_values = chdtrc(1, candidates / scale)
+    p_values = np.array([math.erfc(root) for root in np.sqrt(candidates / scale / 2).tolist()])
     passed = candidates[p_values < FALSE_DISCOVERY_RATE * ranks / len(ranked)]
     # A rare allele that passes even Bonferroni's test needs no common one beside it.
-    limit = passed.min(initial=scale * chdtri(1, FALSE_DISCOVERY_RATE / len(ranked)))
+    limit = passed.min(initial=scale * _chi_square(FALSE_DISCOVERY_RATE / len(ranked)))
     is_outlier: NDArray[np.bool_] = squares >= limit
     return is_outlier
 
 
-def varimax(loadings: Floats) -> Floats:
-    """The rotation that maximises the variance of the squared loadings, once all axes are scaled alike."""
-    scales = np.sqrt(np.square(loadings).mean(axis=0))
-    scaled = loadings / scales
-    rotation = np.eye(len(scales))
-    n_rounds = VARIMAX_ROUNDS if len(scales) > 1 else 0
-    for _ in range(n_rounds):
-        rotated = scaled @ rotation
-        squares = np.square(rotated)
-        left, _, right = np.linalg.svd(scaled.T @ (rotated * (squares - squares.mean(axis=0))))
-        rotation = left @ right
-    directions: Floats = rotation / scales[:, None]
-    unit: Floats = directions / np.linalg.norm(directions, axis=0)
-    return unit
+def _chi_square(tail: float) -> float:
+    """The value that this share of chi-squares on one degree of freedom exceed."""
+    return NormalDist().inv_cdf(tail / 2) ** 2

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import indicators
@@ -69,20 +70,24 @@ class Ordination:
         self.scores = axes.scores(n_axes)
 
     @cached_property
-    def tree(self) -> Floats:
-        """Ward's hierarchical clustering, as SciPy's linkage matrix."""
-        from scipy.cluster.hierarchy import linkage
-
-        tree: Floats = linkage(self.scores, "ward")
-        return tree
+    def _joins(self) -> list[tuple[Indices, Indices]]:
+        """The members on the two sides of each join of Ward's hierarchical clustering, the last first."""
+        members = [np.array([individual]) for individual in range(self.axes.n)]
+        joins = []
+        for first, second in _core.ward(self.scores):
+            joins.append((members[first], members[second]))
+            members.append(np.concatenate(joins[-1]))
+        return joins[::-1]
 
     def groups(self, count: int) -> Indices:
         """Labels from 0 for at most this many compact groups: Ward's, refined by k-means."""
-        from scipy.cluster.hierarchy import fcluster
-
+        labels = np.zeros(self.axes.n, np.intp)
         if count < 2 or self.n_axes == 0:
-            return np.zeros(self.axes.n, np.intp)
-        labels = renumbered(fcluster(self.tree, count, "maxclust").astype(np.intp))
+            return labels
+        for _, second in self._joins[: count - 1]:
+            # The second side takes the label after the first's.
+            labels[labels > labels[second[0]]] += 1
+            labels[second] += 1
         for _ in range(self.axes.n):
             nearest = renumbered(squared_distances(self.scores, self.centres(labels)).argmin(axis=1))
             if np.array_equal(nearest, labels):
@@ -121,12 +126,7 @@ class Ordination:
     @cached_property
     def splits(self) -> list[Split]:
         """Ward's first splits, one for each axis, the deepest first."""
-        members = [np.array([individual]) for individual in range(self.axes.n)]
-        joined = self.tree[:, :2].astype(np.intp)
-        for first, second in joined:
-            members.append(np.concatenate([members[first], members[second]]))
-        deepest = joined[::-1][: self.n_axes]
-        return [self._split(members[first], members[second]) for first, second in deepest]
+        return [self._split(first, second) for first, second in self._joins[: self.n_axes]]
 
     def _split(self, first: Indices, second: Indices) -> Split:
         members = np.concatenate([first, second])

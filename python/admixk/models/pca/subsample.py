@@ -18,14 +18,16 @@ class Judged:
 
     Attributes:
         artefacts: Patterns over its individuals that are known not to be ancestry.
+        inherited: Its covariance, if that follows from the covariance of a sample with more loci.
     """
 
     markers: Markers
     artefacts: tuple[Floats, ...] = ()
+    inherited: Covariance | None = None
 
     @cached_property
     def covariance(self) -> Covariance:
-        return Covariance(self.markers.calls, self.markers.threads, self.artefacts)
+        return self.inherited or Covariance(self.markers.calls, self.markers.threads, self.artefacts)
 
     @cached_property
     def axes(self) -> Axes:
@@ -38,7 +40,7 @@ class Judged:
     @cached_property
     def unlinked(self) -> "Judged":
         markers = self.markers.unlinked()
-        return self if markers.calls.n_loci == self.markers.calls.n_loci else Judged(markers, self.artefacts)
+        return self if markers.calls.n_loci == self.markers.calls.n_loci else self._at(markers)
 
     @property
     def varies(self) -> bool:
@@ -56,4 +58,9 @@ class Judged:
     def without_loci(self, loci: Indices) -> "Judged":
         """`loci` count among all those of the data."""
         kept = np.flatnonzero(~np.isin(self.markers.loci, loci))
-        return Judged(self.markers.keep_loci(kept), self.artefacts)
+        return self._at(self.markers.keep_loci(kept))
+
+    def _at(self, markers: Markers) -> "Judged":
+        """`markers` has some of its loci, in the same order."""
+        kept = np.flatnonzero(np.isin(self.markers.loci, markers.loci))
+        return Judged(markers, self.artefacts, self.covariance.at_loci(kept))

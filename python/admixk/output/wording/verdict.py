@@ -1,7 +1,7 @@
 """The verdict, with what was and was not shown, in the words of the field."""
 
 from admixk.errors import counted
-from admixk.judging.answer.sites import MIN_SITES
+from admixk.judging.answer.sites import MIN_SITES, are_mapped
 from admixk.results import phrases
 from admixk.results.answers import Answer, Grounds, Test
 from admixk.results.phrases import Sentence, joined, prose
@@ -89,7 +89,7 @@ def _gradient(answer: Answer, grounds: Grounds) -> list[Sentence]:
         )
     elif answer.verdict == "unstructured":
         return []
-    elif grounds.sites == "coordinates" and grounds.n_sites < MIN_SITES:
+    elif grounds.sites == "coordinates" and not are_mapped(grounds.sites, grounds.n_sites):
         text = f"With only {sites}, the ground between them may hold a gradient."
         return [Sentence(text, brief=f"There are only {sites}.")]
     elif "fading" in tests and not tests["fading"].passes:

@@ -11,11 +11,11 @@ mod slabs;
 
 use std::ops::Range;
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 use nalgebra::{DMatrix, DMatrixView};
 use rayon::prelude::*;
 
-use super::products::add_self_product;
+use super::products::{add_self_product, view};
 use crate::data::Genotypes;
 use crate::simd::Isa;
 use crate::{Error, Monitor, Result};
@@ -23,8 +23,8 @@ use columns::{Columns, Gaps, n_columns};
 use regression::Design;
 use slabs::Slab;
 
-/// Cells in the columns that one task multiplies by vectors: 2 MB in single precision.
-const TASK_CELLS: usize = 1 << 19;
+/// Cells in the columns that one task multiplies by vectors: 512 kB in single precision, which stay in its cache.
+const TASK_CELLS: usize = 1 << 17;
 /// But it takes at least this many columns, or adding up the tasks' results would cost more than the tasks.
 const MIN_TASK_COLUMNS: usize = 64;
 /// Up to this many columns are multiplied without rounding. They take little time, and are too few for
@@ -54,73 +54,91 @@ fn tasks(genotypes: &Genotypes) -> Vec<Range<usize>> {
     runs(genotypes, (TASK_CELLS / genotypes.n_individuals().max(1)).max(MIN_TASK_COLUMNS))
 }
 
-/// A A', where `part` gives the columns of A, each `size` long, for a run of loci.
-fn self_product(
+/// Adds A A' to `product`, where `part` gives the columns of A for a run of loci.
+fn add_self_product_of_runs(
     isa: Isa,
-    size: usize,
+    product: &mut DMatrix<f64>,
     runs: &[Range<usize>],
     part: impl Fn(Range<usize>) -> Vec<Slab> + Sync,
     monitor: &Monitor,
-) -> Result<DMatrix<f64>> {
-    let mut product = DMatrix::zeros(size, size);
+) -> Result<()> {
     for batch in runs.chunks(TASKS_AT_ONCE) {
         monitor.check()?;
         let slabs: Vec<Slab> = batch.par_iter().cloned().flat_map_iter(&part).collect();
-        slabs::add_self_products(isa, &slabs, &mut product);
+        slabs::add_self_products(isa, &slabs, product);
     }
     product.fill_upper_triangle_with_lower_triangle();
-    Ok(product)
+    Ok(())
+}
+
+fn require_size(product: &DMatrix<f64>, size: usize) -> Result<()> {
+    Error::require(product.shape() == (size, size), "the sums are those of other individuals")
 }
 
 impl Genotypes {
     /// X X', individuals x individuals, on the current rayon pool. Time and memory are quadratic.
     /// With many loci X is rounded to 16 bits, which moves the eigenvalues by about 1e-5 of their size.
     pub fn gram(&self, monitor: &Monitor) -> Result<DMatrix<f64>> {
-        self.residual_gram(DMatrix::zeros(self.n_individuals(), 0).as_view(), monitor)
+        let n = self.n_individuals();
+        let mut product = DMatrix::zeros(n, n);
+        self.add_residual_gram(DMatrix::zeros(n, 0).as_view(), &mut product, monitor)?;
+        Ok(product)
     }
 
-    /// The same for what a ridge regression of each column on `patterns` leaves, among those called.
-    /// The regression's slopes count as further individuals, after the real ones.
-    pub fn residual_gram(&self, patterns: DMatrixView<f64>, monitor: &Monitor) -> Result<DMatrix<f64>> {
+    /// Adds to `product` the same for what a ridge regression of each column on `patterns` leaves, among
+    /// those called. The regression's slopes count as further individuals, after the real ones.
+    pub fn add_residual_gram(
+        &self,
+        patterns: DMatrixView<f64>,
+        product: &mut DMatrix<f64>,
+        monitor: &Monitor,
+    ) -> Result<()> {
         let (isa, design) = (Isa::chosen()?, Design::new(self, patterns)?);
         let size = self.n_individuals() + patterns.ncols();
-        if (0..self.n_loci()).map(|locus| n_columns(self.n_alleles(locus))).sum::<usize>()
-            <= MAX_EXACT_COLUMNS
-        {
+        require_size(product, size)?;
+        if self.n_gram_columns() <= MAX_EXACT_COLUMNS {
             let columns = design.residuals_and_slopes(isa, self, 0..self.n_loci());
             let values = columns.values.chunks(columns.height).flat_map(|column| &column[..size]);
-            let mut product = DMatrix::zeros(size, size);
-            add_self_product(&mut product, &values.map(|&value| f64::from(value)).collect::<Vec<_>>());
+            add_self_product(product, &values.map(|&value| f64::from(value)).collect::<Vec<_>>());
             product.fill_upper_triangle_with_lower_triangle();
-            return Ok(product);
+            return Ok(());
         }
         let part = |loci| {
             let columns = design.residuals_and_slopes(isa, self, loci);
             Slab::rounded(isa, &columns.values, columns.height)
         };
-        self_product(isa, size, &runs(self, slabs::ROUNDED_COLUMNS), part, monitor)
+        add_self_product_of_runs(isa, product, &runs(self, slabs::ROUNDED_COLUMNS), part, monitor)
     }
 
-    /// For each pair of individuals, the loci at which both are called. Each counts its alleles less one.
-    pub fn shared_calls(&self, monitor: &Monitor) -> Result<DMatrix<f64>> {
+    /// Adds to each pair's cell of `counts` the loci at which both are called. Each counts its alleles less one.
+    pub fn add_shared_calls(&self, counts: &mut DMatrix<f64>, monitor: &Monitor) -> Result<()> {
         let n = self.n_individuals();
+        require_size(counts, n)?;
         let part = |loci| Slab::of_ones(n, &Gaps::of(self, loci).by_free_allele());
-        self_product(Isa::chosen()?, n, &runs(self, slabs::BIT_COLUMNS), part, monitor)
+        add_self_product_of_runs(Isa::chosen()?, counts, &runs(self, slabs::BIT_COLUMNS), part, monitor)
     }
 
-    /// X' V for vectors over the individuals, as columns x vectors, and each column's frequency.
-    pub fn loadings(&self, vectors: DMatrixView<f64>, monitor: &Monitor) -> Result<(DMatrix<f64>, Vec<f64>)> {
+    /// X' V for vectors over the individuals, with a row of it after another, and each column's frequency.
+    pub fn loadings(&self, vectors: DMatrixView<f64>, monitor: &Monitor) -> Result<(Vec<f32>, Vec<f64>)> {
         let (isa, vectors) = (Isa::chosen()?, in_single_precision(self, vectors)?);
-        let task = |loci| {
+        let (mut values, mut frequencies) =
+            (Vec::with_capacity(self.n_gram_columns() * vectors.ncols()), Vec::new());
+        for batch in tasks(self).chunks(TASKS_AT_ONCE) {
             monitor.check()?;
-            let columns = Columns::of(isa, self, loci, 0);
-            Ok((view(&vectors).transpose() * columns.calls(), columns.frequencies))
-        };
-        let parts: Vec<(Mat<f32>, _)> = tasks(self).into_par_iter().map(task).collect::<Result<_>>()?;
-        let frequencies: Vec<f64> = parts.iter().flat_map(|part| &part.1).map(|&f| f64::from(f)).collect();
-        let values = parts.iter().flat_map(|part| part.0.col_iter()).flat_map(|column| column.iter());
-        let values = values.map(|&value| f64::from(value));
-        Ok((DMatrix::from_row_iterator(frequencies.len(), vectors.ncols(), values), frequencies))
+            let task = |loci| {
+                let columns = Columns::of(isa, self, loci, 0);
+                (view(&vectors).transpose() * columns.calls(), columns.frequencies)
+            };
+            for (part, own) in batch.par_iter().cloned().map(task).collect::<Vec<(Mat<f32>, _)>>() {
+                (0..part.ncols()).for_each(|column| values.extend(part.col_as_slice(column)));
+                frequencies.extend(own.into_iter().map(f64::from));
+            }
+        }
+        Ok((values, frequencies))
+    }
+
+    fn n_gram_columns(&self) -> usize {
+        (0..self.n_loci()).map(|locus| n_columns(self.n_alleles(locus))).sum()
     }
 
     /// X X' V for vectors over the individuals, in linear time.
@@ -152,19 +170,4 @@ fn in_single_precision(genotypes: &Genotypes, vectors: DMatrixView<f64>) -> Resu
         "a vector needs a value for each individual",
     )?;
     Ok(vectors.map(|value| value as f32))
-}
-
-fn view<T>(matrix: &DMatrix<T>) -> MatRef<'_, T> {
-    MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
-}
-
-/// A symmetric matrix's eigenvalues, the largest first, and its first eigenvectors as columns.
-pub fn eigenpairs(matrix: &DMatrix<f64>, n_vectors: usize) -> Result<(Vec<f64>, DMatrix<f64>)> {
-    let n = matrix.nrows();
-    Error::require(matrix.is_square(), "the matrix is not square")?;
-    // nalgebra's own solver is not blocked, and is slow at thousands of rows.
-    let found = view(matrix).self_adjoint_eigen(faer::Side::Lower);
-    let found = found.map_err(|_| Error::Invalid("the eigenvalues did not converge".into()))?;
-    let vectors = DMatrix::from_fn(n, n_vectors.min(n), |row, column| found.U()[(row, n - 1 - column)]);
-    Ok(((0..n).rev().map(|index| found.S()[index]).collect(), vectors))
 }

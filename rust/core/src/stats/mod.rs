@@ -1,4 +1,4 @@
-//! Statistics that take one pass over the genotypes and fit no model.
+//! Statistics that take one pass over the genotypes and fit no model, and the algebra on what they give.
 
 mod assignment;
 mod distances;
@@ -15,14 +15,16 @@ mod posterior;
 mod products;
 mod prune;
 mod sharing;
+mod spectrum;
 mod summary;
 mod tally;
+mod varimax;
+mod ward;
 
 pub use assignment::{Estimator, Matched, Misfit, Mixtures, Sources};
 pub use distances::GroupDistances;
 pub use diversity::PairSums;
 pub use fingerprints::Fingerprints;
-pub use gram::eigenpairs;
 pub use groups::{Grouped, Heterozygosity, Pools};
 pub use kinship::{MAX_PARTNERS, Pair, close_pairs};
 pub use membership::{GroupCalls, GroupCounts, Membership};
@@ -30,5 +32,8 @@ pub use populations::{Populations, WithinSums};
 pub use posterior::tally_likelihoods;
 pub use prune::{prune, prune_within_groups};
 pub use sharing::AlleleSharing;
+pub use spectrum::{centre, deflate, eigenpairs, leading_eigenpairs, squares_left};
 pub use summary::LocusTotals;
 pub use tally::{Tally, merge_tallies, tally_tile};
+pub use varimax::varimax;
+pub use ward::ward;

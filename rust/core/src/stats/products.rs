@@ -9,6 +9,11 @@ use rayon::prelude::*;
 /// multiplies faster.
 const BAND: usize = 96;
 
+/// A matrix of nalgebra's as one of faer's, whose products are faster.
+pub fn view<T>(matrix: &DMatrix<T>) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
+}
+
 /// Adds A A' to the lower triangle of `sums`, where `columns` holds those of A back to back.
 /// What lies above the diagonal is left undefined. Each cell is summed by one task, so the bits do not
 /// depend on the number of threads.

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 
 use crate::data::Genotypes;
-use crate::data::genotypes::ploidies;
 use crate::simd::{Isa, Lanes, Precision, Real, with_lanes};
 use crate::{Monitor, Result};
 
@@ -61,10 +60,15 @@ pub fn prune_within_groups(
     monitor: &Monitor,
 ) -> Result<Vec<usize>> {
     let n_loci = genotypes.n_loci();
-    let n_groups = groups.iter().max().map_or(1, |last| last + 1);
     let isa = Isa::chosen()?;
     with_lanes!(isa, Precision::Single, |simd| {
-        let read = |locus| Residuals::of(Shares::of(genotypes, locus), groups, n_groups);
+        let members = indicators(groups);
+        let read = |locus| {
+            simd.run(
+                #[inline(always)]
+                || Residuals::of(simd, Shares::of(genotypes, locus), &members),
+            )
+        };
         let probes: Vec<_> = (0..n_loci).step_by(n_loci.div_ceil(N_PROBES).max(1)).map(read).collect();
         let is_correlated =
             |a: &Residuals<_>, b: &Residuals<_>| r_squared(simd, &a.shares, &b.shares).0 > threshold;
@@ -118,18 +122,36 @@ struct Shares<T> {
 }
 
 impl<T: Real> Shares<T> {
+    #[inline(always)]
     fn of(genotypes: &Genotypes, locus: usize) -> Self {
         let (n, counts) = (genotypes.n_individuals(), genotypes.allele_counts(locus));
-        let mut ploidies: Vec<T> = ploidies(&counts, n).iter().map(|&ploidy| T::of(ploidy.into())).collect();
-        ploidies.resize(n.next_multiple_of(16), T::of(0.0));
-        let commonest =
-            counts.chunks(n).max_by_key(|row| row.iter().map(|&count| u64::from(count)).sum::<u64>());
-        let (mut values, one) = (ploidies.clone(), T::of(1.0));
-        for (value, &count) in values.iter_mut().zip(commonest.unwrap_or_default()) {
-            *value = (*value - count.into()) / value.max(one);
+        let (mut values, one) = (vec![T::of(0.0); n.next_multiple_of(16)], T::of(1.0));
+        let (mut commonest, mut most) = (&counts[..n], 0);
+        for row in counts.chunks(n) {
+            let mut copies = 0;
+            for (ploidy, &count) in values.iter_mut().zip(row) {
+                *ploidy += count.into();
+                copies += u32::from(count);
+            }
+            if copies >= most {
+                (commonest, most) = (row, copies);
+            }
         }
-        Self { values, called: ploidies.iter().map(|ploidy| ploidy.min(one)).collect() }
+        let mut called = values.clone();
+        for ((value, called), &count) in values.iter_mut().zip(&mut called).zip(commonest) {
+            *value = (*value - count.into()) / value.max(one);
+            *called = called.min(one);
+        }
+        Self { values, called }
     }
+}
+
+/// For each group, 1 for its members and 0 for the others, padded as [`Shares`] are.
+fn indicators<T: Real>(labels: &[usize]) -> Vec<Vec<T>> {
+    let n_groups = labels.iter().max().map_or(1, |last| last + 1);
+    let mut members = vec![vec![T::of(0.0); labels.len().next_multiple_of(16)]; n_groups];
+    labels.iter().enumerate().for_each(|(individual, &group)| members[group][individual] = T::of(1.0));
+    members
 }
 
 /// A locus's shares, less the mean of each individual's group.
@@ -149,17 +171,26 @@ struct Moments {
 }
 
 impl<T: Real> Residuals<T> {
-    fn of(mut shares: Shares<T>, labels: &[usize], n_groups: usize) -> Self {
-        let (mut groups, mut means) = (vec![Moments::default(); n_groups], vec![0.0; n_groups]);
-        for ((value, called), &group) in shares.values.iter().zip(&shares.called).zip(labels) {
-            means[group] += value.wide();
-            groups[group].count += called.wide();
-        }
-        means.iter_mut().zip(&groups).for_each(|(mean, group)| *mean /= group.count.max(1.0));
-        for ((value, &called), &group) in shares.values.iter_mut().zip(&shares.called).zip(labels) {
-            *value -= called * T::of(means[group]);
-            groups[group].squares += value.wide().powi(2);
-            groups[group].cubes += value.wide().powi(3);
+    #[inline(always)]
+    fn of<L: Lanes<T = T>>(simd: L, mut shares: Shares<T>, members: &[Vec<T>]) -> Self {
+        let mut groups = Vec::with_capacity(members.len());
+        for is_member in members {
+            let counted = || is_member.chunks_exact(L::N).zip(shares.called.chunks_exact(L::N));
+            let [mut count, mut total, mut squares, mut cubes] = [simd.constant(0.0); 4];
+            for (values, (is_member, called)) in shares.values.chunks_exact(L::N).zip(counted()) {
+                count = simd.mul_add(simd.load(is_member), simd.load(called), count);
+                total = simd.mul_add(simd.load(is_member), simd.load(values), total);
+            }
+            let count = simd.sum(count).wide();
+            let mean = simd.constant(simd.sum(total).wide() / count.max(1.0));
+            for (values, (is_member, called)) in shares.values.chunks_exact_mut(L::N).zip(counted()) {
+                let counts = simd.mul(simd.load(is_member), simd.load(called));
+                let residuals = simd.neg_mul_add(counts, mean, simd.load(values));
+                simd.store(residuals, values);
+                let square = simd.mul(simd.mul(residuals, counts), residuals);
+                (squares, cubes) = (simd.add(squares, square), simd.mul_add(square, residuals, cubes));
+            }
+            groups.push(Moments { count, squares: simd.sum(squares).wide(), cubes: simd.sum(cubes).wide() });
         }
         let spread = groups.iter().map(|group| group.squares).sum();
         Self { shares, groups, spread }

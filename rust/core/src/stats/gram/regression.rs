@@ -7,10 +7,11 @@ use faer::{Accum, Mat, MatMut, Par};
 use nalgebra::{DMatrix, DMatrixView};
 
 use super::columns::{Columns, Gaps, precision};
-use super::{in_single_precision, view};
+use super::in_single_precision;
 use crate::data::Genotypes;
 use crate::simd::{Isa, Lanes, with_lanes};
 use crate::stats::expected::Expected;
+use crate::stats::products::view;
 use crate::{Error, Result};
 
 /// The most lanes that a vector has in double precision.
@@ -72,11 +73,13 @@ impl Design {
         let terms = self.patterns.ncols();
         let mut normals = vec![simd.constant(0.0); terms * terms];
         let mut sides = vec![simd.constant(0.0); terms];
+        let mut normal = Normal::of(self);
         for (batch, gaps) in gaps.chunks(L::N).enumerate() {
             for lane in 0..L::N {
                 // Spare lanes repeat the last column.
                 let own = lane.min(gaps.len() - 1);
-                self.set_normal(simd, gaps[own], bytemuck::cast_slice_mut(&mut normals), lane);
+                normal.leave_out(simd, gaps[own]);
+                normal.copy_to_lane::<L>(bytemuck::cast_slice_mut(&mut normals), lane);
                 let cells: &mut [f64] = bytemuck::cast_slice_mut(&mut sides);
                 for (term, &product) in slopes.col_as_slice(batch * L::N + own).iter().enumerate() {
                     cells[term * L::N + lane] = product.into();
@@ -90,29 +93,79 @@ impl Design {
             }
         }
     }
+}
 
-    /// Sets one lane of the lower triangle of `normals` to D'D + I without the `missing` individuals.
+/// D'D + I without the individuals that are missing at one column after another.
+struct Normal<'a> {
+    design: &'a Design,
+    /// Laid out as [`Design::normal`]. Only the lower triangle is kept up to date.
+    cells: Vec<f64>,
+    missing: &'a [u32],
+    /// The individuals whose terms are to be added, with a sign of 1, or taken off.
+    changes: Vec<(u32, f64)>,
+}
+
+impl<'a> Normal<'a> {
+    fn of(design: &'a Design) -> Self {
+        Self { design, cells: design.normal.as_slice().to_vec(), missing: &[], changes: Vec::new() }
+    }
+
+    /// The SNPs of one read lack nearly the same individuals, so it is often quicker to go on from the last.
     #[inline(always)]
-    fn set_normal<L: Lanes<T = f64>>(&self, simd: L, missing: &[u32], normals: &mut [f64], lane: usize) {
-        let (height, terms) = self.normal.shape();
-        let (normal, patterns) = (self.normal.as_slice(), self.by_individual.as_slice());
+    fn leave_out<L: Lanes<T = f64>>(&mut self, simd: L, missing: &'a [u32]) {
+        let before = std::mem::replace(&mut self.missing, missing);
+        if before == missing {
+            return;
+        }
+        let same_start = before.iter().zip(missing).take_while(|(a, b)| a == b).count();
+        let (mut old, mut new) = (&before[same_start..], &missing[same_start..]);
+        self.changes.clear();
+        while let ([a, later_old @ ..], [b, later_new @ ..]) = (old, new) {
+            if a != b {
+                self.changes.push(if a < b { (*a, 1.0) } else { (*b, -1.0) });
+            }
+            (old, new) = (if a <= b { later_old } else { old }, if b <= a { later_new } else { new });
+        }
+        self.changes.extend(old.iter().map(|&i| (i, 1.0)));
+        if self.changes.len() + new.len() > missing.len() {
+            self.cells.copy_from_slice(self.design.normal.as_slice());
+            self.changes.clear();
+            new = missing;
+        }
+        self.changes.extend(new.iter().map(|&i| (i, -1.0)));
+        self.apply_changes(simd);
+    }
+
+    #[inline(always)]
+    fn apply_changes<L: Lanes<T = f64>>(&mut self, simd: L) {
+        let ((height, terms), patterns) = (self.design.normal.shape(), self.design.by_individual.as_slice());
         // Four rows at a time share their loads, and do not wait for one another's sums.
         for top in (0..terms).step_by(4) {
             for left in (0..top + 4).step_by(L::N) {
                 let mut sums = [simd.constant(0.0); 4];
-                for &i in missing {
+                for &(i, sign) in &self.changes {
                     let own = &patterns[i as usize * height..][..height];
-                    let across = simd.load(&own[left..]);
+                    let across = simd.mul(simd.load(&own[left..]), simd.splat(sign));
                     for (sum, &down) in sums.iter_mut().zip(&own[top..top + 4]) {
                         *sum = simd.mul_add(simd.splat(down), across, *sum);
                     }
                 }
-                for (row, lost) in (top..terms).zip(sums) {
-                    let kept = simd.sub(simd.load(&normal[row * height + left..]), lost);
-                    for (column, &value) in (left..row + 1).zip(L::unpack(&kept)) {
-                        normals[(row * terms + column) * L::N + lane] = value;
-                    }
+                for (row, change) in (top..terms).zip(sums) {
+                    let cells = &mut self.cells[row * height + left..];
+                    simd.store(simd.add(simd.load(cells), change), cells);
                 }
+            }
+        }
+    }
+
+    /// Sets one lane of the lower triangle of `normals`.
+    #[inline(always)]
+    fn copy_to_lane<L: Lanes>(&self, normals: &mut [f64], lane: usize) {
+        let (height, terms) = self.design.normal.shape();
+        let rows = normals.chunks_exact_mut(terms * L::N).zip(self.cells.chunks_exact(height));
+        for (row, (targets, cells)) in rows.enumerate() {
+            for (target, &cell) in targets.chunks_exact_mut(L::N).zip(&cells[..=row]) {
+                target[lane] = cell;
             }
         }
     }
