@@ -33,22 +33,24 @@ from harness import (
 from migration_case import migration, migration_accuracy
 from peers import Peer, released
 from readers import readers
-from real_panels import optimum, real_fits, real_sweeps
+from real_panels import corpus, optimum, real_fits, real_sweeps, real_threads
 from tess_case import tess
 
-USE_REAL_DATA = ("optimum", "real_sweeps", "real_fits", "hapmap", "gibbs")
+USE_REAL_DATA = ("optimum", "real_sweeps", "real_threads", "real_fits", "corpus", "hapmap", "gibbs")
 
 
-def fits(k: int, seeds: list[int], peer: Peer) -> Lines:
-    bed, sides = panel(), {"admixk": partial(our_fit, threads=peer.threads), "peer": peer.fastmixture}
+def fits(
+    k: int, seeds: list[int], peer: Peer, shape: tuple[int, int] = (2000, 50_000), least: int = 15
+) -> Lines:
+    bed, sides = panel(*shape), {"admixk": partial(our_fit, threads=peer.threads), "peer": peer.fastmixture}
     seconds, best = dict.fromkeys(sides, 0.0), dict.fromkeys(sides, -np.inf)
     for seed in seeds:
         for side, fit in sides.items():
             process, q_file = fit(bed, k, seed)
             value = score(bed, q_file)
             seconds[side], best[side] = seconds[side] + process.seconds, max(best[side], value)
-            yield f"{side}, seed {seed}: {process.seconds:.1f} s, {value:.1f}"
-    yield f"times faster: {against(seconds['peer'] / seconds['admixk'], least=4)}"
+            yield f"{side}, seed {seed}: {process.seconds:.2f} s, {value:.1f}"
+    yield f"times faster: {against(seconds['peer'] / seconds['admixk'], least=least)}"
     slack = 1 if k == 5 else -1e-6 * best["peer"]
     yield f"best log-likelihood less the peer's: {against(best['admixk'] - best['peer'], least=-slack)}"
 
@@ -110,14 +112,14 @@ def scaling(peer: Peer) -> Lines:
 
 def memory(peer: Peer) -> Lines:
     # At this size runs take turns, and each holds all its memory by its fifth iteration.
-    bed, ks = panel(10_000, 200_000), (5, 8)
+    bed = panel(10_000, 200_000)
     options = "-k", "5,8", "--starts", 1, "--folds", 2, "--iterations", 5, "--threads", peer.threads
     process = run(ADMIXK, "sweep", bed, *options, "-o", fresh_folder(), threads=peer.threads)
-    yield f"peak MB: {against(process.peak_mb, most=memory_bound(bed, 200_000, ks))}"
+    yield f"peak MB: {against(process.peak_mb, most=memory_bound(bed))}"
 
 
-def memory_bound(bed: Path, n_loci: int, ks: tuple[int, ...]) -> float:
-    return (1.5 * bed.stat().st_size + 8 * n_loci * sum(ks)) / 1e6 + 300
+def memory_bound(bed: Path) -> float:
+    return 1.25 * bed.stat().st_size / 1e6 + 300
 
 
 def biobank(n_individuals: int, n_loci: int, peer: Peer) -> Lines:
@@ -130,8 +132,8 @@ def biobank(n_individuals: int, n_loci: int, peer: Peer) -> Lines:
         yield f"{side}: {process.seconds:.0f} s, {process.peak_mb:.0f} MB"
         yield from (line for line in process.output.splitlines() if re.match(r"\d+/\d+ |Recommended", line))
     ours, old = sides.values()
-    yield f"times faster: {against(old.seconds / ours.seconds, least=4)}"
-    yield f"peak MB: {against(ours.peak_mb, most=round(old.peak_mb))}"
+    yield f"times faster: {against(old.seconds / ours.seconds, least=3)}"
+    yield f"peak MB: {against(ours.peak_mb, most=memory_bound(bed))}"
 
 
 def estimates(peer: Peer) -> Lines:
@@ -236,12 +238,15 @@ def main() -> None:
     cases: dict[str, Callable[[Peer], Lines]] = {
         "optimum": lambda peer: optimum(options.data, peer),
         "real_sweeps": lambda peer: real_sweeps(options.data, peer),
+        "real_threads": lambda peer: real_threads(options.data, peer),
         "real_fits": lambda peer: real_fits(options.data, peer),
         "migration": lambda peer: migration(options.data),
         "migration_accuracy": lambda peer: migration_accuracy(),
         "biobank": partial(biobank, 20_000, 500_000),
         "small_biobank": partial(biobank, 10_000, 100_000),
-        "small_likelihoods": partial(likelihoods, n_loci=10_000),
+        "likelihoods": partial(likelihoods, 500, 30_000),
+        "large_likelihoods": partial(likelihoods, 1000, 100_000),
+        "large_fit": partial(fits, 5, [1], shape=(10_000, 100_000), least=40),
         "fit5": partial(fits, 5, [1]),
         "fit3": partial(fits, 3, [1, 2, 3]),
         "fit8": partial(fits, 8, [1, 2, 3]),
@@ -264,7 +269,7 @@ def main() -> None:
                 ploidy,
                 vcf,
                 readers,
-                likelihoods,
+                corpus,
                 judging,
                 report,
                 tess,

@@ -65,13 +65,13 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
     return admixk.sweep(admixk.read(bed), ks, starts=1, folds=int(folds), threads=threads).recommended_k
 
 
-def ten_k(threads: int, bed: str) -> dict[str, object]:
-    """A default sweep of K = 1 to 10. The last release runs this too."""
+def corpus(threads: int) -> dict[str, float]:
+    """The seconds of a default sweep of each set of the corpus. The last release runs this too."""
     import admixk
+    from real_sets import corpus as read_corpus
 
-    result = admixk.sweep(admixk.read(bed), range(1, 11), threads=threads)
-    errors = result.criteria["cv_error"]
-    return {"choices": dict(result.choices.select("criterion", "k").rows()), "cv": errors.round(5).to_list()}
+    sets = {name: real.read() for name, real in read_corpus().items()}
+    return {name: seconds(partial(admixk.sweep, g, threads=threads), 1) for name, g in sets.items()}
 
 
 def fit(threads: int, bed: str, k: str) -> float:
