@@ -1,5 +1,7 @@
 """The linear algebra behind the screen and the answer, against plain NumPy and SciPy."""
 
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -131,3 +133,11 @@ def test_a_large_sample_is_judged_alike_on_any_number_of_threads():
     assert one.answer == three.answer and one.answer.k == 3
     assert one.spectrum.axes.equals(three.spectrum.axes)
     assert one.spectrum.components.equals(three.spectrum.components)
+
+
+def test_a_sample_is_freed_as_soon_as_it_is_dropped():
+    judged = judged_of(simulate.discrete(30, 200, 2))
+    assert judged.unlinked is judged
+    watched = weakref.ref(judged)
+    del judged
+    assert watched() is None

@@ -12,6 +12,10 @@ from admixk.signals import ending_in_order
 # New objects between two passes of the collector of cycles. At Python's own 700 or 2,000, it spends a tenth
 # of a short command on the objects of modules, which are never garbage.
 OBJECTS_PER_COLLECTION = 200_000
+# The options of glibc's `mallopt`, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD, with their values in bytes. Left to
+# itself it raises them to 32 and 64 MB, and every thread then keeps that much of what it has freed. Lower
+# values would cost time, as the runs would keep asking the system for the same memory.
+MALLOC_OPTIONS = {-3: 4 << 20, -1: 8 << 20}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -19,6 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
         _run(arguments, owns_process=False)
         return
     gc.set_threshold(OBJECTS_PER_COLLECTION)
+    _return_freed_memory()
     # We keep BLAS to one thread. As it loads, it would start one for each core, and those spin for a while.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
@@ -27,6 +32,17 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         # Python's last collections then pass over what the end of the process frees anyway.
         gc.freeze()
+
+
+def _return_freed_memory() -> None:
+    """It changes the whole process, so only the command does it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        # Other C libraries than glibc may lack the function.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            for option, value in MALLOC_OPTIONS.items():
+                mallopt(option, value)
 
 
 def _early_start(arguments: list[str]) -> AbstractContextManager[None]:

@@ -37,10 +37,15 @@ class Judged:
     def replication(self) -> Replication:
         return Replication.of(self.covariance, self.axes)
 
-    @cached_property
+    @property
     def unlinked(self) -> "Judged":
+        return self._pruned or self
+
+    @cached_property
+    def _pruned(self) -> "Judged | None":
+        """None if no locus is pruned. A sample that held itself would keep its matrices after its use."""
         markers = self.markers.unlinked()
-        return self if markers.calls.n_loci == self.markers.calls.n_loci else self._at(markers)
+        return self._at(markers) if markers.calls.n_loci < self.markers.calls.n_loci else None
 
     @property
     def varies(self) -> bool:

@@ -102,8 +102,8 @@ impl Triangle {
         for top in (0..self.n).step_by(ROWS) {
             let (last, place) = (top / BLOCK, top % BLOCK);
             let (mut own, mut sums) = ([simd.constant(0.0); ROWS], [simd.constant(0.0); ROWS]);
-            for row in 0..ROWS {
-                own[row] = simd.splat(vector[last].0[place + row]);
+            for (own, &value) in own.iter_mut().zip(&vector[last].0[place..]) {
+                *own = simd.splat(value);
             }
             for ((across, image), band) in vector[..=last].iter().zip(image.iter_mut()).zip(&mut blocks) {
                 for part in 0..BLOCK / L::N {
@@ -118,8 +118,8 @@ impl Triangle {
                     simd.store(mirrored, &mut image.0[start..]);
                 }
             }
-            for row in 0..ROWS {
-                image[last].0[place + row] += simd.sum(sums[row]);
+            for (cell, sum) in image[last].0[place..].iter_mut().zip(sums) {
+                *cell += simd.sum(sum);
             }
         }
     }

@@ -30,7 +30,7 @@ pub fn varimax(loadings: &[f32], n_axes: usize, monitor: &Monitor) -> Result<DMa
         let by_cubes = sum_over_tasks(loadings, n_axes, |rows| {
             let mut cubes = view(&turn) * rows;
             for row in 0..cubes.ncols() {
-                cubes.col_as_slice_mut(row).iter_mut().for_each(|value| *value *= *value * *value);
+                cubes.col_as_slice_mut(row).iter_mut().for_each(|value| *value = *value * *value * *value);
             }
             rows * cubes.transpose()
         });

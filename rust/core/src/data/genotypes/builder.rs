@@ -42,6 +42,11 @@ impl GenotypesBuilder {
         pack_codes(codes, &mut self.snps);
     }
 
+    /// Rows that grow step by step leave their earlier copies with the allocator.
+    pub(super) fn reserve_snp_rows(&mut self, n_rows: usize) {
+        self.snps.reserve_exact(n_rows * self.n_individuals.div_ceil(4));
+    }
+
     /// Adds a SNP whose codes are already packed.
     pub(super) fn push_snp_row(&mut self, row: &[u8]) {
         self.slots.push(Slot::Snp { offset: self.snps.len() });

@@ -118,8 +118,11 @@ impl Genotypes {
         let goes_to_disk = !matches!(self.backing, Backing::Memory) && n_bytes > MAX_BYTES_IN_MEMORY;
         let (mut slots, mut n_written) = (Vec::new(), 0);
         let mut scratch = goes_to_disk.then(tempfile::tempfile).transpose().map_err(no_room)?;
+        if !goes_to_disk {
+            whole.reserve_snp_rows((0..n_loci).filter(|&locus| self.is_diploid_snp(locus)).count());
+        }
         // Batches keep the second copy, held by the parts, small.
-        let loci_per_task = ((256 << 10) * n_loci / n_bytes.max(1)).clamp(1, 256);
+        let loci_per_task = ((64 << 10) * n_loci / n_bytes.max(1)).clamp(1, 256);
         let firsts: Vec<usize> = (0..n_loci).step_by(loci_per_task).collect();
         for batch in firsts.chunks(64) {
             monitor.check()?;
