@@ -11,6 +11,7 @@ import admixk
 from harness import (
     ADMIXK,
     ROOT,
+    WORK,
     Lines,
     Process,
     against,
@@ -62,11 +63,14 @@ def command_sweep(program: Path, path: Path, threads: int, *options: object) -> 
 
 
 def real_sweeps(data: Path, peer: Peer) -> Lines:
+    """Each build chooses its own range of K, so ours is also timed on the release's."""
     for name, source in (PANELS | {"anolis": ANOLES}).items():
         old, summary = command_sweep(released() / "admixk", data / source, peer.threads)
         yield f"{name}, f1fca93: {summary}"
-        for options, least in {(): 2 if name == "anolis" else 3, ("--folds", 5): 2}.items():
+        top = pl.read_csv(WORK / "ours/criteria.tsv", separator="\t")["k"].max()
+        for options in ((), ("-k", f"1-{top}"), ("-k", f"1-{top}", "--folds", 5)):
             new, summary = command_sweep(ADMIXK, data / source, peer.threads, *options)
+            least = 2 if name == "anolis" or "--folds" in options else 3
             ratio = against(old.seconds / new.seconds, least=least)
             yield f"{name} {options}: {summary}; times faster: {ratio}"
 

@@ -66,12 +66,14 @@ def sweep(threads: int, bed: str, lowest: str, highest: str, folds: str) -> int 
 
 
 def corpus(threads: int) -> dict[str, float]:
-    """The seconds of a default sweep of each set of the corpus. The last release runs this too."""
+    """The seconds of a sweep of K = 1 to 6 on each set of the corpus. The last release runs this too."""
     import admixk
     from real_sets import corpus as read_corpus
 
     sets = {name: real.read() for name, real in read_corpus().items()}
-    return {name: seconds(partial(admixk.sweep, g, threads=threads), 1) for name, g in sets.items()}
+    return {
+        name: seconds(partial(admixk.sweep, g, range(1, 7), threads=threads), 1) for name, g in sets.items()
+    }
 
 
 def fit(threads: int, bed: str, k: str) -> float:

@@ -54,4 +54,4 @@ def attach(
                 setattr(owner, name, fork_safe(value, owner, name))
         return vars(owner)[name]
 
-    return get, lambda: sorted({*vars(owner), *owner.__all__})
+    return get, lambda: sorted({*(name for name in vars(owner) if name.startswith("__")), *owner.__all__})

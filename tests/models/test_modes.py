@@ -94,7 +94,8 @@ def test_a_start_that_is_said_to_have_joined_would_have_ended_there(sizes):
 
 
 @pytest.mark.parametrize(
-    ("n", "n_loci", "has_groups"), [(400, 1000, True), (48, 1000, False), (48, 40_000, True)]
+    ("n", "n_loci", "has_groups"),
+    [(400, 1000, True), (128, 1000, False), (128, 10_000, True), (120, 10_000, False)],
 )
 def test_a_start_that_joins_on_the_coarse_copy_makes_no_pass_over_all_calls(n, n_loci, has_groups):
     g = admixk.simulate.discrete(n, n_loci, 3, fst=0.2, seed=1)

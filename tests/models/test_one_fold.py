@@ -24,6 +24,7 @@ def test_by_default_only_the_first_of_five_folds_is_scored(tmp_path, capsys):
     show_sweep(five)
     assert "of 5 folds" not in capsys.readouterr().out
     assert len(five.folds) == 15 and one.folds.equals(five.folds.filter(fold=1))
+    assert admixk.sweep(g, [1, 2, 3], out=tmp_path, **QUICK).folds.equals(five.folds)
     # One fold's error is about the root of five times that of the mean of five.
     for column in ("cv_se", "cv_paired_se"):
         ratios = (one.criteria[column] / five.criteria[column]).drop_nans()

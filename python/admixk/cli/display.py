@@ -108,9 +108,10 @@ def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
         _print_wrapped(picks, INDENT)
     settings = result.provenance.settings
     if settings.scored_folds < settings.folds:
-        scored = f"{settings.scored_folds} of {settings.folds} folds"
         _print_wrapped(
-            f"CV error is from {scored}, as the data are large. --folds {settings.folds} runs all.", INDENT
+            f"The data are large, so CV error is from {settings.scored_folds} of {settings.folds} folds,"
+            f" and its SE from parts of the loci. --folds {settings.folds} runs them all.",
+            INDENT,
         )
     if hierarchy:
         _show_hierarchy(hierarchy)

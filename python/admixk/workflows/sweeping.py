@@ -159,6 +159,9 @@ def _carry_out(request: Request) -> SweepResult:
         held = None
         if saving.out is not None:
             held = stack.enter_context(folder.hold(Path(saving.out), saving.overwrite))
+            # The default saves folds, but never at the cost of those that the folder has.
+            if plan.n_scored_folds < plan.n_folds == held.scored_folds():
+                plan = Plan.of(replace(request, design=replace(request.design, folds=plan.n_folds)))
             if not plan.is_open and (ks := held.joined_range(plan.provenance(source))) != plan.ks:
                 plan = plan.with_range(ks)
             held.check(plan.provenance(source), plan.steps, may_widen=plan.is_open)

@@ -72,6 +72,11 @@ class Folder:
         self._joins_ranges = False
         self._plan: Unfinished
 
+    def scored_folds(self) -> int:
+        """Those of the result that a sweep would add to, if there is one."""
+        result = self._read_record().result
+        return result.provenance.settings.scored_folds if result and not self._overwrite else 0
+
     def joined_range(self, provenance: Provenance) -> list[int]:
         """The values of K to fit: those that are asked for, and the folder's own if these add to them.
 

@@ -97,8 +97,8 @@ def _criteria(result: Result) -> "Figure | None":
 
 def _criteria_caption(result: Result) -> str:
     caption = (
-        "Criteria against K, with each one's choice ringed. Bars are standard errors over folds, or standard"
-        " deviations over runs."
+        "Criteria against K, with each one's choice ringed. Bars are standard errors of cross-validation,"
+        " or standard deviations over runs."
     )
     on_delta_k = (
         "Where the runs agree, ΔK divides by an SD near zero: it is then off the scale if it is the choice,"

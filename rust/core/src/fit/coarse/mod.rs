@@ -29,6 +29,9 @@ const GROUPS_PER_AXIS: usize = 5;
 const GROUP_STEP: usize = 32;
 /// The coarse copy must be this many times smaller than the data, by its groups or by its loci.
 const MIN_SAVING: usize = 6;
+/// Fewer individuals have modes that differ in one of them, which a share of the loci ranks wrongly. On a real
+/// panel of 40, five starts from groups ended 1,873 below five without.
+const MIN_TO_THIN: usize = 128;
 /// With fewer rows, simulated fits took a third longer from groups, and their optima were no better.
 const MIN_ROWS: usize = 256;
 /// The rows of the coarse copy for a first start. On the HapMap founders, 2,560 ranked close modes wrongly.
@@ -52,8 +55,8 @@ const FREQUENCY_STEPS: usize = 2;
 /// The groups for this many axes, or none if the individuals or rows are too few.
 fn count_groups(n_individuals: usize, n_rows: usize, n_axes: usize) -> Option<usize> {
     let wanted = (GROUPS_PER_AXIS * n_axes).next_multiple_of(GROUP_STEP);
-    let thinning = n_rows.div_ceil(FIRST_ROWS).min(MIN_SAVING);
-    let count = wanted.min(n_individuals * thinning / MIN_SAVING / GROUP_STEP * GROUP_STEP);
+    let thinning = if n_individuals < MIN_TO_THIN { 1 } else { n_rows.div_ceil(FIRST_ROWS) };
+    let count = wanted.min(n_individuals * thinning.min(MIN_SAVING) / MIN_SAVING / GROUP_STEP * GROUP_STEP);
     (n_rows >= MIN_ROWS && 2 * count >= GROUPS_PER_AXIS * n_axes).then_some(count)
 }
 
