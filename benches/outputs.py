@@ -16,6 +16,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +25,11 @@ import polars as pl
 import admixk
 from admixk import plot, simulate
 from admixk.cli import main as run_command
+from real_sets import all_sets
 
 ROOT = Path(__file__).resolve().parent.parent
-DATA = (ROOT.parent / "shared/data").resolve()
+SHARED = (ROOT.parent / "shared").resolve()
+DATA = SHARED / "data"
 WORLDS = ROOT / "tests/worlds"
 QUICK = {"starts": 2, "folds": 2}
 # What is compared of each kind of object: its documented attributes.
@@ -45,6 +48,8 @@ ATTRIBUTES = {
     admixk.Layers: "comparison layers ancestry supported spatial notes",
     admixk.Geogenetic: "positions notes",
     admixk.Distances: "correlation by_distance pairs",
+    admixk.Tess: "q p individuals loci cross_validation k smoothing rounds converged residual notes",
+    admixk.Migration: "edges nodes distances cross_validation smoothing is_flat r_squared notes",
 }
 # Lines that tell of time and memory differ from run to run.
 PASSING = re.compile(r"^(\d+/\d+ runs|This needs about).*\n", re.MULTILINE)
@@ -63,6 +68,21 @@ COMMANDS = [
     "project three.bed three_fit/three.3.P --loci three.bim",
     "import three_result -o imported",
     "report three_fit",
+    *(
+        f"{name} --help"
+        for name in ("plot", "tess", "migration", "diversity", "fst", "merge", "hybrids", "assign")
+    ),
+    "simulate islands -o isles --individuals 60 --loci 300 -k 3",
+    *(
+        f"{name} isles.bed --samples isles.samples.tsv -o isles_{name}"
+        for name in ("diversity", "fst", "assign", "migration")
+    ),
+    "tess isles.bed --samples isles.samples.tsv -k 3 -o isles_tess",
+    "plot isles_tess -o isles_tess.png --dpi 50",
+    "plot isles_migration -o isles_migration.png --dpi 50",
+    "plot three_result -k 3 --names A,B,C -o three.png --dpi 50",
+    "hybrids three.bed --parents 1 2 --result three_result -k 3 -o crosses",
+    "merge three.bed line.bed -o both",
     "sweep three.bed -k 1-2 -o three_result",
     "sweep three.bed -k 0",
     "sweep three.bed --starts 0",
@@ -129,6 +149,7 @@ def calls() -> Iterator[tuple[str, Callable[[], object]]]:
     yield "construct", lambda: admixk.construct(islands, k=2, samples=10)
     yield "spacemix", lambda: admixk.spacemix(islands, samples=10)
     yield "distance", lambda: [admixk.isolation_by_distance(x) for x in (line, islands)]
+    yield from analyses(g, alleles)
     yield "bad option", lambda: admixk.sweep(g, chain=3)
     for file in sorted([*WORLDS.glob("*.vcf.gz"), *WORLDS.glob("*.gen")]):
         yield file.name, lambda file=file: admixk.sweep(admixk.read(file), starts=1, folds=0)
@@ -139,9 +160,32 @@ def calls() -> Iterator[tuple[str, Callable[[], object]]]:
         yield from real_calls()
 
 
+def analyses(g: admixk.Genotypes, alleles: admixk.Genotypes) -> Iterator[tuple[str, Callable[[], object]]]:
+    islands = simulate.islands(60, 300, 3)
+    reads = simulate.reads(islands, depth=2)
+    for name, data in {"calls": islands, "alleles": alleles, "likelihoods": reads}.items():
+        parents = data.individuals["population"].drop_nulls().unique(maintain_order=True)[:2].to_list()
+        yield f"diversity of {name}", partial(admixk.diversity, data)
+        yield f"fst of {name}", lambda data=data: [admixk.fst(data), admixk.fst(data, pairwise=False)]
+        yield f"assign {name}", lambda data=data: [found := admixk.assign(data), admixk.confusion(found)]
+        yield f"hybrids of {name}", partial(admixk.hybrids, data, parents)
+        yield f"tess of {name}", lambda data=data: [found := admixk.tess(data, 3), found.ancestry()]
+        yield f"migration of {name}", partial(admixk.migration, data)
+    yield "sweep of likelihoods", lambda: admixk.sweep(reads, diagnose=True, out="reads", **QUICK)
+    yield "project likelihoods", lambda: admixk.project(reads, admixk.load("reads"))
+    ids = g.individuals["individual"].to_list()
+    yield "merge", lambda: admixk.merge(admixk.qc(g, keep=ids[:30]), admixk.qc(g, keep=ids[30:], min_maf=0.1))
+
+
 def real_calls() -> Iterator[tuple[str, Callable[[], object]]]:
-    for file in sorted(path for path in DATA.glob("*/*") if path.is_file() and "harvester" not in str(path)):
-        yield f"read {file.relative_to(DATA)}", lambda file=file: admixk.read(file)
+    for file in sorted([*SHARED.glob("*/*/**/*"), *(ROOT / "tests/cases").rglob("*")]):
+        if file.is_file() and "harvester" not in str(file):
+            yield (
+                f"read {file.relative_to(SHARED if file.is_relative_to(SHARED) else ROOT)}",
+                partial(admixk.read, file),
+            )
+    for name, real in all_sets().items():
+        yield f"read {name} with its sheet", real.read
     for name in ("harvester_example", "pong_1kg_admixtureQ", "hgdp_snp_admixture_logs"):
         yield f"import {name}", lambda name=name: admixk.import_runs(DATA / name).save(name)
     sets = {
