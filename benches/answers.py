@@ -21,10 +21,10 @@ import real_sets
 import splicing
 import worlds
 from admixk import Genotypes
-from admixk.data.called import find_called
-from admixk.data.columns import COORDINATES
+from admixk.data.genotypes import find_called
+from admixk.io.columns import COORDINATES
 from admixk.judging import assessment
-from admixk.judging.answer import answering
+from admixk.judging.answer import decision
 from marks import Mark, passes
 from resumable import run_all
 from worlds import field
@@ -120,7 +120,7 @@ def score(part: str, name: str, seed: int) -> list[dict]:
         records.append(
             {"part": part, "name": name, "seed": seed, "row": row, "k": answer.k, "verdict": answer.verdict}
             | {
-                "case": answering.case_of(answer.verdict, answer.grounds),
+                "case": decision.case_of(answer.verdict, answer.grounds),
                 "has_coordinates": answer.grounds.sites == "coordinates",
                 "right_k": answer.k in truth.ks,
                 "right_verdict": answer.verdict in truth.verdicts,
@@ -176,7 +176,7 @@ def write_record(runs: pl.DataFrame) -> None:
     tallies = runs.filter(pl.col("verdict") != "unclear").group_by("case")
     tallies = tallies.agg(pl.len(), pl.col("right_verdict").sum()).sort("case")
     record = {case: {"runs": count, "right": right} for case, count, right in tallies.rows()}
-    Path(answering.__file__).with_name(answering.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+    Path(decision.__file__).with_name(decision.RECORD).write_text(json.dumps(record, indent=2) + "\n")
 
 
 def main() -> None:

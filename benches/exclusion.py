@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import admixk
-from admixk.workflows.sweeping import fit_only
+from admixk.workflows.sweep import fit_only
 
 LEVEL = 0.05
 MAX_FALSE_ALARMS = 0.07

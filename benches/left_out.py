@@ -17,7 +17,8 @@ import polars as pl
 import real_sets
 import splicing
 from admixk import Genotypes
-from admixk.judging.answer import answering, boundary, gradient, levels, populations, sites
+from admixk.judging.answer import boundary, decision, gradient, levels, sites
+from admixk.judging.answer import levels as populations
 from admixk.models.pca import held_out
 from admixk.models.pca.subsample import Judged
 from answers import Truth, assess
@@ -43,7 +44,7 @@ SPLICE_SEEDS = (1000, 1001)
 
 def screened(g: Genotypes) -> Judged:
     """The sample that a sweep would judge."""
-    with mock.patch.object(answering, "judge", wraps=answering.judge) as judge:
+    with mock.patch.object(decision, "judge", wraps=decision.judge) as judge:
         assess(g)
     return judge.call_args.args[0]
 
@@ -61,7 +62,7 @@ def is_right(judged: Judged, g: Genotypes, truth: Truth, settings: dict[Constant
     with ExitStack() as stack:
         for (module, name), value in settings.items():
             stack.enter_context(mock.patch.object(module, name, value))
-        answer = answering.judge(judged, g.individuals, is_subsampled=False).answer
+        answer = decision.judge(judged, g.individuals, is_subsampled=False).answer
     return answer.k in truth.ks and answer.verdict in truth.verdicts
 
 

@@ -21,8 +21,7 @@ from admixk.models.folds import (
     is_one_fold_enough,
     lay_out,
 )
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, Run
+from admixk.models.runs import Job, Optimiser, Run
 from harness import ROOT, WORK, against
 from real_panels import PANELS
 

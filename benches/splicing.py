@@ -10,7 +10,7 @@ import polars as pl
 import admixk
 import real_sets
 from admixk import Genotypes
-from admixk.data.called import find_called
+from admixk.data.genotypes import find_called
 from admixk.data.markers import Markers
 from admixk.models.pca.covariance import Covariance, indicators
 from worlds.chance import Array, log_uniform

@@ -44,7 +44,7 @@ def write_panel(threads: int, bed: str, n: str, n_loci: str, seed: str) -> None:
 
 def write_reads(threads: int, bed: str, beagle: str, depth: str) -> None:
     import admixk
-    from admixk.data.beagle_export import write_beagle
+    from admixk.data.export import write_beagle
 
     write_beagle(admixk.simulate.reads(admixk.read(bed), depth=float(depth)), beagle, overwrite=True)
 
@@ -111,7 +111,7 @@ def estimate(threads: int, bed: str, options: str, out: str) -> list[float]:
     import threading
 
     import admixk
-    from admixk.work.limits import find_room
+    from admixk.work.memory import find_room
 
     def watch() -> None:
         while True:
@@ -240,7 +240,7 @@ def worlds(threads: int, side: str, precision: str) -> dict[str, object]:
         from numpy_em import Problem
     else:
         import admixk
-        from admixk.workflows.sweeping import fit_only
+        from admixk.workflows.sweep import fit_only
 
     def replay(world: dict[str, np.ndarray]) -> list[float]:
         def init(k: int, role: str, number: int) -> tuple[np.ndarray, np.ndarray]:
@@ -284,7 +284,7 @@ def gibbs(threads: int, path: str) -> dict[str, list[float]]:
     import numpy as np
 
     import admixk
-    from admixk.models.sampling import run_chains
+    from admixk.models.sampler import run_chains
     from admixk.work import Runner
     from numpy_gibbs import Chain
 
@@ -306,7 +306,7 @@ def judging(threads: int, bed: str) -> dict[str, object]:
     import polars as pl
 
     import admixk
-    from admixk.data.called import find_called
+    from admixk.data.genotypes import find_called
     from admixk.judging.assessment import assess
 
     g, found = admixk.read(bed), []

@@ -9,8 +9,8 @@ import polars as pl
 import admixk
 from admixk import _core, simulate
 from admixk.arrays import Floats
-from admixk.data.dataset import Truth
-from admixk.simulate.drawing import draw_admixed_snps
+from admixk.io.dataset import Truth
+from admixk.simulate.sources import draw_admixed_snps
 
 World = Callable[[int, int, float, int], admixk.Genotypes]
 

@@ -3,7 +3,7 @@
     micromamba create -p ne -c conda-forge --no-deps cartopy_offlinedata
     python scripts/natural_earth.py ne/share/cartopy/shapefiles/natural_earth
 
-Natural Earth (naturalearthdata.com) is in the public domain. `admixk/data/land.py` reads the result.
+Natural Earth (naturalearthdata.com) is in the public domain. `admixk/geo/land.py` reads the result.
 """
 
 import struct
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from admixk.data import land
+from admixk.geo import land
 
 SHAPEFILES = {
     "land": "physical/ne_10m_land.shp",

@@ -14,7 +14,7 @@ import pytest
 import admixk
 import manual
 from admixk.cli.manual import app
-from admixk.data.formats import FORMATS
+from admixk.io.formats import FORMATS
 from paths import ROOT
 
 DOCS = ROOT / "docs"

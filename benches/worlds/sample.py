@@ -8,8 +8,8 @@ import polars as pl
 from numpy.random import Generator
 
 from admixk import Genotypes, _core
-from admixk.data.dataset import locus_table
-from admixk.simulate.drawing import assemble
+from admixk.io.dataset import locus_table
+from admixk.simulate.sources import assemble
 from worlds.chance import Array, integer, log_uniform, uniforms
 
 

@@ -8,8 +8,8 @@ import polars as pl
 from numpy.random import Generator
 
 from admixk import Genotypes, simulate
-from admixk.data.dataset import Truth
-from admixk.simulate.drawing import draw_admixed_snps
+from admixk.io.dataset import Truth
+from admixk.simulate.sources import draw_admixed_snps
 from worlds.chance import Array, integer, log_uniform, pick
 
 # Each kind of world, with its right K and verdict.

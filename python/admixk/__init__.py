@@ -15,36 +15,33 @@ if TYPE_CHECKING:
     from admixk.data.export import write_genotypes, write_plink
     from admixk.data.filters import qc
     from admixk.data.genotypes import Genotypes
-    from admixk.data.inspection import Info, info
-    from admixk.data.merging import merge
-    from admixk.data.reading import read
-    from admixk.data.relatives import relatives
+    from admixk.data.info import Info, info, relatives
+    from admixk.data.merge import merge
+    from admixk.data.reader import read
     from admixk.errors import AdmixkError
-    from admixk.models.fitting import Fit, fit
+    from admixk.importers import import_runs
+    from admixk.models.bootstrap import Uncertainty, bootstrap
+    from admixk.models.fit import Fit, fit
     from admixk.models.options import Options
     from admixk.models.pca import pca
     from admixk.models.pca.components import Spectrum
-    from admixk.models.resampling import Uncertainty, bootstrap
-    from admixk.models.sampling import Samples, sample
+    from admixk.models.sampler import Samples, sample
     from admixk.models.spatial.construct import Layers, construct
     from admixk.models.spatial.distance import Distances, isolation_by_distance
     from admixk.models.spatial.spacemix import Geogenetic, spacemix
-    from admixk.results.answers import Answer
-    from admixk.results.verdicts import Diagnosis
+    from admixk.results.answer import Answer, Diagnosis
     from admixk.workflows.assigning import assign, confusion
-    from admixk.workflows.diagnosing import diagnose
-    from admixk.workflows.drawing import style_clusters, write_figure
+    from admixk.workflows.diagnose import diagnose
     from admixk.workflows.estimator import Admixture
-    from admixk.workflows.folding import fold_numbers
-    from admixk.workflows.hierarchical import Hierarchy, hierarchy
+    from admixk.workflows.figures import style_clusters, write_figure
+    from admixk.workflows.hierarchy import Hierarchy, hierarchy
     from admixk.workflows.hybrids import hybrids
-    from admixk.workflows.importing import import_runs
-    from admixk.workflows.loading import load, write_report
+    from admixk.workflows.load import load, write_report
     from admixk.workflows.migration import Migration, migration
     from admixk.workflows.populations import diversity, fst
     from admixk.workflows.projecting import Projection, project
     from admixk.workflows.result import SweepResult
-    from admixk.workflows.sweeping import sweep
+    from admixk.workflows.sweep import fold_numbers, sweep
     from admixk.workflows.tess import Tess, tess
 
 __all__ = [
@@ -109,35 +106,32 @@ _NAMES_BY_MODULE = {
     "data.export": "write_genotypes write_plink",
     "data.filters": "qc",
     "data.genotypes": "Genotypes",
-    "data.inspection": "Info info",
-    "data.merging": "merge",
-    "data.reading": "read",
-    "data.relatives": "relatives",
+    "data.info": "Info info relatives",
+    "data.merge": "merge",
+    "data.reader": "read",
     "errors": "AdmixkError",
-    "models.fitting": "Fit fit",
+    "importers": "import_runs",
+    "models.bootstrap": "Uncertainty bootstrap",
+    "models.fit": "Fit fit",
     "models.options": "Options",
     "models.pca": "pca",
     "models.pca.components": "Spectrum",
-    "models.resampling": "Uncertainty bootstrap",
-    "models.sampling": "Samples sample",
+    "models.sampler": "Samples sample",
     "models.spatial": "Geogenetic Layers construct spacemix",
     "models.spatial.distance": "Distances isolation_by_distance",
-    "results.answers": "Answer",
-    "results.verdicts": "Diagnosis",
+    "results.answer": "Answer Diagnosis",
     "workflows.assigning": "assign confusion",
-    "workflows.diagnosing": "diagnose",
-    "workflows.drawing": "style_clusters write_figure",
+    "workflows.diagnose": "diagnose",
     "workflows.estimator": "Admixture",
-    "workflows.folding": "fold_numbers",
-    "workflows.hierarchical": "Hierarchy hierarchy",
+    "workflows.figures": "style_clusters write_figure",
+    "workflows.hierarchy": "Hierarchy hierarchy",
     "workflows.hybrids": "hybrids",
-    "workflows.importing": "import_runs",
-    "workflows.loading": "load write_report",
+    "workflows.load": "load write_report",
     "workflows.migration": "Migration migration",
     "workflows.populations": "diversity fst",
     "workflows.projecting": "Projection project",
     "workflows.result": "SweepResult",
-    "workflows.sweeping": "sweep",
+    "workflows.sweep": "fold_numbers sweep",
     "workflows.tess": "Tess tess",
 }
 

@@ -5,9 +5,8 @@ from typing import Any, Protocol, TypedDict, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job
-from admixk.models.sampling import Sampler
+from admixk.models.runs import Job, Optimiser
+from admixk.models.sampler import Sampler
 from admixk.work import Deliver, Part
 
 __version__: str

@@ -17,7 +17,7 @@ from matplotlib.text import Text
 
 import admixk
 from admixk import AdmixkError, plot
-from admixk.data.coordinates import Coordinates
+from admixk.geo.coordinates import Coordinates
 from admixk.output import drawable
 from admixk.output.folder import spatial, styles, tess_files
 from admixk.plot.style import COLUMN_WIDTH

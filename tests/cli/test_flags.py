@@ -9,10 +9,11 @@ from dataclasses import fields
 import pytest
 
 import admixk
-from admixk.cli import inspection, projection, sweeps
+from admixk.cli import data, sweeps
+from admixk.cli import sweeps as projection
 from admixk.cli.flags import flags, takes
-from admixk.models.optimiser import Optimiser
-from admixk.workflows import request
+from admixk.models.runs import Optimiser
+from admixk.workflows import plan
 
 
 def test_an_option_has_its_arguments_type_default_and_first_line(capsys):
@@ -44,7 +45,7 @@ def test_an_option_has_its_arguments_type_default_and_first_line(capsys):
 
 @pytest.mark.parametrize(("function", "not_options"), [(admixk.read, {"path"}), (admixk.qc, {"g"})])
 def test_the_commands_have_every_option_for_reading_and_filtering(function, not_options):
-    for command in (sweeps.sweep, sweeps.fit, inspection.info, projection.project):
+    for command in (sweeps.sweep, sweeps.fit, data.info, projection.project):
         assert (
             inspect.signature(function).parameters.keys() - inspect.signature(command).parameters.keys()
             == not_options
@@ -52,7 +53,7 @@ def test_the_commands_have_every_option_for_reading_and_filtering(function, not_
 
 
 def test_each_argument_of_sweep_is_in_one_group():
-    groups = request.Design, request.Judging, request.Resources, request.Saving, Optimiser
+    groups = plan.Design, plan.Judging, plan.Resources, plan.Saving, Optimiser
     grouped = [field.name for group in groups for field in fields(group) if field.name != "instruction_set"]
     assert sorted([*grouped, "g", "options"]) == sorted(inspect.signature(admixk.sweep).parameters)
 
@@ -73,6 +74,6 @@ def test_a_fit_imports_only_what_it_needs(bed, tmp_path):
     command = [sys.executable, "-v", "-m", "admixk", "fit", bed, "-k", "2", "-o", tmp_path / "out"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
-    assert "admixk.data.formats.bed" in imported
+    assert "admixk.io.formats.bed" in imported
     ours = "plot", "simulate", "output.report", "judging.assessment", "data.sheets", "data.formats.structure"
     assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

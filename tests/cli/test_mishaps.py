@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import admixk
-from admixk import AdmixkError, writing
+from admixk import AdmixkError, files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, and any bytes in names")
 
@@ -66,9 +66,9 @@ def test_a_full_disk_is_named_and_earlier_files_stay(small, tmp_path):
 
 @pytest.mark.parametrize("n_rows", [0, 1, 7])
 def test_a_table_written_in_pieces_is_the_same_text(n_rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "CELLS_PER_WRITE", 6)
+    monkeypatch.setattr(files, "CELLS_PER_WRITE", 6)
     table = pl.DataFrame({"a": range(n_rows), "b": range(n_rows)})
-    writing.write_text(table, tmp_path / "x")
+    files.write_text(table, tmp_path / "x")
     assert (tmp_path / "x").read_text() == table.write_csv()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import admixk
-from admixk.data.contigs import match_contigs
+from admixk.io.contigs import match_contigs
 from paths import CASES
 
 

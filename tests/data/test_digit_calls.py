@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from admixk import AdmixkError
-from admixk.data.digit_calls import HAPLOID, call_lengths, refuse_other_labels, split_calls
-from admixk.data.labels import Labels
-from admixk.data.text import Row
+from admixk.io.text.digit_calls import HAPLOID, call_lengths, refuse_other_labels, split_calls
+from admixk.io.text.labels import Labels
+from admixk.io.text.rows import Row
 
 
 def table(*lines):

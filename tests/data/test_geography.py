@@ -7,10 +7,10 @@ import pytest
 from matplotlib.path import Path
 from numpy.testing import assert_allclose, assert_array_equal
 
-from admixk.data import geojson
-from admixk.data.coordinates import EARTH_RADIUS_KM, Coordinates
-from admixk.data.land import is_land, outlines, windings
-from admixk.data.map_projection import MapProjection
+from admixk.geo import geojson
+from admixk.geo.coordinates import EARTH_RADIUS_KM, Coordinates
+from admixk.geo.land import is_land, outlines, windings
+from admixk.geo.projection import MapProjection
 
 
 def fitting(points):

@@ -104,7 +104,7 @@ def test_ploidy_may_change_from_locus_to_locus():
     ploidy *= random.random(ploidy.shape) < 0.7
     alleles = np.where(np.arange(2) < ploidy[..., None], random.integers(0, 2, (N_LOCI, N, 2)), -1)
     counts = np.stack([(alleles == allele).sum(axis=2) for allele in (0, 1)], axis=1)
-    calls = admixk.data.formats.arrays.from_memory(alleles, None).calls
+    calls = admixk.io.formats.arrays.from_memory(alleles, None).calls
     for each in (calls, pickle.loads(pickle.dumps(calls))):
         assert np.array_equal(stored(each), counts)
     assert calls.select_loci(range(240)).select_individuals(range(N), 1).own_bytes == ROW_BYTES * 241

@@ -98,7 +98,7 @@ def test_the_passes_agree_with_numpy(seed):
     calls = random.integers(-1, random.integers(2, 5, (600, 1, 1)), (600, 9, 2 + seed % 2))
     calls[:, :4] = calls[:, :4, :1]
     calls[:, :2, 2:] = calls[:, 2, 1:] = calls[:, 3] = -1
-    packed = admixk.data.formats.arrays.from_memory(calls, None).calls
+    packed = admixk.io.formats.arrays.from_memory(calls, None).calls
     counts = (calls[..., None] == np.arange(4)).sum(axis=2)
     copies, totals = counts.sum(axis=2), counts.sum(axis=1)
     is_heterozygous = counts.max(axis=2) < copies

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import admixk
 import writers
 from admixk import AdmixkError
-from admixk.data.dataset import locus_table
+from admixk.io.dataset import locus_table
 from admixk.output import wording
 
 OTHER_STRAND = str.maketrans("ACGT", "TGCA")

@@ -193,9 +193,9 @@ def test_mutated_files_load_or_raise_our_error(tmp_path, kind):
 )
 def test_other_tables_are_not_claimed(tmp_path, text):
     (tmp_path / "data.dat").write_text(text, "utf-8")
-    source = admixk.data.text.Source(tmp_path / "data.dat")
+    source = admixk.io.text.rows.Source(tmp_path / "data.dat")
     for name in ("hapmap", "dart", "fstat", "genetix", "arlequin"):
-        assert not admixk.data.formats.FORMATS[name].recognises(source)
+        assert not admixk.io.formats.FORMATS[name].recognises(source)
 
 
 def hapmap(*loci):

@@ -7,7 +7,7 @@ from support.paths import TESTS
 import admixk
 from admixk import Genotypes
 from admixk.judging.screen.relatives import prune_relatives
-from admixk.results.answers import DUPLICATE, RELATIVE
+from admixk.results.answer import DUPLICATE, RELATIVE
 from admixk.simulate.genealogies import SCENARIOS
 
 

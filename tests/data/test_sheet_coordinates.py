@@ -10,7 +10,7 @@ import xlsxwriter
 
 import admixk
 from admixk import AdmixkError, Genotypes
-from admixk.data.columns import describes_individuals, meaning
+from admixk.io.columns import describes_individuals, meaning
 from paths import CASES
 from sheet_writers import SPELLINGS, table_text
 

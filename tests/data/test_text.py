@@ -13,10 +13,10 @@ import pytest
 import admixk
 import writers
 from admixk import AdmixkError
-from admixk.data import file_bytes, text
-from admixk.data.labels import MAX_LABELS, Labels, calls_from_copies, calls_from_matrix, look_up
-from admixk.data.reading_threads import using_threads
-from admixk.data.text import Row, Source, row_sizes
+from admixk.io.text import content
+from admixk.io.text import rows as text
+from admixk.io.text.labels import MAX_LABELS, Labels, calls_from_copies, calls_from_matrix, look_up
+from admixk.io.text.rows import Row, Source, row_sizes, using_threads
 
 COUNTS = admixk.simulate.discrete(30, 41, 2, ancestral=(0.4, 0.6), fst=0.1, missing=0.05).to_array()
 needs_named_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
@@ -153,7 +153,7 @@ def test_text_is_read_from_a_pipe(tmp_path, writer, pack):
     ids=["large", "expands", "cut"],
 )
 def test_text_that_is_oversized_or_cut_is_refused_by_name(tmp_path, monkeypatch, save, data, message):
-    monkeypatch.setattr(file_bytes, "MAX_BYTES", 1000)
+    monkeypatch.setattr(content, "MAX_BYTES", 1000)
     path = tmp_path / "x.csv"
     piped(path, data) if save == "pipe" else path.write_bytes(data)
     with pytest.raises(AdmixkError, match=f"x.csv is {message}"):

@@ -9,7 +9,7 @@ import zarr
 
 import admixk
 from admixk import AdmixkError
-from admixk.data.formats.zarr import fields
+from admixk.io.formats import zarr as fields
 from paths import TESTS
 
 CASES = TESTS / "cases/zarr"

@@ -7,11 +7,11 @@ import pytest
 
 import admixk
 from admixk import Genotypes, simulate
-from admixk.judging import choosing
-from admixk.judging.answer import answering
+from admixk.judging import fitted_range
+from admixk.judging.answer import decision
 from admixk.models.pca.covariance import Residuals
 from admixk.models.pca.ordination import Ordination
-from admixk.results.answers import Answer
+from admixk.results.answer import Answer
 from judged import assess, drifted, islands, sampled, screened, with_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -207,7 +207,7 @@ def test_a_small_group_that_stands_as_far_apart_counts_amid_a_fading_spectrum():
 )
 def test_the_finest_level_is_fitted_within_a_cap(supported, levels, top):
     answer = Answer(supported, levels=levels, supported_k=supported)
-    assert choosing.default_range(answer, 100) == list(range(1, top + 1))
+    assert fitted_range.default_range(answer, 100) == list(range(1, top + 1))
 
 
 @pytest.mark.parametrize("world", [simulate.islands(90, 60, 4, fst=0.1), simulate.cline(generations=300)])
@@ -222,7 +222,7 @@ def test_the_answer_belongs_to_the_data(world):
 
 
 def test_every_case_has_a_track_record():
-    record = answering.track_record()
+    record = decision.track_record()
     kinds = ("unstructured", "clusters", "clusters, no boundary", "cline", "clusters_and_cline")
     assert set(record) == {f"{kind}, {had} a map" for kind in kinds for had in ("with", "without")}
     assert all(tally["runs"] >= max(tally["right"], 20) for tally in record.values())

@@ -5,7 +5,8 @@ import re
 import pytest
 
 import worlds
-from admixk.judging.answer import answering, boundary, evidence, gradient, levels, populations, sites
+from admixk.judging.answer import boundary, decision, few_loci, gradient, levels, sites
+from admixk.judging.answer import levels as populations
 from admixk.models.pca import held_out, ordination
 from judged import assess, screened
 from paths import ROOT
@@ -44,7 +45,7 @@ def test_a_world_needs_the_constant(monkeypatch, module, name, value, family, se
     judged = screened(world.g)
 
     def is_right():
-        answer = answering.judge(judged, world.g.individuals, is_subsampled=False).answer
+        answer = decision.judge(judged, world.g.individuals, is_subsampled=False).answer
         return answer.k in world.ks and answer.verdict == world.verdict
 
     assert is_right()
@@ -58,7 +59,7 @@ def test_a_gradient_within_one_of_several_species_is_shown():
 
 
 def test_the_manual_lists_every_constant_with_its_value():
-    modules = (held_out, ordination, levels, populations, evidence, sites, gradient, boundary, answering)
+    modules = (held_out, ordination, levels, populations, few_loci, sites, gradient, boundary, decision)
     constants = {
         name: value
         for module in modules

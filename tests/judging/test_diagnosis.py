@@ -8,8 +8,8 @@ import pytest
 
 import admixk
 from admixk import AdmixkError, Genotypes, simulate
-from admixk.judging.diagnosis import fits, stability
-from admixk.judging.diagnosis.gathering import draw
+from admixk.judging import diagnosis
+from admixk.judging.diagnosis import draw
 from admixk.output.wording import explanation
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,21 +114,23 @@ def test_real_clusters_survive_refits_and_extra_ones_do_not():
 
 
 def test_overlap_ignores_labels():
-    assert stability.jaccard(np.array([0, 0, 0, 1]), np.array([1, 1, 0, 0])) == pytest.approx(
+    assert diagnosis.jaccard(np.array([0, 0, 0, 1]), np.array([1, 1, 0, 0])) == pytest.approx(
         [2 / 3, 2 / 3, 1 / 4, 1 / 2]
     )
 
 
 def test_evening_thins_a_dense_patch():
     x = np.concatenate([np.repeat(np.arange(15.0), 4), np.zeros(100), [np.nan]])
-    kept = stability._evened(x[:, None], np.random.default_rng(0))
+    kept = diagnosis._evened(x[:, None], np.random.default_rng(0))
     assert np.bincount(x[kept].astype(int)).tolist() == [4] * 15
 
 
 def test_a_boundary_moves_only_if_a_larger_cluster_straddles_it(islands):
     result, homes = islands[1], {2: [0, 0, 0, 1, 1, 1], 3: [0, 0, 1, 1, 2, 2], 4: [3, 3, 2, 1, 0, 0]}
     qs = {k: np.vstack([np.eye(k)[home], np.full(k, np.nan)]) for k, home in homes.items()}
-    table = fits.boundaries(replace(result, fits={k: replace(result.fit(2), q=q) for k, q in qs.items()}))
+    table = diagnosis.boundaries(
+        replace(result, fits={k: replace(result.fit(2), q=q) for k, q in qs.items()})
+    )
     assert table.rows() == [(2, 3, pytest.approx(1 / 6)), (2, 4, 0), (3, 4, 0)]
 
 
@@ -227,7 +229,7 @@ def test_an_interrupted_diagnosis_leaves_the_sweep(islands, tmp_path, monkeypatc
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(stability, "measure", interrupt)
+    monkeypatch.setattr(diagnosis, "measure", interrupt)
     with pytest.raises(KeyboardInterrupt):
         admixk.sweep(islands[0], [1, 2], diagnose=True, out=tmp_path, **QUICK)
     result = admixk.load(tmp_path)

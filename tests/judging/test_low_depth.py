@@ -7,7 +7,7 @@ import pytest
 
 import admixk
 from admixk import Genotypes, _core, simulate
-from admixk.data.called import find_called
+from admixk.data.genotypes import find_called
 from admixk.data.markers import Markers
 from admixk.judging import assessment
 from admixk.models.pca.covariance import FLAT_PRIOR, Covariance

@@ -10,7 +10,7 @@ import admixk
 from admixk import Genotypes, simulate
 from admixk.data import markers
 from admixk.data.markers import in_canonical_order
-from admixk.models.pca import sample
+from admixk.models.pca import subsample
 from judged import assess, islands
 from paths import DATA
 
@@ -64,9 +64,9 @@ def test_reordering_changes_nothing(name):
 
 
 def test_reordering_changes_no_subsample(monkeypatch):
-    monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 150)
-    monkeypatch.setattr(sample, "MAX_LOCI", 300)
-    monkeypatch.setattr(sample, "SURVEY_LOCI", 200)
+    monkeypatch.setattr(subsample, "MAX_INDIVIDUALS", 150)
+    monkeypatch.setattr(subsample, "MAX_LOCI", 300)
+    monkeypatch.setattr(subsample, "SURVEY_LOCI", 200)
     monkeypatch.setattr(markers, "HASHED_LOCI", 100)
     g = Genotypes.from_array(islands(np.random.default_rng(0), [200, 200, 6], 500, 0.1))
     expected = outcome(g)

@@ -9,9 +9,9 @@ import pytest
 import admixk
 from admixk import Genotypes, simulate
 from admixk.data.markers import Markers
-from admixk.judging.screen import families, outlier_loci
-from admixk.judging.screen.strays import find_strays
-from admixk.models.pca import sample
+from admixk.judging.screen import outlier_loci, relatives
+from admixk.judging.screen.artefacts import find_strays
+from admixk.models.pca import subsample
 from admixk.models.pca.subsample import Judged
 from judged import assess, drifted, islands, sampled, with_columns
 
@@ -353,7 +353,7 @@ def test_weak_structure_survives_seventy_percent_missing():
 
 
 def test_a_small_cluster_is_not_lost_in_a_large_sample(monkeypatch):
-    monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 150)
+    monkeypatch.setattr(subsample, "MAX_INDIVIDUALS", 150)
     found = assess(islands(np.random.default_rng(1), [1000, 1000, 12], 2000, 0.1))
     assert found.answer.grounds.is_subsampled
     assert np.bincount(found.groups).min() == 12
@@ -362,10 +362,10 @@ def test_a_small_cluster_is_not_lost_in_a_large_sample(monkeypatch):
 
 @pytest.mark.parametrize("size", [12, 100, 400])
 def test_a_family_is_found_in_a_sample_too_large_to_compare(monkeypatch, size):
-    monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 150)
-    monkeypatch.setattr(families, "MAX_COMPARED", 300)
-    monkeypatch.setattr(families, "N_OUTLYING", 100)
-    monkeypatch.setattr(families, "N_ORDINARY", 200)
+    monkeypatch.setattr(subsample, "MAX_INDIVIDUALS", 150)
+    monkeypatch.setattr(relatives, "MAX_COMPARED", 300)
+    monkeypatch.setattr(relatives, "N_OUTLYING", 100)
+    monkeypatch.setattr(relatives, "N_ORDINARY", 200)
     random = np.random.default_rng(1)
     x = islands(random, [602], 2000, 0.01)
     sibs = random.binomial(1, x[:2] / 2, (size, 2, 2000)).sum(axis=1)

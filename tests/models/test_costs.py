@@ -12,7 +12,7 @@ import admixk
 from admixk import AdmixkError, _core
 from admixk.models import costs
 from admixk.models.runs import Job
-from admixk.work import limits, progress
+from admixk.work import memory, progress
 from admixk.work.memory import Shape
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
@@ -57,7 +57,7 @@ def write(root, files):
 )
 def test_control_groups_are_read_without_their_page_cache(tmp_path, files, free):
     write(tmp_path, files)
-    assert list(limits.free_in_cgroups(tmp_path / "self", tmp_path)) == free
+    assert list(memory.free_in_cgroups(tmp_path / "self", tmp_path)) == free
 
 
 @pytest.mark.parametrize("variables", [{"MEM_PER_NODE": "30"}, {"MEM_PER_CPU": "10", "CPUS_ON_NODE": "3"}])
@@ -103,7 +103,7 @@ def test_fewer_runs_are_under_way_in_less_memory(monkeypatch):
     load = costs.Workload(Shape(400, 10**6, 10**6), [Job(8, "fold", n) for n in range(1, 21)], "float32")
     found = []
     for free in (1.4e9, 2e9, 50e9):
-        monkeypatch.setattr(costs, "find_room", lambda _, free=free: limits.Room(0, free, "a test"))
+        monkeypatch.setattr(costs, "find_room", lambda _, free=free: memory.Room(0, free, "a test"))
         found.append(load.fit_to_memory(16, None))
         assert load.memory(16, found[-1]) <= free
     assert 1 <= found[0] < found[1] < found[2] == 16

@@ -6,8 +6,7 @@ import pytest
 import admixk
 import twins
 from admixk import AdmixkError, Genotypes, _core
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, run_jobs
+from admixk.models.runs import Job, Optimiser, run_jobs
 
 
 @pytest.mark.parametrize("shape", [(2, 9, 1), (5, 3, 2), (17, 65, 3), (70, 257, 6), (131, 40, 11)])

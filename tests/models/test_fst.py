@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import admixk
 from admixk import Genotypes, _core
-from admixk.models import divergence
-from admixk.models.divergence import diversity, hudson
+from admixk.models import cluster_fst
+from admixk.models.cluster_fst import diversity, hudson
 from admixk.results import clusters
 
 
@@ -120,7 +120,7 @@ def test_small_sisters_in_a_large_sample_keep_their_fst():
     others = np.tile(rng.uniform(0.1, 0.9, 2000), (300, 1))
     g = Genotypes.from_array(rng.binomial(2, np.vstack([sisters, others])))
     q = np.repeat(np.eye(3), [5, 5, 300], axis=0)
-    assert divergence.Divergence(g.calls, 1).fst(q)[0, 1] == pytest.approx(0.05, abs=0.015)
+    assert cluster_fst.Divergence(g.calls, 1).fst(q)[0, 1] == pytest.approx(0.05, abs=0.015)
 
 
 @pytest.mark.parametrize("n_alleles", [2, 5])
@@ -134,7 +134,7 @@ def test_likeness_is_the_product_of_centred_shares(n_alleles):
         columns.append((counts / 2 - p) * called[:, None])
         covariances.append(np.diag(p) - np.outer(p, p))
     products = np.hstack(columns) @ np.hstack(columns).T
-    sums = divergence.PairSums(**_core.pair_sums(g.calls, g.truth.q, 1))
+    sums = cluster_fst.PairSums(**_core.pair_sums(g.calls, g.truth.q, 1))
     assert_allclose(sums.likeness, products @ g.truth.q, atol=1e-9)
     assert_allclose(sums.own_likeness, products.diagonal())
     assert sums.n_frequencies == sum(map(np.linalg.matrix_rank, covariances))
@@ -161,7 +161,7 @@ def test_the_sums_hold_for_many_clusters_and_for_loci_that_lack_calls_or_alleles
             centred = (shares - shares[called].mean(axis=0)) * called[:, None]
             likeness += centred @ centred.T @ q
             n_frequencies += shares.any(axis=0).sum() - 1
-    sums = divergence.PairSums(**_core.pair_sums(g.calls, q, 1))
+    sums = cluster_fst.PairSums(**_core.pair_sums(g.calls, q, 1))
     assert_allclose(sums.excess, excess, atol=1e-9)
     assert_allclose(sums.likeness, likeness, atol=1e-9)
     assert sums.n_frequencies == n_frequencies
@@ -206,7 +206,7 @@ def test_many_loci_are_thinned_evenly(monkeypatch):
     counts = g.to_array()
     counts[:, np.arange(900) % 3 > 0] = 0
     expected = clusters.fst(Genotypes.from_array(g.to_array()[:, ::3]), fits, 1)
-    monkeypatch.setattr(divergence, "MAX_LOCI", 300)
+    monkeypatch.setattr(cluster_fst, "MAX_LOCI", 300)
     thinned = clusters.fst(g, fits, 1)
     assert thinned.equals(clusters.fst(Genotypes.from_array(counts), fits, 1))
     # The fit saw three times as many loci, so less is taken off for its overfit.

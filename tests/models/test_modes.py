@@ -6,8 +6,7 @@ import pytest
 
 import admixk
 from admixk import Genotypes
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, Leader, run_jobs
+from admixk.models.runs import Job, Leader, Optimiser, run_jobs
 from comparing import assert_same, stored
 from paths import TESTS
 

@@ -12,9 +12,9 @@ import admixk
 from admixk import Admixture, Genotypes, project
 from admixk.models import projection
 from admixk.models.projection import ancestry_of, copies_per_genotype, frequencies_of, projected
-from admixk.results import extending
-from admixk.results.answers import SET_ASIDE
-from admixk.workflows.sweeping import fit_only
+from admixk.results import extension
+from admixk.results.answer import SET_ASIDE
+from admixk.workflows.sweep import fit_only
 
 EACH = 20
 # The first source's share in each parent of pure newcomers of either source, an F1 and a backcross.
@@ -212,7 +212,7 @@ def test_newcomers_follow_their_populations_in_a_minor_mode():
         np.eye(3)[clusters][populations] * 0.997 + 0.001 for clusters in ([0, 0, 1, 2], [0, 1, 2, 2])
     )
     reported = SimpleNamespace(q=main[~is_new], p=frequencies_of(fitted, main[~is_new], 1))
-    found = extending._project_on_minor_mode(new, fitted, reported, minor[~is_new], None, 1)
+    found = extension._project_on_minor_mode(new, fitted, reported, minor[~is_new], None, 1)
     exact = ancestry_of(new, minor[~is_new], frequencies_of(fitted, minor[~is_new], 1), 1)
     assert_allclose(found, exact, atol=0.005)
     assert np.array_equal(found.argmax(axis=1), minor[is_new].argmax(axis=1))

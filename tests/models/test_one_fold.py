@@ -8,8 +8,7 @@ import admixk
 from admixk import Genotypes, _core
 from admixk.cli.display import show_sweep
 from admixk.models.folds import is_one_fold_enough, lay_out
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, Run
+from admixk.models.runs import Job, Optimiser, Run
 
 QUICK = {"starts": 1, "screen": False, "find_relatives": False, "report": False}
 

@@ -8,7 +8,7 @@ import admixk
 from admixk import Genotypes, _core, simulate
 from admixk.data.markers import Markers, in_canonical_order
 from admixk.judging.criteria.eigen import count_significant
-from admixk.models.pca import sample, tracy_widom
+from admixk.models.pca import axes, subsample
 from admixk.models.pca.components import SOURCE, WEAK
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.subsample import Judged
@@ -47,7 +47,7 @@ def markers_of(g):
 
 
 def test_tracy_widom_has_its_tabulated_values():
-    tails = tracy_widom.tail([0.979316, 2.023449, 3.272196, 0])
+    tails = axes.tail([0.979316, 2.023449, 3.272196, 0])
     assert tails == pytest.approx([0.05, 0.01, 0.001, 0.168091934], rel=2e-6)
 
 
@@ -60,13 +60,13 @@ def test_the_tail_is_that_of_the_fredholm_determinant():
         t, roots = half_width * (nodes + 1), np.sqrt(half_width * weights)
         eigenvalues = np.linalg.eigvalsh(airy(x + t[:, None] + t)[0] * np.outer(roots, roots))
         expected = -np.expm1(np.log1p(-np.minimum(eigenvalues, 1 - 1e-16)).sum())
-        assert tracy_widom.tail(x) == pytest.approx(expected, rel=1e-6, abs=0)
+        assert axes.tail(x) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_the_tail_falls_from_one_to_zero():
-    tails = tracy_widom.tail(np.linspace(-5, 29, 500))
+    tails = axes.tail(np.linspace(-5, 29, 500))
     assert (np.diff(tails) < 0).all()
-    assert tracy_widom.tail([-np.inf, -8, 31, np.inf]) == pytest.approx([1, 1, 0, 0], abs=1e-7)
+    assert axes.tail([-np.inf, -8, 31, np.inf]) == pytest.approx([1, 1, 0, 0], abs=1e-7)
 
 
 def test_the_statistic_is_pattersons_where_all_are_equally_noisy():
@@ -154,7 +154,7 @@ def test_components_match_numpy(n_alleles):
 @pytest.mark.parametrize("n_individuals", [130, 300])
 def test_those_left_out_of_a_large_sample_are_projected(monkeypatch, n_individuals):
     g = simulate.discrete(n_individuals, 1500, 3, fst=0.1, missing=0.05)
-    monkeypatch.setattr(sample, "MAX_INDIVIDUALS", 100)
+    monkeypatch.setattr(subsample, "MAX_INDIVIDUALS", 100)
     found = admixk.pca(g, 2)
     assert f"It used 100 of the {n_individuals} individuals." in found.notes
     assert found.axes["reading"].to_list().count(SOURCE) == 2
@@ -191,8 +191,8 @@ def test_pruning_removes_linkage_but_not_structure():
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_faint_population_of_40_among_5000_is_kept_in_the_sample(seed):
     x = islands(np.random.default_rng(seed), [2500, 2500, 40], 3000, [0.02, 0.02, 0.015])
-    drawn = sample.draw(*in_canonical_order(Genotypes.from_array(x), np.ones(5040, bool), 1))
-    assert len(drawn.rows) == sample.MAX_INDIVIDUALS
+    drawn = subsample.draw(*in_canonical_order(Genotypes.from_array(x), np.ones(5040, bool), 1))
+    assert len(drawn.rows) == subsample.MAX_INDIVIDUALS
     # A random sample would hold ten of them, which make no axis.
     assert (drawn.rows >= 5000).sum() >= 28
     assert Judged(drawn).axes.count == 2

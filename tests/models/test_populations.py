@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError
-from admixk.data.blocks import find_blocks
-from admixk.data.dataset import locus_table
+from admixk.data.markers import find_blocks
+from admixk.io.dataset import locus_table
 from admixk.workflows import describing
 
 ABSENT = -2

@@ -9,9 +9,9 @@ from scipy.stats import spearmanr, wishart
 
 import admixk
 from admixk import AdmixkError, Genotypes, simulate
-from admixk.data.coordinates import Coordinates
-from admixk.models.spatial import distance, layered
-from admixk.models.spatial.geogenetic import Model
+from admixk.geo.coordinates import Coordinates
+from admixk.models.spatial import construct, distance
+from admixk.models.spatial.spacemix import Model
 from admixk.models.spatial.wishart import log_likelihood
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -140,7 +140,7 @@ def test_the_likelihood_is_the_wisharts():
 @pytest.mark.parametrize("k", [1, 3])
 def test_constructs_gradient(k, spatial):
     sample, points, random = problem()
-    model = layered.Model(sample, 50, Coordinates(points, False).distances(), 0.1, k, spatial)
+    model = construct.Model(sample, 50, Coordinates(points, False).distances(), 0.1, k, spatial)
     assert_gradient(model.objective, random.normal(-1, 0.7, 1 + 6 + 4 * k + 6 * k))
 
 

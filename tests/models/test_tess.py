@@ -13,7 +13,7 @@ from support.paths import DATA
 import admixk
 from admixk import AdmixkError, _core, simulate
 from admixk.cli import main
-from admixk.data.land import is_land
+from admixk.geo.land import is_land
 from admixk.models.folds import lay_out
 from admixk.models.tess import alternating
 

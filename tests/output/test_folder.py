@@ -11,11 +11,11 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError, Answer
+from admixk.files import write_table
 from admixk.output import wording
 from admixk.output.folder.record import TABLES
 from admixk.output.folder.summary import plain, read_answer
-from admixk.results.answers import Grounds, Test
-from admixk.writing import write_table
+from admixk.results.answer import Grounds, Test
 from comparing import assert_same, plain_files
 from paths import TESTS
 

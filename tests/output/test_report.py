@@ -22,9 +22,8 @@ from admixk import plot
 from admixk.notes import Recorded
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods
-from admixk.results.answers import OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
-from admixk.results.matching import match, mode_table
-from admixk.results.verdict_tests import MEANINGS
+from admixk.results.answer import MEANINGS, OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
+from admixk.results.modes import match, mode_table
 from paths import TESTS
 
 QUICK = {"starts": 1, "folds": 0, "threads": 1, "find_relatives": False}

@@ -13,8 +13,8 @@ import admixk
 from admixk.cli import display
 from admixk.judging import criteria
 from admixk.output import wording
-from admixk.output.wording import screening
-from admixk.results.answers import (
+from admixk.output.wording import screen
+from admixk.results.answer import (
     DUPLICATE,
     LOW_DEPTH,
     OUTGROUP,
@@ -24,9 +24,9 @@ from admixk.results.answers import (
     Answer,
     Grounds,
     Match,
+    MergedGroups,
     Test,
 )
-from admixk.results.verdicts import MergedGroups
 
 GAP = Test("boundary", "gap", 0.8, 0.55)
 NO_GAP = replace(GAP, value=0.1)
@@ -295,7 +295,7 @@ def test_the_summary_says_where_the_ancestry_of_those_set_aside_comes_from(swept
     ],
 )
 def test_the_report_says_of_what_was_set_aside_only_what_applies(swept, kinds, text):
-    assert screening.consequences(with_kinds_set_aside(swept, kinds)) == text
+    assert screen.consequences(with_kinds_set_aside(swept, kinds)) == text
 
 
 @pytest.mark.parametrize(

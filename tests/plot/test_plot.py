@@ -23,9 +23,8 @@ import admixk
 from admixk import AdmixkError, plot
 from admixk.judging.criteria import Evidence, delta_k
 from admixk.models.pca import components
-from admixk.results.answers import Answer, Grounds, Test
+from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds, Test
 from admixk.results.result import long_ancestry
-from admixk.results.verdict_tests import MEANINGS, QUESTIONS
 
 NAMES = ["<script>", "</script>", "$x^2$", "$\\frac$", "=1+1", "_x", '"it\'s" & so', "Якуты"]
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from admixk import Genotypes
-from admixk.data.called import find_called
+from admixk.data.genotypes import find_called
 from admixk.judging import assessment
-from admixk.judging.answer import answering
+from admixk.judging.answer import decision
 
 
 def assess(g, screen=True, threads=1):
@@ -19,7 +19,7 @@ def assess(g, screen=True, threads=1):
 
 def screened(g):
     """The sample that is judged."""
-    with mock.patch.object(answering, "judge", wraps=answering.judge) as judge:
+    with mock.patch.object(decision, "judge", wraps=decision.judge) as judge:
         assess(g)
     return judge.call_args.args[0]
 

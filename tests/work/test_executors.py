@@ -17,8 +17,8 @@ from distributed import Client, KilledWorker, LocalCluster, get_task_stream
 
 import admixk
 from admixk import AdmixkError
-from admixk.work import remote, transport, worker
-from admixk.work.cluster import DaskExecutor
+from admixk.work import executors, transport, worker
+from admixk.work.executors import DaskExecutor
 from comparing import assert_same, stored
 
 QUICK = {"k": [1, 2, 3], "starts": 2, "folds": 2, "report": False}
@@ -131,7 +131,7 @@ def test_dask_is_sent_calls_once_and_a_bed_never(client, small, bed, scattered, 
 
 
 def test_the_executor_of_the_default_client_needs_no_second_connection(client, small, scattered, monkeypatch):
-    monkeypatch.setattr("admixk.work.cluster.open_client", None)
+    monkeypatch.setattr("admixk.work.executors.open_client", None)
     with client.as_current():
         admixk.sweep(small, executor=client.get_executor(), **QUICK)
     assert sum(value is small.calls for value in scattered) == 1
@@ -143,7 +143,7 @@ def test_an_executor_whose_scheduler_takes_no_second_connection_still_works(
     def refuse(address):
         raise AdmixkError("No Dask scheduler answers.")
 
-    monkeypatch.setattr("admixk.work.cluster.open_client", refuse)
+    monkeypatch.setattr("admixk.work.executors.open_client", refuse)
     assert_same(admixk.sweep(small, executor=client.get_executor(), **QUICK), admixk.sweep(small, **QUICK))
     assert not scattered
 
@@ -202,7 +202,7 @@ def test_the_command_line_takes_a_scheduler(client, bed, cli):
 @pytest.mark.parametrize("event", ["Ctrl-C", "the scheduler ends"])
 def test_a_sweep_that_waits_for_workers_says_so_and_can_end(bed, event):
     script = (
-        "import signal, admixk.cli, admixk.work.cluster as cluster; cluster.QUIET_SECONDS = 0.2;"
+        "import signal, admixk.cli, admixk.work.executors as cluster; cluster.QUIET_SECONDS = 0.2;"
         "signal.signal(2, signal.default_int_handler); admixk.cli.main()"
     )
     hasty = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
@@ -223,7 +223,7 @@ def test_an_executor_that_never_had_a_worker_stops_when_its_scheduler_ends(small
         if "Waiting for a Dask worker" in record.getMessage():
             client.cluster.close()
 
-    monkeypatch.setattr("admixk.work.cluster.QUIET_SECONDS", 0)
+    monkeypatch.setattr("admixk.work.executors.QUIET_SECONDS", 0)
     # A handler would hold its lock meanwhile, which Dask's threads need in order to log.
     monkeypatch.setattr(logging.getLogger("admixk"), "filters", [close_cluster])
     caplog.set_level(logging.INFO, "admixk")
@@ -327,7 +327,7 @@ def test_a_worker_checks_its_version_and_its_memory(small, monkeypatch):
         monkeypatch.setattr(worker, "find_room", lambda: worker.Room(10**6, 1000, "the machine"))
         with pytest.raises(AdmixkError, match=r"On a worker.*allows 1 MB"):
             admixk.sweep(small, executor=pool, **QUICK)
-        monkeypatch.setattr(remote, "_core", type("Older", (), {"__version__": "0.0.1"}))
+        monkeypatch.setattr(executors, "_core", type("Older", (), {"__version__": "0.0.1"}))
         with pytest.raises(AdmixkError, match=r"not 0\.0\.1"):
             admixk.sweep(small, executor=pool, **QUICK)
 
@@ -359,7 +359,7 @@ def test_runs_share_the_cores_of_their_node(monkeypatch, own_cores, own_slots, h
 
 def test_the_tasks_of_a_plain_executor_share_the_cores(small, monkeypatch):
     monkeypatch.setattr("admixk._core.available_cores", lambda: 12)
-    with ThreadPoolExecutor(3) as pool, closing(remote.Workers(pool, small.calls, "", None)) as workers:
+    with ThreadPoolExecutor(3) as pool, closing(executors.Workers(pool, small.calls, "", None)) as workers:
         threads = []
         tasks = [SimpleNamespace(name=f"task{number}") for number in range(3)]
         workers.perform(ThreeAtOnce(), tasks, lambda _, part: threads.append(part["threads"]))

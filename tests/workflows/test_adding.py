@@ -7,7 +7,7 @@ import pytest
 
 import admixk
 from admixk import AdmixkError
-from admixk.workflows.sweeping import fit_only
+from admixk.workflows.sweep import fit_only
 from comparing import assert_same
 
 QUICK = {"starts": 1, "folds": 2, "threads": 1, "report": False}

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import admixk
 from admixk import AdmixkError, Genotypes, _core
-from admixk.models.tails import normal_deviates
-from admixk.workflows.sweeping import fit_only
+from admixk.models.numerics import normal_deviates
+from admixk.workflows.sweep import fit_only
 
 
 def snps(counts, prefix, **columns):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import admixk
 from admixk import AdmixkError, import_runs
-from admixk.data.matrices import read_matrix
+from admixk.io.matrices import read_matrix
 from other_programs import SAVED, N, admixture, ancestry, fastmixture, matrix, says, structure, write
 
 LN_PD = {1: (-900, -902), 2: (-700, -704), 3: (-690, -696), 4: (-688, -698)}

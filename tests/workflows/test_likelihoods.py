@@ -14,7 +14,7 @@ import pytest
 
 import admixk
 from admixk import AdmixkError, _core, simulate
-from admixk.data.beagle_export import write_beagle
+from admixk.data.export import write_beagle
 from admixk.models.costs import copy_bytes
 from admixk.output.report.methods import describe
 from comparing import assert_same

@@ -10,13 +10,12 @@ import pytest
 import admixk
 import twins
 from admixk import AdmixkError, Answer, Genotypes, simulate
-from admixk.judging import assessment, choosing
+from admixk.judging import assessment, fitted_range
 from admixk.judging.assessment import assess
 from admixk.models.subsets import Subset
-from admixk.results.answers import SET_ASIDE
-from admixk.results.verdicts import MergedGroups
-from admixk.workflows import diagnosing, folding
-from admixk.workflows.sweeping import fit_only
+from admixk.results.answer import SET_ASIDE, MergedGroups
+from admixk.workflows import diagnose, sweep
+from admixk.workflows.sweep import fit_only
 from comparing import assert_kept, assert_same, plain_files, stored
 
 QUICK = {"starts": 2, "folds": 2, "report": False}
@@ -60,7 +59,7 @@ def screened(monkeypatch):
             judged_loci=LOCI[found.judged_loci],
         )
 
-    for module in (assessment, diagnosing, folding):
+    for module in (assessment, diagnose, sweep):
         monkeypatch.setattr(module, "assess", dictated)
 
 
@@ -268,14 +267,14 @@ def test_loci_with_one_name_are_told_apart_in_a_saved_subset():
 )
 def test_the_default_range_holds_the_answer(supported, levels, largest, top):
     answer = Answer(supported, levels=levels, supported_k=supported)
-    assert choosing.default_range(answer, largest) == list(range(1, top + 1))
+    assert fitted_range.default_range(answer, largest) == list(range(1, top + 1))
 
 
 @pytest.mark.parametrize(
     ("fitted", "k"), [(range(1, 9), 6), (range(1, 6), 3), ([4, 5], 5), ([8, 9], 8), ([5, 7], 5), ([2, 7], 2)]
 )
 def test_a_range_that_misses_the_answer_gets_its_best_k(fitted, k):
-    answer = choosing.among(Answer(6, levels=[2, 3, 6, 9], supported_k=6), fitted)
+    answer = fitted_range.among(Answer(6, levels=[2, 3, 6, 9], supported_k=6), fitted)
     assert (answer.k, answer.supported_k) == (k, 6)
 
 

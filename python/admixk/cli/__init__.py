@@ -54,7 +54,7 @@ def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
     if arguments[:1] != ["sweep"]:
         return nullcontext()
     from admixk import _core
-    from admixk.output.drawing_aside import drawing_aside
+    from admixk.output.drawer import drawing_aside
 
     words = [word for argument in arguments for word in argument.split("=", 1)]
     has_report = any(word == "--out" or word.startswith("-o") for word in words)
@@ -65,8 +65,7 @@ def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
 def _run(arguments: list[str], owns_process: bool) -> None:
     # These load NumPy, so they wait until the process is set up.
     from admixk.cli.commands import app_for
-    from admixk.cli.log import logging_to_stderr
-    from admixk.cli.streams import tolerant_streams
+    from admixk.cli.terminal import logging_to_stderr, tolerant_streams
 
     app = app_for(arguments)
     try:

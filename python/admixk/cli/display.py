@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from admixk.cli.lines import INDENT, WIDTH, fit_to, printable, wrap
+from admixk.cli.terminal import INDENT, WIDTH, fit_to, printable, wrap
 from admixk.errors import counted, listing
 from admixk.judging.criteria.imported import SCORES
 from admixk.output import wording

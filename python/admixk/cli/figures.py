@@ -10,10 +10,9 @@ from cyclopts import Parameter
 import admixk
 from admixk import _core
 from admixk.arguments import whole_number
-from admixk.cli.flags import K, flags, takes
-from admixk.cli.options import parse_list
-from admixk.data.text import read_text
-from admixk.workflows.drawing import figure_names
+from admixk.cli.flags import K, flags, parse_list, takes
+from admixk.io.text.rows import read_text
+from admixk.workflows.figures import figure_names
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 

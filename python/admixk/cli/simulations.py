@@ -11,10 +11,9 @@ from cyclopts import App, Parameter
 import admixk
 from admixk.arguments import number
 from admixk.cli import display
-from admixk.cli.flags import OUT, flags, takes
-from admixk.cli.options import parse_list
-from admixk.data.beagle_export import write_beagle
-from admixk.simulate.sequencing import MAX_DEPTH
+from admixk.cli.flags import OUT, flags, parse_list, takes
+from admixk.data.export import write_beagle
+from admixk.simulate.reads import MAX_DEPTH
 
 simulate = App(
     name="simulate",

@@ -8,11 +8,10 @@ from cyclopts import Parameter
 
 import admixk
 from admixk.cli import display
-from admixk.cli.flags import OUT, K, flags, takes
-from admixk.cli.options import FILTERS, READING, THREADS, load, parse_list
+from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.errors import AdmixkError
 from admixk.output.folder.spatial import refuse_saved
-from admixk.workflows.loading import load_sweep
+from admixk.workflows.load import load_sweep
 
 
 @takes(flags(admixk.tess, "smoothing planar seed"), THREADS, READING, FILTERS)

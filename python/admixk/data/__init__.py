@@ -1,1 +1,1 @@
-"""Genotypes, sample sheets and coordinates: reading, filtering and looking at them. Start at `reading`."""
+"""The genotypes that users hold: reading, filtering, merging and looking at them. Start at `reader`."""

@@ -9,14 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arguments import check_threads, number, whole_number
-from admixk.data.contigs import Contigs, match_contigs
-from admixk.data.dataset import FilterStep
-from admixk.data.depth import check_limits
-from admixk.data.formats import vcf
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.haploids import with_haploid_copies
 from admixk.data.low_depth import kept_r2
 from admixk.errors import AdmixkError, counted, listing
+from admixk.io.contigs import Contigs, match_contigs
+from admixk.io.dataset import FilterStep
+from admixk.io.depth import check_limits
+from admixk.io.formats import vcf
 from admixk.notes import warn
 from admixk.notes.filters import FAILED_FILTER, ContigsTranslated, Filtered, UnknownContigs, UnknownIds
 
@@ -133,7 +133,7 @@ def loci_by_contig(g: Genotypes) -> pl.DataFrame:
 
 
 def _filter_by_id(g: Genotypes, step: str, ids: Ids, threads: int, *, keep_listed: bool) -> Genotypes:
-    from admixk.data.id_lists import find_listed
+    from admixk.io.sheets.sheet_file import find_listed
 
     is_listed, unknown = find_listed(g, ids)
     if unknown:

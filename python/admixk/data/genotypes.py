@@ -1,4 +1,4 @@
-"""The genotypes that users hold."""
+"""The genotypes that users hold, and which of their individuals have calls."""
 
 from dataclasses import fields
 from typing import Any
@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.data.dataset import Dataset
-from admixk.data.formats import arrays, likelihood_arrays
-from admixk.data.formats.vcf import own_calls
 from admixk.data.haploids import settle_ploidy
-from admixk.data.samples import add_samples
 from admixk.errors import AdmixkError
+from admixk.io.dataset import Dataset
+from admixk.io.formats import arrays
+from admixk.io.formats import arrays as likelihood_arrays
+from admixk.io.formats.vcf import own_calls
+from admixk.io.sheets.join import add_samples
+from admixk.notes import Note, warn
+from admixk.notes.filters import NoCalls
 from admixk.work.forking import protecting
 
 
@@ -111,3 +114,18 @@ def require_genotypes(g: Genotypes) -> Genotypes:
             "Make them with admixk.read(path) or admixk.Genotypes.from_array(counts)."
         )
     return g
+
+
+def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
+    """Which individuals have at least one call."""
+    n_called, _ = require_genotypes(g).calls.individual_totals(threads).T
+    called: NDArray[np.bool_] = n_called > 0
+    if not called.any():
+        raise AdmixkError(f"{g.source or 'The data'}: every call is missing, so there is nothing to fit.")
+    return called
+
+
+def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[Note]:
+    """Log and return a note that names the individuals without calls, if there are any."""
+    ids = g.individuals["individual"].filter(~called).to_list()
+    return [warn(NoCalls(ids))] if ids else []

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.data.columns import meaning
 from admixk.errors import AdmixkError, counted, listing
+from admixk.io.columns import meaning
 from admixk.notes import Note
 from admixk.notes.groups import GroupsOfOne, SpelledAlike, WithoutLabel
 

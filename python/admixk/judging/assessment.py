@@ -12,20 +12,21 @@ from numpy.typing import NDArray
 from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.markers import Markers, in_canonical_order
-from admixk.judging.answer import answering
-from admixk.judging.answer.evidence import Mixture
-from admixk.judging.answer.matches import find_matches
-from admixk.judging.screen import families, set_aside
+from admixk.judging.answer import decision
+from admixk.judging.answer.confounders import find_matches
+from admixk.judging.answer.few_loci import Mixture
+from admixk.judging.screen import findings as set_aside
+from admixk.judging.screen import relatives as families
 from admixk.judging.screen.artefacts import screen_sample
-from admixk.judging.screen.families import Families
-from admixk.models.blas import one_numpy_thread
-from admixk.models.pca import components, sample
+from admixk.judging.screen.relatives import Families
+from admixk.models.numerics import one_numpy_thread
+from admixk.models.pca import components, subsample
 from admixk.models.pca.components import Spectrum
 from admixk.models.pca.subsample import Judged
 from admixk.models.subsets import Subset
 from admixk.notes import Note
 from admixk.notes.filters import FewCalls
-from admixk.results.answers import DUPLICATE, Answer
+from admixk.results.answer import DUPLICATE, Answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,17 @@ def assess(
     kin = families.find(whole, order, ids) if screen or find_relatives else Families.none()
     # Relatives that were found are never judged, even where they are fitted.
     unrelated = order[~np.isin(whole.rows[order], kin.rows)]
-    drawn = sample.draw(whole, unrelated)
+    drawn = subsample.draw(whole, unrelated)
     judged, artefacts = screen_sample(drawn, whole) if screen else (Judged(drawn), [])
     findings = [*kin.findings, *artefacts] if screen else []
     table, rows, loci = set_aside.tabulate(g, findings)
 
     judged = judged.unlinked
     n_eligible = int(called[np.setdiff1d(rows, kin.rows)].sum())
-    found = answering.judge(judged, g.individuals, is_subsampled=n_eligible > sample.MAX_INDIVIDUALS)
+    found = decision.judge(judged, g.individuals, is_subsampled=n_eligible > subsample.MAX_INDIVIDUALS)
     matches = find_matches(g.individuals, judged, found.grounds.n_axes, found.groups, findings)
     answer = replace(found.answer, grounds=replace(found.grounds, matches=matches))
-    sparse = sample.sparse_rows(whole)
+    sparse = subsample.sparse_rows(whole)
 
     return Assessment(
         rows=rows,
@@ -119,4 +120,4 @@ def _principal_components(
 
 def _note_sparse(names: list[str]) -> list[Note]:
     """Name the individuals that had too few calls to be judged."""
-    return [FewCalls(names, sample.MIN_CALLS)] if names else []
+    return [FewCalls(names, subsample.MIN_CALLS)] if names else []

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.groups import NO_GROUP, Groups
-from admixk.data.pairing.shared import Shared
-from admixk.models.tails import normal_deviates
+from admixk.data.matching import Shared
+from admixk.models.numerics import normal_deviates
 
 Estimator = Literal["rannala_mountain", "paetkau"]
 

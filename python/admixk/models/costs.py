@@ -7,11 +7,10 @@ from admixk import _core
 from admixk.arguments import number
 from admixk.errors import LOGGER, counted
 from admixk.models.options import Options
-from admixk.models.pca import sample
+from admixk.models.pca import subsample
 from admixk.models.runs import Job
 from admixk.work import memory
-from admixk.work.limits import Room, find_room
-from admixk.work.memory import SLACK, Shape
+from admixk.work.memory import SLACK, Room, Shape, find_room
 
 # The sizes here are rough allowances for what Python holds. The benchmark `estimates` checks their total.
 FLOAT_BYTES = 8
@@ -160,9 +159,9 @@ class Workload:
     def _for_judge(self) -> float:
         if not self.judges:
             return 0
-        n_judged = min(self.shape.n, sample.MAX_INDIVIDUALS)
+        n_judged = min(self.shape.n, subsample.MAX_INDIVIDUALS)
         matrices = JUDGE_MATRICES * FLOAT_BYTES * n_judged**2
-        n_genotypes = n_judged * min(self.shape.columns, sample.MAX_LOCI)
+        n_genotypes = n_judged * min(self.shape.columns, subsample.MAX_LOCI)
         calls = n_genotypes / SNP_CALLS_PER_BYTE
         if self.shape.has_likelihoods:
             calls += LIKELIHOOD_BYTES * n_genotypes

@@ -18,9 +18,9 @@ import polars as pl
 from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
-from admixk.data.pairing.shared import Shared, first_columns
-from admixk.models.fitting import Fit
-from admixk.models.tails import normal_deviates
+from admixk.data.matching import Shared, first_columns
+from admixk.models.fit import Fit
+from admixk.models.numerics import normal_deviates
 
 # Linkage shows in the scatter among this many stretches of the genome. A judgement: enough to estimate a
 # variance to a fifth, and in humans each is far longer than the reach of linkage.

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats, evenly_spaced
-from admixk.data.dataset import even_frequencies
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, run_jobs
+from admixk.io.dataset import even_frequencies
+from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.models.subsets import frequency_columns
 
 # A projection this near a fitted row in every proportion is taken for that individual. In simulations most

@@ -13,9 +13,9 @@ from admixk.errors import AdmixkError, listing
 from admixk.models.migration.surface import MigrationSurface
 from admixk.output.report import bars, figures
 from admixk.output.report.figures import migration, standard
-from admixk.plot.arrangement import default_groups
+from admixk.plot.bar_order import default_groups
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.styles import ClusterStyle
 from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ import sys
 
 from admixk.plot.bars import ancestry
 from admixk.plot.curves import criteria
-from admixk.plot.diagnostics import residuals, stability, traces
-from admixk.plot.evidence import scree, verdict
+from admixk.plot.diagnostics import residuals, scree, stability, traces, verdict
 from admixk.plot.hybrids import triangle
 from admixk.plot.maps import map, pies
 from admixk.plot.migration import migration_fit

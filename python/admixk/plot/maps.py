@@ -9,15 +9,14 @@ from admixk.arguments import whole_number
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError, listing
 from admixk.models.migration.surface import MigrationSurface
-from admixk.plot.arrangement import ancestry_matrices
+from admixk.plot.bar_order import ancestry_matrices
 from admixk.plot.basemap import Basemap
 from admixk.plot.migration import migration_map
-from admixk.plot.pie_layer import draw_pies
-from admixk.plot.sites import Sites
+from admixk.plot.pie_layout import Sites, draw_pies
 from admixk.plot.style import require
 from admixk.plot.surfaces import draw_ancestry_surface
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.styles import ClusterStyle
 from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:

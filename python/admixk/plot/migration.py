@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
-from admixk.data.coordinates import Coordinates
-from admixk.data.land import is_land
-from admixk.data.map_projection import MapProjection
 from admixk.errors import AdmixkError
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.land import is_land
+from admixk.geo.projection import MapProjection
 from admixk.models.migration.surface import MigrationSurface
 from admixk.plot.basemap import SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, panels

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from admixk.models.spatial.distance import classify
-from admixk.plot.arrangement import default_groups
+from admixk.plot.bar_order import default_groups
 from admixk.plot.style import (
     BLUE,
     FONT_SIZE,
@@ -23,7 +23,7 @@ from admixk.plot.style import (
     panels,
     require,
 )
-from admixk.results.styles import ClusterStyle
+from admixk.results.clusters import ClusterStyle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

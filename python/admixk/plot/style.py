@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, listing
-from admixk.results.styles import ClusterStyle
+from admixk.results.clusters import ClusterStyle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

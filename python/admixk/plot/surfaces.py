@@ -9,7 +9,7 @@ from admixk.errors import counted
 from admixk.models.tess.surface import LEVELS, Surface
 from admixk.plot.basemap import LAND_ORDER, SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, MAX_LEGEND_ROWS, cluster_colour, shortened, spaced_ticks
-from admixk.results.styles import ClusterStyle
+from admixk.results.clusters import ClusterStyle
 from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:

@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats, Indices
-from admixk.data.called import find_called
-from admixk.data.genotypes import Genotypes
-from admixk.data.pairing.alleles import NOT_FOUND
-from admixk.data.pairing.shared import Shared, share_loci
+from admixk.data.genotypes import Genotypes, find_called
+from admixk.data.matching import NOT_FOUND, Shared, share_loci
 from admixk.errors import AdmixkError
-from admixk.models.optimiser import Optimiser
-from admixk.models.runs import Job, run_jobs
+from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.notes import Note
 
 # A judgement: new frequencies rise with the reference's, so a correlation below this means swapped alleles.

@@ -1,13 +1,21 @@
-"""Facts about the clusters of the reported fits: their sizes, and Fst between them."""
+"""The clusters of the reported fits: their sizes, members, Fst, names and colours."""
 
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
-from admixk.models.divergence import Divergence
-from admixk.models.fitting import Fit
+from admixk.data.groups import NO_GROUP, Groups, is_label
+from admixk.errors import AdmixkError, counted, listing
+from admixk.models.cluster_fst import Divergence
+from admixk.models.fit import Fit
 
 SIZES = {"k": int, "cluster": int, "label": str, "share": float, "members": int, "is_empty": bool}
 FST = {"k": int, "cluster": int, "other": int, "fst": float}
@@ -62,3 +70,150 @@ def fst_of_frequencies(fits: dict[int, Fit], loci: pl.DataFrame) -> pl.DataFrame
             between = diversity[a, b]
             rows.append((k, a + 1, b + 1, 1 - within / between if between else None))
     return pl.DataFrame(rows, FST, orient="row")
+
+
+MEAN_ANCESTRY = {"k": int, "population": str, "n": int, "cluster": int, "proportion": float}
+
+
+def populations_in(individuals: pl.DataFrame) -> Groups | None:
+    """The sheet's populations, if it has any with two or more individuals."""
+    if "population" not in individuals:
+        return None
+    names = individuals["population"].drop_nulls().unique()
+    if not any(is_label(str(name).strip()) for name in names):
+        return None
+    groups = Groups.of(individuals, "population")
+    return groups if groups.sizes.max() > 1 else None
+
+
+def mean_ancestry(groups: Groups, ancestries: dict[int, Floats]) -> pl.DataFrame:
+    """A row per K, group and cluster. `n` counts the members that have an ancestry."""
+    rows = []
+    for k, q in ancestries.items():
+        is_used = (groups.labels != NO_GROUP) & np.isfinite(q[:, 0])
+        labels = groups.labels[is_used]
+        sizes = np.bincount(labels, minlength=len(groups.names))
+        totals = np.zeros((len(groups.names), k))
+        np.add.at(totals, labels, q[is_used])
+        for name, n, total in zip(groups.names, sizes.tolist(), totals.tolist(), strict=True):
+            rows += [(k, name, n, cluster + 1, total[cluster] / n if n else None) for cluster in range(k)]
+    return pl.DataFrame(rows, MEAN_ANCESTRY, orient="row")
+
+
+def main_clusters(ids: pl.Series, q: Floats, given: dict[int, str] | None = None) -> Groups:
+    """Each individual in the cluster that has most of its ancestry. Clusters without members are left out.
+
+    `given` has the user's names for the clusters, by number.
+    """
+    has_ancestry = np.isfinite(q[:, 0])
+    labels = np.where(has_ancestry, np.nan_to_num(q).argmax(axis=1), NO_GROUP)
+    names = tuple((given or {}).get(number, f"cluster_{number}") for number in range(1, q.shape[1] + 1))
+    groups = Groups("cluster", names, labels, ids)
+    return groups.keeping(np.flatnonzero(groups.sizes).tolist())
+
+
+# The columns in which a table with a column `cluster` carries a style to the figures.
+NAME = "cluster_name"
+COLOUR = "cluster_colour"
+# A shell takes an unquoted # for a comment, so six digits may come without it.
+HEX_COLOUR = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
+
+
+@dataclass(frozen=True)
+class ClusterStyle:
+    """Names and colours, by cluster number. A cluster that has neither shows its number, in our palette."""
+
+    names: dict[int, str] = field(default_factory=dict)
+    colours: dict[int, str] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.names or self.colours)
+
+    def name(self, cluster: int) -> str:
+        return self.names.get(cluster, str(cluster))
+
+    def updated(
+        self, k: int, names: Iterable[object] | None, colours: Iterable[str] | None
+    ) -> "ClusterStyle":
+        """With a user's names or colours, one for each of K clusters. None keeps those that it has."""
+        new_names, new_colours = self.names, self.colours
+        if names is not None:
+            new_names = dict(enumerate(_checked_names(one_each(names, k, "name")), 1))
+        if colours is not None:
+            new_colours = dict(enumerate(map(hex_colour, one_each(colours, k, "colour")), 1))
+        return ClusterStyle(new_names, new_colours)
+
+    def number(self, cluster: object, k: int) -> int | None:
+        """The cluster that a user means by a name, or else by a number."""
+        known = {str(number): number for number in range(1, k + 1)}
+        known |= {name: number for number, name in self.names.items()}
+        return known.get(str(cluster))
+
+    def added_to(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A table of one K, with each row's cluster's name and colour."""
+        cluster = pl.col("cluster")
+        return table.with_columns(
+            cluster.replace_strict(values, default=None, return_dtype=pl.String).alias(column)
+            if values
+            else pl.lit(None, pl.String).alias(column)
+            for column, values in ((NAME, self.names), (COLOUR, self.colours))
+        )
+
+    @staticmethod
+    def of_table(table: pl.DataFrame, k: int | None = None) -> "ClusterStyle":
+        """The style that `added_to` gave a table, at one K if it has several."""
+        if k is not None and "k" in table:
+            table = table.filter(k=k)
+        colours = {cluster: hex_colour(text) for cluster, text in _by_cluster(table, COLOUR).items()}
+        return ClusterStyle(_by_cluster(table, NAME), colours)
+
+
+def _by_cluster(table: pl.DataFrame, column: str) -> dict[int, str]:
+    if column not in table or "cluster" not in table:
+        return {}
+    pairs = table.select("cluster", pl.col(column).cast(pl.String)).drop_nulls().unique()
+    # A sample sheet's own column of this name describes individuals, so it varies within a cluster.
+    return {} if pairs["cluster"].is_duplicated().any() else dict(pairs.rows())
+
+
+def one_each(values: Iterable[object], k: int, what: str) -> list[object]:
+    if isinstance(values, str | Mapping | set) or not isinstance(values, Iterable):
+        raise AdmixkError(f"Give the {what}s as a list, in the order of the clusters' numbers.")
+    given = list(values)
+    if len(given) != k:
+        raise AdmixkError(
+            f"K = {k} needs {counted(k, what)}, and got {len(given)} ({listing(given) or 'none'})."
+            " Give one for each cluster, or choose another K."
+        )
+    return given
+
+
+def _checked_names(given: Sequence[object]) -> list[str]:
+    names = ["" if name is None else " ".join(str(name).split()) for name in given]
+    for cluster, name in enumerate(names, 1):
+        if not name:
+            raise AdmixkError(f"The name of cluster {cluster} is empty. Give each cluster a name.")
+        # Control characters, and bytes that were not UTF-8, cannot be written into an SVG.
+        if any(unicodedata.category(each) in ("Cc", "Cs") or each in "\ufffe\uffff" for each in name):
+            raise AdmixkError(f"The name {name!a} has a character that is not text. Type it again.")
+        if names.count(name) > 1:
+            raise AdmixkError(f"Two clusters are named {name!r}. Give each its own name.")
+    return names
+
+
+def hex_colour(colour: object) -> str:
+    """A colour as #RRGGBB, from that, #RGB, or a name of CSS's or Tableau's."""
+    text = str(colour).lower().replace(" ", "")
+    if match := HEX_COLOUR.fullmatch(text):
+        digits = match[1] or "".join(2 * digit for digit in match[2])
+        return f"#{digits.upper()}"
+    from matplotlib.colors import CSS4_COLORS, TABLEAU_COLORS
+
+    known = {**CSS4_COLORS, **TABLEAU_COLORS}
+    if text in known:
+        return str(known[text]).upper()
+    near = get_close_matches(text, known, 1, 0.75)
+    guess = f" Did you mean {near[0]}?" if near else ""
+    raise AdmixkError(
+        f"{colour!r} is not a colour.{guess} Give a name such as teal, or a code such as #0072B2."
+    )

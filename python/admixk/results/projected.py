@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from admixk.arrays import Floats
+from admixk.files import wide_ancestry
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import long_ancestry
-from admixk.results.styles import ClusterStyle
-from admixk.writing import wide_ancestry
 
 
 @dataclass(frozen=True, eq=False)

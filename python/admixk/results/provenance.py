@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
-from admixk.data.dataset import FilterStep
+from admixk.io.dataset import FilterStep
 from admixk.models.misfit import MemberFit
-from admixk.models.optimiser import Optimiser
 from admixk.models.options import Options
+from admixk.models.runs import Optimiser
 from admixk.notes import Note, Recorded, sentences
 
 ShownModel = Literal["maximum_likelihood", "posterior"]

@@ -9,18 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arguments import whole_number
-from admixk.data.dataset import allele_table
 from admixk.data.groups import By, Groups
-from admixk.data.relatives import RELATIVES
+from admixk.data.info import RELATIVES
 from admixk.errors import AdmixkError, listing
-from admixk.models.fitting import Fit
+from admixk.io.dataset import allele_table
+from admixk.models.fit import Fit
 from admixk.notes import sentences
 from admixk.results import clusters
-from admixk.results.answers import SET_ASIDE, Answer
-from admixk.results.populations import mean_ancestry
+from admixk.results.answer import SET_ASIDE, Answer, Diagnosis, MergedGroups
+from admixk.results.clusters import ClusterStyle, mean_ancestry
 from admixk.results.provenance import Provenance, ShownModel
-from admixk.results.styles import ClusterStyle
-from admixk.results.verdicts import Diagnosis, MergedGroups
 
 
 @dataclass(frozen=True, eq=False)

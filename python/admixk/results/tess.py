@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from admixk.arguments import number, whole_number
 from admixk.arrays import Floats
-from admixk.data.coordinates import Coordinates
 from admixk.errors import AdmixkError
+from admixk.geo.coordinates import Coordinates
 from admixk.models.tess.kriging import Kriging
 from admixk.models.tess.outliers import Outliers, scan
 from admixk.models.tess.surface import Surface
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import long_ancestry
-from admixk.results.styles import ClusterStyle
 
 # The cells along a surface's longer side, as in TESS3.
 CELLS = 300

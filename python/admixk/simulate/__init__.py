@@ -7,9 +7,8 @@ clustering" (Tidy Ecology, 2026).
 import sys
 
 from admixk.simulate.genealogies import SCENARIOS, coalescent, scenario
-from admixk.simulate.landscapes import islands, secondary_contact
-from admixk.simulate.sequencing import reads
-from admixk.simulate.sources import discrete
+from admixk.simulate.reads import reads
+from admixk.simulate.sources import discrete, islands, secondary_contact
 from admixk.simulate.stepping_stones import cline
 from admixk.work.forking import protect
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arguments import check_seed, number, one_of, whole_number
 from admixk.arrays import Floats
-from admixk.data.dataset import Truth
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, need_extra
-from admixk.simulate.drawing import MAX_COUNT, assemble, check_size, source_names
+from admixk.io.dataset import Truth
+from admixk.simulate.sources import MAX_COUNT, assemble, check_size, source_names
 
 if TYPE_CHECKING:
     import msprime

@@ -1,18 +1,97 @@
-"""Discrete sources, with admixed individuals."""
+"""Discrete sources with admixed individuals, on a map or not, and what all simulators share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from admixk import _core
 from admixk.arguments import check_seed, number, whole_number
-from admixk.arrays import Floats, Indices
-from admixk.data.dataset import Truth
+from admixk.arrays import Floats, Indices, locus_batches
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
-from admixk.simulate.drawing import check_size, draw_admixed_snps, draw_alleles, source_names
+from admixk.io.dataset import Truth, locus_table, numbered_individuals
+
+# A judgement: this many take 25 GB at two bits each, so more is likely to be a typing error.
+MAX_GENOTYPES = 10**11
+# The limit on any one count, such as of individuals, loci or generations. A judgement, for the same reason.
+MAX_COUNT = 10**8
+
+
+def check_size(n_individuals: int, n_loci: int) -> None:
+    n_individuals = whole_number("n_individuals", n_individuals, 1, MAX_COUNT)
+    n_loci = whole_number("n_loci", n_loci, 1, MAX_COUNT)
+    if n_individuals * n_loci > MAX_GENOTYPES:
+        raise AdmixkError(f"A simulation holds at most {MAX_GENOTYPES:,} genotypes. Ask for fewer.")
+
+
+def source_names(sources: Indices) -> list[str]:
+    """The names of sources that are numbered from 0: source1, source2 and so on."""
+    return [f"source{source + 1}" for source in sources]
+
+
+def draw_snps(
+    frequencies: Callable[[slice], Floats],
+    columns: pl.DataFrame,
+    n_loci: int,
+    missing: float,
+    random: "np.random.Generator",
+) -> Genotypes:
+    """Diploid SNPs in Hardy-Weinberg proportions, for the individuals that `columns` describes.
+
+    `frequencies(loci)` gives the frequency of the counted allele, as loci x individuals.
+    """
+    missing = number("missing", missing, 0, 1)
+    n_individuals = len(columns)
+    builder = _core.Builder(n_individuals)
+    for loci in locus_batches(n_loci, n_individuals):
+        frequency = frequencies(loci).astype(np.float32, order="C")
+        uniform = random.random(frequency.shape, dtype=np.float32)
+        has_two_copies = uniform < frequency * frequency
+        has_any_copy = uniform < frequency * (2 - frequency)
+        dosages = has_two_copies.astype(np.int8) + has_any_copy
+        if missing:
+            is_missing = random.random(frequency.shape, dtype=np.float32) < missing
+            dosages[is_missing] = -1
+        builder.push_dosages(dosages)
+    return assemble(builder.finish(), columns)
+
+
+def draw_admixed_snps(
+    q: Floats, p: Floats, columns: pl.DataFrame, missing: float, random: "np.random.Generator"
+) -> Genotypes:
+    """`draw_snps` from ancestry, which is individuals x sources, and frequencies, sources x loci."""
+    return draw_snps(lambda loci: p[:, loci].T @ q.T, columns, p.shape[1], missing, random)
+
+
+def draw_alleles(
+    q: Floats, p: Floats, columns: pl.DataFrame, missing: float, random: "np.random.Generator"
+) -> Genotypes:
+    """Diploid calls from ancestry and from frequencies that are sources x loci x alleles."""
+    missing = number("missing", missing, 0, 1)
+    n_individuals = len(q)
+    _, n_loci, n_alleles = p.shape
+    builder = _core.Builder(n_individuals)
+    for loci in locus_batches(n_loci, n_individuals * n_alleles):
+        # The frequencies and the counts are both loci x individuals x alleles.
+        frequencies = np.einsum("ik,kla->lia", q, p[:, loci]).clip(0, 1)
+        counts = random.multinomial(2, frequencies).astype(np.uint8)
+        is_missing = random.random(counts.shape[:2]) < missing
+        counts[is_missing] = 0
+        row_per_allele = counts.transpose(0, 2, 1).reshape(-1, n_individuals)
+        builder.push_counts(row_per_allele, [n_alleles] * len(counts))
+    return assemble(builder.finish(), columns, [str(allele + 1) for allele in range(n_alleles)])
+
+
+def assemble(calls: _core.Calls, columns: pl.DataFrame, alleles: Sequence[str] = ("A", "C")) -> Genotypes:
+    """Simulated calls as `Genotypes`, with numbered individuals and consecutive loci on one contig."""
+    individuals = numbered_individuals(len(columns)).hstack(columns)
+    positions = pl.int_range(1, calls.n_loci + 1)
+    loci = locus_table(calls.n_loci, contig=pl.lit("1"), position=positions, alleles=pl.lit(list(alleles)))
+    return Genotypes(calls, individuals, loci, layout="simulated")
+
 
 # The core's limit on the alleles at a locus.
 MAX_ALLELES = 1000
@@ -96,3 +175,69 @@ def _admixed_ancestry(n_admixed: int, k: int, alpha: float | None, random: "np.r
         return 0.7 * random.dirichlet(np.ones(k), n_admixed) + 0.3 / k
     alpha = number("alpha", alpha, 1e-3, 1e6)
     return random.dirichlet(np.full(k, alpha), n_admixed)
+
+
+def islands(
+    n_individuals: int = 120,
+    n_loci: int = 150,
+    k: int = 3,
+    *,
+    spread: float = 0.45,
+    seed: int = 1,
+    **settings: Any,
+) -> Genotypes:
+    """`discrete` sources, each panmictic over its own round territory. Its individuals have `x` and `y`.
+
+    The territories lie in a ring, with neighbouring centres one unit apart. An admixed individual
+    lives about the mean of its sources' centres.
+
+    Args:
+        k: The number of sources.
+        spread: A territory's radius. At 0.5 neighbours touch, and at 0 each is one spot.
+        settings: As for `discrete`, but nobody is admixed by default.
+    """
+    settings.setdefault("admixed", 0)
+    g = discrete(n_individuals, n_loci, k, seed=seed, **settings)
+    assert g.truth is not None
+    radius = number("spread", spread, 0, 1e6)
+
+    # Points are complex numbers, x + iy. A chord of the ring from one centre to the next has length 1.
+    ring_chord = 2 * np.sin(np.pi / max(k, 2))
+    centres = np.exp(2j * np.pi * np.arange(k) / k) / ring_chord
+    # Each individual lies anywhere in a disc. The square root makes that uniform in area.
+    turns, area_shares = _spatial_random(seed).random((2, n_individuals))
+    offsets = radius * np.sqrt(area_shares) * np.exp(2j * np.pi * turns)
+    points = g.truth.q @ centres + offsets
+    return replace(g, name="islands", individuals=g.individuals.with_columns(x=points.real, y=points.imag))
+
+
+def secondary_contact(
+    n_individuals: int = 120,
+    n_loci: int = 150,
+    *,
+    fst: float = 0.15,
+    width: float = 0.2,
+    missing: float = 0.0,
+    seed: int = 1,
+) -> Genotypes:
+    """Two `discrete` sources that meet in the middle of a unit square. Its individuals have `x` and `y`.
+
+    Args:
+        width: That of the hybrid zone: one over the steepest slope of ancestry along `x`.
+    """
+    n_individuals = whole_number("n_individuals", n_individuals, 2, MAX_COUNT)
+    width = number("width", width, 1e-9, 1e9)
+    sources = discrete(n_individuals, n_loci, 2, fst=fst, seed=seed).truth
+    assert sources is not None
+    random = _spatial_random(seed)
+    x = np.sort(random.random(n_individuals))
+    y = random.random(n_individuals)
+    second_share = (1 + np.tanh(2 * (x - 0.5) / width)) / 2
+    q = np.column_stack([1 - second_share, second_share])
+    g = draw_admixed_snps(q, sources.p, pl.DataFrame({"x": x, "y": y}), missing, random)
+    return replace(g, name="contact", truth=Truth(q=q, p=sources.p))
+
+
+def _spatial_random(seed: int) -> "np.random.Generator":
+    """Random numbers that are independent of those which `discrete` draws from the same seed."""
+    return np.random.default_rng([seed, 1])

@@ -8,10 +8,10 @@ import polars as pl
 
 from admixk.arguments import check_seed, number, whole_number
 from admixk.arrays import Floats, Indices
-from admixk.data.dataset import Truth
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
-from admixk.simulate.drawing import MAX_COUNT, check_size, draw_snps
+from admixk.io.dataset import Truth
+from admixk.simulate.sources import MAX_COUNT, check_size, draw_snps
 
 # A judgement: every generation redraws every deme at every locus, so larger grids are impractical.
 MAX_DEMES = 10_000

@@ -5,6 +5,6 @@ task's result from the store, or has it computed here or on the executor's worke
 """
 
 from admixk.work.runner import Runner
-from admixk.work.stages import Deliver, Part, Stage, digest
+from admixk.work.tasks import Deliver, Part, Stage, digest
 
 __all__ = ["Deliver", "Part", "Runner", "Stage", "digest"]

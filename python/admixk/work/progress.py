@@ -1,8 +1,10 @@
-"""Counting finished tasks, and estimating the time left."""
+"""Counting finished tasks, estimating the time left, and waiting for them."""
 
 import re
 import time
 from collections.abc import Callable, Iterable
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from admixk.errors import LOGGER
 
@@ -103,3 +105,20 @@ def duration(seconds: float) -> str:
 def _in_unit(amount: float, unit: str) -> str:
     decimals = 1 if amount < 10 else 0
     return f"{amount:.{decimals}f} {unit}"
+
+
+Item = TypeVar("Item")
+
+# Once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout. So every wait is made of
+# short ones, and this is the longest that Ctrl-C goes unnoticed.
+POLL_SECONDS = 0.2
+
+
+def next_from(queue: SimpleQueue[Item], check: Callable[[], object]) -> Item:
+    """Wait for an item. `check` is called regularly meanwhile, and raises to end the wait."""
+    while True:
+        try:
+            return queue.get(timeout=POLL_SECONDS)
+        except Empty:
+            pass
+        check()

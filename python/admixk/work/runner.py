@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from admixk import _core
+from admixk.work.executors import Workers
 from admixk.work.progress import Progress
-from admixk.work.remote import Workers
-from admixk.work.stages import Part, Stage, T, digest
-from admixk.work.store import Store
+from admixk.work.tasks import Part, Stage, Store, T, digest
 
 
 @dataclass

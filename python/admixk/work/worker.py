@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from admixk import _core
 from admixk.errors import Stopped
 from admixk.work import memory
-from admixk.work.limits import Room, find_room
-from admixk.work.stages import Part, Task
+from admixk.work.memory import Room, find_room
+from admixk.work.tasks import Part, Task
 from admixk.work.transport import Boxed, MappedCalls, Spooled
 
 # A .bed has two bits for each genotype.

@@ -8,12 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arguments import check_threads, number, one_of
-from admixk.data.called import find_called, note_uncalled
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes, require_genotypes
+from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.data.groups import NO_GROUP, By, Groups
-from admixk.data.pairing.names import check_names
-from admixk.data.pairing.shared import Shared, share_loci
+from admixk.data.matching import Shared, check_names, share_loci
 from admixk.errors import AdmixkError, listing
 from admixk.models.assignment import Estimator, Scores, score
 from admixk.notes import warn

@@ -15,7 +15,7 @@ from admixk.models.populations.within import diversity_table
 from admixk.notes import Note
 from admixk.notes.groups import GroupsOfOne
 from admixk.notes.populations import PairsSkipped, PairsThinned
-from admixk.results.populations import main_clusters, populations_in
+from admixk.results.clusters import main_clusters, populations_in
 from admixk.results.result import Result
 
 # Both bounds are judgements, which keep the pairs to about a second. This many populations have 45,000.

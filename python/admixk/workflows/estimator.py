@@ -12,13 +12,13 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk.arguments import one_of
-from admixk.data.formats.arrays import is_frame
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, listing
+from admixk.io.frames import is_frame
 from admixk.work.forking import protect
 from admixk.workflows.projecting import held_out_likelihood, project
 from admixk.workflows.result import SweepResult
-from admixk.workflows.sweeping import fit_only, sweep
+from admixk.workflows.sweep import fit_only, sweep
 
 OUTPUTS = ("default", "pandas", "polars")
 

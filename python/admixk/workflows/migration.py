@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from admixk import plot
 from admixk.arguments import check_threads, number, whole_number
-from admixk.data import geojson
-from admixk.data.called import find_called, note_uncalled
-from admixk.data.coordinates import Coordinates
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes
-from admixk.data.polygons import read_polygon
+from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.errors import AdmixkError, Stopped
+from admixk.geo import geojson
+from admixk.geo.coordinates import Coordinates
+from admixk.io.outlines import read_polygon
 from admixk.models.migration.surface import (
     PREFIX,
     MigrationSurface,

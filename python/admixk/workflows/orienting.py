@@ -5,12 +5,11 @@ import polars as pl
 
 from admixk.arguments import one_of
 from admixk.arrays import Floats
-from admixk.data.frequency_files import ADMIXTURE, COUNTED_ALLELES, FrequencyFile
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
-from admixk.models.optimiser import Optimiser
+from admixk.io.matrices import ADMIXTURE, COUNTED_ALLELES, FrequencyFile
 from admixk.models.projection import projection_job
-from admixk.models.runs import run_jobs
+from admixk.models.runs import Optimiser, run_jobs
 from admixk.notes import Note
 from admixk.notes.plink import CountedAlleleFound
 from admixk.results.alignment import match_frequencies

@@ -11,14 +11,14 @@ from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.groups import By, Groups
 from admixk.data.haploids import with_found_as_diploids
 from admixk.errors import AdmixkError, listing
-from admixk.models.optimiser import Optimiser
 from admixk.models.populations import between
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import MIN_RAREFIED, diversity_table
+from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn
 from admixk.notes.ploidy import HaploidsRestored
 from admixk.notes.populations import AllHaploid, ClustersFromSameLoci, DiversityFromReads, TooFewCalls
-from admixk.results.populations import main_clusters
+from admixk.results.clusters import main_clusters
 from admixk.results.result import Result
 
 

@@ -11,17 +11,15 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats
-from admixk.data.called import note_uncalled
-from admixk.data.dataset import even_frequencies
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes
-from admixk.data.pairing.shared import Shared
-from admixk.files import refuse_existing, staged
+from admixk.data.genotypes import Genotypes, note_uncalled
+from admixk.data.matching import Shared
+from admixk.files import refuse_existing, staged, write_matrix, write_table
+from admixk.io.dataset import even_frequencies
 from admixk.models.folds import lay_out
 from admixk.models.misfit import frequency_noise, misfits
-from admixk.models.optimiser import SHRINK, Optimiser
 from admixk.models.projection import corrected, is_fitted, projected, projection_job
-from admixk.models.runs import Fits, Score
+from admixk.models.runs import SHRINK, Fits, Optimiser, Score
 from admixk.notes import sentences, warn
 from admixk.notes.assignment import Unexplained
 from admixk.output.report.projection import render
@@ -32,7 +30,6 @@ from admixk.work.forking import protecting
 from admixk.workflows.assigning import ALPHA
 from admixk.workflows.references import Reference, find_reference
 from admixk.workflows.result import SweepResult
-from admixk.writing import write_matrix, write_table
 
 # One with a fitted individual's id is taken for it if its projection is this near that row. Converged fits
 # come within 0.0003 in simulations. Ids alone would not do, since unnamed individuals are just numbered.

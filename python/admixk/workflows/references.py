@@ -9,20 +9,19 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
-from admixk.data.formats.plink import read_bim
-from admixk.data.frequency_files import FrequencyFile, read_frequencies
 from admixk.data.genotypes import Genotypes
-from admixk.data.matrices import read_matrix
-from admixk.data.pairing.names import check_names
-from admixk.data.text import Source
+from admixk.data.matching import check_names
 from admixk.errors import AdmixkError, counted
+from admixk.io.formats.plink import read_bim
+from admixk.io.matrices import FrequencyFile, read_frequencies, read_matrix
+from admixk.io.text.rows import Source
 from admixk.models.misfit import MemberFit
 from admixk.models.projection import Copies
 from admixk.notes import Note
 from admixk.notes.assignment import ReferenceSizeAssumed
 from admixk.notes.models import ReferenceLacksK, ReferenceLociUnnamed
-from admixk.results.styles import ClusterStyle
-from admixk.workflows.loading import load_sweep
+from admixk.results.clusters import ClusterStyle
+from admixk.workflows.load import load_sweep
 from admixk.workflows.orienting import orient
 from admixk.workflows.result import SweepResult
 

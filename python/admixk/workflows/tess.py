@@ -13,15 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from admixk import _core
 from admixk.arguments import check_seed, check_threads, number
 from admixk.arrays import Floats
-from admixk.data.called import find_called, note_uncalled
-from admixk.data.coordinates import Coordinates
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes, require_genotypes
+from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.errors import AdmixkError
-from admixk.models.blas import one_numpy_thread
-from admixk.models.checks import check_k
+from admixk.geo.coordinates import Coordinates
+from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
-from admixk.models.optimiser import Optimiser
+from admixk.models.numerics import one_numpy_thread
+from admixk.models.runs import Optimiser
 from admixk.models.tess.alternating import MAX_SITES, Solution, onto_simplex, weights_of
 from admixk.models.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
 from admixk.models.tess.sites import Sites
@@ -29,8 +28,8 @@ from admixk.notes import Note, sentences, warn
 from admixk.notes import tess as said
 from admixk.notes.coordinates import NoCoordinates
 from admixk.output.folder import spatial, tess_files
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.styles import ClusterStyle
 from admixk.results.tess import TessResult
 from admixk.work.forking import protecting
 

@@ -5,7 +5,7 @@ import numpy as np
 from admixk.arrays import Floats
 from admixk.judging.answer.sites import MIN_SITES, Sites
 from admixk.models.pca.ordination import STRAY_SHARE, Ordination, Split, gap_width, smaller_side
-from admixk.results.answers import Test
+from admixk.results.answer import Test
 
 # A split is a boundary if a gradient leaves this share of it unexplained. With less, unevenly sampled
 # gradients have boundaries. With more, stocks with some migrants have none.

@@ -10,12 +10,12 @@ import numpy as np
 
 from admixk.arrays import Floats, Indices, Singles
 from admixk.judging.answer.sites import MIN_SITES, Sites
-from admixk.models.blas import in_parallel
+from admixk.models.numerics import in_parallel
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Residuals, Square, bands, indicators
 from admixk.models.pca.held_out import Fold, Replication
 from admixk.models.pca.ordination import Ordination, squared_distances
-from admixk.results.answers import Test
+from admixk.results.answer import Test
 
 # The z-score that shows a trend. With less, stocks pass for gradients. With more, faint ones are missed.
 MIN_Z = 2.25

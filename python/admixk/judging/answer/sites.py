@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats, Indices
-from admixk.data.coordinates import Coordinates
 from admixk.data.groups import NO_GROUP
+from admixk.geo.coordinates import Coordinates
 from admixk.models.pca.covariance import Square
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.pca.ordination import renumbered
 from admixk.notes import Note
 from admixk.notes.coordinates import CoordinatesUnused, OneSpot, TooFewPlaced
-from admixk.results.answers import SiteKind
+from admixk.results.answer import SiteKind
 
 # Individuals are of one site if they lie within about this share of the sample's extent. With less, a family
 # is spread over several sites. With more, a gradient within one part of the range has too few.

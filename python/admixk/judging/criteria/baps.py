@@ -1,7 +1,6 @@
 """The partition of highest marginal likelihood, as in BAPS (Corander et al. 2003)."""
 
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 
 
 def measure(inputs: Inputs) -> Findings:

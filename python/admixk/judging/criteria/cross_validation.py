@@ -1,7 +1,15 @@
 """Cross-validation error: the mean over folds of the hidden calls' mean negative log-likelihood."""
 
-from admixk.judging.criteria.evidence import Evidence, deviations, k_with_least, means
-from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterion
+from admixk.judging.criteria.criterion import (
+    Choice,
+    Evidence,
+    Findings,
+    Name,
+    RunsCriterion,
+    deviations,
+    k_with_least,
+    means,
+)
 
 
 def assess(evidence: Evidence) -> Findings:

@@ -9,16 +9,19 @@ import math
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.judging.criteria.evidence import (
+from admixk.judging.criteria.criterion import (
     MIN_RESOLUTION,
     TOLERANCES_PER_OPTIMUM,
+    Choice,
     Evidence,
+    Findings,
+    Name,
+    RunsCriterion,
     at_offset,
     deviations,
     k_with_least,
     means,
 )
-from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterion
 
 ENDS = "Delta K can never pick either end of the range, so never K = 1."
 NO_SPREAD = "The runs agree wherever it could be computed, so it has no value. Its numerator gives the elbow."

@@ -4,8 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 
 # The cap on a chain's length. A judgement, which bounds the time of a chain that never settles.
 MAX_SWEEPS = 2048

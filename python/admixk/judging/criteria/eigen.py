@@ -6,8 +6,7 @@
 import polars as pl
 
 from admixk.errors import counted
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 from admixk.models.pca.axes import count_to_last
 
 

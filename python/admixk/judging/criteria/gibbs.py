@@ -12,11 +12,19 @@ import polars as pl
 
 from admixk.arrays import Floats
 from admixk.errors import counted, listing
+from admixk.judging.criteria.criterion import (
+    Choice,
+    Findings,
+    GenotypeCriterion,
+    Inputs,
+    Name,
+    by_k,
+    deviations,
+    k_with_least,
+    means,
+)
 from admixk.judging.criteria.delta_k import ENDS, second_difference
-from admixk.judging.criteria.evidence import by_k, deviations, k_with_least, means
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
-from admixk.models.sampling import run_chains
+from admixk.models.sampler import run_chains
 
 # An empty cluster costs nothing, so DIC is about as low at every K above the right one. A smaller K is
 # preferred within this many units. A judgement: in a small trial, surplus clusters won by about 2 or less.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from admixk.judging.criteria.evidence import MIN_RESOLUTION
+from admixk.judging.criteria.criterion import MIN_RESOLUTION
 
 
 class Score(NamedTuple):

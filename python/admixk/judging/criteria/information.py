@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from admixk.judging.criteria.evidence import Evidence, k_with_least
-from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterion
+from admixk.judging.criteria.criterion import Choice, Evidence, Findings, Name, RunsCriterion, k_with_least
 
 
 def assess(evidence: Evidence) -> Findings:

@@ -5,8 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk.judging.criteria.evidence import Evidence, at_offset, k_with_least
-from admixk.judging.criteria.records import Choice, Findings, Name, RunsCriterion
+from admixk.judging.criteria.criterion import (
+    Choice,
+    Evidence,
+    Findings,
+    Name,
+    RunsCriterion,
+    at_offset,
+    k_with_least,
+)
 
 
 def assess(evidence: Evidence) -> Findings:

@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 
-from admixk.judging.answer.evidence import MAX_FREQUENCIES, best_k
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.judging.answer.few_loci import MAX_FREQUENCIES, best_k
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 
 
 def measure(inputs: Inputs) -> Findings:

@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats, Indices
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 
 # Each estimator's column, and its name in the paper.
 ESTIMATORS = {"med_med_k": "MedMedK", "med_mea_k": "MedMeaK", "max_med_k": "MaxMedK", "max_mea_k": "MaxMeaK"}

@@ -7,10 +7,9 @@ draws neighbours into one cluster.
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.data.coordinates import Coordinates
 from admixk.errors import counted
-from admixk.judging.criteria.inputs import Inputs
-from admixk.judging.criteria.records import Choice, Findings, GenotypeCriterion, Name
+from admixk.geo.coordinates import Coordinates
+from admixk.judging.criteria.criterion import Choice, Findings, GenotypeCriterion, Inputs, Name
 from admixk.notes import sentences
 
 # The cap on the chain's length. A judgement, which bounds the time of a chain that never settles.

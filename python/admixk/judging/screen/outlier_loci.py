@@ -13,14 +13,13 @@ from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Axis, Finding
-from admixk.models.blas import in_parallel
-from admixk.models.pca import sample
-from admixk.models.pca.axes import Axes
+from admixk.models.numerics import in_parallel
+from admixk.models.pca import subsample
+from admixk.models.pca.axes import Axes, Loadings, outliers
 from admixk.models.pca.covariance import Residuals
-from admixk.models.pca.loadings import Loadings, outliers
 from admixk.models.pca.ordination import MIN_GROUP
 from admixk.models.pca.subsample import Judged
-from admixk.results.answers import OUTLIER_LOCI
+from admixk.results.answer import OUTLIER_LOCI
 
 # With fewer loci in all, a real split can rest on a handful of them.
 MIN_LOCI = 200
@@ -71,8 +70,8 @@ def remove_outlier_loci(judged: Judged, whole: Markers) -> tuple[Judged, list[Fi
     if not suspects:
         return judged, []
     # If the sample's loci were thinned, the axes' loci are looked for among all.
-    if whole.calls.n_loci > sample.MAX_LOCI:
-        markers = sample.take(whole, np.searchsorted(whole.rows, markers.rows))
+    if whole.calls.n_loci > subsample.MAX_LOCI:
+        markers = subsample.take(whole, np.searchsorted(whole.rows, markers.rows))
     carried = list(zip(suspects, _carriers(markers, suspects, judged.axes), strict=True))
     rest = judged.without_loci(np.concatenate([loci for _, loci in carried]))
     if rest.markers.calls.n_loci < MIN_LOCI_LEFT * judged.markers.calls.n_loci:
@@ -85,7 +84,7 @@ def remove_outlier_loci(judged: Judged, whole: Markers) -> tuple[Judged, list[Fi
     carried = [
         (axis, loci)
         for axis, loci in carried
-        if _signal_in(elsewhere, axis, sample.at_loci(markers, loci), judged) <= MAX_SHOWN * axis.signal
+        if _signal_in(elsewhere, axis, subsample.at_loci(markers, loci), judged) <= MAX_SHOWN * axis.signal
     ]
     if not carried:
         return judged, []
@@ -118,7 +117,7 @@ def find_carried_axes(judged: Judged) -> list[CarriedAxis]:
         vector = axes.vectors[:, : axes.count] @ direction
         squares = loadings.squares(index)
         is_outlier = outliers(squares, loadings.is_common)
-        lacks_homozygotes = _lack_homozygotes(sample.at_loci(markers, loadings.loci[is_outlier]), vector)
+        lacks_homozygotes = _lack_homozygotes(subsample.at_loci(markers, loadings.loci[is_outlier]), vector)
         is_outlier &= loadings.is_common | lacks_homozygotes
         is_on_many = 1 / np.sum(vector**4) >= FEW_INDIVIDUALS
         max_share = MAX_SHARE if is_on_many or lacks_homozygotes else MAX_SHARE / 2

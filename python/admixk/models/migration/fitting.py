@@ -8,9 +8,9 @@ import numpy as np
 from admixk import _core
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
-from admixk.models.blas import one_blas_thread
 from admixk.models.migration.graph import Graph
 from admixk.models.migration.observed import Observed
+from admixk.models.numerics import one_blas_thread
 
 # The penalty on the differences between nodes' variances, which FEEMS calls lambda_q. A judgement: it leaves
 # each sampled node's variance to the data.

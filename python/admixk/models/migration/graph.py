@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from admixk.arrays import Floats, Indices
-from admixk.data.coordinates import MAX_LATITUDE, Coordinates
-from admixk.data.land import Outlines, windings
-from admixk.data.map_projection import MapProjection, wrapped
 from admixk.errors import AdmixkError, counted, listing
+from admixk.geo.coordinates import MAX_LATITUDE, Coordinates
+from admixk.geo.land import Outlines, windings
+from admixk.geo.projection import MapProjection, wrapped
 
 # The distance between a lattice's rows, and so the area of a node, in units of its spacing.
 ROW_HEIGHT = np.sqrt(3) / 2

@@ -9,15 +9,15 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk.arrays import Floats, Indices, whole
-from admixk.data.coordinates import Coordinates
 from admixk.data.genotypes import Genotypes
-from admixk.data.map_projection import wrapped
 from admixk.errors import AdmixkError, counted
-from admixk.models.blas import one_blas_thread
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.projection import wrapped
 from admixk.models.migration.choosing import choose
 from admixk.models.migration.fitting import Model
 from admixk.models.migration.graph import Graph, lie_on_a_line
 from admixk.models.migration.observed import Observed
+from admixk.models.numerics import one_blas_thread
 from admixk.notes import Note, sentences, warn
 from admixk.notes.migration import IgnoresGeography, LikeliestGenotypes, SurfaceUnconverged
 

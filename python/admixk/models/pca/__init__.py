@@ -2,12 +2,11 @@
 
 from admixk import _core
 from admixk.arguments import check_threads, whole_number
-from admixk.data.called import find_called
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes
+from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.markers import in_canonical_order
-from admixk.models.blas import one_numpy_thread
-from admixk.models.pca import sample
+from admixk.models.numerics import one_numpy_thread
+from admixk.models.pca import subsample
 from admixk.models.pca.axes import MAX_AXES, find_axes
 from admixk.models.pca.components import N_AXES, Spectrum, tabulate
 from admixk.models.pca.held_out import Replication
@@ -26,9 +25,9 @@ def pca(g: Genotypes, n_axes: int = N_AXES, *, threads: int | None = None) -> Sp
     whole, order = in_canonical_order(g, find_called(g, threads), threads)
     ids = g.individuals["individual"]
     with one_numpy_thread():
-        judged = Judged(sample.draw(whole, order)).unlinked
+        judged = Judged(subsample.draw(whole, order)).unlinked
         if not judged.varies:
             return Spectrum.empty(ids)
         axes = find_axes(judged.covariance, max(n_axes, MAX_AXES))
         n_confirmed = Replication.of(judged.covariance, axes).n_axes
-        return tabulate(judged, axes, n_confirmed, n_axes, whole, sample.sparse_rows(whole), ids)
+        return tabulate(judged, axes, n_confirmed, n_axes, whole, subsample.sparse_rows(whole), ids)

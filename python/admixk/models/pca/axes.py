@@ -1,4 +1,7 @@
-"""Principal components, and how many of them stand above noise (after Patterson, Price & Reich 2006).
+"""Principal components, how many stand above noise (after Patterson, Price & Reich 2006), and their loadings.
+
+The distribution, that for real matrices, is a Fredholm determinant (Bornemann 2010). That takes longer to
+compute than a small sample's components, so a polynomial stands in for it. The tests compare the two.
 
 Rare alleles, inbreeding, drift and missing calls make some individuals noisier than others, and the textbook
 test takes that for structure. So each individual is first scaled by its own noise, as in factor analysis.
@@ -7,16 +10,60 @@ An axis's signal is its eigenvalue less what noise adds to it. Its strength is t
 the least that can be detected (Baik & Silverstein 2006).
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.arrays import Floats, Singles
-from admixk.models.pca import tracy_widom
+from admixk.arrays import Floats, Indices, Singles
+from admixk.data.markers import Markers
 from admixk.models.pca.covariance import Covariance
+
+# Below this the tail is one.
+MIN_STATISTIC = -7.0
+# Above this it is under 1e-48, and is taken for zero.
+MAX_STATISTIC = 30.0
+# The coefficients of the Chebyshev series that interpolates the logarithm of the tail between those two.
+LOG_TAIL = (
+    -43.287333102686, -58.482208655710, -13.792378588379, 1.738961093114, -0.164551545988, -0.192105006513,
+    0.206820702881, -0.124631801141, 0.041180746491, 0.010402157548, -0.028405977289, 0.024480665036,
+    -0.012174140374, 0.001016958571, 0.004939106082, -0.005848743605, 0.003857888308, -0.001229781492,
+    -0.000635835247, 0.001344739173, -0.001169999464, 0.000609720810, -0.000073505420, -0.000238555637,
+    0.000311953112, -0.000231884669, 0.000101232087, 0.000007276110, -0.000063651386, 0.000071131857,
+    -0.000049221941, 0.000019089152, 0.000004715223, -0.000016393732, 0.000017038972, -0.000011214402,
+    0.000003825684, 0.000001775002, -0.000004322904, 0.000004202409, -0.000002602461, 0.000000740518,
+    0.000000592838, -0.000001138947, 0.000001036908, -0.000000601874, 0.000000134609, 0.000000181599,
+    -0.000000296879, 0.000000255466, -0.000000139296, 0.000000022255, 0.000000053012, -0.000000077121,
+    0.000000063124, -0.000000032264, 0.000000002833, 0.000000015151, -0.000000020048, 0.000000015628,
+    -0.000000007432, 0.000000000012, 0.000000004277, -0.000000005212, 0.000000003867, -0.000000001694,
+    -0.000000000178, 0.000000001195, -0.000000001354, 0.000000000956, -0.000000000382, -0.000000000091,
+    0.000000000331, -0.000000000355, 0.000000000241, -0.000000000091, -0.000000000032, 0.000000000094,
+    -0.000000000106, 0.000000000080, -0.000000000044,
+)  # fmt: skip
+
+
+def statistic(eigenvalues: Floats, n_individuals: Floats, n_markers: Floats) -> Floats:
+    """The paper's statistic, for eigenvalues in units of the mean eigenvalue of the noise."""
+    root_markers = np.sqrt(np.maximum(n_markers - 1, 0.1))
+    root_individuals = np.sqrt(n_individuals)
+    root_sum = root_markers + root_individuals
+    scale = root_sum * np.cbrt(1 / root_markers + 1 / root_individuals)
+    standardised: Floats = (n_markers * eigenvalues - root_sum**2) / scale
+    return standardised
+
+
+def tail(x: ArrayLike) -> NDArray[np.float64]:
+    """P(TW1 > x), to about seven digits."""
+    values = np.asarray(x, np.float64)
+    polynomial = np.polynomial.Chebyshev(LOG_TAIL, domain=(MIN_STATISTIC, MAX_STATISTIC))
+    logs = np.minimum(polynomial(np.clip(values, MIN_STATISTIC, MAX_STATISTIC)), 0)
+    return np.where(values > MAX_STATISTIC, 0.0, np.exp(logs))
+
 
 # The axes that are tested. A judgement, which bounds the cost.
 MAX_AXES = 64
@@ -95,7 +142,7 @@ class Axes:
 
     @cached_property
     def p_values(self) -> Floats:
-        return tracy_widom.tail(self.statistics)
+        return tail(self.statistics)
 
     @cached_property
     def strengths(self) -> Floats:
@@ -243,7 +290,7 @@ def _test_axes(
     local_edge, local = measure_noise(shares, n_on_axis)
     overall_edge, overall = measure_noise(1 / n, n_left.astype(np.float64))
     means, ratios, shifts = np.where(local_edge > overall_edge, local, overall)
-    statistics = tracy_widom.statistic(values[:n_tested] / means - shifts, n_on_axis, n_on_axis / ratios)
+    statistics = statistic(values[:n_tested] / means - shifts, n_on_axis, n_on_axis / ratios)
     return means, ratios, statistics
 
 
@@ -270,3 +317,62 @@ def _later_moments(
         of_later_axes[:, :-1] = np.cumsum(parts[:, :0:-1], axis=1)[:, ::-1]
         moments.append(diagonal[:, None] + of_later_axes + stand_ins**power / n)
     return moments
+
+
+# A common allele has at least this frequency. A small population's private alleles are rarer, and load
+# heavily though they are only ancestry.
+MIN_FREQUENCY = 0.05
+FALSE_DISCOVERY_RATE = 0.05
+# The scale of ordinary loadings is read at this quantile, which must lie below all outliers. The median can
+# be zero, where most loci do not vary among the individuals that an axis lies on.
+BULK_QUANTILE = 0.8
+
+
+class Loadings(NamedTuple):
+    """A biallelic locus has one row, and any other a row per allele.
+
+    Attributes:
+        values: Alleles x axes.
+        loci: Each allele's locus, as an index in the data.
+        is_common: Whether its frequency is far enough from 0 and 1 for a normal loading.
+    """
+
+    values: Singles
+    loci: Indices
+    is_common: NDArray[np.bool_]
+
+    @staticmethod
+    def of(markers: Markers, vectors: Floats) -> "Loadings":
+        values, frequencies = _core.loadings(markers.calls, vectors, markers.threads)
+        n_alleles = markers.calls.n_alleles()
+        loci = np.repeat(markers.loci, np.where(n_alleles == 2, 1, n_alleles))
+        return Loadings(values, loci, np.minimum(frequencies, 1 - frequencies) >= MIN_FREQUENCY)
+
+    def turned(self, directions: Floats) -> "Loadings":
+        """On new axes, which are these combinations of the old."""
+        # Stored axis by axis, since that is how they are read.
+        return self._replace(values=(directions.T.astype(np.float32) @ self.values.T).T)
+
+    def squares(self, axis: int) -> Floats:
+        return np.square(self.values[:, axis], dtype=np.float64)
+
+
+def outliers(squares: Floats, is_common: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """By the rule of Benjamini & Hochberg. Squared loadings are chi-squares, on the scale of their bulk."""
+    ranked = np.sort(squares[is_common])[::-1]
+    n_tail = int((1 - BULK_QUANTILE) * len(ranked))
+    scale = max(ranked[n_tail] / _chi_square(1 - BULK_QUANTILE), 1e-12)
+    # A chi-square under this is no outlier at any rank, and its p-value is slow to compute.
+    candidates = ranked[ranked > scale * _chi_square(FALSE_DISCOVERY_RATE * (1 - BULK_QUANTILE))]
+    ranks = np.arange(1, len(candidates) + 1)
+    p_values = np.array([math.erfc(root) for root in np.sqrt(candidates / scale / 2).tolist()])
+    passed = candidates[p_values < FALSE_DISCOVERY_RATE * ranks / len(ranked)]
+    # A rare allele that passes even Bonferroni's test needs no common one beside it.
+    limit = passed.min(initial=scale * _chi_square(FALSE_DISCOVERY_RATE / len(ranked)))
+    is_outlier: NDArray[np.bool_] = squares >= limit
+    return is_outlier
+
+
+def _chi_square(tail: float) -> float:
+    """The value that this share of chi-squares on one degree of freedom exceed."""
+    return NormalDist().inv_cdf(tail / 2) ** 2

@@ -8,7 +8,7 @@ import polars as pl
 from admixk import _core
 from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
-from admixk.models.pca import sample
+from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes, count_nonzero
 from admixk.models.pca.subsample import Judged
 from admixk.notes import Note, sentences
@@ -90,7 +90,7 @@ def tabulate(
 
 def _project(markers: Markers, axes: Axes, scores: Floats, whole: Markers) -> Floats:
     """Scores for everybody in `whole`, from their covariances with the judged individuals."""
-    calls = sample.at_loci(whole, markers.loci).calls
+    calls = subsample.at_loci(whole, markers.loci).calls
     positions = np.searchsorted(whole.rows, markers.rows)
     n_called = np.maximum(calls.individual_totals(whole.threads)[:, 0], 1)
     n_calls = (n_called * _core.reliabilities(calls, whole.threads))[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.data.blocks import ENOUGH_BLOCKS, MAX_BLOCKS
+from admixk.data.markers import ENOUGH_BLOCKS, MAX_BLOCKS
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.intervals import Ratios, divide, effective_blocks, resample
 

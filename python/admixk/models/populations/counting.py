@@ -6,9 +6,9 @@ import numpy as np
 
 from admixk import _core
 from admixk.arrays import Floats
-from admixk.data.blocks import ENOUGH_BLOCKS, MAX_BLOCKS, find_blocks
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, Groups
+from admixk.data.markers import ENOUGH_BLOCKS, MAX_BLOCKS, find_blocks
 from admixk.models.populations.intervals import MIN_BLOCKS, divide
 from admixk.notes import Note
 from admixk.notes.populations import FewBlocks, ShortBlocks

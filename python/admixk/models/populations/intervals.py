@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from admixk.arrays import BATCH_CELLS, Floats
-from admixk.models.blas import one_blas_thread
+from admixk.models.numerics import one_blas_thread
 
 LEVEL = 0.95
 # The usual number for a percentile interval (Efron & Tibshirani 1993).

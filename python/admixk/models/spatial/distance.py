@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arguments import check_threads
 from admixk.arrays import Floats, Indices, evenly_spaced
-from admixk.data.called import find_called
-from admixk.data.coordinates import Coordinates
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes
+from admixk.data.genotypes import Genotypes, find_called
 from admixk.errors import AdmixkError
-from admixk.models.blas import one_blas_thread
+from admixk.geo.coordinates import Coordinates
+from admixk.models.numerics import one_blas_thread
 
 # A judgement: the table of pairs has 180,000 rows at this size.
 MAX_INDIVIDUALS = 600

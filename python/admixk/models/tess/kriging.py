@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixk.arrays import Floats, locus_batches
-from admixk.data.coordinates import Coordinates
-from admixk.data.map_projection import MapProjection
-from admixk.models.blas import one_blas_thread
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.projection import MapProjection
+from admixk.models.numerics import one_blas_thread
 from admixk.models.tess.sites import Sites
 
 # Beyond this many sites, neighbours are pooled. The surface then takes about a second.

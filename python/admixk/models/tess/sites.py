@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixk.arrays import Floats, Indices
-from admixk.data.coordinates import EARTH_RADIUS_KM, Coordinates
+from admixk.geo.coordinates import EARTH_RADIUS_KM, Coordinates
 
 
 @dataclass(frozen=True, eq=False)

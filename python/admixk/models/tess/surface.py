@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arrays import Floats
-from admixk.data.coordinates import Coordinates
-from admixk.data.land import is_land
-from admixk.data.map_projection import MapProjection
+from admixk.files import wide_ancestry
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.land import is_land
+from admixk.geo.projection import MapProjection
 from admixk.models.tess.kriging import Kriging
-from admixk.writing import wide_ancestry
 
 # These are judgements of what looks well and claims little, as shares of the sites' longer side.
 # The sampled region reaches this far beyond the sites.

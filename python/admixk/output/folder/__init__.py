@@ -4,6 +4,6 @@ The files at the top are for people and other programs. `admixk.load` reads only
 exact copies under `exact/`, so a table that was edited in a spreadsheet does no harm.
 """
 
-from admixk.output.folder.holding import hold
+from admixk.output.folder.writer import hold
 
 __all__ = ["hold"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from admixk.errors import AdmixkError
 from admixk.files import replacing
-from admixk.output.folder import migration
+from admixk.output.folder import upgrade
 from admixk.output.folder.summary import Summary
 from admixk.results.provenance import Provenance
 
@@ -98,9 +98,9 @@ class Record:
                 " Upgrade admixk to open it."
             )
         if version == 1:
-            fields = migration.from_version_1(fields)
+            fields = upgrade.from_version_1(fields)
         if version <= 2:
-            fields = migration.from_version_2(fields)
+            fields = upgrade.from_version_2(fields)
         # A record may have been edited, and its files may be deleted: it must not point elsewhere.
         files = {name for name in fields.pop("files", ()) if re.fullmatch(OWN_FILE, name)}
         unfinished, hierarchy = fields.pop("unfinished", None), fields.pop("hierarchy", None)

@@ -17,9 +17,9 @@ import polars as pl
 from admixk import _core
 from admixk.errors import AdmixkError, file_errors
 from admixk.files import SCRATCH, files_under, move, refuse_existing
-from admixk.output.folder.holding import hold
 from admixk.output.folder.record import OWN_FILE, NewerFormat
 from admixk.output.folder.tables import read_table, reading, write_both
+from admixk.output.folder.writer import hold
 
 RECORD = "result.json"
 FORMAT_VERSION = 1

@@ -19,7 +19,7 @@ from admixk.files import replacing
 from admixk.notes import warn
 from admixk.notes.figures import StylesOutdated, StylesUnreadable
 from admixk.output.folder.tables import reading
-from admixk.results.styles import ClusterStyle
+from admixk.results.clusters import ClusterStyle
 
 STYLES = "cluster_styles.json"
 REMEDY = "Correct it, or delete it and give the names and colours again."

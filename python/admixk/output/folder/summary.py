@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.models.fitting import Fit
+from admixk.models.fit import Fit
 from admixk.models.subsets import Subset
-from admixk.results.answers import Answer, Grounds, Match, Test
+from admixk.results.answer import Answer, Grounds, Match, MergedGroups, Test
 from admixk.results.provenance import Provenance
 from admixk.results.result import Result
-from admixk.results.verdicts import MergedGroups
 
 # The key that a record has while its folder still holds the tables of format version 1.
 HAS_OLD_TABLES = "has_tables_of_version_1"

@@ -1,4 +1,4 @@
-"""A result as files, and back."""
+"""A result as files, and back. Some look like ADMIXTURE's, for the scripts and viewers that expect those."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,19 +10,56 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from admixk.data.dataset import allele_table
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
-from admixk.files import together
+from admixk.files import together, wide_ancestry, write_matrix, write_parquet, write_table
+from admixk.io.dataset import allele_table
 from admixk.models.subsets import LEFT_OUT, Subset
-from admixk.output.folder import compatible
 from admixk.output.folder.record import TABLES
 from admixk.output.folder.summary import Summary
 from admixk.results import clusters
-from admixk.results.populations import populations_in
+from admixk.results.answer import Diagnosis
+from admixk.results.clusters import populations_in
 from admixk.results.result import Result
-from admixk.results.verdicts import Diagnosis
-from admixk.writing import wide_ancestry, write_parquet, write_table
+
+
+def write_compatible(result: Result, k: int, folder: Path) -> None:
+    name = result.provenance.name
+    errors = result.tables.get("standard_errors")
+    fit = result.fit(k)
+    # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
+    write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
+    if fit.p.size:
+        write_matrix(fit.p.T, folder / f"{name}.{k}.P")
+        (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")
+    if errors is not None and k in errors["k"]:
+        for column in ("se", "bias"):
+            values = errors.filter(k=k)[column].to_numpy().reshape(-1, k)
+            write_matrix(values, folder / f"{name}.{k}.Q_{column}")
+
+
+def _log(result: Result, k: int) -> str:
+    fit = result.fit(k)
+    source = result.provenance.source
+    error = result.criteria.filter(k=k)["cv_error_admixture"].item()
+    n_individuals = source.n_individuals - result.set_aside.filter(kind="individual").height
+    n_loci = result.loci.height - result.set_aside.filter(kind="locus").height
+    lines = [
+        f"admixk {result.provenance.package_version}",
+        f"K={k}",
+        f"Random seed: {result.provenance.settings.optimiser.seed}",
+        f"Size of G: {n_individuals}x{n_loci}",
+        f"{'Converged in' if fit.converged else 'Stopped, unconverged, after'} {fit.iterations} iterations",
+        f"Loglikelihood: {fit.log_likelihood_admixture:.6f}",
+        *([] if error is None else [f"CV error (K={k}): {error:.5f}"]),
+    ]
+    if not result.set_aside.is_empty():
+        lines.append("That size, the likelihood and the CV error leave out what set_aside.tsv lists.")
+        lines.append(f"Size of Q and P: {source.n_individuals}x{source.n_loci}")
+    if source.has_likelihoods:
+        lines.append("The data were genotype likelihoods, so the log-likelihood is on NGSadmix's scale.")
+    return "\n".join(lines) + "\n"
+
 
 R = TypeVar("R", bound=Result)
 
@@ -30,7 +67,7 @@ R = TypeVar("R", bound=Result)
 def write(result: Result, folder: Path) -> None:
     (folder / "exact").mkdir(exist_ok=True)
     tables = {name: getattr(result, name) for name in TABLES} | result.tables
-    steps = [partial(compatible.write, result, k, folder) for k in reversed(result.fits)]
+    steps = [partial(write_compatible, result, k, folder) for k in reversed(result.fits)]
     steps += [partial(_write_fit, result, k, folder) for k in result.fits]
     for name, table in tables.items():
         steps.append(partial(write_both, table, folder / f"{name}.tsv", folder / f"exact/{name}.parquet"))

@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 
 from admixk import plot
-from admixk.data import geojson
-from admixk.data.dataset import allele_table
 from admixk.errors import AdmixkError
+from admixk.files import wide_ancestry, write_table
+from admixk.geo import geojson
+from admixk.io.dataset import allele_table
 from admixk.models.tess.surface import Surface
 from admixk.output.folder.spatial import Saved
 from admixk.plot.saving import drawing_lock
 from admixk.plot.style import cluster_colour
 from admixk.plot.surfaces import draw_ancestry_surface
-from admixk.results.styles import ClusterStyle
+from admixk.results.clusters import ClusterStyle
 from admixk.results.tess import TessResult
-from admixk.writing import wide_ancestry, write_table
 
 KIND = "tess"
 FACTS = ("k", "smoothing", "planar", "rounds", "converged", "residual", "notes")

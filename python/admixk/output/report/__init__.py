@@ -5,8 +5,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from admixk.output import wording
-from admixk.output.report import bars, figures, methods, populations, tables
-from admixk.output.wording import choice, screening
+from admixk.output.report import bars, figures, methods, tables
+from admixk.output.report import tables as populations
+from admixk.output.wording import choice, screen
 from admixk.results.phrases import prose
 from admixk.results.result import Result
 
@@ -45,9 +46,9 @@ def render(result: Result, images: dict[str, str] | None = None) -> str:
         images=images,
         sections_with_figures={figure.section for figure in figures.FIGURES if figure.name in images},
         statistics=tables.statistics(result),
-        was_screened=screening.was_screened(result),
+        was_screened=screen.was_screened(result),
         set_aside=tables.set_aside(result),
-        set_aside_consequences=screening.consequences(result),
+        set_aside_consequences=screen.consequences(result),
         convergence=tables.shown(result.criteria, tables.CONVERGENCE_COLUMNS),
         modes=tables.competing_modes(result),
         clusters=tables.of_clusters(result, replace(result, styles={}).clusters, k),

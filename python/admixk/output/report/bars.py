@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.data.coordinates import Coordinates
-from admixk.output.wording import screening
-from admixk.plot.arrangement import Arrangement, arrange, default_groups
+from admixk.geo.coordinates import Coordinates
+from admixk.output.wording import screen
+from admixk.plot.bar_order import Arrangement, arrange, default_groups
 from admixk.plot.style import cluster_colour
+from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.styles import ClusterStyle
 
 # Minor modes are left out, the rarest first, once figures, ids and ancestry take this many bytes.
 # A judgement: with its text and tables, the page then stays under 10 MB, which is small enough to email.
@@ -59,7 +59,7 @@ def data(result: Result, figure_bytes: int = 0) -> dict[str, Any] | None:
         return None
     order = arrangement(result, k)
     ids = result.individuals["individual"].gather(order.rows).to_list()
-    marks = screening.marks(result)
+    marks = screen.marks(result)
     marks_by_bar = {bar: marks[name] for bar, name in enumerate(ids) if name in marks}
     bytes_left = MAX_BYTES - figure_bytes - len(json.dumps([ids, marks_by_bar]))
     return {

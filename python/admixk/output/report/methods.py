@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 from admixk.errors import counted
 from admixk.judging import criteria
-from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP
-from admixk.judging.answer.populations import MIN_TOLD_APART
+from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
 from admixk.notes.filters import FAILED_FILTER
 from admixk.notes.models import OneCopyUsed
-from admixk.output.report import populations
+from admixk.output.report import tables
 from admixk.output.report.references import Citations
-from admixk.output.wording import choice, screening, verdict
+from admixk.output.wording import choice, screen, verdict
 from admixk.results import phrases
-from admixk.results.answers import Answer, Grounds
+from admixk.results.answer import Answer, Grounds
 from admixk.results.phrases import joined
 from admixk.results.provenance import Settings
 from admixk.results.result import Result
@@ -92,7 +91,7 @@ def describe(result: Result) -> Methods:
             *_comparing(result, settings, cite),
         ]
     sentences += _matching(result, settings, cite)
-    sentences += populations.methods(result, cite)
+    sentences += tables.methods(result, cite)
     return Methods(" ".join(sentences), cite.in_full())
 
 
@@ -115,7 +114,7 @@ def _data(result: Result, tool: str) -> str:
 
 
 def _screening(result: Result, cite: Citations) -> list[str]:
-    if not screening.was_screened(result):
+    if not screen.was_screened(result):
         return []
     rule = (
         "Before any fit we screened for duplicates and relatives to the second degree, pruned greedily by"
@@ -130,8 +129,8 @@ def _screening(result: Result, cite: Citations) -> list[str]:
     if result.set_aside.is_empty():
         return [rule, "Nothing was set aside."]
     by_reason = result.set_aside.partition_by("reason")
-    counts = joined(screening.tally(rows, rows["reason"][0]) for rows in by_reason)
-    return [rule, f"This kept {counts} out of the fits.", screening.estimates(result)]
+    counts = joined(screen.tally(rows, rows["reason"][0]) for rows in by_reason)
+    return [rule, f"This kept {counts} out of the fits.", screen.estimates(result)]
 
 
 def _fitting(result: Result, settings: Settings, cite: Citations) -> list[str]:

@@ -6,8 +6,11 @@ import polars as pl
 
 from admixk.judging import criteria
 from admixk.judging.criteria.imported import SCORES
-from admixk.output.wording import priors, screening
-from admixk.results import phrases, verdict_tests
+from admixk.models.populations.between import HUDSON_WITH_HS
+from admixk.output.report.references import Citations
+from admixk.output.wording import priors, screen
+from admixk.results import answer, phrases
+from admixk.results.clusters import populations_in
 from admixk.results.result import Result
 
 # The columns of `result.criteria` that each of two tables shows.
@@ -156,8 +159,8 @@ def competing_modes(result: Result) -> dict[str, Any]:
 
 def statistics(result: Result) -> dict[str, Any]:
     """A row for each test behind the verdict."""
-    table = verdict_tests.tabulate(result.answer.grounds)
-    meanings = [verdict_tests.MEANINGS[name] for name in table["test"]]
+    table = answer.tabulate(result.answer.grounds)
+    meanings = [answer.MEANINGS[name] for name in table["test"]]
     labels = pl.Series([meaning.label for meaning in meanings], dtype=pl.String)
     definitions = pl.Series([meaning.definition for meaning in meanings], dtype=pl.String)
     return shown(table.with_columns(test=labels, definition=definitions))
@@ -167,10 +170,10 @@ def set_aside(result: Result) -> dict[str, Any]:
     """A row for each family, each outgroup, and the loci of each axis."""
     rows = []
     for group in result.set_aside.partition_by("reason", "group"):
-        count = screening.tally(group, group["reason"][0])
+        count = screen.tally(group, group["reason"][0])
         ids = phrases.joined(group["id"], MAX_IDS)
         fitted_relatives = phrases.joined(group["like"].drop_nulls().unique(maintain_order=True), MAX_IDS)
-        span = screening.span(group["id"], result.loci) if group["kind"][0] == "locus" else None
+        span = screen.span(group["id"], result.loci) if group["kind"][0] == "locus" else None
         rows.append((count, ids, fitted_relatives or None, span))
     schema = dict.fromkeys(("what", "which", "fitted_relatives", "where"), pl.String)
     return shown(pl.DataFrame(rows, schema, orient="row"))
@@ -186,3 +189,86 @@ def recorded_tests(result: Result) -> dict[str, Any] | None:
     if grounds and grounds.recorded and grounds.recorded["statistics"]:
         return shown(pl.DataFrame(grounds.recorded["statistics"]))
     return None
+
+
+DIVERSITY_COLUMNS = (
+    "population",
+    "cluster",
+    "n",
+    "ho",
+    "he",
+    "he_lower",
+    "he_upper",
+    "fis",
+    "fis_lower",
+    "fis_upper",
+    "richness",
+    "private_alleles",
+)
+# Longer tables start folded. A judgement: this many rows fit on a screen.
+MAX_OPEN_ROWS = 21
+
+
+def sections(result: Result, k: int | None) -> list[dict[str, Any]]:
+    """Each table that the result has: its `title`, a `hint`, the `table`, and whether it `is_open`."""
+    found = []
+    if k is not None and k > 1 and populations_in(result.individuals):
+        title = f"Mean ancestry by population at K = {k}"
+        found.append((title, "mean_ancestry.tsv has every K.", _wide_ancestry(result, k)))
+    if (table := result.tables.get("diversity")) is not None:
+        found.append(("Diversity by population", _diversity_hint(table), shown(table, DIVERSITY_COLUMNS)))
+    if (table := result.tables.get("population_fst")) is not None:
+        hint = (
+            "Hudson's estimator, with 95% intervals from a bootstrap over blocks of loci. Where it says"
+            " hudson-hs, it allows for inbreeding or few reads."
+        )
+        found.append(("Fst between populations", hint, shown(table)))
+    if (table := result.tables.get("cluster_diversity")) is not None:
+        hint = f"Each individual counts in its main cluster. {_diversity_hint(table)}"
+        style = result.style(result.recommended_k or 1)
+        names = [style.name(int(name.removeprefix("cluster_"))) for name in table["population"]]
+        table = table.with_columns(cluster=pl.Series(names)).drop("population")
+        found.append(
+            (f"Diversity by cluster at K = {result.recommended_k}", hint, shown(table, DIVERSITY_COLUMNS))
+        )
+    return [
+        {"title": title, "hint": hint, "table": table, "is_open": len(table["rows"]) <= MAX_OPEN_ROWS}
+        for title, hint, table in found
+    ]
+
+
+def methods(result: Result, cite: Citations) -> list[str]:
+    """The sentences of the methods paragraph."""
+    sentences = []
+    if "diversity" in result.tables:
+        sentences.append(f"We estimated each population's gene diversity as Hs {cite('hs')}.")
+    if "population_fst" in result.tables:
+        estimators = result.tables["population_fst"]["estimator"]
+        with_hs = ", with Hs where heterozygotes were not in Hardy-Weinberg proportions" * (
+            HUDSON_WITH_HS in estimators
+        )
+        sentences.append(
+            f"Fst between populations is Hudson's, as a ratio of sums over loci {cite('hudson')}{with_hs}."
+            " Its 95% intervals are from a bootstrap over blocks of loci."
+        )
+    return sentences
+
+
+def _wide_ancestry(result: Result, k: int) -> dict[str, Any]:
+    """A column for each cluster. Their headings are the user's own text, so they bypass `shown`."""
+    long = result.mean_ancestry(k)
+    table = shown(long.filter(cluster=1).select("population", "n"))
+    names = result.style(k).names
+    table["headings"] += [(names.get(cluster, f"Cluster {cluster}"), True) for cluster in range(1, k + 1)]
+    for row, proportions in zip(table["rows"], long["proportion"].reshape((-1, k)).to_list(), strict=False):
+        row += ["" if proportion is None else f"{proportion:.2f}" for proportion in proportions]
+    return table
+
+
+def _diversity_hint(table: pl.DataFrame) -> str:
+    copies = table["rarefied_to"][0]
+    richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
+    return (
+        f"He is Nei & Chesser's Hs, which inbreeding does not bias.{richness} Intervals are 95%. Individuals"
+        " and loci that were set aside are included. For SNPs, these values depend on which were kept."
+    )

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from admixk.judging import criteria
-from admixk.output.wording import choice, priors, screening, verdict
-from admixk.output.wording.cautions import cautions
+from admixk.output.wording import choice, priors, screen, verdict
+from admixk.output.wording.verdict import cautions
 from admixk.results import phrases
 from admixk.results.phrases import Sentence, prose
 from admixk.results.result import Result
@@ -60,7 +60,7 @@ def summary(result: Result) -> list[Paragraph]:
     opening = _judged(result) if result.answer.current_grounds else _recorded(result)
     paragraphs = [
         *opening,
-        Paragraph("Set aside:", screening.set_aside(result)),
+        Paragraph("Set aside:", screen.set_aside(result)),
         Paragraph("Ancestry:", _shown_model(result)),
         Paragraph("Migrants:", priors.migrants(result)),
         Paragraph("Locations:", priors.locations(result)),

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from admixk.errors import LOGGER
-from admixk.work.forking.channel import LOG, Callback, Channel
+from admixk.work.forking.caller import LOG, Callback, Channel
 
 
 class _LogForwarder(QueueHandler):

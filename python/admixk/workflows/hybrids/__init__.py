@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from admixk.arguments import check_threads
-from admixk.data.called import find_called
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes
+from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.groups import NO_GROUP, By, Groups
 from admixk.errors import AdmixkError, counted
 from admixk.judging.screen.relatives import prune_relatives

@@ -12,11 +12,11 @@ from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, By, Groups
 from admixk.errors import AdmixkError, listing
-from admixk.models.fitting import Fit
+from admixk.models.fit import Fit
 from admixk.notes import warn
 from admixk.notes.hybrids import ParentsFromClusters
-from admixk.results.styles import ClusterStyle
-from admixk.workflows.loading import load_sweep
+from admixk.results.clusters import ClusterStyle
+from admixk.workflows.load import load_sweep
 from admixk.workflows.result import SweepResult
 
 Clusters = SweepResult | Fit | str | PathLike[str]

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from admixk import plot
-from admixk.data.coordinates import Coordinates
+from admixk.geo.coordinates import Coordinates
 from admixk.judging.criteria.imported import SCORES
 from admixk.models.spatial import distance
 from admixk.output.report import bars
 from admixk.output.report.figures.record import ReportFigure
-from admixk.plot import sites
+from admixk.plot import pie_layout
 from admixk.results.result import Result
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ VERDICT = ReportFigure(
 
 def pies(result: Result, by: str | None = None, borders: bool = False) -> "Figure | None":
     k = bars.shown_k(result)
-    coordinates = sites.mappable(result.individuals)
+    coordinates = pie_layout.mappable(result.individuals)
     if k is None or coordinates is None:
         return None
     has_mapped_ancestry = np.isfinite(result.shown_q(k)[coordinates.known]).any()
@@ -74,7 +74,7 @@ def _pies_caption(result: Result) -> str:
     )
     if Coordinates.find(result.individuals)[0] is None:
         caption += " Too few individuals have coordinates for them to be used elsewhere."
-    coordinates = sites.mappable(result.individuals)
+    coordinates = pie_layout.mappable(result.individuals)
     is_on_earth = coordinates is not None and coordinates.on_sphere
     return f"{caption} The projection is equal-area, with Natural Earth's coasts." if is_on_earth else caption
 

@@ -1,0 +1,123 @@
+"""The commands `info` and `merge`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import admixk
+from admixk.cli import display
+from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, take_out, takes
+from admixk.data.merge import merge_with_reasons
+from admixk.errors import AdmixkError, NoIdsInCommon, counted
+from admixk.files import refuse_existing, staged, write_table
+from admixk.io import depth
+from admixk.io.formats.archive import SUFFIX, write_archive
+from admixk.notes import warn
+from admixk.notes.reading import IdsOnlyInGenotypes
+
+
+@takes(THREADS, READING, FILTERS)
+def info(
+    file: Path, /, *, out: Annotated[Path | None, OUT] = None, overwrite: bool = False, **options: Any
+) -> None:
+    """Show a file's layout, counts, ploidy, missingness, duplicates and relatives.
+
+    Args:
+        file: The genotypes.
+        out: A folder for the whole tables, by individual and by locus.
+        overwrite: Replace earlier tables in that folder.
+    """
+    # With no filters asked for, the whole file is described.
+    options["keep_failed"] |= all(
+        options[flag.name] == flag.default for flag in FILTERS if flag.name != "ld_window"
+    )
+    found = admixk.info(load(file, options), threads=options["threads"])
+    display.show_info(found)
+    if out is not None:
+        found.save(out, overwrite=overwrite)
+        display.show_saved(out)
+
+
+STEM = "merged"
+# These filters judge one file's records and calls. The others judge the merged data.
+FILE_FILTERS = (*depth.FIELDS, "keep_failed")
+PLINK_SUFFIXES = (".bed", ".bim", ".fam")
+
+
+@takes(
+    flags(admixk.merge, "ambiguous"), THREADS, [flag for flag in READING if flag.name != "samples"], FILTERS
+)
+def merge(
+    files: list[Path],
+    /,
+    *,
+    out: Annotated[Path, OUT],
+    samples: list[Path] | None = None,
+    names: str | None = None,
+    plink: bool = False,
+    overwrite: bool = False,
+    **options: Any,
+) -> None:
+    """Join the individuals of several files, of any formats, at the loci that they share.
+
+    Args:
+        files: Two or more files of genotypes. The loci keep the order and strand of the first.
+        out: A folder for merged.admixk, which every command reads with its sheet, and for two tables.
+        samples: A sample sheet for all the files. Or repeat the option, with a sheet for each in turn.
+        names: What to call each file in the column source, with commas between. By default, its name.
+        plink: Write PLINK's files too, which hold only diploid SNPs.
+        overwrite: Replace earlier files in that folder.
+    """
+    if len(files) < 2:
+        raise AdmixkError("Give two or more files to merge.")
+    suffixes = (SUFFIX, ".samples.tsv", ".dropped.tsv", *(PLINK_SUFFIXES if plink else ()))
+    paths = [out / f"{STEM}{suffix}" for suffix in suffixes]
+    refuse_existing(paths, overwrite)
+    later_filters = [flag for flag in FILTERS if flag.name not in FILE_FILTERS]
+    filters = take_out(options, later_filters)
+    unfiltered = options | {flag.name: flag.default for flag in later_filters}
+    sets = _load_all(files, samples or [], unfiltered)
+    g, dropped = merge_with_reasons(
+        sets, names.split(",") if names else None, options["ambiguous"], options["threads"]
+    )
+    g = admixk.qc(g, threads=options["threads"], **filters)
+    with staged(out) as stage:
+        archive, sheet, dropped_path = (stage / path.name for path in paths[:3])
+        if plink:
+            # This writes the sheet too, with the ids as PLINK needs them.
+            admixk.write_plink(g, stage / STEM)
+        else:
+            write_table(g.individuals, sheet)
+        write_archive(g, archive)
+        write_table(dropped, dropped_path)
+    display.show_written(g, paths)
+
+
+def _load_all(files: list[Path], sheets: list[Path], options: dict[str, Any]) -> list[admixk.Genotypes]:
+    """One sheet for all may lack a whole file, as a reference's sheet lacks the unknowns."""
+    sets = []
+    n_unlisted = 0
+    for file, sheet in zip(files, _sheet_of_each(sheets, len(files)), strict=True):
+        try:
+            g = load(file, options | {"samples": sheet})
+        except NoIdsInCommon:
+            n_unlisted += 1
+            # A pipe cannot be read again.
+            if len(sheets) > 1 or n_unlisted == len(files) or file.is_fifo():
+                raise
+            g = load(file, options | {"samples": None})
+            note = warn(IdsOnlyInGenotypes(str(sheet), g.individuals["individual"].to_list()))
+            g = replace(g, remarks=(*g.remarks, note))
+        sets.append(g)
+    return sets
+
+
+def _sheet_of_each(sheets: list[Path], n_files: int) -> list[Path | None]:
+    if len(sheets) <= 1:
+        return [sheets[0] if sheets else None] * n_files
+    if len(sheets) != n_files:
+        raise AdmixkError(
+            f"There are {counted(len(sheets), 'sample sheet')} for {counted(n_files, 'file')}. Give one for"
+            " all, or one for each."
+        )
+    return list(sheets)

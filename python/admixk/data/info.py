@@ -1,0 +1,164 @@
+"""Looking at genotypes before fitting them: missingness, ploidy, duplicates and relatives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from admixk import _core
+from admixk.arguments import check_threads
+from admixk.data.filters import qc
+from admixk.data.genotypes import Genotypes, require_genotypes
+from admixk.files import refuse_existing, staged, write_table
+from admixk.notes import Note, sentences
+from admixk.notes.filters import ClosePairs, RelativesNotSought
+from admixk.work.forking import protecting
+
+# Comparing all pairs takes quadratic time. A summary of the data does so for up to this many individuals,
+# which takes seconds.
+MAX_COMPARED = 25_000
+# The lower bound of first-degree kinship (Manichaikul et al. 2010).
+MIN_FIRST_DEGREE_KINSHIP = 0.177
+# `close_pairs` gives at most this many pairs that start with the same individual.
+MAX_PARTNERS = _core.MAX_PARTNERS
+# The columns of the table of relatives.
+RELATIVES = {
+    "first": pl.String,
+    "second": pl.String,
+    "relation": pl.String,
+    "kinship": pl.Float64,
+    "distance": pl.Float64,
+}
+# The rows of two individuals, their kinship and distance, and whether they are duplicates.
+Pair = tuple[int, int, float | None, float, bool]
+
+
+def relatives(g: Genotypes, *, threads: int | None = None) -> pl.DataFrame:
+    """Pairs of duplicates or clones, and of relatives of the first or second degree.
+
+    All pairs are compared, at about 8,000 evenly spaced markers, and each individual keeps its 64
+    closest pairs. `kinship` is the KING-robust estimate (Manichaikul et al. 2010), corrected in
+    hybrids for their excess of heterozygous calls. It is null for duplicates that are not diploid or
+    have few such calls. `distance` is the squared difference in genotype, as a share of that between
+    two random individuals. With genotype likelihoods, kinship allows for the heterozygotes that few
+    reads hide.
+    """
+    g = qc(g)
+    ids = g.individuals["individual"].to_list()
+    return relatives_table(g.calls.close_pairs(check_threads(threads)), ids)
+
+
+def relatives_table(pairs: Iterable[Pair], ids: Sequence[str]) -> pl.DataFrame:
+    """The table of `relatives`. `ids` name the individuals in the order that the pairs count them."""
+    rows = []
+    for first, second, kinship, distance, is_duplicate in pairs:
+        if is_duplicate:
+            relation = "duplicate"
+        elif kinship is not None and kinship > MIN_FIRST_DEGREE_KINSHIP:
+            relation = "first degree"
+        else:
+            relation = "second degree"
+        rows.append((ids[first], ids[second], relation, kinship, distance))
+    return pl.DataFrame(rows, schema=RELATIVES, orient="row").sort("distance", maintain_order=True)
+
+
+def check_relatives(g: Genotypes, threads: int | None) -> tuple[pl.DataFrame, list[Note]]:
+    """`relatives` if the data are small enough, and what to tell the user."""
+    if g.n_individuals > MAX_COMPARED:
+        return pl.DataFrame(schema=RELATIVES), [RelativesNotSought(MAX_COMPARED)]
+    pairs = relatives(g, threads=threads)
+    return pairs, note_pairs(pairs)
+
+
+def note_pairs(pairs: pl.DataFrame) -> list[Note]:
+    """A note on any duplicates in a table of `relatives`, and a note on any other pairs."""
+    notes: list[Note] = []
+    for are_duplicates in (True, False):
+        found = pairs.filter((pl.col("relation") == "duplicate") == are_duplicates)
+        names = list(zip(found["first"], found["second"], strict=True))
+        if names:
+            notes.append(ClosePairs(names, are_duplicates))
+    return notes
+
+
+@protecting("save")
+@dataclass(frozen=True, eq=False)
+class Info:
+    """What `info` found.
+
+    Attributes:
+        ploidy: How many `genotypes` have each number of called `copies`. 0 is a missing genotype.
+        individuals: With `missing`, the share of missing genotypes, and mean `called_ploidy`. Genotype
+            likelihoods also get `reliability`: the share of the other genotypes' variance that the reads
+            reveal, from about a half for single reads to 1.
+        loci: With `missing`, and the count (`mac`) and share (`maf`) of copies that are not the
+            commonest allele.
+        relatives: As `admixk.relatives` gives them.
+    """
+
+    layout: str
+    n_missing: int
+    ploidy: pl.DataFrame
+    individuals: pl.DataFrame
+    loci: pl.DataFrame
+    relatives: pl.DataFrame
+    notes: list[str]
+    has_likelihoods: bool = False
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the four tables to a folder, as info.NAME.tsv."""
+        tables = {
+            "info.ploidy.tsv": self.ploidy,
+            "info.individuals.tsv": self.individuals,
+            "info.loci.tsv": self.loci,
+            "info.relatives.tsv": self.relatives,
+        }
+        refuse_existing([Path(path) / name for name in tables], overwrite)
+        with staged(Path(path)) as stage:
+            for name, table in tables.items():
+                write_table(table, stage / name)
+
+
+def info(g: Genotypes, *, threads: int | None = None) -> Info:
+    """The layout, ploidy and missingness of genotypes, with any duplicates and relatives."""
+    threads = check_threads(threads)
+    individuals = _describe_individuals(require_genotypes(g), threads)
+    loci = _describe_loci(g, threads)
+    by_ploidy = g.calls.ploidy_counts()
+    ploidy = pl.DataFrame({"copies": range(len(by_ploidy)), "genotypes": by_ploidy})
+    pairs, notes = check_relatives(g, threads)
+    return Info(
+        layout=g.layout,
+        n_missing=by_ploidy[0],
+        ploidy=ploidy.filter(pl.col("genotypes") > 0),
+        individuals=individuals,
+        loci=loci,
+        relatives=pairs,
+        notes=sentences(notes),
+        has_likelihoods=g.has_likelihoods,
+    )
+
+
+def _describe_individuals(g: Genotypes, threads: int) -> pl.DataFrame:
+    n_called, copies = g.calls.individual_totals(threads).T
+    table = g.individuals.with_columns(
+        missing=pl.Series(1 - n_called / g.n_loci),
+        called_ploidy=pl.Series(copies / np.maximum(n_called, 1)).replace(0, None),
+    )
+    if not g.has_likelihoods:
+        return table
+    reliability = np.where(n_called > 0, _core.reliabilities(g.calls, threads), np.nan)
+    return table.with_columns(reliability=pl.Series(reliability, nan_to_null=True))
+
+
+def _describe_loci(g: Genotypes, threads: int) -> pl.DataFrame:
+    n_called, copies, major_copies = g.calls.locus_totals(threads).T
+    minor_copies = copies - major_copies
+    return g.loci.with_columns(
+        missing=pl.Series(1 - n_called / g.n_individuals),
+        mac=pl.Series(minor_copies),
+        maf=pl.Series(minor_copies / np.maximum(copies, 1)),
+    )

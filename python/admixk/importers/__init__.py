@@ -1,0 +1,213 @@
+"""Other programs' runs, as a result like a sweep's."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from admixk import _core
+from admixk.arguments import one_of
+from admixk.arrays import Floats
+from admixk.errors import AdmixkError, as_text, counted, listing
+from admixk.importers import files, individuals, programs
+from admixk.importers import individuals as cut_labels
+from admixk.importers.criteria import assess
+from admixk.importers.programs import OWN_SCORES
+from admixk.importers.run import Run
+from admixk.io.dataset import Dataset, locus_table, numbered_individuals, samples_checksum
+from admixk.io.formats.plink import read_fam
+from admixk.io.sheets.join import add_samples
+from admixk.judging.criteria.imported import SCORES
+from admixk.models.fit import Fit
+from admixk.notes import Note, sentences, warn
+from admixk.notes.folders import RowsArePopulations
+from admixk.output import wording
+from admixk.results.answer import Answer
+from admixk.results.modes import Matched, match, mode_table
+from admixk.results.provenance import Provenance, Settings, Source
+from admixk.workflows.result import SweepResult
+
+RUNS = {"k": int, "start": int, "log_likelihood": float, "cv_error": float, "mode": int, "file": str}
+FOLDS = {"k": pl.Int64, "fold": pl.Int64, "cv_error": pl.Float64}
+
+
+def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]) -> SweepResult:
+    """The result of these runs, which are of one data set. `notes` has what was noticed in reading them."""
+    runs = sorted(runs, key=_by_k_then_merit)
+    ((program, _),) = Counter(run.program for run in runs).most_common(1)
+    ranked = _with_ancestry_by_k(runs)
+    matched = match({k: _ancestries(at_k) for k, at_k in ranked.items()})
+    fits = {k: _reported_fit(at_k[0], matched[k]) for k, at_k in ranked.items()}
+    rows = _run_rows(runs, ranked, matched)
+    run_table = pl.DataFrame(rows, RUNS, orient="row")
+    if program in OWN_SCORES:
+        scores = {run.name: run.score for run in runs}
+        column = pl.Series(OWN_SCORES[program], [scores[name] for name in run_table["file"]], pl.Float64)
+        run_table = run_table.insert_column(run_table.columns.index("mode"), column)
+    assessment = assess(run_table, program)
+    dataset = _individuals(runs, samples)
+
+    source = Source(
+        path=listing(paths),
+        layout=f"{counted(len(runs), 'run')} of {program}",
+        checksum=_checksum(rows, fits),
+        samples_checksum=samples_checksum(dataset.individuals),
+        n_individuals=dataset.n_individuals,
+        n_loci=next((run.n_loci for run in runs if run.n_loci), None),
+    )
+    notes = notes + [note for run in runs for note in run.notes] + assessment.notes
+    if runs[0].is_of_populations:
+        notes.append(RowsArePopulations())
+    for note in notes:
+        warn(note)
+    provenance = Provenance(
+        package_version=_core.__version__,
+        name=paths[0].resolve().stem or "imported",
+        source=source,
+        settings=Settings(k=sorted({run.k for run in runs}), imported=program),
+        notes=[*notes, *dataset.remarks],
+    )
+    log_likelihoods = {k: [run.log_likelihood for run in at_k] for k, at_k in ranked.items()}
+    result = SweepResult(
+        answer=Answer(assessment.k),
+        recommendation="",
+        criteria=assessment.criteria,
+        choices=assessment.choices,
+        runs=run_table,
+        folds=pl.DataFrame(schema=FOLDS),
+        modes=mode_table(matched, log_likelihoods),
+        individuals=dataset.individuals,
+        loci=locus_table(0),
+        fits=fits,
+        mode_ancestries={k: at_k.representatives for k, at_k in matched.items()},
+        tables={},
+        provenance=provenance,
+    )
+    return replace(result, recommendation=wording.recommendation(result))
+
+
+def _by_k_then_merit(run: Run) -> tuple[int, float]:
+    """The best run of a K sorts first, and those without a likelihood or a score last."""
+    if run.any_score is None:
+        return run.k, math.inf
+    is_lowest_best = run.program in OWN_SCORES and SCORES[OWN_SCORES[run.program]].best == "lowest"
+    return run.k, run.any_score if is_lowest_best else -run.any_score
+
+
+def _with_ancestry_by_k(runs: list[Run]) -> dict[int, list[Run]]:
+    """The runs that have a Q, with the one to report first at each K. `runs` has the best first."""
+    by_k: dict[int, list[Run]] = {}
+    for run in runs:
+        if run.q is not None:
+            by_k.setdefault(run.k, []).append(run)
+    for k, at_k in by_k.items():
+        if at_k[0].any_score is None:
+            # With no scores to rank the runs, one of the commonest mode is reported.
+            modes = match({k: _ancestries(at_k)})[k].modes
+            by_k[k] = [at_k[index] for index in np.argsort(modes, kind="stable")]
+    return by_k
+
+
+def _ancestries(runs: list[Run]) -> list[Floats]:
+    return [run.q for run in runs if run.q is not None]
+
+
+def _reported_fit(best: Run, matched: Matched) -> Fit:
+    """Frequencies are not imported, so its P is empty."""
+    log_likelihood = math.nan if best.log_likelihood is None else best.log_likelihood
+    return Fit(
+        k=best.k,
+        q=matched.ancestries[0],
+        p=np.empty((best.k, 0)),
+        log_likelihood=log_likelihood,
+        log_likelihood_admixture=log_likelihood,
+        iterations=0,
+        converged=True,
+    )
+
+
+def _run_rows(
+    runs: list[Run], ranked: dict[int, list[Run]], matched: dict[int, Matched]
+) -> list[tuple[object, ...]]:
+    """The rows of `result.runs`. The starts of a K are numbered in the order of their files' names."""
+    mode_of_name = {}
+    for k, at_k in ranked.items():
+        for run, mode in zip(at_k, matched[k].modes, strict=True):
+            mode_of_name[run.name] = mode
+    n_starts: Counter[int] = Counter()
+    rows: list[tuple[object, ...]] = []
+    for run in sorted(runs, key=lambda run: (run.k, run.name)):
+        n_starts[run.k] += 1
+        start = n_starts[run.k]
+        rows.append(
+            (run.k, start, run.log_likelihood, run.cv_error, mode_of_name.get(run.name), as_text(run.name))
+        )
+    return rows
+
+
+def _checksum(rows: list[tuple[object, ...]], fits: dict[int, Fit]) -> str:
+    """There are no genotypes to identify the data, so the runs and their ancestry do."""
+    ancestries = b"".join(fit.q.tobytes() for fit in fits.values())
+    return hashlib.sha256(repr(rows).encode() + ancestries).hexdigest()
+
+
+def _individuals(runs: list[Run], samples: Any) -> Dataset:
+    """The individuals as a data set without loci, so that ids and sheets are treated as everywhere else."""
+    if isinstance(samples, str | PathLike) and Path(samples).suffix.lower() == ".fam":
+        samples = read_fam(Path(samples))
+    n_individuals = next((run.n_individuals for run in runs if run.n_individuals), 1)
+    tables = [run.individuals for run in runs if run.individuals is not None]
+    # The fullest table has ids, and then the most columns.
+    fullest = max(tables, key=lambda table: ("individual" in table, table.width), default=pl.DataFrame())
+    individuals = numbered_individuals(n_individuals).with_columns(fullest)
+    notes: list[Note] = []
+    if "individual" in fullest:
+        ids, notes = cut_labels.restore(fullest["individual"].to_list(), samples)
+        individuals = individuals.with_columns(individual=pl.Series(ids))
+    no_calls = _core.Builder(n_individuals).finish()
+    dataset = Dataset(no_calls, individuals, locus_table(0), has_ids="individual" in fullest)
+    return add_samples(dataset.noting(*notes), samples)
+
+
+Location = str | PathLike[str]
+
+
+def import_runs(
+    path: Location | Iterable[Location], *, samples: Any = None, program: str | None = None
+) -> SweepResult:
+    """Read other programs' runs, for their Evanno table, matched clusters, modes and report.
+
+    Args:
+        path: A folder, a zip file or a file, or several, with the output of STRUCTURE, ADMIXTURE,
+            fastmixture, fastStructure, NGSadmix, sNMF, TESS or CLUMPP. Whatever cannot be read is named in
+            the result's notes.
+        samples: A sample sheet. For .Q files, with a row for each individual in order, such as the .fam.
+            Those files have no ids. A column of populations will also do.
+        program: Whose runs to import, where the files are of several programs.
+    """
+    given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
+    if not given or not all(isinstance(each, str | PathLike) for each in given):
+        raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
+    wanted = None if program is None else _program_named(program)
+    paths = [Path(each) for each in given]
+    runs, notes = files.read(paths)
+    if not runs:
+        nothing_found = f"{listing(paths)}: no output of any of these was found: {listing(programs.NAMES)}."
+        raise AdmixkError(" ".join([nothing_found, *sentences(notes)]))
+    runs, left_out = individuals.of_one_program(runs, wanted)
+    notes += left_out
+    notes += individuals.unify_labels(runs)
+    individuals.require_one_data_set(runs)
+    return assemble(runs, paths, samples, notes)
+
+
+def _program_named(name: str) -> str:
+    by_lower_case = {program.lower(): program for program in programs.NAMES}
+    return by_lower_case[one_of("program", str(name).lower(), list(by_lower_case))]

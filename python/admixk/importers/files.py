@@ -1,0 +1,368 @@
+"""From folders, zip files and single files to runs: whose each file is, and which files are one run."""
+
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from admixk import _core
+from admixk.errors import AdmixkError, file_errors
+from admixk.importers.programs import PARSERS, Q_ENDINGS, admixture, clumpp, family, snmf, structure, tess
+from admixk.importers.run import MAX_SUM_ERROR, Run
+from admixk.io.matrices import read_matrix
+from admixk.io.text.rows import read_text
+from admixk.notes import Note
+from admixk.notes.folders import FileCutShort, FilesSkipped, FileUnreadable, LogAmbiguous, RunWithoutK
+from admixk.output.folder.record import RECORD
+
+# A file's name as messages give it, and where to read it. That is None if the file is too large to read.
+NamedFile = tuple[str, Path | None]
+
+# A judgement: a folder with more files than this was probably given by mistake, and would take long to read.
+MAX_FILES = 20_000
+# A judgement: each file is read whole, and this is room for the .Q of a million individuals at K = 20.
+MAX_BYTES = 200_000_000
+# Files that usually lie beside the runs, and are passed over without a note: hidden files, frequencies,
+# standard errors, genotypes, our own tables, sNMF's index of its runs, and parameters.
+COMPANIONS = re.compile(
+    r"(^|/)(\.[^/]|__MACOSX)"
+    r"|\.(P|G|meanP|varP|varQ|fopt|filter|Q_se|Q_bias|bed|bim|fam|vcf|geno|parquet|npz|snmfProject)(\.gz)?$"
+    r"|(params|paramfile|miscfile(\.txt)?)$",
+    re.IGNORECASE,
+)
+
+
+def find(paths: list[Path]) -> Iterator[NamedFile]:
+    """Each file once, under a name that no other has."""
+    given = {path.resolve(): path for path in paths}
+    names_are_distinct = len({resolved.name for resolved in given}) == len(given)
+    for resolved, path in given.items():
+        # What lies in a folder that was also given is found there. Only zip files are not opened there.
+        is_in_given_folder = any(parent in given for parent in resolved.parents)
+        if is_in_given_folder and resolved.suffix.lower() != ".zip":
+            continue
+        if len(given) == 1:
+            prefix = ""
+        elif names_are_distinct:
+            prefix = resolved.name
+        else:
+            prefix = path.as_posix()
+        yield from _files_at(path, prefix)
+
+
+def _files_at(path: Path, prefix: str) -> Iterator[NamedFile]:
+    """The files of a folder or a zip file, with `prefix` before their names, or else the file itself."""
+    with file_errors(path):
+        if path.is_dir():
+            yield from _files_in_folder(path, prefix)
+            return
+        # This raises an error if there is no such file.
+        path.stat()
+        if path.suffix.lower() == ".zip":
+            yield from _files_in_zip(path, prefix)
+        else:
+            name = str(path) if prefix else path.name
+            yield name, path
+
+
+def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    # An import that was saved among its runs holds copies of them.
+    earlier_imports = tuple(
+        name.removesuffix(RECORD)
+        for name, path in files.items()
+        if name.endswith(f"/{RECORD}") and _records_an_import(path)
+    )
+    names = [name for name in files if not name.startswith(earlier_imports)]
+    for name in _possible_runs(names, folder):
+        is_too_large = files[name].stat().st_size > MAX_BYTES
+        yield str(PurePosixPath(prefix, name)), None if is_too_large else files[name]
+
+
+def _records_an_import(record: Path) -> bool:
+    try:
+        return "imported" in json.loads(record.read_bytes())["settings"]
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
+def _files_in_zip(path: Path, prefix: str) -> Iterator[NamedFile]:
+    """Each member is copied to a scratch file, which the next one overwrites.
+
+    No name in the archive is used as a path, so an archive cannot write outside the scratch folder.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as scratch:
+            names = [member.filename for member in archive.infolist() if not member.is_dir()]
+            for name in _possible_runs(names, path):
+                shown_name = str(PurePosixPath(prefix, name))
+                if archive.getinfo(name).file_size > MAX_BYTES:
+                    yield shown_name, None
+                    continue
+                copy = Path(scratch) / ("run.gz" if name.lower().endswith(".gz") else "run")
+                with archive.open(name) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                yield shown_name, copy
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise AdmixkError(
+            f"{path} cannot be unzipped ({error}). Copy it again, or unzip it and give the folder."
+        ) from error
+
+
+def _possible_runs(names: list[str], container: Path) -> list[str]:
+    if len(names) > MAX_FILES:
+        raise AdmixkError(f"{container} holds over {MAX_FILES:,} files. Give the folder with the runs alone.")
+    return sorted(name for name in names if not COMPANIONS.search(name))
+
+
+Key = Callable[[Run], Hashable]
+
+
+def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
+    """Make one run of each log and the file of ancestry that belongs to it. The others stay apart.
+
+    Two files of one program and one K belong together if they alone share a name, or else if the log names
+    the other, or else if they alone share the numbers in their names, or a folder, or are the only ones.
+    """
+    _take_k_from_namesakes(logs, q_files)
+    joined = []
+    for key in (
+        _path_without_suffix,
+        _folder_and_output,
+        _output,
+        _folder_and_numbers,
+        _stem,
+        _folder,
+        _nothing,
+    ):
+        partners_by_key = _grouped(q_files, key)
+        used = set()
+        for shared, (log, *rivals) in _grouped(logs, key).items():
+            partners = partners_by_key.get(shared, [])
+            if rivals or len(partners) != 1:
+                continue
+            (q_file,) = partners
+            is_only_a_guess = key in (_output, _stem, _folder, _nothing)
+            if is_only_a_guess and _are_other_replicates(log, q_file):
+                continue
+            if log.n_individuals in (None, q_file.n_individuals):
+                log.q = q_file.q
+                log.n_individuals = q_file.n_individuals
+                joined.append(log)
+                used |= {log, q_file}
+        logs = [run for run in logs if run not in used]
+        q_files = [run for run in q_files if run not in used]
+    for q_file in q_files:
+        if any(log.k == q_file.k for log in logs):
+            q_file.notes.append(LogAmbiguous(q_file.name))
+    return joined + logs + q_files
+
+
+def _take_k_from_namesakes(logs: list[Run], q_files: list[Run]) -> None:
+    """A number in a name may be a seed or a replicate, while the columns of ancestry are certainly K."""
+    k_by_path = {(run.program, _path_without_suffix(run)): run.k for run in q_files}
+    for log in logs:
+        if log.k_is_from_name:
+            log.k = k_by_path.get((log.program, _path_without_suffix(log)), log.k)
+
+
+def _grouped(runs: list[Run], key: Key) -> dict[Hashable, list[Run]]:
+    groups: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[family(run.program), run.k, key(run)].append(run)
+    return dict(groups)
+
+
+def _are_other_replicates(log: Run, q_file: Run) -> bool:
+    """Such as "rep1.log" and "rep2.qopt", which are left over when each has lost its partner."""
+    first, second = str(_path_without_suffix(log)), str(_path_without_suffix(q_file))
+    return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+
+
+def _path_without_suffix(run: Run) -> PurePosixPath:
+    return PurePosixPath(run.name.removesuffix(".gz")).with_suffix("")
+
+
+def _folder_and_output(run: Run) -> Hashable:
+    return _folder(run), run.output
+
+
+def _output(run: Run) -> Hashable:
+    return run.output
+
+
+def _folder_and_numbers(run: Run) -> Hashable:
+    """The last two numbers of a name are usually K and the seed, in either order."""
+    return _folder(run), *sorted(re.findall(r"\d+", _stem(run))[-2:])
+
+
+def _stem(run: Run) -> str:
+    return _path_without_suffix(run).name
+
+
+def _folder(run: Run) -> Hashable:
+    return PurePosixPath(run.name).parent
+
+
+def _nothing(run: Run) -> Hashable:
+    return None
+
+
+# The screen may show a score to fewer places than the file does. sNMF prints six decimals.
+MAX_ROUNDING = 1e-6
+
+
+def without_repeats(runs: list[Run]) -> list[Run]:
+    """The runs, less the screen logs that repeat another. Those fill in whatever a damaged file lacks."""
+    results = [run for run in runs if not run.is_screen_log]
+    # A job's output may hold what was also saved for each run.
+    logs = list({_identity(run): run for run in runs if run.is_screen_log}.values())
+    # Two runs can score the same, as they often do at K = 1, so each file stands for only one log.
+    unmatched = list(results)
+    for is_twin in (_has_same_name_and_score, _has_same_name_and_is_damaged, _has_same_score):
+        for log in list(logs):
+            alike = (
+                run for run in unmatched if (run.program, run.k, run.seed) == (log.program, log.k, log.seed)
+            )
+            twin = next((run for run in alike if is_twin(run, log)), None)
+            if twin:
+                _complete(twin, log)
+                unmatched.remove(twin)
+                logs.remove(log)
+    return results + logs
+
+
+def _identity(log: Run) -> Hashable:
+    return log.program, log.k, log.output or log.name, log.seed, log.any_score, log.trace
+
+
+def _has_same_name_and_score(run: Run, log: Run) -> bool:
+    return run.output == log.output and _has_same_score(run, log)
+
+
+def _has_same_name_and_is_damaged(run: Run, log: Run) -> bool:
+    return run.output == log.output and (run.any_score is None or log.any_score is None)
+
+
+def _has_same_score(run: Run, log: Run) -> bool:
+    """This alone must do where a file was renamed."""
+    if run.any_score is None or log.any_score is None:
+        return run.any_score == log.any_score
+    return abs(run.any_score - log.any_score) <= MAX_ROUNDING
+
+
+def _complete(run: Run, log: Run) -> None:
+    """Take from the log what the run lacks. If the log is whole, the notes on what was lacking are moot."""
+    for name in ("q", "log_likelihood", "score", "n_individuals", "n_loci", "individuals", "missing"):
+        if getattr(run, name) is None:
+            setattr(run, name, getattr(log, name))
+    if not log.notes:
+        run.notes.clear()
+
+
+# If a file with such an ending cannot be read as text, its note says why. Others are only listed as skipped.
+RUN_ENDINGS = (*Q_ENDINGS, "_f", ".log", ".out", ".snmfclass", "tr.txt", ".output", "indfile", "outfile")
+# These programs' files hold ancestry themselves. What the others' parsers find are logs.
+SELF_CONTAINED = (structure.NAME, tess.NAME, clumpp.NAME)
+
+
+@dataclass
+class Found:
+    """What the files held, before any are paired.
+
+    Attributes:
+        without_line_end: The names of the files of ancestry that stop in mid-line.
+        dic_tables: Tables that may hold the DIC of TESS's runs, by the name of their file.
+    """
+
+    parsed: list[Run] = field(default_factory=list)
+    q_files: list[Run] = field(default_factory=list)
+    without_line_end: set[str] = field(default_factory=set)
+    dic_tables: dict[str, list[tuple[list[str], str]]] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+
+def read(paths: list[Path]) -> tuple[list[Run], list[Note]]:
+    """The runs in these folders and files, and notes on whatever could not be used."""
+    found = Found()
+    for name, path in find(paths):
+        _read_file(name, path, found)
+    parsed = without_repeats(found.parsed)
+    whole_runs = [run for run in parsed if run.program in SELF_CONTAINED]
+    logs = admixture.without_collected_lines([run for run in parsed if run.program not in SELF_CONTAINED])
+    unused_tables = [name for name, table in found.dic_tables.items() if not tess.add_dic(whole_runs, table)]
+
+    notes = found.notes
+    if found.skipped or unused_tables:
+        notes.append(FilesSkipped(found.skipped + unused_tables))
+    cut_short = _cut_short(found.q_files, logs, found.without_line_end)
+    notes += [FileCutShort(name) for name in cut_short]
+    q_files = [run for run in found.q_files if run.name not in cut_short]
+    snmf.claim_q_files(
+        [run for run in q_files if run.program == admixture.NAME],
+        [log for log in logs if log.program in (snmf.NAME, *admixture.PROGRAMS)],
+    )
+    runs = whole_runs + join(logs, q_files)
+    notes += [RunWithoutK(run.name, _core.MAX_K) for run in runs if not _has_valid_k(run)]
+    return [run for run in runs if _has_valid_k(run)], notes
+
+
+def _read_file(name: str, path: Path | None, found: Found) -> None:
+    plain_name = name.lower().removesuffix(".gz")
+    looks_like_run = plain_name.endswith(RUN_ENDINGS)
+    if name.lower().endswith(".gz") and not looks_like_run:
+        found.skipped.append(name)
+        return
+    text = None
+    try:
+        if path is None:
+            raise AdmixkError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB.")
+        text = read_text(path)
+        if program := Q_ENDINGS.get(PurePosixPath(plain_name).suffix):
+            found.q_files.append(_read_q(name, path, program))
+            if text[-1:].isdigit():
+                found.without_line_end.add(name)
+        elif runs := next(filter(None, (parse(name, text) for parse in PARSERS)), None):
+            found.parsed += runs
+        elif table := tess.dic_table(text):
+            found.dic_tables[name] = table
+        else:
+            found.skipped.append(name)
+    except AdmixkError as error:
+        if looks_like_run or text is not None:
+            # The readers name the path that they read, which for a zip file's member is a scratch copy.
+            found.notes.append(FileUnreadable(str(error).replace(str(path), name)))
+        else:
+            found.skipped.append(name)
+
+
+def _read_q(name: str, path: Path, program: str) -> Run:
+    q = read_matrix(path)
+    totals = q.sum(axis=1, keepdims=True)
+    is_wrong = np.abs(totals - 1) > MAX_SUM_ERROR
+    if is_wrong.any():
+        raise AdmixkError(
+            f"{path}: the proportions in row {is_wrong.argmax() + 1:,} do not add up to one. Copy it again."
+        )
+    output = PurePosixPath(name).name.lower().removesuffix(".gz")
+    return Run(name, program, k=q.shape[1], q=q / totals, n_individuals=len(q), output=output)
+
+
+def _cut_short(q_files: list[Run], logs: list[Run], without_line_end: set[str]) -> list[str]:
+    """The files of ancestry that lack rows and stop in mid-line. They are damaged, not of other data."""
+    n_individuals = max((run.n_individuals or 0 for run in q_files + logs), default=0)
+    unended = [run for run in q_files if run.name in without_line_end]
+    return [run.name for run in unended if (run.n_individuals or 0) < n_individuals]
+
+
+def _has_valid_k(run: Run) -> bool:
+    return 1 <= run.k <= _core.MAX_K

@@ -1,0 +1,1 @@
+"""From files to calls and their tables. `formats` has a module for each format."""

@@ -1,0 +1,201 @@
+"""What PLINK's formats share: `.fam` and `.bim` files, packed calls, and the names that PLINK can read."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from admixk import _core
+from admixk.arrays import locus_batches
+from admixk.errors import AdmixkError
+from admixk.io.columns import unique
+from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
+from admixk.io.text.labels import calls_from_dosages
+from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
+from admixk.notes import warn
+from admixk.notes.plink import ContigsSplit, NegativePositions, RewrittenForPlink
+
+# The first columns of a .fam or .ped file.
+PEDIGREE = "family, id, father, mother, sex, phenotype"
+N_PEDIGREE_COLUMNS = 6
+SEX_COLUMN = 4
+# PLINK writes 0, 1 or 2. It reads the others too, which other programs write.
+SEX_CODES = ("0", "1", "2", "-9", "M", "F", "U", "NA")
+FIRST_HEADING = re.compile(r"#?(fid|iid|fam(ily)?[ _.]?(id)?)", re.I)
+
+
+def read_fam(path: Path) -> pl.DataFrame:
+    """The `individual` and `family` of each line. The phenotype may be absent, or followed by others."""
+    is_pedigree = (
+        WIDTH.ge(N_PEDIGREE_COLUMNS)
+        & (column(1) != "0")
+        & column(SEX_COLUMN).str.to_uppercase().is_in(SEX_CODES)
+        & pl.concat_str(column(0), column(1), separator=" ").is_unique()
+    )
+    # Whatever its codes, a line with just the six columns is better split than one with five or seven.
+    is_complete = WIDTH.eq(N_PEDIGREE_COLUMNS) & (column(1) != "0")
+    fam = read_columns(path, range(5, 1000), PEDIGREE, is_pedigree | is_complete)
+    if is_pedigree_header(fam["fields"][0].to_list()):
+        fam = fam.slice(1)
+    return fam.select(individual=column(1), family=column(0))
+
+
+def is_pedigree_header(cells: Sequence[str]) -> bool:
+    """Whether a line starts with headings. A family may be called Family, but its row then has numbers."""
+    has_numbers = any(cell.lstrip("-").isdigit() for cell in cells[:N_PEDIGREE_COLUMNS])
+    return bool(FIRST_HEADING.fullmatch(cells[0])) and not has_numbers
+
+
+def read_bim(path: Path) -> pl.DataFrame:
+    """The table of loci. The centimorgans may be absent, so the later columns are counted from the end."""
+    bim = read_sites(
+        path,
+        range(5, 7),
+        "contig, id, centimorgans, position, allele 1, allele 2",
+        position=column(-3),
+        complete=(6,),
+        locus=column(1),
+        contig=column(0),
+        alleles=pl.concat_list(column(-2), column(-1)),
+    )
+    # Each column's batches are joined and let go in turn, so that the whole table is never held twice.
+    columns = {name: bim.drop_in_place(name).rechunk() for name in ("alleles", "locus", "contig", "position")}
+    return locus_table(len(columns["locus"]), **columns)
+
+
+def without_negative_positions(g: Dataset, path: Path) -> Dataset:
+    """A minus sign before a position tells PLINK to leave the locus out. `path` has the positions."""
+    is_excluded = (g.loci["position"] < 0).fill_null(False)
+    if not is_excluded.any():
+        return g
+    if is_excluded.all():
+        raise AdmixkError(
+            f"{path}: every position is negative, which tells PLINK to leave a locus out. If the positions"
+            " are unknown, write 0."
+        )
+    calls = g.calls.select_loci((~is_excluded).arg_true().to_list())
+    note = NegativePositions(g.loci["locus"].filter(is_excluded).to_list())
+    return replace(g, calls=calls, loci=g.loci.filter(~is_excluded)).noting(note)
+
+
+CALLS_PER_BYTE = 4
+
+
+def bytes_for(n_calls: int) -> int:
+    return math.ceil(n_calls / CALLS_PER_BYTE)
+
+
+def byte_table(shifts: Sequence[int], dosages: Sequence[int]) -> NDArray[np.int8]:
+    """256 x 4 dosages, from where each call's two bits lie in a byte, and the dosage of each value."""
+    codes = (np.arange(256)[:, None] >> np.array(shifts)) & 0b11
+    table: NDArray[np.int8] = np.array(dosages, np.int8)[codes]
+    return table
+
+
+def unpack_by_individual(records: NDArray[np.uint8], n_loci: int, table: NDArray[np.int8]) -> _core.Calls:
+    """Calls from a record of bytes for each individual."""
+    n_individuals = len(records)
+
+    def unpack(loci: slice) -> NDArray[np.int8]:
+        # A batch of loci may start and end in the middle of a byte.
+        first_byte, offset = divmod(loci.start, CALLS_PER_BYTE)
+        whole_bytes = table[records[:, first_byte : bytes_for(loci.stop)]].reshape(n_individuals, -1)
+        return whole_bytes[:, offset : offset + loci.stop - loci.start].T
+
+    return calls_from_dosages(map(unpack, locus_batches(n_loci, n_individuals)), n_individuals)
+
+
+# PLINK's code for an unknown family, contig or allele. It is refused as an id.
+UNKNOWN = "0"
+# Alleles that PLINK would export as missing calls, or that we would read so in its exports.
+NO_ALLELE = (UNKNOWN, ".", "", UNNAMED_ALLELE)
+# What is written for one of those if it has carriers. It is EIGENSOFT's name for an unknown allele.
+STAND_IN = "X"
+# PLINK's limits, for a position and for the autosomes of `--chr-set`.
+MAX_POSITION = 2**31 - 2
+MAX_AUTOSOMES = 95
+
+
+def plink_individuals(individuals: pl.DataFrame) -> pl.DataFrame:
+    """The `family` and `individual` of each row."""
+    ids = individuals["individual"]
+    written = _as_word(ids).replace(UNKNOWN, "ind0")
+    if not written.equals(ids):
+        written = pl.Series(unique(written.to_list()))
+    _note_changes("ids", ids, written)
+    family = next(name for name in ("family", "population", "individual") if name in individuals)
+    families = written if family == "individual" else _as_word(individuals[family])
+    return pl.DataFrame({"family": families, "individual": written})
+
+
+def plink_loci(g: Dataset) -> pl.DataFrame:
+    """The `contig`, `locus`, `position` and the `first` and `second` allele of each row."""
+    names = _as_word(g.loci["locus"])
+    _note_changes("names of loci", g.loci["locus"], names)
+    positions = g.loci["position"].fill_null(0)
+    written = positions.set(~positions.is_between(0, MAX_POSITION), 0)
+    _note_changes("positions", positions, written)
+    first, second = _alleles(g)
+    contigs = _contigs(g.loci["contig"])
+    return pl.DataFrame(
+        {"contig": contigs, "locus": names, "position": written, "first": first, "second": second}
+    )
+
+
+def _as_word(names: pl.Series) -> pl.Series:
+    """PLINK splits at white space, and skips a line that starts with #."""
+    words = names.cast(pl.String).str.replace_all(r"\s|^#", "_")
+    return words.fill_null(UNKNOWN).replace("", UNKNOWN)
+
+
+def _contigs(contigs: pl.Series) -> pl.Series:
+    """Numbers beyond any species' chromosomes are RAD tags or scaffolds, which PLINK takes only by name."""
+    written = _as_word(contigs)
+    numbers = written.cast(pl.UInt64, strict=False)
+    if (numbers > MAX_AUTOSOMES).any():
+        written = ("contig" + written).zip_with((numbers > 0).fill_null(False), written)
+    _note_changes("contigs", contigs, written)
+    runs = written.rle().struct.field("value")
+    if runs.is_duplicated().any():
+        warn(ContigsSplit(runs.filter(runs.is_duplicated()).unique(maintain_order=True).to_list()))
+    return written
+
+
+def _alleles(g: Dataset) -> list[pl.Series]:
+    names = [g.loci["alleles"].list.get(index) for index in (0, 1)]
+    is_unnamed = np.array([alleles.is_in(NO_ALLELE).to_numpy() for alleles in names])
+    needs_name = is_unnamed & _are_carried(g, is_unnamed[0] | is_unnamed[1])
+    first, second = (
+        _as_word(alleles).set(pl.Series(needs), STAND_IN)
+        for alleles, needs in zip(names, needs_name, strict=True)
+    )
+    # Where neither has a name, they are written as those of a table of counts are.
+    second = second.set(pl.Series(needs_name.all(axis=0)), "1")
+    # A table of counts has no names to lose, so its 0 and 1 need no note.
+    if not ((names[0] == "0") & (names[1] == "1")).all():
+        _note_changes("alleles", pl.concat(names), pl.concat([first, second]))
+    return [first, second]
+
+
+def _are_carried(g: Dataset, is_wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """2 x loci: whether anybody carries each allele. It is worked out only for the wanted loci."""
+    is_carried = np.ones((2, g.n_loci), bool)
+    if is_wanted.any():
+        _, copies, commonest_copies = g.calls.locus_totals(None).T
+        fixed = np.flatnonzero(is_wanted & (copies == commonest_copies))
+        for batch in locus_batches(len(fixed), g.n_individuals):
+            loci = fixed[batch]
+            counts = g.calls.select_loci(loci.tolist()).allele_counts(0, len(loci))
+            is_carried[:, loci] = counts.any(axis=1).reshape(-1, 2).T
+    return is_carried
+
+
+def _note_changes(what: str, old: pl.Series, new: pl.Series) -> None:
+    changes = pl.DataFrame({"old": old, "new": new}).filter(pl.col("old") != pl.col("new")).cast(pl.String)
+    if not changes.is_empty():
+        warn(RewrittenForPlink(what, changes.unique(maintain_order=True).rows()))

@@ -1,0 +1,322 @@
+"""The evidence by which to check a verdict, as in docs/diagnosis.md. None of it changes the verdict."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from admixk.arrays import Floats, Indices
+from admixk.data.genotypes import Genotypes
+from admixk.data.markers import Markers, rows_in_order
+from admixk.errors import AdmixkError, Stopped
+from admixk.geo.coordinates import Coordinates, group_points
+from admixk.judging.assessment import Assessment
+from admixk.models.numerics import one_numpy_thread
+from admixk.models.pca.covariance import residual_correlations
+from admixk.models.runs import Job, Optimiser, run_jobs
+from admixk.models.spatial import distance, wishart
+from admixk.models.spatial.construct import compare_models
+from admixk.models.spatial.spacemix import locate
+from admixk.notes import Note
+from admixk.notes.models import (
+    LayersSupported,
+    OneCopyUsed,
+    SpatialModelSkipped,
+    SpatialModelsUsed,
+    UsedSubsample,
+)
+from admixk.results import answer as verdict_tests
+from admixk.results.answer import Answer
+from admixk.results.result import Result
+
+BOUNDARIES = {"k": pl.Int64, "larger_k": pl.Int64, "moved": pl.Float64}
+
+
+def curve(result: Result) -> pl.DataFrame:
+    """The gain in log-likelihood at each K, its ratio to the next, and the excess cross-validation error.
+
+    With distinct sources the gain drops sharply after the last real one. In a gradient it fades slowly.
+    """
+    gain = pl.col("gain_per_genotype")
+    next_gain = pl.when(gain > 0).then(gain).shift(-1)
+    error = pl.col("cv_error")
+    return result.criteria.select(
+        "k", gain, gain_over_next=gain / next_gain, cv_excess=error / error.min() - 1
+    )
+
+
+def boundaries(result: Result) -> pl.DataFrame:
+    """For each K and each larger one, the share of individuals that move across a boundary.
+
+    An individual moves if most of its cluster at the larger K is in another cluster than itself at the
+    smaller. A real barrier stays put, and the cuts of a gradient move.
+    """
+    main_clusters = {}
+    for k, fit in result.fits.items():
+        if k > 1:
+            q = fit.fitted_q
+            main_clusters[k] = q[np.isfinite(q[:, 0])].argmax(axis=1)
+    rows = []
+    for k, larger_k in combinations(sorted(main_clusters), 2):
+        counts = cross_tabulate(main_clusters[k], main_clusters[larger_k])
+        n_stayed = counts.max(axis=0).sum()
+        rows.append((k, larger_k, 1 - n_stayed / counts.sum()))
+    return pl.DataFrame(rows, BOUNDARIES, orient="row")
+
+
+def cross_tabulate(first: Indices, second: Indices) -> Indices:
+    """The number of individuals with each label in `first` (rows) and each in `second` (columns)."""
+    counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
+    np.add.at(counts, (first, second), 1)
+    return counts
+
+
+@one_numpy_thread()
+def residuals(result: Result, markers: Markers) -> pl.DataFrame:
+    """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
+    fit = result.fit(result.recommended_k or min(result.fits))
+    q = np.nan_to_num(fit.q[markers.rows], nan=1 / fit.k)
+    correlations = residual_correlations(markers.calls, q, markers.threads)
+    first, second = np.triu_indices(len(markers.rows), 1)
+    ids = result.individuals["individual"].gather(markers.rows)
+    return pl.DataFrame(
+        {"first": ids.gather(first), "second": ids.gather(second), "correlation": correlations[first, second]}
+    )
+
+
+# A judgement, which bounds the cost of five refits at every K.
+MAX_LOCI = 8000
+# The loci are halved by runs of adjacent ones. A judgement: so few runs seldom part linked loci.
+N_BLOCKS = 40
+# The refits' tolerance. A judgement: only each individual's main source is read, which settles long before
+# the likelihood does.
+TOLERANCE = 3e-5
+# From this many individuals, a first start spends two thirds of its time on a search among modes. A refit is
+# then a later start, which has none. With fewer that would be no quicker, and real clusters would fall apart.
+MIN_FOR_LATER_START = 192
+# Sampling is evened out over this many areas. A judgement: enough to tell dense patches from sparse ones.
+N_AREAS = 15
+# No area keeps more individuals than this quantile of the areas' sizes. A judgement: the minimum would let
+# one sparse area empty all the others.
+AREA_QUANTILE = 0.25
+# But every area may keep this many. A judgement, for samples in which most areas have one or two.
+MIN_PER_AREA = 3
+SCHEMA = {"k": pl.Int64, "refit": pl.String, "individual": pl.String, "stability": pl.Float64}
+
+
+def measure(result: Result, markers: Markers, points: Floats, seed: int) -> pl.DataFrame:
+    """A row per K, kind of refit and individual, with the overlap of its cluster there and in the sweep.
+
+    Args:
+        points: The individuals' coordinates, or else their principal components. They show where sampling
+            is dense.
+    """
+    markers = markers.at_most(len(markers.rows), MAX_LOCI)
+    overlaps: dict[tuple[int, str], list[Floats]] = {}
+    for kind, members, loci in _subsamples(markers, points, seed):
+        for k, overlap in _refit(result, markers, members, loci, seed).items():
+            overlaps.setdefault((k, kind), []).append(overlap)
+
+    ids = result.individuals["individual"].gather(markers.rows)
+    tables = [pl.DataFrame(schema=SCHEMA)]
+    for (k, kind), values in sorted(overlaps.items()):
+        n_refits = np.isfinite(values).sum(axis=0)
+        mean = np.nansum(values, axis=0) / np.maximum(n_refits, 1)
+        table = pl.DataFrame({"k": k, "refit": kind, "individual": ids, "stability": mean}, SCHEMA)
+        tables.append(table.filter(n_refits > 0))
+    return pl.concat(tables)
+
+
+def _subsamples(markers: Markers, points: Floats, seed: int) -> list[tuple[str, Indices, Indices]]:
+    """The kind of each refit, with its individuals and its loci."""
+    random = np.random.default_rng(seed)
+    everybody = np.arange(len(markers.rows))
+    all_loci = np.arange(markers.calls.n_loci)
+    block_of_locus = all_loci * N_BLOCKS // len(all_loci)
+    half_of_block = random.permutation(N_BLOCKS) % 2
+    half = half_of_block[block_of_locus]
+    third = random.permutation(len(everybody)) % 3
+    return [
+        ("loci", everybody, all_loci[half == 0]),
+        ("loci", everybody, all_loci[half == 1]),
+        ("individuals", everybody[third != 0], all_loci),
+        ("individuals", everybody[third != 1], all_loci),
+        ("evened", _evened(points, random), all_loci),
+    ]
+
+
+def _evened(points: Floats, random: "np.random.Generator") -> Indices:
+    """About as many individuals from each area, as the dense patches of a gradient would make clusters."""
+    located = random.permutation(np.flatnonzero(np.isfinite(points).all(axis=1)))
+    # Complete linkage gives areas of about equal width.
+    areas = group_points(points[located], N_AREAS, "complete")
+    quota = max(int(np.quantile(np.bincount(areas), AREA_QUANTILE)), MIN_PER_AREA)
+    kept = [located[areas == area][:quota] for area in range(areas.max() + 1)]
+    return np.sort(np.concatenate(kept))
+
+
+def _refit(result: Result, markers: Markers, members: Indices, loci: Indices, seed: int) -> dict[int, Floats]:
+    """At each K, every individual's overlap after one refit. Those that it leaves out have NaN."""
+    ks = [k for k in result.fits if 1 < k <= len(members)]
+    if not ks or len(loci) == 0:
+        return {}
+    calls = markers.calls.select_loci(loci.tolist()).select_individuals(members.tolist(), markers.threads)
+    number = 2 if len(members) >= MIN_FOR_LATER_START else 1
+    jobs = [Job(k, "start", number) for k in ks]
+    runs = run_jobs(calls, jobs, Optimiser(tolerance=TOLERANCE, seed=seed), markers.threads)
+    overlaps = {}
+    for k, run in zip(ks, runs, strict=True):
+        before = result.fit(k).q[markers.rows[members]].argmax(axis=1)
+        after = run.q.reshape(-1, k).argmax(axis=1)
+        overlaps[k] = np.full(len(markers.rows), np.nan)
+        overlaps[k][members] = jaccard(before, after)
+    return overlaps
+
+
+def jaccard(before: Indices, after: Indices) -> Floats:
+    """For each individual, those in its cluster both times, as a share of those in it either time."""
+    in_both = cross_tabulate(before, after)[before, after]
+    in_either = np.bincount(before)[before] + np.bincount(after)[after] - in_both
+    overlap: Floats = in_both / in_either
+    return overlap
+
+
+# A judgement: with fewer, a refit on two thirds of them or a class of distance has next to nobody.
+MIN_INDIVIDUALS = 12
+# The principal components that are kept, at the least. A plot of the first two pairs needs four.
+MIN_AXES = 4
+# The next three are judgements, which keep the spatial models to a few seconds. Their cost is cubic in the
+# pooled samples, and conStruct is fitted for each number of layers in each fold.
+MAX_SAMPLES = 24
+MAX_LAYERS = 5
+N_FOLDS = 4
+
+Tables = dict[str, pl.DataFrame]
+
+
+def gather_evidence(
+    g: Genotypes, result: Result, answer: Answer, assessment: Assessment, *, refit: bool, threads: int
+) -> tuple[Tables, list[Note]]:
+    """The tables of a diagnosis, and notes on them."""
+    evidence = {
+        "tests": verdict_tests.tabulate(answer.grounds),
+        "curve": curve(result),
+        "boundaries": boundaries(result),
+    }
+    is_too_little = answer.grounds is None or answer.grounds.basis == "too_little"
+    # Clones vary at their heterozygous loci, yet have no principal component.
+    has_axes = "pc1" in assessment.spectrum.components
+    if not has_axes or is_too_little or len(assessment.judged_rows) < MIN_INDIVIDUALS:
+        return evidence, []
+    tables, notes = _from_genotypes(g, result, assessment, refit, threads)
+    return evidence | tables, notes
+
+
+def _from_genotypes(
+    g: Genotypes, result: Result, assessment: Assessment, refit: bool, threads: int
+) -> tuple[Tables, list[Note]]:
+    # `chosen` counts among the judged individuals, and `rows` among all. Both are in the order of the data.
+    chosen = draw(assessment.groups, distance.MAX_INDIVIDUALS)
+    chosen = chosen[np.argsort(assessment.judged_rows[chosen])]
+    rows = assessment.judged_rows[chosen]
+    markers = _markers(g, rows, assessment.judged_loci, threads)
+    notes = _note_subsample(result, assessment, markers)
+
+    grounds = assessment.answer.grounds
+    n_axes = grounds.n_axes if grounds else 0
+    ordination = assessment.spectrum.components[rows, : 1 + max(n_axes, MIN_AXES)]
+    evidence = {"ordination": ordination, "residuals": residuals(result, markers)}
+
+    coordinates = _usable_coordinates(g, rows)
+    if coordinates:
+        located = np.flatnonzero(coordinates.known[rows])
+        evidence |= _isolation_by_distance(g, assessment, chosen[located], coordinates, threads)
+    if not refit:
+        return evidence, notes
+
+    if coordinates:
+        points = coordinates.take(rows).cartesian()
+    else:
+        located = np.arange(len(rows))
+        points = ordination[:, 1:3].to_numpy()
+    seed = result.provenance.settings.optimiser.seed
+    evidence["stability"] = measure(result, markers, points, seed)
+    spatial_tables, spatial_notes = _spatial_models(g, markers.keep(located), coordinates, n_axes)
+    return evidence | spatial_tables, notes + spatial_notes
+
+
+def draw(groups: Indices, count: int) -> Indices:
+    """The positions of at most `count` individuals, from each group in turn, so that small groups stay."""
+    shuffled = np.random.default_rng(0).permutation(len(groups))
+    rank_in_group = np.empty(len(groups), np.intp)
+    for group in np.unique(groups):
+        members = shuffled[groups[shuffled] == group]
+        rank_in_group[members] = np.arange(len(members))
+    return np.argsort(rank_in_group, kind="stable")[:count]
+
+
+def _markers(g: Genotypes, rows: Indices, loci: Indices, threads: int) -> Markers:
+    by_position = rows_in_order(g)
+    is_chosen = np.isin(np.arange(g.n_individuals), rows)
+    return Markers.at(g.calls, by_position[np.isin(by_position, loci)], is_chosen, threads)
+
+
+def _note_subsample(result: Result, assessment: Assessment, markers: Markers) -> list[Note]:
+    any_fit = result.fit(min(result.fits))
+    n_fitted = int(np.isfinite(any_fit.fitted_q[:, 0]).sum())
+    if len(markers.rows) < n_fitted or markers.calls.n_loci < len(assessment.loci):
+        return [UsedSubsample(len(markers.rows), markers.calls.n_loci, is_diagnosis=True)]
+    return []
+
+
+def _usable_coordinates(g: Genotypes, rows: Indices) -> Coordinates | None:
+    """Those of all individuals, if enough of `rows` have some. If not, the assessment has noted why."""
+    coordinates, _ = Coordinates.find(g.individuals)
+    if coordinates is None or coordinates.known[rows].sum() < MIN_INDIVIDUALS:
+        return None
+    return None if coordinates.take(rows).is_one_spot else coordinates
+
+
+def _isolation_by_distance(
+    g: Genotypes, assessment: Assessment, chosen: Indices, coordinates: Coordinates, threads: int
+) -> Tables:
+    """Among the `chosen` of the judged individuals, at the judged loci."""
+    sides = assessment.sides
+    if sides is not None:
+        sides = sides[chosen]
+    loci = assessment.judged_loci
+    at_judged_loci = replace(g, calls=g.calls.select_loci(loci.tolist()), loci=g.loci[loci])
+    found = distance.compare(at_judged_loci, assessment.judged_rows[chosen], coordinates, threads, sides)
+    return {"mantel": found.correlation, "by_distance": found.by_distance, "pairs": found.pairs}
+
+
+def _spatial_models(
+    g: Genotypes, markers: Markers, coordinates: Coordinates | None, n_axes: int
+) -> tuple[Tables, list[Note]]:
+    """SpaceMix, and with coordinates conStruct. A model that refuses the data gets a note instead."""
+    tables: Tables = {}
+    notes: list[Note] = []
+    try:
+        markers = markers.at_most(len(markers.rows), wishart.MAX_LOCI)
+        pooled = wishart.Pools.of_markers(markers, g.individuals, coordinates, MAX_SAMPLES, [])
+        notes.append(SpatialModelsUsed(pooled.n_samples, markers.calls.n_loci))
+        if g.has_likelihoods:
+            notes.append(OneCopyUsed("A spatial model"))
+        geogenetic = locate(pooled, moves=True, admixture=False)
+        tables |= {"samples": pooled.members, "geogenetic": geogenetic.positions}
+        if coordinates:
+            max_layers = min(max(n_axes + 1, 2), MAX_LAYERS)
+            layers = compare_models(pooled, max_layers, N_FOLDS)
+            tables["layer_models"] = layers.comparison
+            tables["layers"] = layers.layers
+            tables["layer_ancestry"] = layers.ancestry
+            notes.append(LayersSupported(layers.supported, layers.spatial))
+    except Stopped:
+        raise
+    except AdmixkError as error:
+        notes.append(SpatialModelSkipped(str(error)))
+    return tables, notes
+
+
+__all__ = ["gather_evidence"]

@@ -1,0 +1,240 @@
+"""Figures from a result folder, and the names and colours that it keeps for its clusters."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from admixk import _core
+from admixk.arguments import whole_number
+from admixk.errors import LOGGER, AdmixkError, listing
+from admixk.files import refuse_existing
+from admixk.models.migration.surface import MigrationSurface
+from admixk.notes import warn
+from admixk.notes.figures import ClusterKey, StylesKept, StylesNotKept
+from admixk.output import drawable, folder
+from admixk.output.drawable import Drawable
+from admixk.output.folder import spatial, styles
+from admixk.output.folder.record import RECORD, REPORT
+from admixk.output.report.bars import shown_k
+from admixk.plot.bar_order import default_groups
+from admixk.plot.figure_file import FigureFile, Size
+from admixk.plot.style import cluster_colour
+from admixk.results.clusters import ClusterStyle
+from admixk.results.result import Result
+from admixk.results.tess import TessResult
+from admixk.workflows.load import load
+
+FIGURES = "figures"
+# The results that are saved in a subfolder. In its parent, each name stands for that result's map.
+SUBFOLDERS = ("tess", "migration")
+
+
+def write_figure(
+    path: str | PathLike[str],
+    figure: str | None = None,
+    *,
+    k: int | Iterable[int] | str | None = None,
+    names: Sequence[str] | None = None,
+    colours: Sequence[str] | None = None,
+    by: str | None = None,
+    order: Sequence[object] | None = None,
+    sort: str | Sequence[str] | None = None,
+    cluster_order: Sequence[object] | None = None,
+    borders: bool = False,
+    out: str | PathLike[str] | None = None,
+    format: str | None = None,
+    size: Size | None = None,
+    dpi: int = 300,
+    overwrite: bool = False,
+) -> Path:
+    """Draw a figure from a result folder, and return the path of its file.
+
+    Args:
+        figure: The bar plot, `ancestry`, by default. Or any figure of the report, `tess` or `migration`.
+        k: By default the recommended K. The bar plot also takes several, or "all".
+        names: A name for each cluster. The folder keeps them for that K.
+            With several K, they are for the largest.
+        colours: A colour for each cluster, such as teal or #0072B2. The folder keeps them for that K.
+            With several K, each takes as many as it needs, from the first.
+        by: The sample sheet's column that groups the bars or pies, or colours the ordination; or none.
+        order: The groups that come first.
+        sort: The individuals' order: ancestry, input, a cluster, a column of the sheet, or their ids.
+        cluster_order: The clusters' names or numbers, from the foot of a bar up.
+        borders: Draw the borders of countries on a map.
+        out: The figure's file, or a folder for it. By default it goes in the result's figures/.
+        format: pdf, svg, eps, png, tiff or jpg. By default that of the file's name, or else pdf.
+        size: column (85 mm), page (183 mm), a width such as 120mm, or both sides, as in 18x6cm or 7x2.5in.
+            It may also be a width and a height in inches.
+        dpi: The dots an inch of whatever is drawn as pixels.
+        overwrite: Replace a file of that name.
+    """
+    path = Path(path)
+    source, name = _locate(path, None if figure is None else str(figure).lower())
+    result = _open(source)
+    name = name or drawable.default_name(result)
+    ks = _chosen_ks(result, k)
+    given = _given_styles(_styles(result), ks, names, colours)
+    result = _with_styles(result, given)
+    shows_k = k is not None or name == drawable.BARS
+    stem = f"{name}.K{_span(ks)}" if shows_k and ks else name
+    file = FigureFile.of(out, source / FIGURES / stem, format, size, dpi)
+    refuse_existing([file.path], overwrite)
+    choices = drawable.Choices(by, order, sort, cluster_order, borders or None)
+    with file.drawing():
+        drawn = drawable.draw(result, name, ks, choices, file.width)
+        if drawn is None:
+            absent = f"{path} has no data for the figure {name}"
+            fault = (
+                absent if drawable.is_known(name) or name in SUBFOLDERS else f"There is no figure {name!r}"
+            )
+            raise AdmixkError(f"{fault}. Its figures are: {listing(figure_names(path), 50) or 'none'}.")
+        file.write(drawn)
+    if name == drawable.BARS and not isinstance(result, MigrationSurface):
+        _log_key(result, max(ks))
+    try:
+        _keep(source, result, given)
+    except AdmixkError as error:
+        warn(StylesNotKept(str(error)))
+    return file.path
+
+
+def style_clusters(
+    path: str | PathLike[str],
+    k: int | Iterable[int] | str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    colours: Sequence[str] | None = None,
+    clear: bool = False,
+) -> None:
+    """Keep names or colours for the clusters in a result folder, as `write_figure` does, without a figure.
+
+    Args:
+        k: By default the recommended K.
+        clear: First drop those that the folder has: for `k`, or without it for every K.
+    """
+    if names is None and colours is None and not clear:
+        raise AdmixkError("Give names, colours or clear=True.")
+    source, _ = _locate(Path(path), None)
+    result = _open(source)
+    given = {}
+    # A K that is to be cleared need no longer be in the folder.
+    if names is not None or colours is not None:
+        given = _given_styles({} if clear else _styles(result), _chosen_ks(result, k), names, colours)
+    if clear:
+        cleared = None if k is None or isinstance(k, str) else _numbers(k)
+        with folder.hold(source):
+            styles.clear(source, cleared)
+    _keep(source, result, given)
+
+
+def figure_names(path: Path) -> list[str]:
+    """The figures that a folder has the data for."""
+    source, _ = _locate(path, None)
+    others = [kind for kind in _subfolders(path) if path / kind != source]
+    return list(dict.fromkeys([*drawable.available(_open(source)), *others]))
+
+
+def _subfolders(path: Path) -> list[str]:
+    return [kind for kind in SUBFOLDERS if spatial.holds_one(path / kind)]
+
+
+def _locate(path: Path, name: str | None) -> tuple[Path, str | None]:
+    """The folder of the result that has this figure, and the figure's name there."""
+    kinds = _subfolders(path)
+    if name in kinds:
+        return path / name, drawable.MAP
+    if kinds and not (path / RECORD).exists():
+        return path / kinds[0], name
+    return path, name
+
+
+def _open(path: Path) -> Drawable:
+    result = load(path)
+    if isinstance(result, Result):
+        result.require_tables("be drawn")
+    return result
+
+
+def _numbers(k: int | Iterable[int]) -> list[int]:
+    given = k if isinstance(k, Iterable) and not isinstance(k, Integral) else [k]
+    return sorted({whole_number("k", each, 1, _core.MAX_K) for each in given})
+
+
+def _chosen_ks(result: Drawable, k: int | Iterable[int] | str | None) -> list[int]:
+    """In ascending order. There are none if the result has no ancestry."""
+    fitted = [] if isinstance(result, MigrationSurface) else sorted(result.q_by_k)
+    if k is None:
+        default = shown_k(result) if isinstance(result, Result) else None
+        return [default] if default else fitted
+    if isinstance(k, str):
+        if k != "all":
+            raise AdmixkError(f'k must be a number, several, or "all"; not {k!r}.')
+        # At K = 1 there is nothing to see.
+        return [each for each in fitted if each > 1] or fitted
+    ks = _numbers(k)
+    if absent := [each for each in ks if each not in fitted]:
+        has = f"K = {listing(fitted, 20)}" if fitted else "no ancestry"
+        raise AdmixkError(f"K = {absent[0]} was not fitted. This result has {has}.")
+    return ks
+
+
+def _styles(result: Drawable) -> dict[int, ClusterStyle]:
+    if isinstance(result, MigrationSurface):
+        return {}
+    return {result.k: result.style} if isinstance(result, TessResult) else result.styles
+
+
+def _with_styles(result: Drawable, given: dict[int, ClusterStyle]) -> Drawable:
+    if isinstance(result, TessResult):
+        return replace(result, style=given.get(result.k, result.style))
+    return replace(result, styles=result.styles | given) if isinstance(result, Result) else result
+
+
+def _given_styles(
+    earlier: dict[int, ClusterStyle],
+    ks: list[int],
+    names: Sequence[str] | None,
+    colours: Sequence[str] | None,
+) -> dict[int, ClusterStyle]:
+    """Names are for the largest K. A colour belongs to a number, which is matched across K."""
+    if names is None and colours is None:
+        return {}
+    if not ks:
+        raise AdmixkError("This result has no ancestry, so there are no clusters to name or colour.")
+    *smaller_ks, largest_k = ks
+    given = {largest_k: earlier.get(largest_k, ClusterStyle()).updated(largest_k, names, colours)}
+    if colours is not None:
+        checked = list(given[largest_k].colours.values())
+        given |= {k: earlier.get(k, ClusterStyle()).updated(k, None, checked[:k]) for k in smaller_ks}
+    return given
+
+
+def _keep(path: Path, result: Drawable, given: dict[int, ClusterStyle]) -> None:
+    if not given or isinstance(result, MigrationSurface):
+        return
+    with folder.hold(path):
+        styles.write(path, result.individuals, result.q_by_k, given)
+    LOGGER.info("%s", StylesKept(path, sorted(given), (path / REPORT).exists()).sentence())
+
+
+def _span(ks: list[int]) -> str:
+    is_range = len(ks) > 1 and ks[-1] - ks[0] == len(ks) - 1
+    return f"{ks[0]}-{ks[-1]}" if is_range else "_".join(map(str, ks))
+
+
+def _log_key(result: Result | TessResult, k: int) -> None:
+    """Say which cluster is which, as a user must know that to name them."""
+    style = result.style if isinstance(result, TessResult) else result.style(k)
+    q = np.nan_to_num(result.q if isinstance(result, TessResult) else result.shown_q(k))
+    by = default_groups(result.individuals)
+    holders = result.individuals[by or "individual"].cast(str).fill_null("unknown").to_numpy()
+    groups, labels = np.unique(holders.astype(str), return_inverse=True)
+    for cluster, shares in enumerate(q.T, 1):
+        means = np.bincount(labels, shares) / np.bincount(labels)
+        highest = [(str(groups[each]), float(means[each])) for each in np.argsort(-means, kind="stable")[:3]]
+        key = ClusterKey(cluster, style.names.get(cluster), cluster_colour(cluster, style), highest)
+        LOGGER.info("%s", key.sentence())

@@ -1,0 +1,150 @@
+"""Opening a result folder, whether or not its sweep has ended."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from admixk.errors import AdmixkError
+from admixk.io.dataset import locus_table, numbered_individuals
+from admixk.models.migration.surface import from_tables
+from admixk.models.runs import Job, Role
+from admixk.models.subsets import Subset
+from admixk.notes import warn
+from admixk.notes.folders import SweepUnfinished
+from admixk.output import folder
+from admixk.output.folder import spatial, styles, tables, tess_files
+from admixk.output.folder.record import PARTS, RECORD, REPORT, Record, Unfinished
+from admixk.results import clusters
+from admixk.results.answer import Answer
+from admixk.results.extension import extend_with_blanks
+from admixk.results.provenance import Provenance
+from admixk.work.tasks import Store
+from admixk.workflows.migration import Migration
+from admixk.workflows.result import SweepResult
+from admixk.workflows.runs import Collector, Runs, best_without_p, collect
+from admixk.workflows.tess import Tess
+
+
+def load(path: str | PathLike[str]) -> SweepResult | Tess | Migration:
+    """Open a folder written by `admixk.sweep`, `SweepResult.save` or the command line.
+
+    If its sweep has not ended, the result's `missing` and its last note say what is left to do. It is then
+    the folder's earlier result if there is one, and otherwise the starts so far, with no recommendation.
+
+    The subfolders `tess` and `migration` give the results of those functions.
+    """
+    path = Path(path)
+    if not spatial.holds_one(path):
+        return load_sweep(path)
+    saved = spatial.read(path)
+    with tables.reading(path / spatial.RECORD, "Compute it again."):
+        if saved.kind == "migration":
+            return from_tables(Migration, saved.tables, notes=saved.facts["notes"])
+        return {"tess": lambda: _load_tess(path, saved)}[saved.kind]()
+
+
+def _load_tess(path: Path, saved: spatial.Saved) -> Tess:
+    result = tess_files.from_saved(saved, Tess)
+    kept = styles.read(path, result.individuals, result.q_by_k)
+    return replace(result, style=kept.get(result.k, result.style))
+
+
+def load_sweep(path: str | PathLike[str]) -> SweepResult:
+    path = Path(path)
+    with tables.reading(path / RECORD):
+        record = Record.read(path)
+        result = tables.read(path, record.result, SweepResult) if record.result else None
+        if result:
+            result = replace(result, styles=styles.read(path, result.individuals, result.q_by_k))
+        if record.unfinished:
+            result = _with_unfinished(path, record.unfinished, result)
+        if result is None:
+            raise ValueError("it records no sweep")
+        now = Record.read(path).result
+        if record.result and (now is None or now.to_json() != record.result.to_json()):
+            raise AdmixkError(f"{path} was written to while it was read. Load it again.")
+    return result
+
+
+def write_report(path: str | PathLike[str], k: int | None = None) -> Path:
+    """Write a result folder's `report.html` again, and return its path.
+
+    Args:
+        k: The K to lead with. By default, the recommended one.
+    """
+    # First, so that no folder is made for a mistyped name.
+    with tables.reading(Path(path) / RECORD):
+        Record.read(Path(path))
+    with folder.hold(Path(path), overwrite=True) as held:
+        held.rewrite_report(load_sweep(path).report(k))
+    return Path(path) / REPORT
+
+
+def _with_unfinished(path: Path, plan: Unfinished, result: SweepResult | None) -> SweepResult:
+    if result is None and not plan.tasks:
+        raise AdmixkError(f"{path} was cut short while it was saved. Save the result again.")
+    store = Store(path / PARTS)
+    stored = store.files()
+    absent = [name for name, file in plan.tasks.items() if file not in stored]
+    follows_result = result is not None and not result.provenance.has_same_work(plan.provenance)
+    note = warn(SweepUnfinished(path, absent, len(plan.tasks), plan.steps, follows_result)).sentence()
+    return replace(result or _so_far(store, plan, note), missing=(*absent, *plan.steps), unfinished=note)
+
+
+def _so_far(store: Store, plan: Unfinished, note: str) -> SweepResult:
+    provenance = plan.provenance
+    collector = Collector()
+    counts: dict[Role, int] = {"start": provenance.settings.starts, "fold": provenance.settings.scored_folds}
+    for role, count in counts.items():
+        ks = provenance.settings.k if role == "start" else sorted({job.k for job, _ in collector.runs()})
+        jobs = [Job(k, role, number) for k in ks for number in range(1, count + 1)]
+        files = {job: plan.tasks[job.name] for job in jobs}
+        # Errors over some folds, or at some K, would not be comparable.
+        if role == "start" or set(files.values()) <= store.files():
+            for job, file in files.items():
+                if file and (part := store.get(Path(file).name)):
+                    del part["instruction_set"]
+                    collector.receive(job, part)
+    runs = _usable(collector.runs())
+    if not runs:
+        empty: dict[str, Any] = {
+            name: pl.DataFrame(schema={"k": pl.Int64})
+            for name in ("criteria", "choices", "runs", "folds", "modes")
+        }
+        empty |= {"individuals": numbered_individuals(0), "loci": locus_table(0)}
+        return SweepResult(
+            Answer(None), note, **empty, fits={}, mode_ancestries={}, tables={}, provenance=provenance
+        )
+    result = _collect_stored(store, runs, provenance)
+    choices = result.choices.with_columns(k=pl.lit(None, pl.Int64), note=pl.lit("The sweep is unfinished."))
+    return replace(result, recommendation=note, choices=choices)
+
+
+def _usable(runs: Runs) -> Runs:
+    """Without any start that would be the best but has no P, nor the folds of a K that is left no start."""
+    while lacking := best_without_p(runs):
+        runs = [(job, run) for job, run in runs if job not in lacking]
+    ks = {job.k for job, _ in runs if job.role == "start"}
+    return [(job, run) for job, run in runs if job.k in ks]
+
+
+def _collect_stored(store: Store, runs: Runs, provenance: Provenance) -> SweepResult:
+    def read(name: str) -> pl.DataFrame:
+        return tables.read_parquet(store.path / f"{name}.parquet")
+
+    individuals, loci = read("individuals"), read("loci")
+    if not provenance.set_aside:
+        return _collect_with_fst(individuals, loci, runs, provenance)
+    subset = Subset.from_table(read("left_out"), len(individuals), len(loci))
+    result = _collect_with_fst(individuals[subset.rows], loci[subset.loci], runs, provenance)
+    return replace(extend_with_blanks(result, individuals, loci, subset), set_aside=read("set_aside"))
+
+
+def _collect_with_fst(
+    individuals: pl.DataFrame, loci: pl.DataFrame, runs: Runs, provenance: Provenance
+) -> SweepResult:
+    result = collect(individuals, loci, runs, [], provenance)
+    return replace(result, fst=clusters.fst_of_frequencies(result.fits, loci))
