@@ -226,5 +226,5 @@ def test_names_are_legible_in_a_journals_column(n_groups):
 def test_the_note_on_scarce_coordinates_agrees_with_the_map():
     table = pl.DataFrame({"individual": list("abcde"), "x": [0, 1, None, None, None], "y": [0, 1, 2, 3, 4]})
     (note,) = Coordinates.find(table)[1]
-    assert note.sentence().startswith("Coordinates can be mapped")
+    assert note.text.startswith("Coordinates can be mapped")
     assert "3 individuals without" in plot.map(long_ancestry(table, np.ones((5, 1)))).axes[0].get_xlabel()

@@ -371,7 +371,7 @@ def test_a_family_is_found_in_a_sample_too_large_to_compare(monkeypatch, size):
     sibs = random.binomial(1, x[:2] / 2, (size, 2, 2000)).sum(axis=1)
     found = assess(np.vstack([x[2:], sibs]))
     assert len(members(found, "relative") & set(range(600, 600 + size))) == len(found.set_aside) == size - 1
-    assert "looked for only among 300" in found.notes[0].sentence()
+    assert "looked for only among 300" in found.notes[0].text
 
 
 def test_a_batch_that_follows_the_clusters_is_named():

@@ -203,7 +203,7 @@ def test_a_sweep_keeps_the_tables_and_the_commands_add_to_its_folder(small, bed,
 
     monkeypatch.setattr(describing, "MAX_PAIR_LOCI", 300)
     _, notes = describing.describe(small, result, 1, 1)
-    assert "from 100 evenly spaced loci" in notes[0].sentence()
+    assert "from 100 evenly spaced loci" in notes[0].text
 
     status, printed, _ = cli("fst", bed, "--clusters", out, "-o", out)
     assert (status, "cluster_1   cluster_2" in printed) == (0, True)

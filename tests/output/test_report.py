@@ -19,7 +19,7 @@ from selenium.webdriver.support.select import Select
 
 import admixk
 from admixk import plot
-from admixk.notes import Recorded
+from admixk.notes import RECORDED, Note
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods
 from admixk.results.answer import MEANINGS, OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
@@ -268,7 +268,7 @@ def test_names_stay_text_in_notes_and_in_a_notebook(plain):
     result = replace(
         plain,
         choices=plain.choices.with_columns(note=pl.lit(text)),
-        provenance=replace(plain.provenance, notes=[Recorded(text)]),
+        provenance=replace(plain.provenance, notes=[Note(RECORDED, text)]),
     )
     result = as_recorded(result, text, text)
     for page, count in ((result._repr_html_(), 2), (result.report(), 3)):

@@ -153,7 +153,7 @@ def _filter_by_contig(g: Genotypes, step: str, wanted: Contigs, *, keep_listed: 
     if unknown:
         note = UnknownContigs(unknown, present)
         if keep_listed and not listed:
-            raise AdmixkError(note.sentence())
+            raise AdmixkError(note.text)
         g = g.noting(warn(note))
     is_listed = contigs.is_in(listed).fill_null(False).to_numpy()
     kept = is_listed if keep_listed else ~is_listed

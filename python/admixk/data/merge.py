@@ -453,9 +453,7 @@ def _kept_rows(shared: Shared, sets: list[Genotypes], names: list[str]) -> Indic
         tally = LociDropped(names[0], sets[0].n_loci, _tally(shared.reasons))
         is_ambiguous = (shared.reasons == AMBIGUOUS).any()
         remedy = " If the strands are the same, give --ambiguous keep (ambiguous= in Python)." * is_ambiguous
-        raise AdmixkError(
-            f"The {counted(len(sets), 'data set')} share no usable locus. {tally.sentence()}{remedy}"
-        )
+        raise AdmixkError(f"The {counted(len(sets), 'data set')} share no usable locus. {tally.text}{remedy}")
     return kept
 
 

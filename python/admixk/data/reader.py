@@ -182,7 +182,7 @@ def _checked(g: Dataset, file_format: Format, source: Source, *, is_stated: bool
     if is_stated or "ploidy" not in inspect.signature(file_format.read).parameters:
         return g.noting(doubt)
     raise AdmixkError(
-        f"{source.path} seems to be misread as {g.layout}. {doubt.sentence()} Check the header and the"
+        f"{source.path} seems to be misread as {g.layout}. {doubt.text} Check the header and the"
         " options, and remove any column that is not a locus. If the reading is right, give --format"
         f" {file_format.name} and --ploidy (format= and ploidy= in Python)."
     )

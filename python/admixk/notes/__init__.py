@@ -1,33 +1,33 @@
-"""Notes: whatever was skipped, assumed or left unconverged, as frozen records, with their sentences.
+"""Notes: whatever was skipped, assumed or left unconverged. Each is made where its fact is found."""
 
-Code passes the records, and never reads or edits their words. A note becomes text only where it reaches the
-user: in the log, in `run.json`, or in the `notes` of what a public function returns.
-"""
-
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from admixk.errors import LOGGER
 
+# The code of a note that was read from a result folder or an `.admixk` file, which keep only its words.
+RECORDED = "recorded"
 
-class Note(Protocol):
-    def sentence(self) -> str: ...
 
+class Note(NamedTuple):
+    """Something that the user should know. Code reads `code` and `items`, and never searches or edits `text`.
 
-class Recorded(NamedTuple):
-    """A note that was read from a result folder, which keeps only its words."""
+    Attributes:
+        code: The kind of fact, such as "no_calls".
+        text: Its sentences.
+        items: What it is about, such as ids or columns, where code needs them.
+    """
 
+    code: str
     text: str
-
-    def sentence(self) -> str:
-        return self.text
+    items: Sequence[Any] = ()
 
 
 def warn(note: Note) -> Note:
     """Log a note that the result also keeps."""
-    LOGGER.warning("%s", note.sentence())
+    LOGGER.warning("%s", note.text)
     return note
 
 
 def sentences(notes: Iterable[Note]) -> list[str]:
-    return [note.sentence() for note in notes]
+    return [note.text for note in notes]

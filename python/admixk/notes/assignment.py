@@ -9,7 +9,8 @@ class AssignedWithoutLabel(NamedTuple):
     title: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.ids), "individual")
         return f"Took {how_many} with no {self.title} as unknown, and not as reference: {listing(self.ids)}."
 
@@ -17,7 +18,8 @@ class AssignedWithoutLabel(NamedTuple):
 class AlsoInReference(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The reference has the ids of {counted(len(self.ids), 'unknown')} too: {listing(self.ids)}. If"
             " they are the same individuals, they are assigned too surely. To leave each out in turn, give"
@@ -30,7 +32,8 @@ class Unexplained(NamedTuple):
     n_tested: int
     alpha: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"No cluster, nor any mixture of them, explains {len(self.ids):,} of"
             f" {counted(self.n_tested, 'individual')} (p <= {self.alpha:g}): {listing(self.ids)}. The"
@@ -42,7 +45,8 @@ class ReferenceSizeAssumed(NamedTuple):
     path: str
     cluster_size: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"No .Q file lies beside {self.path}, so the test of fit takes each cluster to come from"
             f" {self.cluster_size} individuals. It flags too many if they were fewer, and too few if more."

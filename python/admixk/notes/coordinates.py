@@ -17,7 +17,8 @@ class CoordinatesUnused(NamedTuple):
     fault: Fault
     used_x_and_y: bool = False
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         if self.used_x_and_y:
             return f"Longitude and latitude gave way to x and y: {self.fault.cause()}"
         if self._allows_map():
@@ -90,6 +91,7 @@ class OneSpot(NamedTuple):
 class NoCoordinates(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         who = counted(len(self.ids), "individual")
         return f"No coordinates, so no part in the spatial tests, for {who}: {listing(self.ids)}."

@@ -10,7 +10,8 @@ class StylesOutdated(NamedTuple):
     folder: Path
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The names and colours for K = {listing(self.ks)} were given to a fit that {self.folder} no"
             " longer holds, so they are not used. Give them again, or drop them: admixk plot with --clear -k"
@@ -21,19 +22,22 @@ class StylesOutdated(NamedTuple):
 class StylesUnreadable(NamedTuple):
     error: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The clusters' names and colours are not used: {self.error}"
 
 
 class StylesNotKept(NamedTuple):
     error: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The figure has the names and colours, but the folder could not keep them: {self.error}"
 
 
 class GlyphsMissing(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "The figure's font lacks some characters of your names, which show as boxes. Save it as SVG,"
             " whose text is drawn in the reader's fonts."
@@ -43,7 +47,8 @@ class GlyphsMissing(NamedTuple):
 class NamesCrowded(NamedTuple):
     n_names: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The {self.n_names} names under the bars are too small to print. Make the figure wider."
 
 
@@ -52,7 +57,8 @@ class StylesKept(NamedTuple):
     ks: list[int]
     has_report: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         kept = f"{self.folder} keeps the names and colours for K = {listing(self.ks)}."
         return f"{kept} Run admixk report to put them in its report." if self.has_report else kept
 
@@ -65,7 +71,8 @@ class ClusterKey(NamedTuple):
     colour: str
     highest: list[tuple[str, float]]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         described = ", ".join(filter(None, [self.name, self.colour]))
         holders = listing(f"{holder} ({share:.0%})" for holder, share in self.highest)
         return f"Cluster {self.cluster} ({described}) is highest in {holders}."

@@ -26,7 +26,8 @@ class Filtered(NamedTuple):
     unit: tuple[str, str]
     names: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         if self.step == FAILED_FILTER:
             why = "records that failed FILTER; --keep-failed keeps them"
         else:
@@ -40,7 +41,8 @@ class CallsNotJudged(NamedTuple):
     fields: str
     n_calls: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"Kept {counted(self.n_calls, 'call')} without {self.fields}, which {self.step} cannot judge."
 
 
@@ -48,7 +50,8 @@ class UnknownIds(NamedTuple):
     origin: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The genotypes lack {counted(len(self.ids), 'id')} in {self.origin}: {listing(self.ids)}."
 
 
@@ -56,7 +59,8 @@ class UnknownContigs(NamedTuple):
     unknown: list[str]
     known: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"No loci lie on {listing(self.unknown)}. The contigs are {listing(self.known)}."
 
 
@@ -65,7 +69,8 @@ class ContigsTranslated(NamedTuple):
 
     asked_for: dict[str, str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         pairs = listing(f"{contig} for {asked}" for contig, asked in self.asked_for.items())
         return (
             f"By PLINK's and EIGENSTRAT's numbering of human chromosomes, took contig {pairs}. For another"
@@ -76,7 +81,8 @@ class ContigsTranslated(NamedTuple):
 class NoCalls(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"No calls, so no ancestry, for {counted(len(self.ids), 'individual')}: {listing(self.ids)}."
 
 
@@ -86,7 +92,8 @@ class FewCalls(NamedTuple):
     ids: list[str]
     min_share: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         who = f"{counted(len(self.ids), 'individual')} with under {self.min_share:.0%} of the median's calls"
         return f"{who} had no part in K or the verdict, and their ancestry is rough: {listing(self.ids, 5)}."
 
@@ -95,7 +102,8 @@ class ClosePairs(NamedTuple):
     pairs: list[tuple[str, str]]
     are_duplicates: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         kind = "duplicates or clones" if self.are_duplicates else "close relatives"
         names = listing((f"{first} & {second}" for first, second in self.pairs), 3)
         found = counted(len(self.pairs), "pair")
@@ -105,7 +113,8 @@ class ClosePairs(NamedTuple):
 class RelativesNotSought(NamedTuple):
     limit: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"With over {self.limit:,} individuals, duplicates and relatives were not looked for."
             " admixk.relatives does so at any size."
@@ -116,7 +125,8 @@ class RelativesSoughtInSample(NamedTuple):
     limit: int
     n_compared: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"With over {self.limit:,} individuals, duplicates and relatives were looked for only among"
             f" {self.n_compared:,}, which include any small distinct group. admixk.relatives compares all."
@@ -127,7 +137,8 @@ class SetAside(NamedTuple):
     reason: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"Set aside {counted(len(self.ids), *REASONS[self.reason])}: {listing(self.ids, 5)}."
 
 
@@ -135,7 +146,8 @@ class ScreenDropped(NamedTuple):
     n_left: int
     k: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The screen was not applied: it would leave only {counted(self.n_left, 'individual')} for"
             f" K = {self.k}. Give a smaller K."

@@ -10,7 +10,8 @@ class RunsKept(NamedTuple):
     path: Path
     n_runs: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.path} keeps {counted(self.n_runs, 'finished run')}. The same command resumes from there."
         )
@@ -25,7 +26,8 @@ class SweepUnfinished(NamedTuple):
     steps: list[str]
     follows_result: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         held = "this result, and a later sweep that" if self.follows_result else "a sweep that"
         missing = " and ".join(f"the {step}" for step in self.steps)
         if self.absent_runs:
@@ -38,21 +40,24 @@ class SweepUnfinished(NamedTuple):
 class FileUnreadable(NamedTuple):
     error: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.error} It was left out."
 
 
 class FilesSkipped(NamedTuple):
     files: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"Skipped {counted(len(self.files), 'file')} with no run: {listing(self.files, 5)}."
 
 
 class FileCutShort(NamedTuple):
     file: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.file} is cut short, and was left out. Copy it again."
 
 
@@ -60,7 +65,8 @@ class RunWithoutK(NamedTuple):
     file: str
     max_k: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.file}: it gives no K from 1 to {self.max_k}, and was left out."
 
 
@@ -71,7 +77,8 @@ class ValueUnreadable(NamedTuple):
     quantity: str
     text: str | None
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         fault = "is missing" if self.text is None else f"is unreadable ({self.text[:20]})"
         return f"{self.file}: its {self.quantity} {fault}, and was left out."
 
@@ -79,28 +86,32 @@ class ValueUnreadable(NamedTuple):
 class AncestryUnreadable(NamedTuple):
     file: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.file}: its table of individuals is missing, cut short or unreadable, and was left out."
 
 
 class LikelihoodsWithoutK(NamedTuple):
     file: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.file}: its log-likelihoods have no K each, and were left out. Give the whole logs."
 
 
 class LogAmbiguous(NamedTuple):
     file: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.file}: no one log is clearly its own. Give each pair one name, or a folder."
 
 
 class RunsMatchedByRow(NamedTuple):
     files: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{listing(self.files)}: other labels, but as many individuals and loci, and the same missing"
             " calls. They were matched by row."
@@ -111,7 +122,8 @@ class OtherProgramsLeftOut(NamedTuple):
     n_runs: int
     programs: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         runs = counted(self.n_runs, "run")
         return f"Left out {runs} of {listing(self.programs)}, as another program was chosen."
 
@@ -119,7 +131,8 @@ class OtherProgramsLeftOut(NamedTuple):
 class ClumppFilesLeftOut(NamedTuple):
     files: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Left out {counted(len(self.files), 'file')} of CLUMPP's, with the same runs in another form or"
             f" a minor mode: {listing(self.files, 5)}. To see one, import it alone."
@@ -127,7 +140,8 @@ class ClumppFilesLeftOut(NamedTuple):
 
 
 class RowsArePopulations(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "CLUMPP's rows are populations, so each individual of this result stands for a population's mean."
             " For the individuals themselves, import its file for individuals."
@@ -138,7 +152,8 @@ class CutLabelsRestored(NamedTuple):
     n_labels: int
     length: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         labels = counted(self.n_labels, "label")
         return f"STRUCTURE cut {labels} to {self.length} characters. The whole ids are from the sample sheet."
 
@@ -147,7 +162,8 @@ class CutLabelsByOrder(NamedTuple):
     labels: list[str]
     length: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"STRUCTURE cut its labels to {self.length} characters, so several individuals share"
             f" {listing(self.labels, 3)}. They were joined to the sample sheet by order. Check that it has"
@@ -159,27 +175,31 @@ class ScoresMissing(NamedTuple):
     score: str
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"There is no {self.score} at K = {listing(self.ks)}, so no such K can be recommended."
 
 
 class GapsInRange(NamedTuple):
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"There are no runs at K = {listing(self.ks)}, so the K on either side have no delta K."
 
 
 class SingleRuns(NamedTuple):
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"There is a single likelihood at K = {listing(self.ks)}, so no SD or delta K there."
 
 
 class RunsAgree(NamedTuple):
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         ks = listing(self.ks)
         return f"The runs at K = {ks} agree, so delta K is undefined there."

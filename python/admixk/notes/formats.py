@@ -9,7 +9,8 @@ class CodesReadAsMissing(NamedTuple):
     codes: list[str]
     n_calls: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"No one allele of the locus is named by {listing(self.codes)}, which was read as missing in"
             f" {counted(self.n_calls, 'call')}."
@@ -19,7 +20,8 @@ class CodesReadAsMissing(NamedTuple):
 class ColumnsNotSamples(NamedTuple):
     headings: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Columns taken to describe the loci, and not to be samples: {listing(self.headings)}. If that is"
             " wrong, give --leading-columns."
@@ -27,7 +29,8 @@ class ColumnsNotSamples(NamedTuple):
 
 
 class DartRecoded(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "FreqHets shows that the calls were recoded, so 1 was read as the heterozygote, and not 2."
 
 
@@ -35,7 +38,8 @@ class FrequenciesExpanded(NamedTuple):
     n_entries: int
     n_individuals: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{counted(self.n_entries, 'entry', 'entries')} with a frequency above 1 became"
             f" {self.n_individuals:,} individuals."
@@ -45,7 +49,8 @@ class FrequenciesExpanded(NamedTuple):
 class SampleSizesDiffer(NamedTuple):
     populations: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"SampleSize is not the number of individuals listed for {listing(self.populations)}. All that"
             " are listed were read."
@@ -55,7 +60,8 @@ class SampleSizesDiffer(NamedTuple):
 class RecessiveDataUnused(NamedTuple):
     allele: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"RecessiveData=1 was not used: {self.allele!r} is read as a codominant allele."
 
 
@@ -63,7 +69,8 @@ class ChunksAbsent(NamedTuple):
     array: str
     n_chunks: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.array} has no file for {counted(self.n_chunks, 'chunk')}, read as zeros. Zarr stores"
             " zeros so, but a copy that was cut short looks the same."

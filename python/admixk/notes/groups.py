@@ -9,7 +9,8 @@ class WithoutLabel(NamedTuple):
     title: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.ids), "individual")
         return f"Left out {how_many} with no {self.title}: {listing(self.ids)}."
 
@@ -18,7 +19,8 @@ class GroupsOfOne(NamedTuple):
     title: str
     names: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Left out each {self.title} that has only one individual, since that shows nothing of how its"
             f" members vary: {listing(self.names)}."
@@ -29,7 +31,8 @@ class SpelledAlike(NamedTuple):
     title: str
     names: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Some names of a {self.title} differ only in case, and were kept apart: {listing(self.names)}."
             " If they are the same, spell them alike."

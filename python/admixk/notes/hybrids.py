@@ -12,7 +12,8 @@ class ParentsFromClusters(NamedTuple):
     k: int
     min_purity: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Each parent's members are those with {self.min_purity:.0%} or more of their ancestry in its"
             f" cluster at K = {self.k}."
@@ -22,7 +23,8 @@ class ParentsFromClusters(NamedTuple):
 class ImpureMembers(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Left {counted(len(self.ids), 'member')} out of the parents' frequencies, for having much"
             f" ancestry of the other parent: {listing(self.ids)}. The table still scores them."
@@ -32,7 +34,8 @@ class ImpureMembers(NamedTuple):
 class RelatedMembers(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Left {counted(len(self.ids), 'member')} out of the parents' frequencies, for being a duplicate"
             f" or close relative of another: {listing(self.ids)}. The table still scores them."
@@ -42,7 +45,8 @@ class RelatedMembers(NamedTuple):
 class MixedParent(NamedTuple):
     name: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Half or more of {self.name} have much ancestry of the other parent, so indices are measured"
             " from a mixture. Choose purer parents, or use fitted clusters."
@@ -52,7 +56,8 @@ class MixedParent(NamedTuple):
 class Uninformed(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"There is no hybrid index for {counted(len(self.ids), 'individual')} without a call at any locus"
             f" that varies in the parents: {listing(self.ids)}."
@@ -62,7 +67,8 @@ class Uninformed(NamedTuple):
 class NotDiploid(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Only diploids have a hybrid class, which leaves {counted(len(self.ids), 'individual')} with an"
             " index but no class. A haploid has no pair of copies, and what a polyploid's gametes hold"
@@ -73,7 +79,8 @@ class NotDiploid(NamedTuple):
 class ForeignAlleles(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Many alleles that neither parent has point to a third source, or to poor calls, in"
             f" {counted(len(self.ids), 'individual')}: {listing(self.ids)}. Their indices may mean little."
@@ -85,7 +92,8 @@ class TooHomozygous(NamedTuple):
     heterozygosity: float
     expected: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Population {self.population} looks like a third source, or an inbred or long isolated mixture,"
             f" and not like recent hybrids. Its heterozygosity between the parents is"
@@ -96,7 +104,8 @@ class TooHomozygous(NamedTuple):
 class NoClassFits(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"No class fits {counted(len(self.ids), 'individual')} (fits_class is false):"
             f" {listing(self.ids)}."
@@ -107,7 +116,8 @@ class NoClassFits(NamedTuple):
 class DependentLoci(NamedTuple):
     inflation: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Within the parents, {self.inflation:,.1f} loci vary as one would, because of linkage,"
             " inbreeding, relatives or structure. Intervals and probabilities allow for that."
@@ -119,7 +129,8 @@ class ClassesConfused(NamedTuple):
 
     pairs: list[tuple[str, str, float]]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         pairs = listing((f"{a} and {b} ({error:.0%})" for a, b, error in self.pairs), MAX_PAIRS)
         return (
             "These markers and parent samples cannot tell all hybrid classes apart. Expect confusion between"

@@ -27,7 +27,8 @@ def _bias(n_shallow: int) -> str:
 class LikelihoodsChosen(NamedTuple):
     n_shallow: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Genotype likelihoods were used, not the calls: the first records have {_bias(self.n_shallow)}."
             f" To use the calls, give {TO_CHOOSE_CALLS}."
@@ -38,7 +39,8 @@ class CallsUsedInstead(NamedTuple):
     purpose: str
     n_shallow: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The file's calls were used for {self.purpose}, as genotype likelihoods cannot serve. But the"
             f" first records have {_bias(self.n_shallow)}, and low depth can then look like inbreeding or"
@@ -47,12 +49,14 @@ class CallsUsedInstead(NamedTuple):
 
 
 class OnlyLikelihoods(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "Genotype likelihoods were used, since the first records have no calls."
 
 
 class CallsDeepEnough(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "The calls were used, since the first records have enough reads for them. To use genotype"
             f" likelihoods, give {TO_CHOOSE_LIKELIHOODS}."
@@ -60,7 +64,8 @@ class CallsDeepEnough(NamedTuple):
 
 
 class LikelihoodsUnusable(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "The calls were used, since the file's genotype likelihoods are of polyploids or cannot be read."
             f" To see where, give {TO_CHOOSE_LIKELIHOODS}."
@@ -71,7 +76,8 @@ class ShallowCallsKept(NamedTuple):
     n_shallow: int
     obstacle: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The calls were used, since {OBSTACLES[self.obstacle]}. But the first records have"
             f" {_bias(self.n_shallow)}, and depth can then look like structure. To use genotype likelihoods,"
@@ -84,7 +90,8 @@ class RecordsLeftOut(NamedTuple):
     n_records: int
     examples: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The genotype likelihoods leave out {counted(self.n_records, 'record')} with"
             f" {RECORD_FAULTS[self.fault]}, starting with {listing(self.examples)}."
@@ -94,12 +101,14 @@ class RecordsLeftOut(NamedTuple):
 class CallsWithoutLikelihoods(NamedTuple):
     n_calls: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"Read as missing: {counted(self.n_calls, 'call')} with no value in PL, GL or AD."
 
 
 class PosteriorsAsLikelihoods(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "By its name, this file holds genotype probabilities, which were read as likelihoods. Their prior"
             " then counts twice, and hides structure. Use the likelihoods if you have them: ANGSD's -doGlf 2."

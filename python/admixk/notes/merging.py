@@ -10,8 +10,9 @@ class InSource(NamedTuple):
     source: str
     note: Note
 
-    def sentence(self) -> str:
-        return f"{self.source}: {self.note.sentence()}"
+    @property
+    def text(self) -> str:
+        return f"{self.source}: {self.note.text}"
 
 
 class LociDropped(NamedTuple):
@@ -19,7 +20,8 @@ class LociDropped(NamedTuple):
     n_loci: int
     tally: list[tuple[str, int]]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         n_dropped = sum(count for _, count in self.tally)
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.tally)
         loci = counted(self.n_loci, "locus", "loci")
@@ -31,7 +33,8 @@ class LociJoined(NamedTuple):
     first: str
     tally: list[tuple[str, int]]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         ways = ", ".join(f"{count:,} {way}" for way, count in self.tally)
         return f"At the merged loci, the alleles of {self.source} matched those of {self.first} so: {ways}."
 
@@ -41,7 +44,8 @@ class StrandTrusted(NamedTuple):
     first: str
     n_loci: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"At {counted(self.n_loci, 'SNP')} such as A/T and C/G, whose alleles cannot show it,"
             f" {self.source} was taken to be on the strand of {self.first}. --ambiguous drop leaves"
@@ -52,7 +56,8 @@ class StrandTrusted(NamedTuple):
 class CallsAsLikelihoods(NamedTuple):
     sources: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The calls of {listing(self.sources)} became genotype likelihoods: certain ones for diploids,"
             " and those of a single read for haploids."
@@ -63,7 +68,8 @@ class IdsInSeveral(NamedTuple):
     ids: list[str]
     example: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{counted(len(self.ids), 'id')} came again in a later data set: {listing(self.ids, 5)}. Both"
             f" were kept, the later under an id such as {self.example}. admixk info shows whether they are"
@@ -74,12 +80,14 @@ class IdsInSeveral(NamedTuple):
 class ColumnsNotInAll(NamedTuple):
     columns: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"These columns are empty for the data sets that lack them: {listing(self.columns)}."
 
 
 class SourceColumnRenamed(NamedTuple):
     renamed: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The column source now names the data sets, and the earlier one is called {self.renamed}."

@@ -10,7 +10,8 @@ class PoorlyCalled(NamedTuple):
 
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The migration surface leaves out {counted(len(self.ids), 'individual')} with too few calls to"
             f" measure distances: {listing(self.ids)}."
@@ -20,7 +21,8 @@ class PoorlyCalled(NamedTuple):
 class NoSharedLoci(NamedTuple):
     n_pairs: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{counted(self.n_pairs, 'pair')} of sampled nodes share too few loci for a distance, so the"
             " migration surface gives them the mean of their other distances."
@@ -28,14 +30,16 @@ class NoSharedLoci(NamedTuple):
 
 
 class LikeliestGenotypes(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "The migration surface used the likeliest genotypes, whose frequencies are noisier than calls'."
         )
 
 
 class IgnoresGeography(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             "The migration surface is flat because nearby sites are not clearly more alike than distant ones"
             " (Mantel's test). If you expect them to be, check the coordinates."
@@ -43,12 +47,14 @@ class IgnoresGeography(NamedTuple):
 
 
 class SurfaceUnconverged(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "The fit of the migration surface did not converge. Give more smoothing."
 
 
 class NoSurface(NamedTuple):
     reason: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"There is no migration surface. {self.reason}"

@@ -9,7 +9,8 @@ class FitCapped(NamedTuple):
     k: int
     iterations: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The fit at K = {self.k} stopped at its cap of {self.iterations} iterations, unconverged."
 
 
@@ -18,7 +19,8 @@ class RunsCapped(NamedTuple):
 
     ks: list[int]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         where = listing(sorted(set(self.ks)))
         return f"{counted(len(self.ks), 'run')} stopped at the cap of iterations, unconverged (K = {where})."
 
@@ -28,7 +30,8 @@ class SamplerNotShown(NamedTuple):
 
     is_supervised: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         reason = "it takes no labels" if self.is_supervised else "it did not run (see the choice dic)"
         return f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
 
@@ -38,14 +41,16 @@ class OneCopyUsed(NamedTuple):
 
     subject: str = "It"
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.subject} needs calls, so it used one random allele copy of each likeliest genotype."
 
 
 class MixedProcessors(NamedTuple):
     instruction_sets: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         kinds = listing(self.instruction_sets)
         return f"Runs were made on different kinds of CPU ({kinds}), so their last digits vary."
 
@@ -54,7 +59,8 @@ class UsedSomeLoci(NamedTuple):
     n_used: int
     n_varying: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"It used {self.n_used:,} unlinked loci of the {self.n_varying:,} that vary."
 
 
@@ -62,7 +68,8 @@ class UsedSomeIndividuals(NamedTuple):
     n_used: int
     n_individuals: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"It used {self.n_used:,} of the {self.n_individuals:,} individuals."
 
 
@@ -71,7 +78,8 @@ class UsedSubsample(NamedTuple):
     n_loci: int
     is_diagnosis: bool = False
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         subject = "The diagnosis" if self.is_diagnosis else "It"
         return f"{subject} used {self.n_individuals:,} individuals and {self.n_loci:,} unlinked loci."
 
@@ -79,7 +87,8 @@ class UsedSubsample(NamedTuple):
 class Pooled(NamedTuple):
     n_samples: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"It pooled the individuals into {self.n_samples} samples."
 
 
@@ -87,7 +96,8 @@ class SpatialModelsUsed(NamedTuple):
     n_samples: int
     n_loci: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"The spatial models used {self.n_samples} pooled samples and {self.n_loci:,} loci."
 
 
@@ -96,7 +106,8 @@ class SpatialModelSkipped(NamedTuple):
 
     error: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"A spatial model was skipped. {self.error}"
 
 
@@ -104,7 +115,8 @@ class LayersSupported(NamedTuple):
     n_layers: int
     is_spatial: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         kind = "with" if self.is_spatial else "without"
         layers = counted(self.n_layers, "layer")
         return f"On held-out loci, conStruct supports {layers} {kind} isolation by distance."
@@ -119,7 +131,8 @@ class LociMatched(NamedTuple):
     def ways(self) -> str:
         return ", ".join(f"{count:,} {way}" for way, count in self.tally)
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"Loci were matched to the reference so: {self.ways()}. It used {self.n_used:,}."
 
 
@@ -127,7 +140,8 @@ class ReferenceLacksK(NamedTuple):
     k: int
     supported_k: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The projection is on K = {self.k}, but the reference's genotypes support"
             f" K = {self.supported_k}, which it did not fit."
@@ -135,18 +149,21 @@ class ReferenceLacksK(NamedTuple):
 
 
 class LociMatchedByNumber(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "The loci have no ids but their numbers, so they were matched in order."
 
 
 class AllelesUnnamed(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "The alleles have no names, so both data sets were taken to count the same one at each locus."
 
 
 class ReferenceLociUnnamed(NamedTuple):
     reference: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         assumed = "they were taken to be the new data's, in order"
         return f"{self.reference} names no loci, so {assumed}. --loci checks that."

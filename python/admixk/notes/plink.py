@@ -8,7 +8,8 @@ from admixk.errors import counted, listing
 class NegativePositions(NamedTuple):
     loci: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.loci), "locus was", "loci were")
         return f"{how_many} left out, as a negative position tells PLINK to: {listing(self.loci)}."
 
@@ -16,7 +17,8 @@ class NegativePositions(NamedTuple):
 class MissingCodeInferred(NamedTuple):
     code: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.code} was read as the missing code, as it never pairs with an allele. If it is one, give"
             " --missing=0."
@@ -24,7 +26,8 @@ class MissingCodeInferred(NamedTuple):
 
 
 class ZeroIsAllele(NamedTuple):
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return "The alleles are 0 and 1, so 0 was not read as missing. If it is missing, give --missing=0."
 
 
@@ -32,7 +35,8 @@ class ShortPedigree(NamedTuple):
     n_columns: int
     id_column: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The .ped has {counted(self.n_columns, 'column')} before the alleles, and not the usual 6."
             f" Column {self.id_column} was read as the id."
@@ -42,7 +46,8 @@ class ShortPedigree(NamedTuple):
 class CommentedOut(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.ids), "individual was", "individuals were")
         return f"{how_many} left out, as a # before the line tells PLINK to: {listing(self.ids)}."
 
@@ -50,7 +55,8 @@ class CommentedOut(NamedTuple):
 class IndividualsIgnored(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.ids), "individual was", "individuals were")
         return f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(self.ids)}."
 
@@ -58,7 +64,8 @@ class IndividualsIgnored(NamedTuple):
 class LastLociUnlisted(NamedTuple):
     loci: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The genotypes have no line for the last {counted(len(self.loci), 'locus', 'loci')} of the .snp"
             f" ({listing(self.loci)}), whose calls are therefore missing. Check that the file is whole."
@@ -69,7 +76,8 @@ class RewrittenForPlink(NamedTuple):
     what: str
     examples: list[tuple[str, str]]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         changes = listing((f"{old} as {new}" for old, new in self.examples), 3)
         return f"PLINK would refuse or misread some {self.what}, so they were written otherwise: {changes}."
 
@@ -77,7 +85,8 @@ class RewrittenForPlink(NamedTuple):
 class ContigsSplit(NamedTuple):
     contigs: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The loci of {listing(self.contigs, 3)} are not together. They were written in their order, so"
             " sort them with `plink --make-bed` before any other PLINK command."
@@ -88,7 +97,8 @@ class DoubtfulLabel(NamedTuple):
     label: str
     is_cluster: bool
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         if self.is_cluster:
             return f"The label {self.label} was taken for a cluster, as - marks those who are unknown."
         return f"The label {self.label} was taken to mean unknown. If it names a cluster, rename it."
@@ -101,7 +111,8 @@ class CountedAlleleFound(NamedTuple):
     allele: str
     program: str | None
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         column = "fifth" if self.allele == "A1" else "sixth"
         reason = f"{self.program} writes them" if self.program else "the new genotypes fit far better so"
         return (

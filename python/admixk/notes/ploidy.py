@@ -8,7 +8,8 @@ from admixk.errors import counted, listing
 class HaploidsFound(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"Read {counted(len(self.ids), 'individual')} as haploid, because none of their calls is"
             f" heterozygous, which chance cannot explain: {listing(self.ids)}. Pseudo-haploid calls and"
@@ -20,7 +21,8 @@ class HaploidsStated(NamedTuple):
     n_individuals: int
     n_heterozygous: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         said = f"Read each call of {counted(self.n_individuals, 'individual')} of ploidy 1 as one copy."
         if not self.n_heterozygous:
             return said
@@ -31,7 +33,8 @@ class HaploidsStated(NamedTuple):
 class HaploidsRestored(NamedTuple):
     n_individuals: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"To estimate inbreeding, {counted(self.n_individuals, 'individual')} without heterozygous calls"
             " counted as diploid after all. Give ploidy 1 to any that are pseudo-haploid."
@@ -41,7 +44,8 @@ class HaploidsRestored(NamedTuple):
 class PloidiesUnread(NamedTuple):
     values: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The column of ploidies has {listing(map(repr, self.values))}, which went unused. Write a whole"
             " number, or a word such as pseudo-haploid or diploid."
@@ -51,7 +55,8 @@ class PloidiesUnread(NamedTuple):
 class PloidiesAboveCalls(NamedTuple):
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The column of ploidies gives {counted(len(self.ids), 'individual')} more copies than their"
             f" calls have: {listing(self.ids)}. The calls were used as they are."

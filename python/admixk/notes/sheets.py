@@ -14,7 +14,8 @@ class JoinedBySite(NamedTuple):
     column: str
     n_rows_without_site: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         joined = f"{self.sheet} has a row for each site, and was joined by the genotypes' {self.column}."
         if self.n_rows_without_site:
             return f"{joined} {counted(self.n_rows_without_site, 'row')} with no site went unused."
@@ -26,7 +27,8 @@ class SitesOnlyInGenotypes(NamedTuple):
     sites: list[str]
     n_individuals: int
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has no row for {counted(len(self.sites), 'site')}, with"
             f" {counted(self.n_individuals, 'individual')}: {listing(self.sites)}."
@@ -37,7 +39,8 @@ class SitesOnlyInSheet(NamedTuple):
     sheet: str
     sites: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         how_many = counted(len(self.sites), "site")
         return f"{self.sheet} has {how_many} that the genotypes lack: {listing(self.sites)}."
 
@@ -47,7 +50,8 @@ class CoordinateUnread(NamedTuple):
     ids: list[str]
     example: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"The {self.column} of {listing(self.ids)} is not a valid {self.column} (such as"
             f" {self.example!r}), and was left empty."
@@ -59,7 +63,8 @@ class Placeholders(NamedTuple):
     ids: list[str]
     values: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has placeholders ({listing(self.values, 3)}) among the coordinates of"
             f" {counted(len(self.ids), 'individual')}, which were left empty: {listing(self.ids)}."
@@ -70,7 +75,8 @@ class OutOfRange(NamedTuple):
     sheet: str
     fault: NotOnEarth
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.sheet} has coordinates out of range: {self.fault.cause()}"
 
 
@@ -78,7 +84,8 @@ class LookSwapped(NamedTuple):
     sheet: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} may have latitude and longitude swapped for {listing(self.ids)}: as given, and as"
             " read, they are far from the others."
@@ -89,7 +96,8 @@ class AxesSwapped(NamedTuple):
     sheet: str
     ids: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has latitude and longitude swapped for {listing(self.ids)}. They were read as"
             " their hemispheres say."
@@ -101,7 +109,8 @@ class LetterORead(NamedTuple):
     heading: str
     direction: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"In {self.title}, the O under {self.heading} was read as {self.direction}. It is west in Spanish"
             " and French, and east in German. If that mirrors the map, write E or W."
@@ -112,7 +121,8 @@ class HemisphereInHeading(NamedTuple):
     sheet: str
     heading: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return f"{self.sheet} has the heading {self.heading}, so the values under it were made negative."
 
 
@@ -123,7 +133,8 @@ class HemisphereAssumed(NamedTuple):
     example: str
     hemisphere: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} gives a hemisphere for only some values under {self.heading}. Those without,"
             f" such as {self.example}, were read as {self.hemisphere}: {listing(self.ids)}."
@@ -134,7 +145,8 @@ class HemispheresUnused(NamedTuple):
     sheet: str
     heading: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has compass points under {self.heading}, which were not applied to the"
             " coordinates. If they are hemispheres, head the column N/S or E/W."
@@ -147,7 +159,8 @@ class SeparatorAssumed(NamedTuple):
     example: str
     value: float
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has {self.example} under {self.heading}, which was read as {self.value:g}. If"
             " that is wrong, write the numbers with decimal points and without thousands separators."
@@ -158,7 +171,8 @@ class OrderAssumed(NamedTuple):
     sheet: str
     heading: str
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has two coordinates in each cell under {self.heading}, which were read as latitude"
             " and then longitude. If they are the other way round, head the column lon_lat."
@@ -170,7 +184,8 @@ class ColumnsUnused(NamedTuple):
     unused: list[str]
     used: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         if self.used:
             remedy = f"Coordinates were read from {listing(self.used)}."
         else:
@@ -182,7 +197,8 @@ class SeveralZones(NamedTuple):
     sheet: str
     zones: list[str]
 
-    def sentence(self) -> str:
+    @property
+    def text(self) -> str:
         return (
             f"{self.sheet} has the zones {listing(self.zones)}. If they are UTM zones, x and y give wrong"
             " distances between them: give longitude and latitude instead."

@@ -8,7 +8,7 @@ from admixk.io.dataset import FilterStep
 from admixk.models.misfit import MemberFit
 from admixk.models.options import Options
 from admixk.models.runs import Optimiser
-from admixk.notes import Note, Recorded, sentences
+from admixk.notes import RECORDED, Note, sentences
 
 ShownModel = Literal["maximum_likelihood", "posterior"]
 # Imported runs come without genotypes, so only these fields of `Source` are recorded for them.
@@ -146,7 +146,7 @@ class Provenance:
         parts: dict[str, Any] = {
             "source": Source(**_fields_of(Source, record["input"])),
             "settings": Settings.from_json(record["settings"]),
-            "notes": [Recorded(text) for text in record["notes"]],
+            "notes": [Note(RECORDED, text) for text in record["notes"]],
         }
         return Provenance(**_fields_of(Provenance, record) | parts)
 

@@ -218,7 +218,7 @@ def _keep(path: Path, result: Drawable, given: dict[int, ClusterStyle]) -> None:
         return
     with folder.hold(path):
         styles.write(path, result.individuals, result.q_by_k, given)
-    LOGGER.info("%s", StylesKept(path, sorted(given), (path / REPORT).exists()).sentence())
+    LOGGER.info("%s", StylesKept(path, sorted(given), (path / REPORT).exists()).text)
 
 
 def _span(ks: list[int]) -> str:
@@ -237,4 +237,4 @@ def _log_key(result: Result | TessResult, k: int) -> None:
         means = np.bincount(labels, shares) / np.bincount(labels)
         highest = [(str(groups[each]), float(means[each])) for each in np.argsort(-means, kind="stable")[:3]]
         key = ClusterKey(cluster, style.names.get(cluster), cluster_colour(cluster, style), highest)
-        LOGGER.info("%s", key.sentence())
+        LOGGER.info("%s", key.text)

@@ -90,7 +90,7 @@ def _with_unfinished(path: Path, plan: Unfinished, result: SweepResult | None) -
     stored = store.files()
     absent = [name for name, file in plan.tasks.items() if file not in stored]
     follows_result = result is not None and not result.provenance.has_same_work(plan.provenance)
-    note = warn(SweepUnfinished(path, absent, len(plan.tasks), plan.steps, follows_result)).sentence()
+    note = warn(SweepUnfinished(path, absent, len(plan.tasks), plan.steps, follows_result)).text
     return replace(result or _so_far(store, plan, note), missing=(*absent, *plan.steps), unfinished=note)
 
 

@@ -24,7 +24,7 @@ from admixk.models.migration.surface import (
     from_tables,
     to_tables,
 )
-from admixk.notes import Note, Recorded, sentences
+from admixk.notes import RECORDED, Note, sentences
 from admixk.notes.migration import NoSurface
 from admixk.output.folder import spatial
 from admixk.work.forking import protecting
@@ -138,7 +138,7 @@ def surface_for_sweep(
         raise
     except AdmixkError as error:
         return {}, [NoSurface(str(error))]
-    return to_tables(surface, PREFIX), [Recorded(text) for text in surface.notes]
+    return to_tables(surface, PREFIX), [Note(RECORDED, text) for text in surface.notes]
 
 
 def _smoothings(given: float | Iterable[float] | None) -> list[float] | None:

@@ -17,7 +17,7 @@ from admixk.files import write_parquet
 from admixk.io.dataset import Dataset
 from admixk.io.formats import Format
 from admixk.io.text.rows import Source
-from admixk.notes import Recorded
+from admixk.notes import RECORDED, Note
 
 SUFFIX = ".admixk"
 VERSION = 2
@@ -74,7 +74,7 @@ def _dataset(archive: zipfile.ZipFile, record: dict[str, Any]) -> Dataset:
         individuals,
         loci,
         layout="admixk's own file",
-        remarks=tuple(Recorded(text) for text in record["notes"]),
+        remarks=tuple(Note(RECORDED, text) for text in record["notes"]),
         filters=tuple(record["filters"]),
         keeps_failed=record["keeps_failed"],
         stated_haploids=tuple(record["stated_haploids"]),

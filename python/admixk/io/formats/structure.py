@@ -98,9 +98,7 @@ class Mainparams(NamedTuple):
         note = MainparamsMiscounts(self.path, promised, found)
         infile_name = re.split(r"[/\\]", self.values.get("INFILE", ""))[-1]
         if infile_name == body[-1].path.name:
-            raise body[-1].fault(
-                f"{note.sentence()} Correct NUMINDS, or copy the file again if it is truncated."
-            )
+            raise body[-1].fault(f"{note.text} Correct NUMINDS, or copy the file again if it is truncated.")
         return [note]
 
 

@@ -154,7 +154,7 @@ class Inputs:
 
     @property
     def copies_note(self) -> str:
-        return f" {OneCopyUsed().sentence()}" if self.g.has_likelihoods else ""
+        return f" {OneCopyUsed().text}" if self.g.has_likelihoods else ""
 
     @property
     def data_note(self) -> str:

@@ -187,7 +187,7 @@ def _sampling(result: Result, settings: Settings, cite: Citations) -> list[str]:
         *_priors(settings.options, cite),
     ]
     if result.provenance.source.has_likelihoods:
-        sentences.append(OneCopyUsed().sentence())
+        sentences.append(OneCopyUsed().text)
     if result.shown_model == "posterior":
         sentences.append("The ancestry that is shown is its posterior mean.")
     return sentences

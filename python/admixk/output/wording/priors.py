@@ -56,7 +56,7 @@ def migrants(result: Result) -> list[Sentence]:
     )
     claim = f"{len(found):,} of the {labelled} {verb}"
     doubts = [
-        Sentence(note.sentence(), brief="So many may be false: see the notes.")
+        Sentence(note.text, brief="So many may be false: see the notes.")
         for note in note_many_migrants(result.tables["migrants"])
     ]
     return [Sentence(f"{claim}: {phrases.names(found, MAX_NAMED)}.", brief=f"{claim}."), *doubts]
