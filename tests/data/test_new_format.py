@@ -22,7 +22,7 @@ def extended(tmp_path_factory):
     """A folder that holds the package, with the example's file and its one line."""
     folder = tmp_path_factory.mktemp("extended")
     shutil.copytree(Path(admixk.__file__).parent, folder / "admixk")
-    formats = folder / "admixk/data/formats"
+    formats = folder / "admixk/io/formats"
     (formats / "toy.py").write_text(BLOCKS["python"], "utf-8")
 
     patch = BLOCKS["diff"].splitlines(keepends=True)
