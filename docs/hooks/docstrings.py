@@ -28,7 +28,8 @@ class AsImported(griffe.Extension):
                 # Griffe would take a function for the module that it is in, where they share a name.
                 original = inspect.unwrap(imported)
                 definition = described[f"{original.__module__}.{original.__qualname__}"]
-                described[module.__name__].set_member(name, griffe.Alias(name, definition))
+                package = described[module.__name__]
+                package.set_member(name, griffe.Alias(name, definition, parent=package))
                 update(definition, imported, loader)
         pkg["__version__"].docstring = griffe.Docstring("The installed version.", parent=pkg["__version__"])
 
