@@ -14,11 +14,10 @@ from admixk.data.haploids import with_haploid_copies
 from admixk.data.low_depth import kept_r2
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.contigs import Contigs, match_contigs
-from admixk.io.dataset import FilterStep
+from admixk.io.dataset import FAILED_FILTER, FilterStep, note_filtered
 from admixk.io.depth import check_limits
 from admixk.io.formats import vcf
-from admixk.notes import warn
-from admixk.notes.filters import FAILED_FILTER, ContigsTranslated, Filtered, UnknownContigs, UnknownIds
+from admixk.notes import Note, warn
 
 Ids = str | PathLike[str] | Iterable[str]
 Mask = NDArray[np.bool_]
@@ -137,7 +136,8 @@ def _filter_by_id(g: Genotypes, step: str, ids: Ids, threads: int, *, keep_liste
 
     is_listed, unknown = find_listed(g, ids)
     if unknown:
-        g = g.noting(warn(UnknownIds(_describe(ids), unknown)))
+        text = f"The genotypes lack {counted(len(unknown), 'id')} in {_describe(ids)}: {listing(unknown)}."
+        g = g.noting(warn(Note("unknown_ids", text)))
     kept = is_listed if keep_listed else ~is_listed
     return _keep_individuals(g, step, _describe(ids), kept, threads)
 
@@ -149,12 +149,17 @@ def _filter_by_contig(g: Genotypes, step: str, wanted: Contigs, *, keep_listed: 
         raise AdmixkError(f"{_origin(g)}: no chromosomes are given, so none can be chosen.")
     listed, unknown, translated = match_contigs(wanted, present)
     if translated:
-        g = g.noting(warn(ContigsTranslated(translated)))
+        pairs = listing(f"{contig} for {asked}" for contig, asked in translated.items())
+        text = (
+            f"By PLINK's and EIGENSTRAT's numbering of human chromosomes, took contig {pairs}. For another"
+            " species, name the contigs as the file does."
+        )
+        g = g.noting(warn(Note("contigs_translated", text)))
     if unknown:
-        note = UnknownContigs(unknown, present)
+        text = f"No loci lie on {listing(unknown)}. The contigs are {listing(present)}."
         if keep_listed and not listed:
-            raise AdmixkError(note.text)
-        g = g.noting(warn(note))
+            raise AdmixkError(text)
+        g = g.noting(warn(Note("unknown_contigs", text)))
     is_listed = contigs.is_in(listed).fill_null(False).to_numpy()
     kept = is_listed if keep_listed else ~is_listed
     return _keep_loci(g, step, _describe(wanted), kept)
@@ -278,7 +283,7 @@ def _record(
         entry["names"] = names
     # A simulation's truth describes the unfiltered data, so it is dropped.
     g = replace(g, filters=(*g.filters, entry), truth=None)
-    return g.noting(warn(Filtered(step, setting, n_removed, unit, names)))
+    return g.noting(warn(note_filtered(entry, unit)))
 
 
 def _describe(setting: object) -> str:

@@ -8,14 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
 from admixk.data.haploids import settle_ploidy
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset
 from admixk.io.formats import arrays
 from admixk.io.formats import arrays as likelihood_arrays
 from admixk.io.formats.vcf import own_calls
 from admixk.io.sheets.join import add_samples
 from admixk.notes import Note, warn
-from admixk.notes.filters import NoCalls
 from admixk.work.forking import protecting
 
 
@@ -128,4 +127,7 @@ def find_called(g: Genotypes, threads: int | None) -> NDArray[np.bool_]:
 def note_uncalled(g: Genotypes, called: NDArray[np.bool_]) -> list[Note]:
     """Log and return a note that names the individuals without calls, if there are any."""
     ids = g.individuals["individual"].filter(~called).to_list()
-    return [warn(NoCalls(ids))] if ids else []
+    if not ids:
+        return []
+    text = f"No calls, so no ancestry, for {counted(len(ids), 'individual')}: {listing(ids)}."
+    return [warn(Note("no_calls", text))]

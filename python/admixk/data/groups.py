@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import meaning
 from admixk.notes import Note
-from admixk.notes.groups import GroupsOfOne, SpelledAlike, WithoutLabel
 
 # A column of the sample sheet, or a label for each individual.
 By = str | Iterable[Any]
@@ -94,11 +93,15 @@ class Groups:
         notes: list[Note] = []
         unlabelled = self.ids.filter(self.labels == NO_GROUP).to_list()
         if unlabelled:
-            notes.append(WithoutLabel(self.title, unlabelled))
+            notes.append(note_without_label(self.title, unlabelled))
         spellings = Counter(name.casefold() for name in self.names)
         alike = [name for name in self.names if spellings[name.casefold()] > 1]
         if alike:
-            notes.append(SpelledAlike(self.title, sorted(alike, key=str.casefold)))
+            text = (
+                f"Some names of a {self.title} differ only in case, and were kept apart:"
+                f" {listing(sorted(alike, key=str.casefold))}. If they are the same, spell them alike."
+            )
+            notes.append(Note("spelled_alike", text))
         return notes
 
     def without_singles(self, purpose: str, min_groups: int) -> tuple[Self, list[Note]]:
@@ -118,7 +121,20 @@ class Groups:
                 f"{purpose} needs {counted(min_groups, 'group')} of two or more individuals, and by"
                 f" {self.title} {found}.{lone} Pool small groups, or group by another column."
             )
-        return kept, [*self.notes(), *([GroupsOfOne(self.title, singles)] if singles else [])]
+        return kept, [*self.notes(), *([note_groups_of_one(self.title, singles)] if singles else [])]
+
+
+def note_without_label(title: str, ids: list[str]) -> Note:
+    text = f"Left out {counted(len(ids), 'individual')} with no {title}: {listing(ids)}."
+    return Note("without_label", text, ids)
+
+
+def note_groups_of_one(title: str, names: list[str]) -> Note:
+    return Note(
+        "groups_of_one",
+        f"Left out each {title} that has only one individual, since that shows nothing of how its members"
+        f" vary: {listing(names)}.",
+    )
 
 
 def is_label(text: str) -> bool:

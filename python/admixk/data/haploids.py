@@ -17,13 +17,6 @@ from admixk.io.dataset import Dataset
 from admixk.io.depth import Data
 from admixk.io.formats.vcf import own_calls
 from admixk.notes import Note, warn
-from admixk.notes.ploidy import (
-    HaploidsFound,
-    HaploidsRestored,
-    HaploidsStated,
-    PloidiesAboveCalls,
-    PloidiesUnread,
-)
 
 # Having no heterozygous call is telling if this many were expected. Among unlinked loci its chance is then
 # 1e-13. A judgement: that leaves room for linkage, inbreeding and half a million individuals.
@@ -138,18 +131,31 @@ def settle_ploidy(g: Dataset, ploidy: int | None, threads: int | None) -> Datase
     ids = g.individuals["individual"]
     are_stated, n_heterozygous = _check_stated(g, stated == 1, threads)
     if are_stated.any():
-        notes.append(HaploidsStated(int(are_stated.sum()), n_heterozygous))
+        notes.append(_note_stated(int(are_stated.sum()), n_heterozygous))
     found = []
     if (stated == UNSTATED).any():
         found = ids.gather(find_haploids(g.calls, stated == UNSTATED, threads)).to_list()
     if found:
-        notes.append(HaploidsFound(found))
+        text = (
+            f"Read {counted(len(found), 'individual')} as haploid, because none of their calls is"
+            f" heterozygous, which chance cannot explain: {listing(found)}. Pseudo-haploid calls and"
+            " inbred lines hold one independent copy. To read them as diploid: --ploidy 2"
+        )
+        notes.append(Note("haploids_found", text))
     g = g.noting(*map(warn, notes))
     if not found and not are_stated.any():
         return g
     g = replace(g, stated_haploids=tuple(ids.filter(are_stated)), found_haploids=tuple(found))
     g = replace(g, calls=with_haploid_copies(g, 1, threads))
     return _with_column(g, threads)
+
+
+def _note_stated(n_individuals: int, n_heterozygous: int) -> Note:
+    text = f"Read each call of {counted(n_individuals, 'individual')} of ploidy 1 as one copy."
+    if n_heterozygous:
+        calls = counted(n_heterozygous, "heterozygous call was", "heterozygous calls were")
+        text += f" Their {calls} read as missing."
+    return Note("haploids_stated", text)
 
 
 def with_haploid_copies(g: Dataset, copies: int, threads: int | None) -> _core.Calls:
@@ -163,7 +169,15 @@ def for_inbreeding(g: Data) -> Data:
     g = own_calls(g, "estimates of inbreeding")
     if not (n_found := len(g.rows_of(g.found_haploids))):
         return g
-    return with_found_as_diploids(g).noting(warn(HaploidsRestored(n_found)))
+    return with_found_as_diploids(g).noting(warn(note_restored(n_found)))
+
+
+def note_restored(n_individuals: int) -> Note:
+    return Note(
+        "haploids_restored",
+        f"To estimate inbreeding, {counted(n_individuals, 'individual')} without heterozygous calls"
+        " counted as diploid after all. Give ploidy 1 to any that are pseudo-haploid.",
+    )
 
 
 def with_found_as_diploids(g: Data) -> Data:
@@ -191,13 +205,21 @@ def _read_column(g: Dataset, threads: int | None) -> tuple[NDArray[np.integer], 
     notes: list[Note] = []
     unread = [cell for cell, ploidy in meanings.items() if ploidy == UNSTATED and cell.lower() not in BLANKS]
     if unread:
-        notes.append(PloidiesUnread(unread))
+        text = (
+            f"The column of ploidies has {listing(map(repr, unread))}, which went unused. Write a whole"
+            " number, or a word such as pseudo-haploid or diploid."
+        )
+        notes.append(Note("ploidies_unread", text))
     if stated.max() > 2 or (g.calls.n_other_snps and stated.max() > 1):
         # Half-missing calls and sex chromosomes lower the mean, so only a shortfall of a whole copy counts.
         n_called, copies = g.calls.individual_totals(threads).T
         is_short = (n_called > 0) & (copies <= (stated - 1) * n_called)
-        if is_short.any():
-            notes.append(PloidiesAboveCalls(g.individuals["individual"].filter(is_short).to_list()))
+        if ids := g.individuals["individual"].filter(is_short).to_list():
+            text = (
+                f"The column of ploidies gives {counted(len(ids), 'individual')} more copies than their"
+                f" calls have: {listing(ids)}. The calls were used as they are."
+            )
+            notes.append(Note("ploidies_above_calls", text))
     return stated, notes
 
 

@@ -12,9 +12,9 @@ from admixk import _core
 from admixk.arguments import check_threads
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
+from admixk.errors import counted, listing
 from admixk.files import refuse_existing, staged, write_table
 from admixk.notes import Note, sentences
-from admixk.notes.filters import ClosePairs, RelativesNotSought
 from admixk.work.forking import protecting
 
 # Comparing all pairs takes quadratic time. A summary of the data does so for up to this many individuals,
@@ -68,7 +68,11 @@ def relatives_table(pairs: Iterable[Pair], ids: Sequence[str]) -> pl.DataFrame:
 def check_relatives(g: Genotypes, threads: int | None) -> tuple[pl.DataFrame, list[Note]]:
     """`relatives` if the data are small enough, and what to tell the user."""
     if g.n_individuals > MAX_COMPARED:
-        return pl.DataFrame(schema=RELATIVES), [RelativesNotSought(MAX_COMPARED)]
+        text = (
+            f"With over {MAX_COMPARED:,} individuals, duplicates and relatives were not looked for."
+            " admixk.relatives does so at any size."
+        )
+        return pl.DataFrame(schema=RELATIVES), [Note("relatives_not_sought", text)]
     pairs = relatives(g, threads=threads)
     return pairs, note_pairs(pairs)
 
@@ -76,11 +80,13 @@ def check_relatives(g: Genotypes, threads: int | None) -> tuple[pl.DataFrame, li
 def note_pairs(pairs: pl.DataFrame) -> list[Note]:
     """A note on any duplicates in a table of `relatives`, and a note on any other pairs."""
     notes: list[Note] = []
-    for are_duplicates in (True, False):
+    for are_duplicates, kind in ((True, "duplicates or clones"), (False, "close relatives")):
         found = pairs.filter((pl.col("relation") == "duplicate") == are_duplicates)
-        names = list(zip(found["first"], found["second"], strict=True))
+        names = [f"{first} & {second}" for first, second in found.select("first", "second").rows()]
         if names:
-            notes.append(ClosePairs(names, are_duplicates))
+            how_many = counted(len(names), "pair")
+            text = f"Found {how_many} of {kind}, which can form clusters of their own: {listing(names, 3)}."
+            notes.append(Note("close_pairs", text))
     return notes
 
 

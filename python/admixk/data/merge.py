@@ -32,16 +32,6 @@ from admixk.errors import AdmixkError, as_text, counted, listing
 from admixk.io.columns import unique
 from admixk.io.dataset import locus_table
 from admixk.notes import Note, warn
-from admixk.notes.merging import (
-    CallsAsLikelihoods,
-    ColumnsNotInAll,
-    IdsInSeveral,
-    InSource,
-    LociDropped,
-    LociJoined,
-    SourceColumnRenamed,
-    StrandTrusted,
-)
 
 # Two frequencies are opposite if the product of their distances from a half is below this, as for 0.3 and
 # 0.7. A judgement: a flip does that to any SNP whose minor allele is under 0.3, and drift to few.
@@ -321,12 +311,14 @@ def join_sheets(sheets: list[pl.DataFrame], names: list[str]) -> tuple[pl.DataFr
     table = pl.concat([_with_text(sheet, as_text) for sheet in sheets], how="diagonal_relaxed")
     partial = [name for name in table.columns if not all(name in sheet for sheet in sheets)]
     if partial:
-        notes.append(ColumnsNotInAll(partial))
+        text = f"These columns are empty for the data sets that lack them: {listing(partial)}."
+        notes.append(Note("columns_not_in_all", text))
 
     if SOURCE in table:
         *_, renamed = unique([*table.columns, SOURCE])
         table = table.rename({SOURCE: renamed})
-        notes.append(SourceColumnRenamed(renamed))
+        text = f"The column source now names the data sets, and the earlier one is called {renamed}."
+        notes.append(Note("source_column_renamed", text))
     sources = pl.Series(
         SOURCE, [name for name, sheet in zip(names, sheets, strict=True) for _ in range(len(sheet))]
     )
@@ -340,7 +332,12 @@ def join_sheets(sheets: list[pl.DataFrame], names: list[str]) -> tuple[pl.DataFr
         new_ids = unique([*typed.filter(~is_repeat), *marked])[-len(marked) :]
         ids = typed.clone().scatter(is_repeat.arg_true(), new_ids)
         table = table.with_columns(individual=ids, name=pl.coalesce(pl.col("^name$").cast(pl.String), typed))
-        notes.append(IdsInSeveral(typed.filter(is_repeat).to_list(), new_ids[0]))
+        text = (
+            f"{counted(len(new_ids), 'id')} came again in a later data set:"
+            f" {listing(typed.filter(is_repeat), 5)}. Both were kept, the later under an id such as"
+            f" {new_ids[0]}. admixk info shows whether they are duplicates."
+        )
+        notes.append(Note("ids_in_several", text))
     return table, notes
 
 
@@ -405,11 +402,15 @@ def merge_with_reasons(
     shared = Shared(sets[0], names[0])
     notes: list[Note] = []
     for g, name in zip(sets[1:], names[1:], strict=True):
-        notes += [InSource(name, note) for note in shared.add(g, name, ambiguous)]
+        notes += [_in_source(name, note) for note in shared.add(g, name, ambiguous)]
     if any(g.has_likelihoods for g in sets):
         shared.drop(shared.loci["alleles"].list.len() > 2, THIRD_ALLELE)
         if with_calls := [name for g, name in zip(sets, names, strict=True) if not g.has_likelihoods]:
-            notes.append(CallsAsLikelihoods(with_calls))
+            text = (
+                f"The calls of {listing(with_calls)} became genotype likelihoods: certain ones for diploids,"
+                " and those of a single read for haploids."
+            )
+            notes.append(Note("calls_as_likelihoods", text))
 
     merged = _kept_rows(shared, sets, names)
     calls = _merge_calls(sets, shared, merged, threads)
@@ -421,7 +422,7 @@ def merge_with_reasons(
     dropped = _dropped(shared, sets, names)
     individuals, sheet_notes = join_sheets([g.individuals for g in sets], names)
     notes += [*_note_loci(shared, kept, names, dropped), *sheet_notes]
-    earlier = [InSource(name, note) for g, name in zip(sets, names, strict=True) for note in g.remarks]
+    earlier = [_in_source(name, note) for g, name in zip(sets, names, strict=True) for note in g.remarks]
     loci = shared.loci[kept].select("locus", "contig", "position", "alleles")
     g = Genotypes(
         calls,
@@ -450,7 +451,7 @@ def _kept_rows(shared: Shared, sets: list[Genotypes], names: list[str]) -> Indic
     """The rows of the first data set that are not dropped. There must be some."""
     kept = np.flatnonzero(shared.reasons.is_null().to_numpy())
     if len(kept) == 0:
-        tally = LociDropped(names[0], sets[0].n_loci, _tally(shared.reasons))
+        tally = _note_dropped(names[0], sets[0].n_loci, shared.reasons)
         is_ambiguous = (shared.reasons == AMBIGUOUS).any()
         remedy = " If the strands are the same, give --ambiguous keep (ambiguous= in Python)." * is_ambiguous
         raise AdmixkError(f"The {counted(len(sets), 'data set')} share no usable locus. {tally.text}{remedy}")
@@ -507,17 +508,34 @@ def _note_loci(shared: Shared, kept: Indices, names: list[str], dropped: pl.Data
     for name in names:
         reasons = dropped.filter(source=name)["reason"]
         if len(reasons):
-            notes.append(LociDropped(name, len(kept) + len(reasons), _tally(reasons)))
+            notes.append(_note_dropped(name, len(kept) + len(reasons), reasons))
     for name, paired in zip(names[1:], shared.paired[1:], strict=True):
-        notes.append(LociJoined(name, names[0], _tally(paired.outcomes.gather(kept))))
+        ways = ", ".join(_tally(paired.outcomes.gather(kept)))
+        text = f"At the merged loci, the alleles of {name} matched those of {names[0]} so: {ways}."
+        notes.append(Note("loci_joined", text))
         if n_trusted := int(paired.is_on_trust.gather(kept).sum()):
-            notes.append(StrandTrusted(name, names[0], n_trusted))
+            text = (
+                f"At {counted(n_trusted, 'SNP')} such as A/T and C/G, whose alleles cannot show it, {name}"
+                f" was taken to be on the strand of {names[0]}. --ambiguous drop leaves them out."
+            )
+            notes.append(Note("strand_trusted", text))
     return notes
 
 
-def _tally(values: pl.Series) -> list[tuple[str, int]]:
-    """Each value with its count, the commonest first."""
-    return sorted(values.value_counts().rows(), key=lambda row: (-row[1], row[0]))
+def _note_dropped(name: str, n_loci: int, reasons: pl.Series) -> Note:
+    loci = counted(n_loci, "locus", "loci")
+    text = f"Merging dropped {len(reasons):,} of the {loci} of {name}: {'; '.join(_tally(reasons))}."
+    return Note("loci_dropped", text)
+
+
+def _in_source(name: str, note: Note) -> Note:
+    return Note("in_source", f"{name}: {note.text}")
+
+
+def _tally(values: pl.Series) -> list[str]:
+    """Each value after its count, the commonest first."""
+    counts = sorted(values.value_counts().rows(), key=lambda row: (-row[1], row[0]))
+    return [f"{count:,} {value}" for value, count in counts]
 
 
 def _new_ids(rows_by_set: list[list[int]], individuals: pl.DataFrame) -> tuple[str, ...]:

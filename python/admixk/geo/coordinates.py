@@ -1,24 +1,15 @@
 """Where the individuals were sampled."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arrays import Floats, Indices
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.notes import Note, sentences, warn
-from admixk.notes.coordinates import (
-    CoordinatesUnused,
-    Fault,
-    MostlyMissing,
-    NoCoordinates,
-    NotOnEarth,
-    OneColumn,
-    OneSpot,
-)
 
 # The Earth's mean radius.
 EARTH_RADIUS_KM = 6371.0
@@ -29,6 +20,17 @@ MAX_LATITUDE = 90
 # Longitudes may run from -180 to 180, or from 0 to 360.
 MIN_LONGITUDE = -180
 MAX_LONGITUDE = 360
+
+
+class Fault(NamedTuple):
+    """Why a pair of coordinates is unusable. A map of pies needs only some individuals, in two places."""
+
+    cause: str
+    allows_map: bool = False
+
+    def note(self) -> Note:
+        use = "can be mapped, but not used in spatial tests or models" if self.allows_map else "were not used"
+        return Note("coordinates_unused", f"Coordinates {use}: {self.cause}")
 
 
 @dataclass(frozen=True)
@@ -53,19 +55,25 @@ class Coordinates:
             if not present:
                 continue
             if absent and present != ["x"]:
-                faults.append(OneColumn(present[0], absent[0]))
+                faults.append(
+                    Fault(f"the sample sheet has {present[0]} but no {absent[0]}. Add that column.")
+                )
                 continue
             coordinates = Coordinates(_points(individuals, present), on_sphere="longitude" in names)
             fault = coordinates._fault(ids, max_missing)
             if fault is not None:
                 faults.append(fault)
                 continue
-            notes: list[Note] = [CoordinatesUnused(earlier, used_x_and_y=True) for earlier in faults]
-            without_coordinates = ids.filter(~coordinates.known).to_list()
-            if without_coordinates:
-                notes.append(NoCoordinates(without_coordinates))
+            notes = [
+                Note("coordinates_unused", f"Longitude and latitude gave way to x and y: {earlier.cause}")
+                for earlier in faults
+            ]
+            if unplaced := ids.filter(~coordinates.known).to_list():
+                who = counted(len(unplaced), "individual")
+                text = f"No coordinates, so no part in the spatial tests, for {who}: {listing(unplaced)}."
+                notes.append(Note("no_coordinates", text, unplaced))
             return coordinates, notes
-        return None, [CoordinatesUnused(fault) for fault in faults]
+        return None, [fault.note() for fault in faults]
 
     @staticmethod
     def require(individuals: pl.DataFrame, purpose: str) -> "Coordinates":
@@ -86,8 +94,11 @@ class Coordinates:
                 return not_on_earth
         n_missing = int((~self.known).sum())
         if n_missing > max_missing * len(ids) or n_missing == len(ids):
-            return MostlyMissing(n_missing, len(ids))
-        return OneSpot() if self.is_one_spot else None
+            cause = f"{n_missing:,} of {len(ids):,} individuals have none. Fill them in."
+            return Fault(cause, allows_map=len(ids) - n_missing > 1)
+        if self.is_one_spot:
+            return Fault("they are the same for every individual. Give each its own place.")
+        return None
 
     @property
     def names(self) -> tuple[str, str]:
@@ -176,7 +187,7 @@ def _points(individuals: pl.DataFrame, columns: list[str]) -> Floats:
     return points
 
 
-def find_points_off_earth(points: Floats, ids: pl.Series) -> NotOnEarth | None:
+def find_points_off_earth(points: Floats, ids: pl.Series) -> Fault | None:
     """What is wrong, if any longitude or latitude is out of range."""
     longitude, latitude = points.T
     is_off = (np.abs(latitude) > MAX_LATITUDE) | (longitude < MIN_LONGITUDE) | (longitude > MAX_LONGITUDE)
@@ -184,7 +195,11 @@ def find_points_off_earth(points: Floats, ids: pl.Series) -> NotOnEarth | None:
         return None
     first = int(is_off.argmax())
     look_swapped = not ((np.abs(longitude) > MAX_LATITUDE) | (np.abs(latitude) > MAX_LONGITUDE)).any()
-    return NotOnEarth(int(is_off.sum()), ids[first], longitude[first], latitude[first], look_swapped)
+    remedy = "The two columns look swapped." if look_swapped else "Use degrees, or name the columns x and y."
+    return Fault(
+        f"{counted(int(is_off.sum()), 'place')} cannot be on Earth, such as that of {ids[first]} (longitude"
+        f" {longitude[first]:g}, latitude {latitude[first]:g}). {remedy}"
+    )
 
 
 def group_points(points: Floats, most: int, method: Literal["ward", "complete"] = "ward") -> Indices:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import whole
+from admixk.errors import counted, listing
 from admixk.notes import Note, sentences
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ class Truth:
     p: NDArray[np.float64]
 
 
+# The step that leaves out the VCF records that failed FILTER.
+FAILED_FILTER = "failed_filter"
+
+
 class FilterStep(TypedDict):
     """One step of `admixk.qc`. `unit` is "individuals", "loci" or "genotypes". Only the first has `names`."""
 
@@ -39,6 +44,16 @@ class FilterStep(TypedDict):
     removed: int
     left: int
     names: NotRequired[list[str]]
+
+
+def note_filtered(entry: FilterStep, unit: tuple[str, str]) -> Note:
+    """What one filter removed. `unit` is its noun, in the singular and the plural."""
+    if entry["step"] == FAILED_FILTER:
+        why = "records that failed FILTER; --keep-failed keeps them"
+    else:
+        why = f"{entry['step']}: {entry['setting']}"
+    who = f": {listing(entry['names'])}" if "names" in entry else ""
+    return Note("filtered", f"Left out {counted(entry['removed'], *unit)} ({why}){who}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from admixk.arguments import number, whole_number
 from admixk.errors import AdmixkError, counted
-from admixk.io.dataset import Dataset, FilterStep
+from admixk.io.dataset import Dataset, FilterStep, note_filtered
 from admixk.notes import Note
-from admixk.notes.filters import CallsNotJudged, Filtered
 
 Data = TypeVar("Data", bound=Dataset)
 
@@ -72,8 +71,9 @@ def record_limits(g: Data, limits: Sequence[Limit], effects: Sequence[tuple[int,
             everything = counted(n_removed, *GENOTYPES)
             raise AdmixkError(f"The filter {step} ({setting}) would remove all {everything}. Loosen it.")
         entry = FilterStep(step=step, setting=setting, unit="genotypes", removed=n_removed, left=n_left)
-        notes: list[Note] = [Filtered(step, setting, n_removed, GENOTYPES, [])]
+        notes = [note_filtered(entry, GENOTYPES)]
         if n_unknown:
-            notes.append(CallsNotJudged(step, FIELDS[step], n_unknown))
+            text = f"Kept {counted(n_unknown, 'call')} without {FIELDS[step]}, which {step} cannot judge."
+            notes.append(Note("calls_not_judged", text))
         g = replace(g, filters=(*g.filters, entry)).noting(*notes)
     return g

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.markers import Markers, in_canonical_order
+from admixk.errors import counted, listing
 from admixk.judging.answer import decision
 from admixk.judging.answer.confounders import find_matches
 from admixk.judging.answer.few_loci import Mixture
@@ -25,7 +26,6 @@ from admixk.models.pca.components import Spectrum
 from admixk.models.pca.subsample import Judged
 from admixk.models.subsets import Subset
 from admixk.notes import Note
-from admixk.notes.filters import FewCalls
 from admixk.results.answer import DUPLICATE, Answer
 
 
@@ -120,4 +120,8 @@ def _principal_components(
 
 def _note_sparse(names: list[str]) -> list[Note]:
     """Name the individuals that had too few calls to be judged."""
-    return [FewCalls(names, subsample.MIN_CALLS)] if names else []
+    if not names:
+        return []
+    who = f"{counted(len(names), 'individual')} with under {subsample.MIN_CALLS:.0%} of the median's calls"
+    text = f"{who} had no part in K or the verdict, and their ancestry is rough: {listing(names, 5)}."
+    return [Note("few_calls", text)]

@@ -11,7 +11,6 @@ from admixk.data.groups import NO_GROUP, Groups
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.options import Options
 from admixk.notes import Note
-from admixk.notes.groups import SpelledAlike
 from admixk.notes.priors import (
     LocationsSayNothing,
     ManyMigrants,
@@ -160,7 +159,7 @@ def _note_locations(locations: Groups) -> list[Note]:
 
 
 def _note_spellings(groups: Groups) -> list[Note]:
-    return [note for note in groups.notes() if isinstance(note, SpelledAlike)]
+    return [note for note in groups.notes() if note.code == "spelled_alike"]
 
 
 def note_many_migrants(migrants: pl.DataFrame | None) -> list[Note]:

@@ -33,6 +33,15 @@ OUTGROUP = "outgroup"
 OUTLIER = "outlier"
 LOW_DEPTH = "low_depth"
 OUTLIER_LOCI = "outlier_loci"
+# The noun for each reason, in the singular and the plural.
+REASONS = {
+    DUPLICATE: ("duplicate", "duplicates"),
+    RELATIVE: ("close relative", "close relatives"),
+    OUTGROUP: ("outgroup individual", "outgroup individuals"),
+    OUTLIER: ("outlying individual", "outlying individuals"),
+    LOW_DEPTH: ("individual of low depth", "individuals of low depth"),
+    OUTLIER_LOCI: ("outlier locus", "outlier loci"),
+}
 
 # `kind` is "individual" or "locus". `group` numbers, from 1 within each reason, those that belong together:
 # a family, an outgroup, or the loci of one axis. `like` is the fitted individual that stays in its place.

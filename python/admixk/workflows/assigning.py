@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from admixk.arguments import check_threads, number, one_of
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
-from admixk.data.groups import NO_GROUP, By, Groups
+from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
 from admixk.data.matching import Shared, check_names, share_loci
 from admixk.errors import AdmixkError, listing
 from admixk.models.assignment import Estimator, Scores, score
 from admixk.notes import warn
 from admixk.notes.assignment import AlsoInReference, AssignedWithoutLabel
-from admixk.notes.groups import WithoutLabel
 from admixk.results.alignment import check_agreement, pooled_frequencies
 
 # The level at which an individual is flagged, as Paetkau et al. (2004) recommend.
@@ -146,10 +145,10 @@ def _sources(known: Genotypes, groups: Groups, assigns_unlabelled: bool, threads
     sources, notes = groups.without_singles("Assignment", 1)
     uncalled = set(groups.ids.filter(~called))
     for note in notes:
-        if not isinstance(note, WithoutLabel):
+        if note.code != "without_label":
             warn(note)
-        elif ids := [name for name in note.ids if name not in uncalled]:
-            warn((AssignedWithoutLabel if assigns_unlabelled else WithoutLabel)(note.title, ids))
+        elif ids := [name for name in note.items if name not in uncalled]:
+            warn((AssignedWithoutLabel if assigns_unlabelled else note_without_label)(groups.title, ids))
     return sources
 
 

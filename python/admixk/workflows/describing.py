@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from admixk.data.genotypes import Genotypes
-from admixk.data.groups import Groups
+from admixk.data.groups import Groups, note_groups_of_one
 from admixk.data.haploids import with_found_as_diploids
 from admixk.models.populations import between
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import diversity_table
 from admixk.notes import Note
-from admixk.notes.groups import GroupsOfOne
 from admixk.notes.populations import PairsSkipped, PairsThinned
 from admixk.results.clusters import main_clusters, populations_in
 from admixk.results.result import Result
@@ -34,7 +33,7 @@ def describe(
     if populations := populations_in(g.individuals):
         singles = [name for name, n in zip(populations.names, populations.sizes, strict=True) if n == 1]
         if singles:
-            notes.append(GroupsOfOne("population", singles))
+            notes.append(note_groups_of_one("population", singles))
         populations = _of_several(populations)
         tables["diversity"] = diversity_table(Counter.of(as_written, populations, threads), None, seed)
         if len(populations.names) > MAX_PAIRED_POPULATIONS:

@@ -17,7 +17,7 @@ from admixk.arguments import check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.data.info import note_pairs
-from admixk.errors import LOGGER, AdmixkError
+from admixk.errors import LOGGER, AdmixkError, counted, listing
 from admixk.io.dataset import samples_checksum
 from admixk.judging.criteria import GenotypeCriterion, gibbs, select
 from admixk.judging.fitted_range import MIN_TOP_K, default_range
@@ -30,8 +30,7 @@ from admixk.models.projection import copies_per_genotype
 from admixk.models.runs import Fits, Job, Optimiser, Role
 from admixk.models.subsets import Subset
 from admixk.notes import Note, warn
-from admixk.notes.filters import ScreenDropped, SetAside
-from admixk.results.answer import OUTGROUP, SET_ASIDE
+from admixk.results.answer import OUTGROUP, REASONS, SET_ASIDE
 from admixk.results.provenance import Provenance, Settings, Source
 from admixk.work import digest
 from admixk.work.memory import Shape
@@ -438,7 +437,11 @@ def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple[Plan, "Assessment", 
         plan = plan.with_range(default_range(found.answer, min(n_left, _core.MAX_K)))
     if plan.screens and n_left < plan.ks[-1]:
         plan, found, notes = _assess(replace(plan, screens=False), called)
-        return plan, found, [ScreenDropped(n_left, plan.ks[-1]), *notes]
+        text = (
+            f"The screen was not applied: it would leave only {counted(n_left, 'individual')} for"
+            f" K = {plan.ks[-1]}. Give a smaller K."
+        )
+        return plan, found, [Note("screen_dropped", text), *notes]
     return plan, found, [*_note_set_aside(found.set_aside), *_note_relatives(found), *found.notes]
 
 
@@ -455,10 +458,11 @@ def _in_no_cluster(assessment: "Assessment") -> list[str]:
 
 
 def _note_set_aside(set_aside: pl.DataFrame) -> list[Note]:
-    return [
-        SetAside(reason, set_aside.filter(reason=reason)["id"].to_list())
-        for reason in _count_reasons(set_aside)
-    ]
+    notes = []
+    for reason, count in _count_reasons(set_aside).items():
+        ids = set_aside.filter(reason=reason)["id"].to_list()
+        notes.append(Note("set_aside", f"Set aside {counted(count, *REASONS[reason])}: {listing(ids, 5)}."))
+    return notes
 
 
 def _note_relatives(assessment: "Assessment") -> list[Note]:

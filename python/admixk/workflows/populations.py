@@ -9,14 +9,13 @@ from admixk.arguments import check_seed, check_threads, one_of, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.groups import By, Groups
-from admixk.data.haploids import with_found_as_diploids
+from admixk.data.haploids import note_restored, with_found_as_diploids
 from admixk.errors import AdmixkError, listing
 from admixk.models.populations import between
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import MIN_RAREFIED, diversity_table
 from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn
-from admixk.notes.ploidy import HaploidsRestored
 from admixk.notes.populations import AllHaploid, ClustersFromSameLoci, DiversityFromReads, TooFewCalls
 from admixk.results.clusters import main_clusters
 from admixk.results.result import Result
@@ -56,7 +55,7 @@ def diversity(
     groups, notes = _groups(require_genotypes(g), by, k).without_singles("Diversity", 1)
     # Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them.
     if n_restored := len(g.rows_of(g.found_haploids)):
-        notes.append(HaploidsRestored(n_restored))
+        notes.append(note_restored(n_restored))
     counter = Counter.of(with_found_as_diploids(qc(g, threads=threads)), groups, threads)
     table = diversity_table(counter, rarefy, seed)
     for note in (*notes, *counter.notes, *_note_gaps(table, g.has_likelihoods)):

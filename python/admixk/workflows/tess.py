@@ -26,7 +26,6 @@ from admixk.models.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_
 from admixk.models.tess.sites import Sites
 from admixk.notes import Note, sentences, warn
 from admixk.notes import tess as said
-from admixk.notes.coordinates import NoCoordinates
 from admixk.output.folder import spatial, tess_files
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
@@ -157,7 +156,9 @@ def _coordinates(g: Genotypes, planar: bool, notes: list[Note]) -> Coordinates:
     coordinates, found = Coordinates.find(g.individuals)
     if coordinates is None:
         return Coordinates.require(g.individuals, "tess")
-    notes += [warn(said.Unsmoothed(note.ids) if isinstance(note, NoCoordinates) else note) for note in found]
+    notes += [
+        warn(said.Unsmoothed(list(note.items)) if note.code == "no_coordinates" else note) for note in found
+    ]
     return replace(coordinates, on_sphere=False) if planar else coordinates
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
+from admixk.errors import counted, listing
 from admixk.geo.coordinates import MAX_COORDINATE, MAX_LATITUDE, find_points_off_earth
 from admixk.io.columns import (
     COORDINATES,
@@ -42,17 +43,6 @@ from admixk.io.sheets.notation import (
     split_column,
 )
 from admixk.notes import Note
-from admixk.notes.sheets import (
-    AxesSwapped,
-    ColumnsUnused,
-    CoordinateUnread,
-    HemispheresUnused,
-    LookSwapped,
-    OrderAssumed,
-    OutOfRange,
-    Placeholders,
-    SeveralZones,
-)
 
 # A judgement: a column whose heading does not say so holds pairs if this many of its first values do.
 SAMPLED_CELLS = 20
@@ -89,7 +79,11 @@ def find_columns(table: pl.DataFrame, ids: list[str], title: str) -> Found:
             columns[axis.name] = Column(title, heading, axis, cells, ids)
         used.append(heading)
         if split.order_is_assumed:
-            notes.append(OrderAssumed(title, heading))
+            text = (
+                f"{title} has two coordinates in each cell under {heading}, which were read as latitude"
+                " and then longitude. If they are the other way round, head the column lon_lat."
+            )
+            notes.append(Note("order_assumed", text))
 
     if "latitude" in columns and "longitude" in columns:
         notes += _unswap(columns)
@@ -167,7 +161,11 @@ def _unswap(columns: dict[str, Column]) -> list[Note]:
             ids.append(who)
     columns["latitude"] = replace(latitude, cells=latitudes)
     columns["longitude"] = replace(longitude, cells=longitudes)
-    return [AxesSwapped(latitude.title, ids)] if ids else []
+    text = (
+        f"{latitude.title} has latitude and longitude swapped for {listing(ids)}. They were read as their"
+        " hemispheres say."
+    )
+    return [Note("axes_swapped", text)] if ids else []
 
 
 def _notes_on_others(others: pl.DataFrame, columns: dict[str, Column], title: str) -> list[Note]:
@@ -182,15 +180,27 @@ def _notes_on_others(others: pl.DataFrame, columns: dict[str, Column], title: st
         and _has_digits(others[heading])
     ]
     if unused:
-        notes.append(ColumnsUnused(title, unused, list(dict.fromkeys(c.heading for c in columns.values()))))
+        remedy = "To use two columns, head them latitude and longitude, or x and y."
+        if used := list(dict.fromkeys(column.heading for column in columns.values())):
+            remedy = f"Coordinates were read from {listing(used)}."
+        text = f"{title} has what look like coordinates, unused, under {listing(unused)}. {remedy}"
+        notes.append(Note("columns_unused", text))
     for values in others:
         is_zone = "zone" in words(values.name) and len(set(words(values.name)) - {"utm", "grid"}) == 1
         if is_zone and "x" in columns and "longitude" not in columns:
             zones = {match[0] for cell in cells_of(values) if cell and (match := re.match(r"\d\d?", cell))}
             if len(zones) > 1:
-                notes.append(SeveralZones(title, sorted(zones)))
+                text = (
+                    f"{title} has the zones {listing(sorted(zones))}. If they are UTM zones, x and y give"
+                    " wrong distances between them: give longitude and latitude instead."
+                )
+                notes.append(Note("several_zones", text))
         if _may_change_signs(values, columns):
-            notes.append(HemispheresUnused(title, values.name))
+            text = (
+                f"{title} has compass points under {values.name}, which were not applied to the"
+                " coordinates. If they are hemispheres, head the column N/S or E/W."
+            )
+            notes.append(Note("hemispheres_unused", text))
     return notes
 
 
@@ -338,11 +348,20 @@ def _empty_the_unknown(points: Floats, columns: list[Column]) -> list[Note]:
             elif cell is not None:
                 unread.append((column.ids[row], cell))
         if unread:
-            notes.append(CoordinateUnread(column.axis.name, [who for who, _ in unread], example=unread[0][1]))
+            name = column.axis.name
+            text = (
+                f"The {name} of {listing(who for who, _ in unread)} is not a valid {name} (such as"
+                f" {unread[0][1]!r}), and was left empty."
+            )
+            notes.append(Note("coordinate_unread", text))
         examples += [cell for cell in compress(column.cells, is_placeholder[:, axis]) if cell]
     if examples:
         ids = list(compress(columns[0].ids, map(any, is_placeholder)))
-        notes.append(Placeholders(columns[0].title, ids, list(dict.fromkeys(examples))))
+        text = (
+            f"{columns[0].title} has placeholders ({listing(dict.fromkeys(examples), 3)}) among the"
+            f" coordinates of {counted(len(ids), 'individual')}, which were left empty: {listing(ids)}."
+        )
+        notes.append(Note("placeholders", text))
     return notes
 
 
@@ -350,7 +369,7 @@ def _check_places(points: Floats, ids: list[str], title: str) -> list[Note]:
     """Notes on longitudes and latitudes that are out of range, or swapped in a few rows."""
     fault = find_points_off_earth(points, pl.Series(ids))
     if fault is not None:
-        return [OutOfRange(title, fault)]
+        return [Note("out_of_range", f"{title} has coordinates out of range: {fault.cause}")]
     known = points[~np.isnan(points).any(axis=1)]
     if len(known) == 0:
         return []
@@ -359,7 +378,11 @@ def _check_places(points: Floats, ids: list[str], title: str) -> list[Note]:
     is_far = np.abs(points - centre).max(axis=1) > FAR * usual
     would_be_near = np.abs(points[:, ::-1] - centre).max(axis=1) < NEAR * usual
     swapped = list(compress(ids, is_far & would_be_near))
-    return [LookSwapped(title, swapped)] if swapped else []
+    text = (
+        f"{title} may have latitude and longitude swapped for {listing(swapped)}: as given, and as read, they"
+        " are far from the others."
+    )
+    return [Note("look_swapped", text)] if swapped else []
 
 
 def _with_numbers(

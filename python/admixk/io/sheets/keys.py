@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from admixk.errors import AdmixkError, NoIdsInCommon, listing
+from admixk.errors import AdmixkError, NoIdsInCommon, counted, listing
 from admixk.io.columns import describes_location, meaning, names_sites, unnamed_column
 from admixk.io.dataset import Dataset
 from admixk.io.sheets.coordinates import is_in_degrees
 from admixk.notes import Note
-from admixk.notes.sheets import JoinedBySite, SitesOnlyInGenotypes, SitesOnlyInSheet
 
 # The path of a file of aligned reads, with its name less the suffix as the group.
 ALIGNMENT_PATH = r"(?i)([^/\\]+)\.(?:bam|cram|sam)$"
@@ -287,13 +286,20 @@ def match_by_site(
     theirs = site_columns(g)[key.in_genotypes]
     listed = key.sites.drop_nulls().unique(maintain_order=True)
     named = theirs.drop_nulls().unique(maintain_order=True)
-    notes: list[Note] = [JoinedBySite(title, key.in_genotypes, key.sites.null_count())]
+    text = f"{title} has a row for each site, and was joined by the genotypes' {key.in_genotypes}."
+    if key.sites.has_nulls():
+        text += f" {counted(key.sites.null_count(), 'row')} with no site went unused."
+    notes = [Note("joined_by_site", text)]
     is_absent = ~theirs.is_in(listed.implode()).fill_null(False)
     if is_absent.any():
         absent = theirs.filter(is_absent).fill_null("(none)").unique(maintain_order=True).to_list()
-        notes.append(SitesOnlyInGenotypes(title, absent, int(is_absent.sum())))
+        who = counted(int(is_absent.sum()), "individual")
+        text = f"{title} has no row for {counted(len(absent), 'site')}, with {who}: {listing(absent)}."
+        notes.append(Note("sites_only_in_genotypes", text))
     if only_in_sheet := listed.filter(~listed.is_in(named.implode())).to_list():
-        notes.append(SitesOnlyInSheet(title, only_in_sheet))
+        how_many = counted(len(only_in_sheet), "site")
+        text = f"{title} has {how_many} that the genotypes lack: {listing(only_in_sheet)}."
+        notes.append(Note("sites_only_in_sheet", text))
 
     row_of = {site: row for row, site in enumerate(key.sites) if site is not None}
     rows = pl.Series([row_of.get(site) for site in theirs], dtype=pl.UInt32)

@@ -15,12 +15,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arrays import Floats
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, listing
 from admixk.geo.coordinates import MAX_LATITUDE
 from admixk.io.columns import HEMISPHERES, Axis, compass_point, is_part, names_hemispheres, order_of_both
 from admixk.io.text.labels import NO_CALL
 from admixk.notes import Note
-from admixk.notes.sheets import HemisphereAssumed, HemisphereInHeading, LetterORead, SeparatorAssumed
 
 _EMPTY = {*NO_CALL, "-", "--", "\u2013", "\u2014", "<NA>"}
 
@@ -328,7 +327,11 @@ def _without_letter_o(column: Column) -> tuple[dict[str, str], list[Note]]:
         return {}, []
     is_east = "W" in others or "läng" in column.heading.lower()
     spellings = {cell: _LETTER_O.sub("E" if is_east else "W", cell) for cell in with_o}
-    return spellings, [LetterORead(column.title, column.heading, "east" if is_east else "west")]
+    text = (
+        f"In {column.title}, the O under {column.heading} was read as {'east' if is_east else 'west'}. It is"
+        " west in Spanish and French, and east in German. If that mirrors the map, write E or W."
+    )
+    return spellings, [Note("letter_o_read", text)]
 
 
 def _refuse_degree_sign_as_point(column: Column, unread: list[str]) -> None:
@@ -359,10 +362,15 @@ def _check_signs(column: Column, angles: dict[str, Angle]) -> list[Note]:
                 f"Beside {unsigned}, and under a heading that says {negative}, its minus sign could mean"
                 " either hemisphere. Put a hemisphere after every value, or take it out of the heading.",
             )
-        return [HemisphereInHeading(column.title, column.heading)]
+        text = f"{column.title} has the heading {column.heading}, so the values under it were made negative."
+        return [Note("hemisphere_in_heading", text)]
     if not column.axis.hemisphere and any(angle.hemisphere == negative for angle in angles.values()):
         ids = [who for who, cell in zip(column.ids, column.cells, strict=True) if bare.get(cell or "", 0) > 0]
-        return [HemisphereAssumed(column.title, column.heading, ids, unsigned, positive)]
+        text = (
+            f"{column.title} gives a hemisphere for only some values under {column.heading}. Those without,"
+            f" such as {unsigned}, were read as {positive}: {listing(ids)}."
+        )
+        return [Note("hemisphere_assumed", text)]
     return []
 
 
@@ -424,9 +432,12 @@ def read_planar(columns: list[Column], *, has_semicolons: bool) -> tuple[list[li
             if verdict.separates_thousands:
                 written |= {cell: round(written[cell] * 1000) for cell in open_cells}
             if not verdict.is_certain:
-                notes.append(
-                    SeparatorAssumed(column.title, column.heading, open_cells[0], written[open_cells[0]])
+                text = (
+                    f"{column.title} has {open_cells[0]} under {column.heading}, which was read as"
+                    f" {written[open_cells[0]]:g}. If that is wrong, write the numbers with decimal points"
+                    " and without thousands separators."
                 )
+                notes.append(Note("separator_assumed", text))
         signed, sign_notes = _with_hemispheres(column, written)
         values.append(signed)
         notes += sign_notes

@@ -12,12 +12,11 @@ import polars as pl
 
 from admixk.arrays import Floats, Indices
 from admixk.data.groups import NO_GROUP
-from admixk.geo.coordinates import Coordinates
+from admixk.geo.coordinates import Coordinates, Fault
 from admixk.models.pca.covariance import Square
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.pca.ordination import renumbered
 from admixk.notes import Note
-from admixk.notes.coordinates import CoordinatesUnused, OneSpot, TooFewPlaced
 from admixk.results.answer import SiteKind
 
 # Individuals are of one site if they lie within about this share of the sample's extent. With less, a family
@@ -111,9 +110,11 @@ def _distances(individuals: pl.DataFrame, rows: Indices) -> tuple[Floats | None,
     coordinates = coordinates.take(rows)
     n_located = int(coordinates.known.sum())
     if n_located < MIN_INDIVIDUALS:
-        return None, [*notes, CoordinatesUnused(TooFewPlaced(n_located))]
+        fault = Fault(f"only {n_located} individuals have both them and calls.", allows_map=True)
+        return None, [*notes, fault.note()]
     if coordinates.is_one_spot:
-        return None, [*notes, CoordinatesUnused(OneSpot(only_among_judged=True))]
+        fault = Fault("they are the same for every individual that was judged.", allows_map=True)
+        return None, [*notes, fault.note()]
     return coordinates.distances(), notes
 
 

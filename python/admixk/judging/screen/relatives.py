@@ -17,7 +17,6 @@ from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Finding
 from admixk.models.pca import subsample
 from admixk.notes import Note
-from admixk.notes.filters import RelativesSoughtInSample
 from admixk.results.answer import DUPLICATE, RELATIVE
 
 # Each individual's partners, and its distance to each.
@@ -226,7 +225,12 @@ def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
     narrow = None
     if len(order) > MAX_COMPARED:
         narrow = partial(_suspects, markers)
-        notes.append(RelativesSoughtInSample(MAX_COMPARED, N_OUTLYING + N_ORDINARY))
+        text = (
+            f"With over {MAX_COMPARED:,} individuals, duplicates and relatives were looked for only among"
+            f" {N_OUTLYING + N_ORDINARY:,}, which include any small distinct group. admixk.relatives"
+            " compares all."
+        )
+        notes.append(Note("relatives_sought_in_sample", text))
     kin = prune_relatives(markers.calls, markers.threads, narrow)
     rows = markers.rows
     pairs: list[Pair] = []

@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from admixk.errors import counted
+from admixk.io.dataset import FAILED_FILTER
 from admixk.judging import criteria
 from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
-from admixk.notes.filters import FAILED_FILTER
 from admixk.notes.models import OneCopyUsed
 from admixk.output.report import tables
 from admixk.output.report.references import Citations

@@ -3,8 +3,7 @@
 import polars as pl
 
 from admixk.errors import counted
-from admixk.notes.filters import REASONS
-from admixk.results.answer import DUPLICATE, LOW_DEPTH, OUTGROUP, OUTLIER, OUTLIER_LOCI, RELATIVE
+from admixk.results.answer import DUPLICATE, LOW_DEPTH, OUTGROUP, OUTLIER, OUTLIER_LOCI, REASONS, RELATIVE
 from admixk.results.phrases import Sentence, capitalised, joined, name, names, spelled
 from admixk.results.result import Result
 
