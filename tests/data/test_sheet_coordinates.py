@@ -1,6 +1,7 @@
 """Coordinates as people type them, and sheets with a row for each site."""
 
 import contextlib
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,7 @@ def test_random_places_come_back_from_every_spelling(join, spelling):
         ("dir|lat|dir|lon", "S|{y}|W|{x}"),
         ("lat|lon|lat_hemisphere|LongDir", "{y}|{x}|South|West"),
         ("lat|lon|hemisphere", "{y}|{x}|SW"),
+        ("lat|lon|E/W", "-{y}|-{x}|O"),
         ("Latitude|Latitude|Longitude|Longitude", "{y}|S|{x}|W"),
         ("lat|NS|lon|EW", "{y}S|S|-{x}|W"),
         ("Lat_deg|Lat_min|Lat_sec|Lon_deg|Lon_min|Lon_sec", "-{yd}|{ym}|0|-{xd}|{xm}|0.0"),
@@ -175,6 +177,14 @@ def test_what_is_not_understood_is_left_empty_and_named(join, cell):
     [
         ("lat|Lon (W)", ["1|2.5", "2|-0.5", "3|1.5", "4|1.5"], "-0.5 for b.*either hemisphere"),
         ("lat|lon", ["45°39|1", "45°65|2", "45°10|3", "45°20|4"], "45°65 for b"),
+        ("lat|lon", ["48.1 N|11.5 O", "48.2 N|11.6 O"] * 2, "11.5 O for a.*Write E or W"),
+        ("lat|lon", ["1|2.5 E", "2|3.5 W", "3|O 1.5", "4|1.5"], "O 1.5 for c.*Write E or W"),
+        ("lat|lon", ["1|3.5O", "2|1.5", "3|2", "4|2.5"], "3.5O for a.*Write E or W"),
+        ("lat|lon|E/W", ["40.4|3.7|O"] * 4, "3.7 O for a.*Write E or W"),
+        ("lat|lon", ["4539N|1234E"] * 4, "1234E for a.*01234E"),
+        ("lat|lon", ["4539N|0130E"] * 4, "0130E for a.*01234E"),
+        ("lat|lon", ["53917N|0123417E"] * 4, "53917N for a.*0834N"),
+        ("Lat (S)|Lon (W)", ["45|12.5", "-9|-9", "47|12.7", "46|12.8"], "-9 for b.*either hemisphere"),
         ("x|y", ["1,050|2,500", "1,125|2,750", "3,000|2,100", "1,900|4,000"], "1,050 for a.*1050 or 1.050"),
         ("x|y", ["1.055|1", "855|2", "2.125|3", "900|4"], "1.055 for a"),
         ("x|y", ["1,055|1", "1,234,567|2", "12,5|3", "900|4"], "1,055 for a"),
@@ -252,17 +262,31 @@ def test_three_decimals_stay_decimals(join):
     assert join(pl.DataFrame({"id": IDS, "x": [1.055, 855, 2.125, 900]})).individuals["x"][0] == 1.055
 
 
+OTHER_ROWS = {
+    "lat|lon": [f"{y}|{x}" for y, x in PLACES[1:]],
+    "x|y": ["512345|5045123", "498765|5046000", "501000|4999999"],
+}
+
+
 @pytest.mark.parametrize(
-    "code", ["0", "0.000", "-999", "999", "-9999.0", "999.99", "-99", "-9", "unknown", "n.d."]
+    ("header", "code"),
+    [
+        *product(OTHER_ROWS, ["-999", "-9999.0", "unknown", "n.d."]),
+        *product(["lat|lon"], ["0", "0.000", "999", "999.99", "-99"]),
+    ],
 )
-def test_placeholders_are_left_empty_and_named(join, code):
-    degrees = [f"{y}|{x}" for y, x in PLACES[1:]]
-    metres = ["512345|5045123", "498765|5046000", "501000|4999999"]
-    for header, rows in (("lat|lon", degrees), ("x|y", metres)):
-        g = join(sheet(header, [f"{code}|{code}", *rows]))
-        assert g.individuals.row(0) == ("a", None, None)
-        assert g.individuals.null_count().row(0) == (0, 1, 1)
-        assert f"placeholders ({code})" in notes(g)
+def test_placeholders_are_left_empty_and_named(join, header, code):
+    g = join(sheet(header, [f"{code}|{code}", *OTHER_ROWS[header]]))
+    assert g.individuals.row(0) == ("a", None, None)
+    assert g.individuals.null_count().row(0) == (0, 1, 1)
+    assert f"placeholders ({code})" in notes(g)
+
+
+@pytest.mark.parametrize(("header", "code"), [("lat|lon", -9), *product(["x|y"], [0, -9, -99, 999])])
+def test_a_code_that_could_be_a_place_is_kept_and_named(join, header, code):
+    g = join(sheet(header, [f"{code}|{code}", *OTHER_ROWS[header]]))
+    assert g.individuals.row(0) == ("a", code, code)
+    assert f"{code},{code} for a, which were kept" in notes(g)
 
 
 @pytest.mark.parametrize(
@@ -270,9 +294,12 @@ def test_placeholders_are_left_empty_and_named(join, code):
     [
         ("x|y", ["0|0", "0|10", "10|0", "10|10"]),
         ("x|y", ["0|0", "0|0", "500|500", "500|500"]),
-        ("x|y", ["999|999", "850|1200", "1100|700", "20|400"]),
+        ("x|y", ["999|990", "850|1200", "1100|700", "20|400"]),
         ("x|y", ["-1|-1", "0|1", "1|0", "1|1"]),
-        ("lat|lon", ["0|0", "0|10", "10|0", "10|10"]),
+        # The equator in Kenya, and Greenwich, each far from the other sites.
+        ("lat|lon", ["0.0|37.1", "-4.1|39.6", "-4.3|39.5", "-4.6|39.4"]),
+        ("lat|lon", ["51.5|0", "48.1|11.5", "48.2|11.6", "48.3|11.7"]),
+        ("lat|lon", ["45|12.5", "46|-99", "47|12.7", "46|12.8"]),
         ("lat|lon", ["0|32.5", "0.5|33.1", "-1.2|32.9", "1.1|31"]),
         ("lat|lon", ["51.5|0", "51.6|0.5", "51.7|0.6", "51.8|0.55"]),
         ("lat|lon", ["19.5|-99", "19.6|-98.5", "20.1|-100", "9|99"]),
@@ -291,8 +318,9 @@ def test_real_places_are_not_taken_for_placeholders(join, header, rows):
         ("lat|lon", ["4539|1234", "4540|1235", "4541|1236", "4542|1237"], "4 places cannot be on Earth"),
         ("lat|lon", ["45|12.5W", "46|12.6", "47|12.7W", "48|12.8W"], "such as 12.6, were read as E: b"),
         ("lat|lon", ["45|12.5", "12.6|46", "47|12.7", "46|12.8"], "swapped for b"),
-        ("lat|lon", ["45|12.5", "46|-99", "47|12.7", "46|12.8"], "placeholders (-99)"),
-        ("Lat (S)|Lon (W)", ["45|12.5", "-9|-9", "47|12.7", "46|12.8"], "placeholders (-9)"),
+        ("lat|lon", ["45|12.5", "-99|12.6", "47|12.7", "46|12.8"], "placeholders (-99)"),
+        ("Lat (S)|Lon (W)", ["45|12.5", "-99|-99", "47|12.7", "46|12.8"], "placeholders (-99)"),
+        ("lat|lon", ["0|0", "0|10", "10|0", "10|10"], "placeholders (0)"),
         ("lat,lon", ["45,12.5", "0,0", "47,12.7", "46,12.8"], "placeholders (0)"),
         ("°S|°W", ["1|2"] * 4, "unused, under °S, °W"),
         ("lat1|lon1", ["1|2"] * 4, "unused, under lat1, lon1"),
@@ -304,7 +332,7 @@ def test_real_places_are_not_taken_for_placeholders(join, header, rows):
         ("GPS", ["1.5, 2.5"] * 4, "read as latitude and then longitude"),
         ("GPS", ["1.5, 2.5"] * 3 + ["1.5"], "latitude of d"),
         ("x|y|UTM zone", ["1|2|32T", "1|2|33T"] * 2, "zones 32, 33"),
-        ("lat|lon|E/W", ["1|2|O"] * 4, "not applied"),
+        ("lat|lon|E/W", ["1|2|O"] * 3 + ["1|2|E"], "read as west"),
     ],
 )
 def test_doubts_get_a_note(join, header, rows, note):

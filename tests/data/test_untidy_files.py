@@ -113,11 +113,11 @@ def test_a_cut_first_line_of_plink_text_is_named(read, tmp_path):
 @pytest.mark.parametrize(
     ("heading", "cells", "expected"),
     [
-        ("capture_lon", ["3°30'O", "3,5 O", "O 3.5"], [-3.5, -3.5, -3.5]),
+        ("Longitud", ["3°30'O", "3,5 O", "O 3.5"], [-3.5, -3.5, -3.5]),
         ("nest.long", ["3.5 O", "1.5 E", "2 O"], [-3.5, 1.5, -2]),
         ("startLon", ["3.5 O", "1.5 W", "2 O"], [3.5, -1.5, 2]),
         ("Längengrad", ["3.5 O", "1.5 O", "2 O"], [3.5, 1.5, 2]),
-        ("lon", ["3.5O", "1.5", "2"], [None, 1.5, 2]),
+        ("lon", ["S/O", "1.5", "2"], [None, 1.5, 2]),
     ],
 )
 def test_longitudes_with_the_letter_o(heading, cells, expected):

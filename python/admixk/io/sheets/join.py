@@ -24,7 +24,8 @@ from admixk.io.columns import (
 )
 from admixk.io.dataset import Dataset, numbered_individuals
 from admixk.io.frames import is_frame, to_polars
-from admixk.io.sheets.coordinates import guess_headings, read_locations
+from admixk.io.sheets.coordinate_columns import guess_headings
+from admixk.io.sheets.coordinates import read_locations
 from admixk.io.sheets.keys import (
     find_site_key,
     known_ids,

@@ -9,7 +9,7 @@ import polars as pl
 from admixk.errors import AdmixkError, NoIdsInCommon, counted, listing
 from admixk.io.columns import describes_location, meaning, names_sites, unnamed_column
 from admixk.io.dataset import Dataset
-from admixk.io.sheets.coordinates import is_in_degrees
+from admixk.io.sheets.notation import is_in_degrees
 from admixk.notes import Note
 
 # The path of a file of aligned reads, with its name less the suffix as the group.

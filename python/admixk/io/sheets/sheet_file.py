@@ -14,9 +14,8 @@ from admixk.errors import AdmixkError
 from admixk.io.columns import axis_of, compass_point, meaning, unique, unnamed_column
 from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
-from admixk.io.sheets.coordinates import is_in_degrees
 from admixk.io.sheets.keys import typed_ids
-from admixk.io.sheets.notation import is_unknown, read_number
+from admixk.io.sheets.notation import is_in_degrees, is_unknown, read_number
 from admixk.io.text.labels import NO_CALL
 from admixk.io.text.rows import Row, Source, commonest, padded, read_text
 
