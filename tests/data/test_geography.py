@@ -7,10 +7,12 @@ import pytest
 from matplotlib.path import Path
 from numpy.testing import assert_allclose, assert_array_equal
 
+from admixk import AdmixkError
 from admixk.geo import geojson
 from admixk.geo.coordinates import EARTH_RADIUS_KM, Coordinates
 from admixk.geo.land import is_land, outlines, windings
 from admixk.geo.projection import MapProjection
+from admixk.io.outlines import read_polygon
 
 
 def fitting(points):
@@ -137,3 +139,13 @@ def test_features_are_written_as_strict_json(tmp_path):
         {"type": "LineString", "coordinates": [[500, 0], [-500, 1e-9]]},
         {"type": "Point", "coordinates": [-160, 5]},
     ]
+
+
+def test_an_outline_must_be_utf8(tmp_path):
+    path = tmp_path / "a.outer"
+    text = "Länge Breite\n0 0\n1 0\n0 1\n"
+    path.write_text(text, "utf-8-sig")
+    assert read_polygon(path).tolist() == [[0, 0], [1, 0], [0, 1]]
+    path.write_text(text, "latin-1")
+    with pytest.raises(AdmixkError, match=r"a\.outer, line 1: this is not UTF-8"):
+        read_polygon(path)

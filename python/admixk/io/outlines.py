@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.errors import AdmixkError, file_errors
+from admixk.errors import AdmixkError
+from admixk.io.text.rows import read_text
 
 
 def read_polygon(path: Path) -> Floats:
     """The corners of one polygon, from GeoJSON, or from two columns as in the `.outer` files of EEMS."""
-    with file_errors(path):
-        text = path.read_text("utf-8-sig", errors="replace")
+    text = read_text(path)
     return _from_geojson(text, path) if text.lstrip().startswith("{") else _from_columns(text, path)
 
 
