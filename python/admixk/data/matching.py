@@ -17,6 +17,9 @@ from admixk.notes.models import AllelesUnnamed, LociMatched, LociMatchedByNumber
 
 # One of the outcomes below, and each new allele's index among the reference's. No indices means no match.
 LocusMatch = tuple[str, list[int]]
+# The new alleles of a locus, and the reference's.
+Pairing = tuple[list[str], list[str]]
+Filters = Sequence[FilterStep]
 
 # The ways in which a new locus can match.
 SAME = "same"
@@ -27,6 +30,26 @@ NOVEL = "only alleles that the reference lacks"
 MISMATCH = "other alleles"
 AMBIGUOUS = "strand unknown"
 UNCALLED = "no calls"
+# The reasons for which a locus is left out, whatever its alleles.
+ABSENT = "not in the reference"
+REPEATED = "id is repeated"
+SET_ASIDE = "set aside"
+# Genotype likelihoods are of two alleles, and say nothing of a third.
+MULTIALLELIC = "over two alleles in the reference"
+# An array of outcomes holds their places in this list.
+OUTCOMES = [
+    SAME,
+    SWAPPED,
+    FLIPPED,
+    NOVEL,
+    ABSENT,
+    REPEATED,
+    MISMATCH,
+    AMBIGUOUS,
+    UNCALLED,
+    SET_ASIDE,
+    MULTIALLELIC,
+]
 
 # The index of a locus or allele that the reference lacks.
 NOT_FOUND = -1
@@ -44,6 +67,8 @@ MAX_BASE_CODE = 4
 # A microsatellite with more alleles than this, and none of the reference's, was sized on another scale. A
 # judgement: one tetraploid stranger, or two diploids, can have this many.
 MAX_NOVEL_ALLELES = 4
+# A judgement: alleles are counts and not names if more than this share of them are 0, 1 or missing.
+MAX_COUNTED_SHARE = 0.75
 
 
 def match_alleles(new: list[str], known: list[str]) -> LocusMatch:
@@ -58,12 +83,14 @@ def match_alleles(new: list[str], known: list[str]) -> LocusMatch:
             # The unnamed allele stands for several of the other's.
             return MISMATCH, []
         if len(new_named) == len(known_named) == 1 and new_named != known_named:
-            return _match_lone_alleles(new, known, new_named | known_named)
+            # A lone A and a lone T could as well be one allele on two strands.
+            is_ambiguous = (new_named | known_named) in PALINDROMIC
+            return (AMBIGUOUS, []) if is_ambiguous else match_lone_alleles(new, known, PLACEHOLDERS)
     indices = _allele_indices(new, known)
     if indices:
         is_swapped = indices[:2] == [1, 0]
         return SWAPPED if is_swapped else SAME, indices
-    indices = _allele_indices([COMPLEMENT.get(allele, allele) for allele in new], known)
+    indices = _allele_indices(on_other_strand(new), known)
     return FLIPPED if indices else MISMATCH, indices
 
 
@@ -91,13 +118,14 @@ def match_lengths(new: list[str], known: list[str]) -> LocusMatch:
     return NOVEL if named.isdisjoint(known) else SAME, indices
 
 
-def _match_lone_alleles(new: list[str], known: list[str], named: set[str]) -> LocusMatch:
+def match_lone_alleles(new: list[str], known: list[str], empty: Collection[str]) -> LocusMatch:
     """Each side names one allele, as a .raw does, and not the same: so each names the one the other lacks."""
-    if named in PALINDROMIC:
-        # They could as well be one allele on two strands.
-        return AMBIGUOUS, []
-    is_same_place = (new[0] in PLACEHOLDERS) == (known[0] in PLACEHOLDERS)
+    is_same_place = (new[0] in empty) == (known[0] in empty)
     return (SWAPPED, [1, 0]) if is_same_place else (SAME, [0, 1])
+
+
+def on_other_strand(alleles: list[str]) -> list[str]:
+    return [COMPLEMENT.get(allele.upper(), allele) for allele in alleles]
 
 
 def _allele_indices(new: list[str], known: list[str]) -> list[int]:
@@ -118,9 +146,7 @@ def _allele_indices(new: list[str], known: list[str]) -> list[int]:
     return [1 - second, second] if first == NOT_FOUND else [first, 1 - first]
 
 
-def leave_out_palindromic(
-    matches: list[LocusMatch], n_loci: list[int], pairings: list[tuple[list[str], list[str]]]
-) -> None:
+def leave_out_palindromic(matches: list[LocusMatch], n_loci: list[int], pairings: list[Pairing]) -> None:
     """If the other loci show that the strands are mixed, mark the A/T and C/G SNPs in `matches` ambiguous.
 
     Each list has an entry for each pairing of alleles.
@@ -140,12 +166,13 @@ def comparable_ids(new: pl.DataFrame, known: pl.DataFrame) -> tuple[pl.Series, p
     ANGSD names every locus CONTIG_POSITION, whatever others call it, and a VCF without ids gives only the
     position too. Such loci are matched by position, if that matches more of them than their names do.
     """
+    by_name = _names(new), _names(known)
     has_positions = all(loci["position"].count() and loci["contig"].count() for loci in (new, known))
     if has_positions and (_is_named_by_position(new) or _is_named_by_position(known)):
         by_position = _positions(new), _positions(known)
-        by_name = _names(new), _names(known)
-        return by_position if _count_shared(*by_position) > _count_shared(*by_name) else by_name
-    return _names(new), _names(known)
+        if _count_shared(*by_position) > _count_shared(*by_name):
+            return by_position
+    return by_name
 
 
 def _is_named_by_position(loci: pl.DataFrame) -> bool:
@@ -171,28 +198,6 @@ def _names(loci: pl.DataFrame) -> pl.Series:
     return loci.select(pl.when(pl.col("locus") != ".").then("locus").otherwise(by_position)).to_series()
 
 
-# The reasons for which a locus is left out, whatever its alleles.
-ABSENT = "not in the reference"
-REPEATED = "id is repeated"
-SET_ASIDE = "set aside"
-# Genotype likelihoods are of two alleles, and say nothing of a third.
-MULTIALLELIC = "over two alleles in the reference"
-# An array of outcomes holds their places in this list.
-OUTCOMES = [
-    SAME,
-    SWAPPED,
-    FLIPPED,
-    NOVEL,
-    ABSENT,
-    REPEATED,
-    MISMATCH,
-    AMBIGUOUS,
-    UNCALLED,
-    SET_ASIDE,
-    MULTIALLELIC,
-]
-
-
 class Matches(NamedTuple):
     """How the new loci match the reference's.
 
@@ -200,13 +205,13 @@ class Matches(NamedTuple):
         outcomes: For every new locus, its place in `OUTCOMES`.
         kept: The rows of the new loci that matched.
         rows: Their rows in the reference.
-        columns: For each allele of those, its place among all the reference's alleles, or `NOT_FOUND`.
+        places: For each allele of those, its place among those of the reference's locus, or `NOT_FOUND`.
     """
 
     outcomes: NDArray[np.int8]
     kept: Indices
     rows: Indices
-    columns: Indices
+    places: Indices
 
 
 def match_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int]) -> Matches:
@@ -235,8 +240,9 @@ def match_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int]) ->
 
     is_match = np.array([bool(indices) for _, indices in matches], bool)[pairing_of_row]
     kept = rows[is_match]
-    columns = _allele_columns(matches, pairing_of_row[is_match], known_rows[kept], known["alleles"])
-    return Matches(outcomes, kept, known_rows[kept], columns)
+    by_pairing = pl.Series([indices for _, indices in matches], dtype=pl.List(pl.Int32))
+    places = by_pairing.gather(pairing_of_row[is_match]).explode().to_numpy().astype(np.intp)
+    return Matches(outcomes, kept, known_rows[kept], places)
 
 
 def find_rows(new: pl.DataFrame, known: pl.DataFrame) -> tuple[Indices, NDArray[np.bool_]]:
@@ -257,7 +263,7 @@ def find_rows(new: pl.DataFrame, known: pl.DataFrame) -> tuple[Indices, NDArray[
 
 def distinct_pairings(
     new: pl.Series, known: pl.Series, new_rows: Indices, known_rows: Indices
-) -> tuple[list[tuple[list[str], list[str]]], Indices]:
+) -> tuple[list[Pairing], Indices]:
     """The distinct pairings of new and known alleles at these rows, and which of them each row has."""
     new_lists, new_numbers = _distinct_lists(new)
     known_lists, known_numbers = _distinct_lists(known)
@@ -275,26 +281,6 @@ def _distinct_lists(alleles: pl.Series) -> tuple[list[list[str]], Indices]:
     firsts = keys.arg_unique()
     numbers = keys.cast(pl.Enum(keys.gather(firsts))).to_physical()
     return alleles.gather(firsts).to_list(), numbers.to_numpy().astype(np.intp)
-
-
-def _allele_columns(
-    matches: list[LocusMatch], pairings: Indices, known_rows: Indices, known_alleles: pl.Series
-) -> Indices:
-    """`Matches.columns`, from each kept locus's place in `matches` and row in the reference."""
-    of_loci = pl.Series([indices for _, indices in matches], dtype=pl.List(pl.Int32)).gather(pairings)
-    indices = of_loci.explode().to_numpy()
-    n_known = known_alleles.list.len().to_numpy().astype(np.intp)
-    first_columns = np.cumsum(n_known) - n_known
-    columns: Indices = np.repeat(first_columns[known_rows], of_loci.list.len().to_numpy())
-    columns += indices
-    columns[indices == NOT_FOUND] = NOT_FOUND
-    return columns
-
-
-Filters = Sequence[FilterStep]
-
-# A judgement: alleles are counts and not names if more than this share of them are 0, 1 or missing.
-MAX_COUNTED_SHARE = 0.75
 
 
 def check_names(g: Genotypes, known: pl.DataFrame, filters: Filters) -> list[Note]:
@@ -385,9 +371,8 @@ def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = (
         known: The reference's loci.
         set_aside: The rows of `known` that must not be used.
     """
-    matches = match_loci(g, known, set_aside)
-    kept = matches.kept
-    table = g.loci.select("locus", matched=pl.Series(OUTCOMES).gather(matches.outcomes))
+    outcomes, kept, rows, places = match_loci(g, known, set_aside)
+    table = g.loci.select("locus", matched=pl.Series(OUTCOMES).gather(outcomes))
     tally = LociMatched(table["matched"].value_counts(sort=True).rows(), len(kept))
     if len(kept) == 0:
         raise AdmixkError(
@@ -399,11 +384,9 @@ def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = (
     if len(kept) < g.n_loci:
         g = replace(g, calls=g.calls.select_loci(kept.tolist()), loci=g.loci[kept])
 
-    columns = matches.columns
-    n_alleles = g.calls.n_alleles()
-    known_firsts = first_columns(known)
-    rows = matches.rows
-    places = np.where(columns == NOT_FOUND, NOT_FOUND, columns - np.repeat(known_firsts[rows], n_alleles))
+    columns = np.repeat(first_columns(known)[rows], g.calls.n_alleles())
+    columns += places
+    columns[places == NOT_FOUND] = NOT_FOUND
     return Shared(g, rows, columns, places, table, notes)
 
 
