@@ -12,8 +12,8 @@ from admixk.errors import AdmixkError, NoIdsInCommon, counted
 from admixk.files import refuse_existing, staged, write_table
 from admixk.io import depth
 from admixk.io.formats.archive import SUFFIX, write_archive
+from admixk.io.sheets.join import note_ids_only_in_genotypes
 from admixk.notes import warn
-from admixk.notes.reading import IdsOnlyInGenotypes
 
 
 @takes(THREADS, READING, FILTERS)
@@ -106,7 +106,7 @@ def _load_all(files: list[Path], sheets: list[Path], options: dict[str, Any]) ->
             if len(sheets) > 1 or n_unlisted == len(files) or file.is_fifo():
                 raise
             g = load(file, options | {"samples": None})
-            note = warn(IdsOnlyInGenotypes(str(sheet), g.individuals["individual"].to_list()))
+            note = warn(note_ids_only_in_genotypes(str(sheet), g.individuals["individual"].to_list()))
             g = replace(g, remarks=(*g.remarks, note))
         sets.append(g)
     return sets

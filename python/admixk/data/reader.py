@@ -11,19 +11,17 @@ from admixk import _core
 from admixk.arguments import check_threads, one_of, whole_number
 from admixk.data.genotypes import Genotypes, complete
 from admixk.data.haploids import look_doubled
-from admixk.errors import AdmixkError, file_errors, listing
+from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.contigs import NAME_OF_NUMBER, SEX_AND_MITOCHONDRIAL_CONTIGS, could_be_human
 from admixk.io.dataset import Dataset
 from admixk.io.depth import check_limits, keep_shallow, lacks_values
 from admixk.io.formats import FORMATS, Format
-from admixk.io.formats.vcf import read_again
+from admixk.io.formats.vcf import LIKELIHOODS_UNUSABLE, TO_CHOOSE_CALLS, read_again
 from admixk.io.formats.zarr import is_store
 from admixk.io.plausibility import find_doubt
 from admixk.io.text import content
 from admixk.io.text.rows import Source, collector_paused, using_threads
 from admixk.notes import Note
-from admixk.notes.likelihood_files import TO_CHOOSE_CALLS, LikelihoodsUnusable
-from admixk.notes.reading import SexChromosomes
 
 # Where files of several formats share a bare prefix, these are tried first, and then the rest in their order.
 PREFERRED_SUFFIXES = (".bed", ".ped")
@@ -199,7 +197,7 @@ def _read_or_take_calls(
         if options["likelihoods"] is not None or TO_CHOOSE_CALLS not in str(error) or source.pipe:
             raise
     g = _read_at_ploidy(file_format, source, options | {"likelihoods": False}, threads)
-    return g.noting(LikelihoodsUnusable())
+    return g.noting(LIKELIHOODS_UNUSABLE)
 
 
 def _read_at_ploidy(
@@ -253,4 +251,10 @@ def _note_sex_chromosomes(g: Dataset, file_format: Format) -> list[Note]:
     found = names.filter(names.str.to_uppercase().str.strip_prefix("CHR").is_in(codes)).to_list()
     if not found:
         return []
-    return [SexChromosomes(n_loci=int(contigs.is_in(found).sum()), contigs=found)]
+    how_many = counted(int(contigs.is_in(found).sum()), "locus lies", "loci lie")
+    text = (
+        f"{how_many} on {listing(found)}, which PLINK's human coding takes for sex chromosomes or"
+        " mitochondria. Such loci can cluster individuals by sex or maternal line. To leave them out:"
+        f" --exclude-chromosomes {','.join(found)}"
+    )
+    return [Note("sex_chromosomes", text)]

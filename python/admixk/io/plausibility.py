@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.io.dataset import Dataset
 from admixk.notes import Note
-from admixk.notes.tables import AllelePerIndividual, NoHomozygotes, PloidyUnsupported
 
 # In fewer individuals than this, everyone may differ at a real locus.
 MIN_INDIVIDUALS = 16
@@ -48,7 +47,11 @@ def _doubts(g: Dataset) -> Iterator[Note]:
         n_called = int(is_carried.any(axis=0).sum())
         n_seen = int(is_carried.any(axis=1).sum())
         if n_called >= MIN_INDIVIDUALS and n_seen >= MIN_SHARE_UNSHARED * is_carried.sum():
-            yield AllelePerIndividual(g.loci["locus"][locus], n_seen, n_called)
+            yield Note(
+                "allele_per_individual",
+                f"The locus {g.loci['locus'][locus]!r} has {n_seen:,} alleles in {n_called:,} individuals,"
+                " who share almost none. It looks like a column of ids, positions or measurements.",
+            )
 
     n_sampled = min(g.n_loci, SAMPLED_LOCI, max(1, SAMPLED_CALLS // g.n_individuals))
     ploidy = int(g.calls.allele_counts(0, 1).sum(axis=0).max())
@@ -57,12 +60,19 @@ def _doubts(g: Dataset) -> Iterator[Note]:
     loci = _sample(g.calls, n_sampled)
     ploidy = max(int(counts.sum(axis=0).max()) for counts in loci)
     if ploidy > 2 and _look_diploid(loci, ploidy):
-        yield PloidyUnsupported(ploidy)
+        yield Note(
+            "ploidy_unsupported",
+            f"The calls were read with a ploidy of {ploidy}, but all of them look diploid.",
+        )
     # Hybrids and clones may be heterozygous throughout, but then with few alleles.
     if ploidy == 2 and usual > 4 and not any((counts == 2).any() for counts in loci):
         n_expected = sum(map(_expected_homozygotes, loci))
         if n_expected >= MIN_EXPECTED and not _are_few_genotypes(loci):
-            yield NoHomozygotes(round(n_expected))
+            yield Note(
+                "no_homozygotes",
+                f"No call is homozygous, where about {round(n_expected):,} should be. Alleles of different"
+                " loci seem to have been paired.",
+            )
 
 
 def _sample(calls: _core.Calls, n_loci: int) -> list[NDArray[np.uint8]]:

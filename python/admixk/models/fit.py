@@ -22,9 +22,8 @@ from admixk.models.costs import Workload
 from admixk.models.projection import frequencies_of
 from admixk.models.runs import Job, Optimiser, Run, count_triples, run_jobs
 from admixk.models.subsets import Subset, frequency_columns
-from admixk.notes import sentences, warn
+from admixk.notes import Note, sentences, warn
 from admixk.notes.models import FitCapped
-from admixk.notes.plink import DoubtfulLabel
 from admixk.work.memory import Shape
 
 # Ancestry and frequencies, shaped like `Fit.q` and `Fit.p`.
@@ -137,7 +136,11 @@ def _cluster_names(values: list[str], pop_file: Path | None) -> tuple[str, ...]:
                 f"{pop_file or 'supervised'}: the label {label} may name a cluster, or mean unknown. Write -"
                 f" for each individual that is unknown, and {label} is then read as a cluster's name."
             )
-        warn(DoubtfulLabel(label, is_cluster))
+        if is_cluster:
+            text = f"The label {label} was taken for a cluster, as - marks those who are unknown."
+        else:
+            text = f"The label {label} was taken to mean unknown. If it names a cluster, rename it."
+        warn(Note("doubtful_label", text))
     return tuple(name for name in names if is_cluster or name not in DOUBTFUL)
 
 

@@ -11,7 +11,6 @@ from admixk.io.matrices import ADMIXTURE, COUNTED_ALLELES, FrequencyFile
 from admixk.models.projection import projection_job
 from admixk.models.runs import Optimiser, run_jobs
 from admixk.notes import Note
-from admixk.notes.plink import CountedAlleleFound
 from admixk.results.alignment import match_frequencies
 
 # A judgement: so many loci and individuals show the allele as well as all would, in under a second.
@@ -50,8 +49,18 @@ def orient(
         program = file.program if has_bim or file.program == ADMIXTURE else None
         allele = _settle(file, program, _likelier_allele(g, loci, file.p, threads))
         if program != ADMIXTURE:
-            notes.append(CountedAlleleFound(str(file.path), allele, program))
+            notes.append(_note_counted_allele(file, allele, program))
     return 1 - file.p if allele == "A1" else file.p, notes
+
+
+def _note_counted_allele(file: FrequencyFile, allele: str, program: str | None) -> Note:
+    column = "fifth" if allele == "A1" else "sixth"
+    reason = f"{program} writes them" if program else "the new genotypes fit far better so"
+    return Note(
+        "counted_allele_found",
+        f"{file.path} was read as frequencies of {allele}, the .bim's {column} column, as {reason}."
+        " --counted-allele overrides that.",
+    )
 
 
 def _settle(file: FrequencyFile, program: str | None, likelier: str | None) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from admixk.errors import counted
 from admixk.io.dataset import Dataset
 from admixk.io.formats import Format, structure
 from admixk.io.formats.counts import read_counts
@@ -20,7 +21,6 @@ from admixk.io.text.digit_calls import MAX_ALLELE_DIGITS
 from admixk.io.text.labels import Labels, canonical
 from admixk.io.text.rows import Source, padded
 from admixk.notes import Note
-from admixk.notes.tables import FewerAlleles, HomozygotesWrittenOnce
 
 
 def looks_like_alleles(source: Source) -> bool:
@@ -167,9 +167,15 @@ def _dataset(arranged: Arranged, missing: str | None, loci_in_rows: bool) -> Dat
     n_short = sum(calls.ploidy_counts()[1:ploidy])
     notes: list[Note] = list(described.notes)
     if n_completed:
-        notes.append(HomozygotesWrittenOnce(n_completed))
+        text = (
+            f"{n_completed:,} calls have only their first allele, and none has the same allele twice. They"
+            " were read as homozygotes."
+        )
+        notes.append(Note("homozygotes_written_once", text))
     if n_short:
-        notes.append(FewerAlleles(n_short, ploidy))
+        how_many = counted(n_short, "call has", "calls have")
+        text = f"{how_many} fewer than {ploidy} alleles. Only the alleles that are written were counted."
+        notes.append(Note("fewer_alleles", text))
     direction = "loci" if loci_in_rows else "individuals"
     layout = (
         f"a table of alleles ({direction} in rows, {arranged.description}, ploidy {ploidy}"

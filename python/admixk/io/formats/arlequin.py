@@ -14,19 +14,13 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.text.labels import NO_CALL, Labels, canonical
+from admixk.io.text.labels import NO_CALL, Labels, canonical, note_codes_read_as_missing
 from admixk.io.text.rows import Row, Source, commonest, usual_width
 from admixk.io.text.sections import COUNT, PADDING, all_as_words
 from admixk.notes import Note
-from admixk.notes.formats import (
-    CodesReadAsMissing,
-    FrequenciesExpanded,
-    RecessiveDataUnused,
-    SampleSizesDiffer,
-)
 
 # A name, and a value that is quoted, or else ends at a brace, the next setting or the end of the line.
 SETTING = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^={]*?)(?=\s+\w+\s*=|\s*[={]|$))""")
@@ -208,9 +202,13 @@ def read_arlequin(source: Source, *, missing: str | None = None) -> Dataset:
         order = np.repeat(np.arange(len(frequencies)), frequencies)
         copies = copies[order]
         individuals = individuals[order]
-        notes.append(FrequenciesExpanded(shared.size, int(shared.sum())))
+        how_many = counted(shared.size, "entry", "entries")
+        text = f"{how_many} with a frequency above 1 became {int(shared.sum()):,} individuals."
+        notes.append(Note("frequencies_expanded", text))
     if project.get("recessivedata") == "1":
-        notes.append(RecessiveDataUnused(project.get("recessiveallele", "NULL")))
+        recessive = project.get("recessiveallele", "NULL")
+        text = f"RecessiveData=1 was not used: {recessive!r} is read as a codominant allele."
+        notes.append(Note("recessive_data_unused", text))
     calls, alleles = labels.calls(copies.swapaxes(1, 2), absent)
     layout = f"Arlequin ({data_type}, {'diploid' if ploidy == 2 else 'haploid'})"
     return Dataset(
@@ -273,7 +271,11 @@ def _read_entries(project: Project, ploidy: int, notes: list[Note]) -> _Entries:
             )
         miscounted.append(sample.name)
     if miscounted:
-        notes.append(SampleSizesDiffer(miscounted))
+        text = (
+            f"SampleSize is not the number of individuals listed for {listing(miscounted)}. All that are"
+            " listed were read."
+        )
+        notes.append(Note("sample_sizes_differ", text))
     return entries
 
 
@@ -367,7 +369,7 @@ def _missing_labels(
         is_assumed = labels.where(assumed)
         if project.get("genotypicdata") in ("1", "TRUE"):
             is_assumed = is_assumed[::2] | is_assumed[1::2]
-        notes.append(CodesReadAsMissing(sorted(assumed), int(is_assumed.sum())))
+        notes.append(note_codes_read_as_missing(sorted(assumed), int(is_assumed.sum())))
     return declared | assumed
 
 

@@ -10,8 +10,13 @@ from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
 from admixk.io.text import content
 from admixk.io.text.rows import Source
-from admixk.notes.likelihood_files import PosteriorsAsLikelihoods
+from admixk.notes import Note
 
+POSTERIORS_AS_LIKELIHOODS = Note(
+    "posteriors_as_likelihoods",
+    "By its name, this file holds genotype probabilities, which were read as likelihoods. Their prior then"
+    " counts twice, and hides structure. Use the likelihoods if you have them: ANGSD's -doGlf 2.",
+)
 SITE_COLUMNS = ["marker", "first", "second"]
 BASE_OF_NUMBER = {"0": "A", "1": "C", "2": "G", "3": "T"}
 # ANGSD names a marker CONTIG_POSITION, and VCFtools CONTIG:POSITION. A contig may have either mark in it.
@@ -75,7 +80,7 @@ def read_beagle(source: Source, *, likelihoods: bool | None = None, threads: int
         _loci(found["sites"]),
         layout=found["layout"],
         has_ids=not is_numbered,
-        remarks=(PosteriorsAsLikelihoods(),) if source.suffix == ".gprobs" else (),
+        remarks=(POSTERIORS_AS_LIKELIHOODS,) if source.suffix == ".gprobs" else (),
     )
 
 

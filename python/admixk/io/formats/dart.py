@@ -16,6 +16,7 @@ from admixk.io.formats.marker_rows import (
     MAX_DESCRIBING_COLUMNS,
     MAX_HEADER_ROW,
     MarkerRows,
+    note_columns_not_samples,
     plain,
     text_or_null,
     whole_numbers,
@@ -23,7 +24,6 @@ from admixk.io.formats.marker_rows import (
 from admixk.io.text.labels import NO_CALL, Labels, calls_from_matrix, canonical, look_up
 from admixk.io.text.rows import Row, Source, first_index
 from admixk.notes import Note
-from admixk.notes.formats import ColumnsNotSamples, DartRecoded
 
 # All headings here are `plain`. The ids, from the most exact:
 ID_HEADINGS = ("alleleid", "markername", "cloneid")
@@ -126,7 +126,7 @@ def sample_columns(table: MarkerRows, starred: set[int], given: int | None, note
         and (column > max(described, default=0) or _holds_scores(table, column))
     ]
     if unknown:
-        notes.append(ColumnsNotSamples(unknown))
+        notes.append(note_columns_not_samples(unknown))
     return range(first, stop)
 
 
@@ -224,7 +224,8 @@ def read_dart(source: Source, *, missing: str | None = None, leading_columns: in
         coding = ONE_ROW_DOSAGES
         if _is_recoded(labels, described):
             coding = RECODED_DOSAGES
-            notes.append(DartRecoded())
+            text = "FreqHets shows that the calls were recoded, so 1 was read as the heterozygote, and not 2."
+            notes.append(Note("dart_recoded", text))
         dosages = labels.translate(coding | no_call, f"A DArT call is 0, 1, 2 or -. {ADVICE}")
     individuals = pl.DataFrame({"individual": table.headings[samples.start : samples.stop]})
     calls = calls_from_matrix(dosages, ploidy)

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError, file_errors
+from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
 from admixk.io.formats.counts import require_ploidy
@@ -19,7 +19,6 @@ from admixk.io.text.labels import NO_CALL, calls_from_matrix
 from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
 from admixk.io.text.rows import MAX_TITLE_LINES, Source, commonest, fault
 from admixk.notes import Note
-from admixk.notes.plink import IndividualsIgnored, LastLociUnlisted
 
 
 class Companions(NamedTuple):
@@ -241,7 +240,12 @@ def read_line_per_call(
         raise fault(path, line, "a later line gives this call another count. Remove one of the two.")
     # Nothing else would show that the file was cut short.
     unlisted = loci.slice(int(cells[0].max()) + 1).to_list()
-    return calls_from_matrix(dosages, ploidy), (LastLociUnlisted(unlisted),) if unlisted else ()
+    note = Note(
+        "last_loci_unlisted",
+        f"The genotypes have no line for the last {counted(len(unlisted), 'locus', 'loci')} of the .snp"
+        f" ({listing(unlisted)}), whose calls are therefore missing. Check that the file is whole.",
+    )
+    return calls_from_matrix(dosages, ploidy), (note,) if unlisted else ()
 
 
 def _row_in(name: pl.Expr, names: pl.Series, path: Path) -> pl.Expr:
@@ -301,7 +305,11 @@ def _without_ignored(g: Dataset, companions: Companions, threads: int | None) ->
     if is_ignored.all():
         raise AdmixkError(f"{companions.ind_path} labels every individual Ignore, so none is left to read.")
     calls = g.calls.select_individuals((~is_ignored).arg_true().to_list(), threads)
-    note = IndividualsIgnored(g.individuals["individual"].filter(is_ignored).to_list())
+    ids = g.individuals["individual"].filter(is_ignored).to_list()
+    how_many = counted(len(ids), "individual was", "individuals were")
+    note = Note(
+        "individuals_ignored", f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(ids)}."
+    )
     return replace(g, calls=calls, individuals=g.individuals.filter(~is_ignored)).noting(note)
 
 

@@ -14,11 +14,17 @@ from numpy.typing import NDArray
 from admixk.arrays import locus_batches
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.formats.marker_rows import MAX_HEADER_ROW, MarkerRows, plain, text_or_null, whole_numbers
-from admixk.io.text.labels import NO_CALL, Labels, calls_from_copies
+from admixk.io.formats.marker_rows import (
+    MAX_HEADER_ROW,
+    MarkerRows,
+    note_columns_not_samples,
+    plain,
+    text_or_null,
+    whole_numbers,
+)
+from admixk.io.text.labels import NO_CALL, Labels, calls_from_copies, note_codes_read_as_missing
 from admixk.io.text.rows import Row, Source, first_index
 from admixk.notes import Note
-from admixk.notes.formats import CodesReadAsMissing, ColumnsNotSamples
 
 # The format's columns before the samples. The first has the SNP's name, and these follow it.
 N_DESCRIBING = 11
@@ -147,7 +153,7 @@ def _first_sample(table: MarkerRows, notes: list[Note]) -> int:
     first = max(last_known + 1, n_usual) if column == n_usual < len(keys) else last_known + 1
     unknown = [table.headings[each] for each in range(first_known, first) if not _is_known(keys[each])]
     if unknown:
-        notes.append(ColumnsNotSamples(unknown))
+        notes.append(note_columns_not_samples(unknown))
     return first
 
 
@@ -210,7 +216,7 @@ def _copies(labels: Labels, listed: pl.Series, notes: list[Note]) -> tuple[NDArr
     n_unclear = (n_uses * is_unclear).reshape(len(kinds), -1).sum(axis=0)
     if n_unclear.any():
         codes = sorted({labels.names[code] for code in np.flatnonzero(n_unclear)})
-        notes.append(CodesReadAsMissing(codes, int(n_unclear.sum())))
+        notes.append(note_codes_read_as_missing(codes, int(n_unclear.sum())))
     return copies, list(numbering)
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from admixk.errors import listing
 from admixk.io.text.labels import NO_CALL, Labels
 from admixk.io.text.rows import Row, commonest, padded
+from admixk.notes import Note
 
 # A judgement, with room to spare: a few rows above the header give each sample's plate and well.
 MAX_HEADER_ROW = 20
@@ -108,3 +110,11 @@ def whole_numbers(column: pl.Series) -> pl.Series:
     is_grouped = column.str.contains(rf"^\d{{1,3}}({marks}\d{{3}})+$").fill_null(False)
     numbers = column.str.replace_all(marks, "").zip_with(is_grouped, column).cast(pl.Float64, strict=False)
     return numbers.set((numbers % 1 != 0).fill_null(False), None).cast(pl.Int64, strict=False)
+
+
+def note_columns_not_samples(headings: list[str]) -> Note:
+    return Note(
+        "columns_not_samples",
+        f"Columns taken to describe the loci, and not to be samples: {listing(headings)}. If that is wrong,"
+        " give --leading-columns.",
+    )

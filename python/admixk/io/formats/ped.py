@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
 from admixk.io.formats.plink import (
@@ -27,7 +27,6 @@ from admixk.io.text.long_files import WIDTH, column, read_sites
 from admixk.io.text.non_data_rows import notes_on_stray_rows
 from admixk.io.text.rows import MAX_TITLE_LINES, Row, Source, commonest
 from admixk.notes import Note
-from admixk.notes.plink import CommentedOut, MissingCodeInferred, ShortPedigree, ZeroIsAllele
 
 # Missing in every file. PLINK's own code, 0, is an allele in some.
 MISSING_CODES = frozenset({*NO_CALL, "N", "-1", "-9", "-99", "-999"})
@@ -62,9 +61,17 @@ def calls_from_pairs(
         codes.add(canonical(missing))
     elif inferred := pairs.find_missing_code(codes):
         codes.add(inferred)
-        notes.append(MissingCodeInferred(inferred))
+        text = (
+            f"{inferred} was read as the missing code, as it never pairs with an allele. If it is one, give"
+            " --missing=0."
+        )
+        notes.append(Note("missing_code_inferred", text))
     if "0" not in codes and pairs.is_zero_an_allele(codes, is_code_given=missing is not None):
-        notes += [ZeroIsAllele()] if missing is None else []
+        if missing is None:
+            text = (
+                "The alleles are 0 and 1, so 0 was not read as missing. If it is missing, give --missing=0."
+            )
+            notes.append(Note("zero_is_allele", text))
     else:
         codes.add("0")
     return *labels.calls(copies, codes), tuple(notes)
@@ -276,7 +283,12 @@ def read_ped(source: Source, *, missing: str | None = None, leading_columns: int
 
     individuals = _individuals(leading) if leading else numbered_individuals(calls.n_individuals)
     if 0 < len(leading) < N_PEDIGREE_COLUMNS:
-        notes += (ShortPedigree(len(leading), id_column=2 if "family" in individuals else 1),)
+        id_column = 2 if "family" in individuals else 1
+        text = (
+            f"The .ped has {counted(len(leading), 'column')} before the alleles, and not the usual 6."
+            f" Column {id_column} was read as the id."
+        )
+        notes += (Note("short_pedigree", text),)
     loci = locus_table(n_loci, alleles=alleles, **sites.drop("line").to_dict())
     g = Dataset(calls, individuals, loci, layout="PLINK ped", remarks=notes, has_ids=bool(leading))
     return without_negative_positions(g, map_path)
@@ -290,7 +302,11 @@ def _without_comments(rows: list[Row]) -> tuple[list[Row], tuple[Note, ...]]:
     if len(comments) in (0, len(rows)):
         return rows, ()
     ids = [first_tokens(row)[1] for row in comments if _is_pedigree(row)]
-    return [row for row in rows if row.text[0] != "#"], (CommentedOut(ids),) if ids else ()
+    how_many = counted(len(ids), "individual was", "individuals were")
+    note = Note(
+        "commented_out", f"{how_many} left out, as a # before the line tells PLINK to: {listing(ids)}."
+    )
+    return [row for row in rows if row.text[0] != "#"], (note,) if ids else ()
 
 
 def _is_pedigree(row: Row) -> bool:

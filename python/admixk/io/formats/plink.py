@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import locus_batches
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import unique
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
 from admixk.io.text.labels import calls_from_dosages
 from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
-from admixk.notes import warn
-from admixk.notes.plink import ContigsSplit, NegativePositions, RewrittenForPlink
+from admixk.notes import Note, warn
 
 # The first columns of a .fam or .ped file.
 PEDIGREE = "family, id, father, mother, sex, phenotype"
@@ -79,7 +78,12 @@ def without_negative_positions(g: Dataset, path: Path) -> Dataset:
             " are unknown, write 0."
         )
     calls = g.calls.select_loci((~is_excluded).arg_true().to_list())
-    note = NegativePositions(g.loci["locus"].filter(is_excluded).to_list())
+    excluded = g.loci["locus"].filter(is_excluded).to_list()
+    how_many = counted(len(excluded), "locus was", "loci were")
+    note = Note(
+        "negative_positions",
+        f"{how_many} left out, as a negative position tells PLINK to: {listing(excluded)}.",
+    )
     return replace(g, calls=calls, loci=g.loci.filter(~is_excluded)).noting(note)
 
 
@@ -162,7 +166,12 @@ def _contigs(contigs: pl.Series) -> pl.Series:
     _note_changes("contigs", contigs, written)
     runs = written.rle().struct.field("value")
     if runs.is_duplicated().any():
-        warn(ContigsSplit(runs.filter(runs.is_duplicated()).unique(maintain_order=True).to_list()))
+        split = runs.filter(runs.is_duplicated()).unique(maintain_order=True).to_list()
+        text = (
+            f"The loci of {listing(split, 3)} are not together. They were written in their order, so sort"
+            " them with `plink --make-bed` before any other PLINK command."
+        )
+        warn(Note("contigs_split", text))
     return written
 
 
@@ -198,4 +207,7 @@ def _are_carried(g: Dataset, is_wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def _note_changes(what: str, old: pl.Series, new: pl.Series) -> None:
     changes = pl.DataFrame({"old": old, "new": new}).filter(pl.col("old") != pl.col("new")).cast(pl.String)
     if not changes.is_empty():
-        warn(RewrittenForPlink(what, changes.unique(maintain_order=True).rows()))
+        pairs = changes.unique(maintain_order=True).rows()
+        examples = listing((f"{before} as {after}" for before, after in pairs), 3)
+        text = f"PLINK would refuse or misread some {what}, so they were written otherwise: {examples}."
+        warn(Note("rewritten_for_plink", text))

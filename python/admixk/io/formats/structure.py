@@ -26,12 +26,6 @@ from admixk.io.text.labels import Labels, canonical
 from admixk.io.text.non_data_rows import notes_on_stray_rows
 from admixk.io.text.rows import Row, Source, padded, read_text
 from admixk.notes import Note
-from admixk.notes.reading import (
-    FirstLocusGuessed,
-    MainparamsMiscounts,
-    MainparamsUnused,
-    RecessiveAllelesUnused,
-)
 
 # "#define NAME value". A value may be a path that starts with "/", but "//" starts a comment.
 DEFINITION = re.compile(r"^\s*#define\s+(\w+)\s+([^\s/]\S*|/[^/\s]\S*)", re.MULTILINE)
@@ -95,7 +89,10 @@ class Mainparams(NamedTuple):
         found = len(body) / self.rows_per_individual
         if promised in (0, found):
             return []
-        note = MainparamsMiscounts(self.path, promised, found)
+        note = Note(
+            "mainparams_miscounts",
+            f"{self.path} promises {promised:,} individuals, and the file has {found:g}.",
+        )
         infile_name = re.split(r"[/\\]", self.values.get("INFILE", ""))[-1]
         if infile_name == body[-1].path.name:
             raise body[-1].fault(f"{note.text} Correct NUMINDS, or copy the file again if it is truncated.")
@@ -217,7 +214,8 @@ def read_structure(
     table = Table(source, params.phase_rows_after if params else 0)
     notes: list[Note] = [*notes_on_stray_rows(table.stray)]
     if params and not params.fits(table.width):
-        notes.append(MainparamsUnused(params.path))
+        text = f"{params.path} does not describe this file's columns, and was not used."
+        notes.append(Note("mainparams_unused", text))
         params = None
     if params:
         given = given.completed_by(params.settings)
@@ -241,9 +239,14 @@ def read_structure(
     calls, alleles = labels.calls(copies, missing_labels)
 
     if not table.names and given.leading_columns is None:
-        notes.append(FirstLocusGuessed(layout.n_leading + 1))
+        text = (
+            f"With no header to go by, the loci were taken to start in column {layout.n_leading + 1}. If they"
+            " do not, give --leading-columns."
+        )
+        notes.append(Note("first_locus_guessed", text))
     if set(table.recessive) - missing_labels:
-        notes.append(RecessiveAllelesUnused())
+        text = "The row of recessive alleles was not used: calls are read as codominant."
+        notes.append(Note("recessive_alleles_unused", text))
     individuals, has_ids = _individuals(table, layout, params)
     loci = _loci(table, layout, alleles)
     description = _describe(layout, missing_code, from_mainparams=params is not None)

@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -12,45 +11,71 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset, VcfOrigin, locus_table
 from admixk.io.depth import FIELDS, Data, Limit, lacks_values, record_limits
 from admixk.io.formats import Format
 from admixk.io.text import content
 from admixk.io.text.rows import Source
 from admixk.notes import Note, warn
-from admixk.notes.likelihood_files import (
-    OBSTACLES,
-    TO_CHOOSE_CALLS,
-    CallsDeepEnough,
-    CallsUsedInstead,
-    CallsWithoutLikelihoods,
-    LikelihoodsChosen,
-    LikelihoodsUnusable,
-    OnlyLikelihoods,
-    RecordsLeftOut,
-    ShallowCallsKept,
-)
-from admixk.notes.reading import CallsWithoutReads, RecordsWithoutCalls, UncalledAsReference, UnnamedAlt
 
 # How many of the records that were left out a note names.
 N_EXAMPLES = 3
 # The ways in which callers write "any other allele", which the core passes over too.
 UNSEEN_ALLELES = ["<NON_REF>", "<*>", "<X>"]
+TO_CHOOSE_CALLS = "--no-likelihoods (likelihoods=False in Python)"
+TO_CHOOSE_LIKELIHOODS = "--likelihoods (likelihoods=True in Python)"
+# Why biased calls were kept, by the core's name for the reason.
+OBSTACLES = {
+    "imputed": "they are imputed",
+    "incomplete": "many have more than two alleles or no likelihoods",
+    "filtered": "a filter has already made many of them missing",
+}
+# Why records have no likelihoods, by the core's name for the reason.
+RECORD_FAULTS = {
+    "multiallelic": "more than two alleles",
+    "invariant": "only one allele",
+    "without_likelihoods": "none of PL, GL and AD",
+}
+LIKELIHOODS_UNUSABLE = Note(
+    "likelihoods_unusable",
+    "The calls were used, since the file's genotype likelihoods are of polyploids or cannot be read."
+    f" To see where, give {TO_CHOOSE_LIKELIHOODS}.",
+)
 
 
 def note_choice(found: "_core.Variants") -> list[Note]:
     """Which of calls and likelihoods the core chose, if it had a choice."""
     reason, n_shallow = found["choice"]
     if reason in OBSTACLES:
-        return [ShallowCallsKept(n_shallow, reason)]
-    notes: dict[str, Note] = {
-        "shallow": LikelihoodsChosen(n_shallow),
-        "no_calls": OnlyLikelihoods(),
-        "deep": CallsDeepEnough(),
-        "unusable": LikelihoodsUnusable(),
+        text = (
+            f"The calls were used, since {OBSTACLES[reason]}. But the first records have {_bias(n_shallow)},"
+            " and depth can then look like structure. To use genotype likelihoods, give"
+            f" {TO_CHOOSE_LIKELIHOODS}."
+        )
+        return [Note("shallow_calls_kept", text)]
+    notes = {
+        "shallow": Note(
+            "likelihoods_chosen",
+            f"Genotype likelihoods were used, not the calls: the first records have {_bias(n_shallow)}."
+            f" To use the calls, give {TO_CHOOSE_CALLS}.",
+            items=(n_shallow,),
+        ),
+        "no_calls": Note(
+            "only_likelihoods", "Genotype likelihoods were used, since the first records have no calls."
+        ),
+        "deep": Note(
+            "calls_deep_enough",
+            "The calls were used, since the first records have enough reads for them. To use genotype"
+            f" likelihoods, give {TO_CHOOSE_LIKELIHOODS}.",
+        ),
+        "unusable": LIKELIHOODS_UNUSABLE,
     }
     return [notes[reason]] if reason in notes else []
+
+
+def _bias(n_shallow: int) -> str:
+    return f"so few reads in {counted(n_shallow, 'sample')} that calls miss over a tenth of the heterozygotes"
 
 
 def _left_out(found: "_core.Variants") -> dict[str, list[int]]:
@@ -77,13 +102,19 @@ def with_likelihood_loci(g: Dataset, found: "_core.Variants", threads: int | Non
             f"{g.source} has no genotype likelihoods: no record with two alleles has reads in PL, GL or AD."
             f" GP is not used, as it includes a prior. To read the calls, give {TO_CHOOSE_CALLS}."
         )
-    notes: list[Note] = [
-        RecordsLeftOut(fault, len(records), g.loci["locus"].gather(records[:N_EXAMPLES]).to_list())
+    names = g.loci["locus"]
+    notes = [
+        Note(
+            "records_left_out",
+            f"The genotype likelihoods leave out {counted(len(records), 'record')} with"
+            f" {RECORD_FAULTS[fault]}, starting with {listing(names.gather(records[:N_EXAMPLES]))}.",
+        )
         for fault, records in _left_out(found).items()
         if records
     ]
     if found["n_bare_calls"]:
-        notes.append(CallsWithoutLikelihoods(found["n_bare_calls"]))
+        text = f"Read as missing: {counted(found['n_bare_calls'], 'call')} with no value in PL, GL or AD."
+        notes.append(Note("calls_without_likelihoods", text))
     alts = pl.col("alleles").list.slice(1).list.set_difference(pl.lit(UNSEEN_ALLELES))
     loci = g.loci.filter(is_kept).with_columns(counted_allele=alts.list.first())
     loci = loci.with_columns(alleles=pl.concat_list(pl.col("alleles").list.first(), "counted_allele"))
@@ -157,7 +188,7 @@ def own_calls(g: Data, purpose: str, threads: int | None = None) -> Data:
 
     Any other data come back as they are. So do a pipe's, which cannot be read again.
     """
-    choice = next((note for note in g.remarks if isinstance(note, LikelihoodsChosen)), None)
+    choice = next((note for note in g.remarks if note.code == "likelihoods_chosen"), None)
     if choice is None or g.origin is None or g.origin.path is None:
         return g
     found, calls = _scan_again(g, (), False, threads)
@@ -165,9 +196,14 @@ def own_calls(g: Data, purpose: str, threads: int | None = None) -> Data:
     loci = _loci(found) if g.origin.records is None else _loci(found).filter(g.origin.records)
     loci = g.loci.with_columns(loci.select("counted_allele", "alleles"))
     remarks = [
-        note for note in g.remarks if not isinstance(note, LikelihoodsChosen | CallsWithoutLikelihoods)
+        note for note in g.remarks if note.code not in ("likelihoods_chosen", "calls_without_likelihoods")
     ]
-    notes = [CallsUsedInstead(purpose, choice.n_shallow), *_notes(found)]
+    (n_shallow,) = choice.items
+    text = (
+        f"The file's calls were used for {purpose}, as genotype likelihoods cannot serve. But the first"
+        f" records have {_bias(n_shallow)}, and low depth can then look like inbreeding or structure."
+    )
+    notes = [Note("calls_used_instead", text), *_notes(found)]
     return replace(g, calls=calls, loci=loci, remarks=(*remarks, *map(warn, notes)))
 
 
@@ -232,13 +268,29 @@ def _fingerprint(found: "_core.Variants") -> tuple[int, int, int]:
 
 
 def _notes(found: "_core.Variants") -> tuple[Note, ...]:
-    counts: list[tuple[Callable[[int], Note], int]] = [
-        (RecordsWithoutCalls, found["n_without_calls"]),
-        (UncalledAsReference, found["n_uncalled"]),
-        (CallsWithoutReads, found["n_inferred"]),
-        (UnnamedAlt, found["n_unnamed_alleles"]),
-    ]
-    return tuple(note(count) for note, count in counts if count)
+    notes = []
+    if count := found["n_without_calls"]:
+        text = f"{counted(count, 'record')} without GT read as missing calls."
+        notes.append(Note("records_without_calls", text))
+    if count := found["n_uncalled"]:
+        text = (
+            f"Read {counted(count, 'call')} of 0/0 as missing, because no read supports them (DP=0, AD=0,0 or"
+            " PL=0,0,0). GATK writes uncalled genotypes so."
+        )
+        notes.append(Note("uncalled_as_reference", text))
+    if count := found["n_inferred"]:
+        text = (
+            f"Kept {counted(count, 'call')} with a depth of 0, in imputed records or with an ALT allele. To"
+            " make such calls missing: --min-depth 1"
+        )
+        notes.append(Note("calls_without_reads", text))
+    if count := found["n_unnamed_alleles"]:
+        text = (
+            f"In {counted(count, 'record')} without ALT, calls use allele 1 all the same. It was read as an"
+            ' allele named ".".'
+        )
+        notes.append(Note("unnamed_alt", text))
+    return tuple(notes)
 
 
 def site_table(sites: pl.DataFrame) -> pl.DataFrame:

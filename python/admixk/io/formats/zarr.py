@@ -14,13 +14,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.errors import AdmixkError, need_extra
+from admixk.errors import AdmixkError, counted, need_extra
 from admixk.io.dataset import Dataset
 from admixk.io.depth import Limit
 from admixk.io.formats import Format, vcf
 from admixk.io.formats.vcf import SITE_COLUMNS
 from admixk.io.text.rows import Source
-from admixk.notes.formats import ChunksAbsent
+from admixk.notes import Note
 
 # What marks a group in Zarr's formats 2 and 3.
 GROUP_FILES = (".zgroup", "zarr.json")
@@ -323,7 +323,7 @@ def read_zarr(
     with open_store(source.path) as store:
         absent = {name: store.count_absent(name) for name in (GENOTYPE, "call_DP", "variant_position")}
     g = replace(g, origin=g.origin and replace(g.origin, scan=_scan))
-    return g.noting(*(ChunksAbsent(name, count) for name, count in absent.items() if count))
+    return g.noting(*(_note_absent_chunks(name, count) for name, count in absent.items() if count))
 
 
 def _scan(
@@ -349,6 +349,14 @@ def _scan(
     found["layout"] += f" (Zarr format {store.zarr_format}{'' if path.is_dir() else ', zipped'})"
     found["digest"] = blocks.digest
     return found
+
+
+def _note_absent_chunks(array: str, n_chunks: int) -> Note:
+    return Note(
+        "chunks_absent",
+        f"{array} has no file for {counted(n_chunks, 'chunk')}, read as zeros. Zarr stores zeros so, but a"
+        " copy that was cut short looks the same.",
+    )
 
 
 FORMAT = Format("zarr", read_zarr, suffixes=(".vcz",), recognises=looks_like_zarr)

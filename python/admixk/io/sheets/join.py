@@ -37,15 +37,6 @@ from admixk.io.sheets.keys import (
 )
 from admixk.io.sheets.sheet_file import Sheet, read_sheet
 from admixk.notes import Note, warn
-from admixk.notes.reading import (
-    CoordinatesGuessed,
-    IdsOnlyInGenotypes,
-    IdsOnlyInSheet,
-    JoinedByOrder,
-    PopulationGuessed,
-    RepeatedIds,
-    RowsWithoutId,
-)
 
 # What this package, base R, readr and pandas call a first column that has no heading.
 ROW_NUMBER_HEADINGS = ("column_1", "X", "...1", "Unnamed: 0")
@@ -146,14 +137,18 @@ def _guess_other_columns(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame,
     if candidates:
         table = table.rename({candidates[0]: "population"})
     if len(candidates) > 1:
-        notes.append(PopulationGuessed(title, column_number(candidates[0])))
+        text = (
+            f"{title} has no header, so its column {column_number(candidates[0])} was read as the population."
+        )
+        notes.append(Note("population_guessed", text))
     return table, notes
 
 
 def _name_coordinates(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, list[Note]]:
     headings = guess_headings(table)
     axes = [heading for heading in headings.values() if heading in COORDINATES]
-    return table.rename(headings), [CoordinatesGuessed(title, axes)] if axes else []
+    text = f"{title} has no header, so its coordinates were read as {' and '.join(axes)}."
+    return table.rename(headings), [Note("coordinates_guessed", text)] if axes else []
 
 
 def _population_candidates(table: pl.DataFrame) -> list[str]:
@@ -182,12 +177,19 @@ def _match_by_id(table: pl.DataFrame, ids: pl.Series, title: str) -> tuple[pl.Da
     only_in_sheet = listed.filter(~is_in_genotypes).to_list()
     notes: list[Note] = []
     if only_in_genotypes:
-        notes.append(IdsOnlyInGenotypes(title, only_in_genotypes))
+        notes.append(note_ids_only_in_genotypes(title, only_in_genotypes))
     if only_in_sheet:
-        notes.append(IdsOnlyInSheet(title, only_in_sheet))
+        how_many = counted(len(only_in_sheet), "id")
+        text = f"{title} has {how_many} that the genotypes lack: {listing(only_in_sheet)}."
+        notes.append(Note("ids_only_in_sheet", text))
     if n_without_id:
-        notes.append(RowsWithoutId(title, n_without_id))
+        text = f"{title} has {counted(n_without_id, 'row')} with no id, which went unused."
+        notes.append(Note("rows_without_id", text))
     return ids.to_frame().join(table, on="individual", how="left", maintain_order="left"), notes
+
+
+def note_ids_only_in_genotypes(title: str, ids: list[str]) -> Note:
+    return Note("ids_only_in_genotypes", f"{title} has no row for {counted(len(ids), 'id')}: {listing(ids)}.")
 
 
 def _check_match_by_order(table: pl.DataFrame, g: Dataset, title: str, lines: list[int]) -> list[Note]:
@@ -206,7 +208,9 @@ def _check_match_by_order(table: pl.DataFrame, g: Dataset, title: str, lines: li
         )
     # An array in memory has no ids, so joining by order is what its user expects.
     is_bare_array = not g.has_ids and g.source is None
-    return [] if is_bare_array else [JoinedByOrder(title, g.has_ids)]
+    where = "in it" if g.has_ids else "in the genotypes"
+    text = f"{title} was joined by row order, as there are no ids {where} to match."
+    return [] if is_bare_array else [Note("joined_by_order", text)]
 
 
 # Names that result tables use for their own columns.
@@ -249,7 +253,10 @@ def _with_unique_ids(g: Dataset) -> Dataset:
     if has_families:
         ids = individuals["family"].cast(pl.String).fill_null("") + "_" + typed
     individuals = individuals.with_columns(name=typed, individual=pl.Series(unique(ids.to_list())))
-    return replace(g, individuals=individuals).noting(RepeatedIds(n_repeats, has_families))
+    repeats = counted(n_repeats, "id is a repeat", "ids are repeats")
+    how = "the family in front" if has_families else "a number after each repeat"
+    text = f"{repeats}, so ids were made unique with {how}. The column `name` has them as typed."
+    return replace(g, individuals=individuals).noting(Note("repeated_ids", text))
 
 
 def _with_numeric_coordinates(g: Dataset, replaced: list[str]) -> Dataset:

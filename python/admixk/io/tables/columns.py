@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import describes_individuals, meaning, standard_names
 from admixk.io.dataset import locus_table, numbered_individuals
 from admixk.io.tables.cells import Kind, digits, kind
@@ -29,7 +29,6 @@ from admixk.io.text.labels import NUMBER, Labels, look_up
 from admixk.io.text.non_data_rows import notes_on_stray_rows
 from admixk.io.text.rows import Source, first_index, padded
 from admixk.notes import Note
-from admixk.notes.tables import ColumnsNotCalls
 
 # A judgement: diploid counts have at most four values with the missing code, so five different ones are
 # names.
@@ -301,7 +300,11 @@ def describe(
             or any(NUMBER.fullmatch(cell) or kind(cell) is Kind.MARKED for cell in cells[:1])
         )
     ]
-    notes: list[Note] = [ColumnsNotCalls(doubtful)] if doubtful else []
+    notes = []
+    if doubtful:
+        how_many = counted(len(doubtful), "column was", "columns were")
+        text = f"{how_many} unlike the others, and so not read as calls: {listing(doubtful)}."
+        notes.append(Note("columns_not_calls", text))
     left_out = [row for row in grid.stray if not (loci_in_rows and row in grid.column_descriptions)]
     notes += notes_on_stray_rows(left_out)
     return Described(individuals, loci, has_ids, tuple(notes))

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import locus_batches
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.text.rows import THREADS, Row
+from admixk.notes import Note
 
 # What means "no call" in every format, in upper case.
 NO_CALL = frozenset({"", ".", "?", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE"})
@@ -183,6 +184,14 @@ def calls_from_copies(
     loci = np.repeat(np.arange(calls.n_loci), calls.n_alleles().astype(np.intp))
     by_locus = pl.DataFrame({"locus": loci, "alleles": labels}).set_sorted("locus")
     return calls, by_locus.group_by("locus", maintain_order=True).agg("alleles")["alleles"]
+
+
+def note_codes_read_as_missing(codes: list[str], n_calls: int) -> Note:
+    return Note(
+        "codes_read_as_missing",
+        f"No one allele of the locus is named by {listing(codes)}, which was read as missing in"
+        f" {counted(n_calls, 'call')}.",
+    )
 
 
 def _allele_order(name: str) -> tuple[int, float, str]:

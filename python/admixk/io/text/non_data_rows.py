@@ -2,9 +2,9 @@
 
 import re
 
+from admixk.errors import counted, listing
 from admixk.io.text.rows import Row
 from admixk.notes import Note
-from admixk.notes.tables import RowsNotCalls
 
 # The labels of rows that describe or sum up the columns, with cells that may look like calls.
 SUMMARY_LABEL = re.compile(
@@ -36,8 +36,13 @@ def part_outer_rows(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 
 def notes_on_stray_rows(rows: list[Row]) -> tuple[Note, ...]:
+    if not rows:
+        return ()
     starts = [next(filter(None, row.trimmed()), "")[:MAX_QUOTED] for row in rows]
-    return (RowsNotCalls([row.line for row in rows], starts),) if rows else ()
+    places = [f"line {row.line} ({start})" for row, start in zip(rows, starts, strict=True)]
+    how_many = counted(len(rows), "row was", "rows were")
+    text = f"{how_many} left out as a heading, a remark or a total: {listing(places)}."
+    return (Note("rows_not_calls", text),)
 
 
 def is_row_of_units(row: Row) -> bool:
