@@ -273,10 +273,10 @@ def test_a_table_with_two_readings_names_the_option(read, text, message, options
     assert read(text, **options).n_loci == n_loci
 
 
-def test_a_column_that_is_left_out_is_named_unless_its_heading_explains_it(read):
+def test_a_column_that_is_left_out_is_named(read):
     g = read("id,L1,Tarsus,L2,Elevation\na,120/124,31,200/200,800\nb,124/124,29,200/202,810\n")
     assert (g.n_loci, g.individuals["Tarsus"].to_list()) == (2, ["31", "29"])
-    assert g.notes == ("1 column was unlike the others, and so not read as calls: Tarsus.",)
+    assert g.notes[0] == "2 columns were not read as calls: Tarsus, Elevation."
 
 
 @pytest.mark.parametrize("dialect", ["sizes '/'", "joined", "joined codes", f"columns {PAIR}"])

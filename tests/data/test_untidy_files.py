@@ -31,13 +31,16 @@ def table(coding, corner="ID", prefix="fish"):
     return [[corner, *LOCI], *([f"{prefix}{number}", *row] for number, row in enumerate(rows, 1))]
 
 
-@pytest.mark.parametrize(
-    ("coding", "prefix"),
-    [(coding, "scat:") for coding in CODINGS] + [("sizes", "RS"), ("bases", "RS"), ("bases", "marker_")],
-)
+@pytest.mark.parametrize("prefix", ["scat:", "RS", "P1:10"])
+@pytest.mark.parametrize("coding", CODINGS)
 def test_ids_that_look_like_loci_stay_ids(read, coding, prefix):
     g = read("a.csv", table(coding, prefix=prefix))
     assert (g.individuals["individual"][0], g.loci["locus"].to_list()) == (f"{prefix}1", LOCI)
+
+
+@pytest.mark.parametrize("coding", ["sizes", "bases"])
+def test_the_calls_outweigh_the_names(read, coding):
+    assert read("a.csv", table(coding, prefix="marker_")).loci["locus"].to_list() == LOCI
 
 
 @pytest.mark.parametrize("corner", ["", "ID", "Microsatellite"])
@@ -51,11 +54,16 @@ def test_the_calls_show_that_loci_are_in_rows(read, coding, corner):
 
 @pytest.mark.parametrize("corner", ["Locus", "Probe", "Position"])
 @pytest.mark.parametrize("coding", CODINGS)
-def test_a_word_in_the_corner_does_not_turn_the_table(read, coding, corner):
+def test_a_word_in_the_corner_does_not_turn_the_table(read, tmp_path, coding, corner):
     rows = table(coding, corner)
     if coding == "counts":
         rows[0][1:] = [f"snp{locus}" for locus in range(N_LOCI)]
-    g = read("a.csv", rows)
+    if corner == "Locus":
+        with pytest.raises(admixk.AdmixkError, match=r"headed as loci.*--individuals-in-rows"):
+            read("a.csv", rows)
+        g = admixk.read(tmp_path / "a.csv", loci_in_rows=False)
+    else:
+        g = read("a.csv", rows)
     assert (g.individuals["individual"][0], g.loci["locus"].to_list()) == ("fish1", rows[0][1:])
 
 

@@ -16,7 +16,7 @@ from admixk.io.tables.cells import CALLS, IUPAC, MISSING, SIZE, Kind, digits, ki
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
 from admixk.io.tables.grid import SAMPLED_ROWS, Grid, find_grid, grid_if_any
 from admixk.io.tables.headings import Groups, find_groups
-from admixk.io.tables.orientation import has_loci_in_rows
+from admixk.io.tables.orientation import find_orientation
 from admixk.io.text.digit_calls import MAX_ALLELE_DIGITS
 from admixk.io.text.labels import Labels, canonical
 from admixk.io.text.rows import Source, padded
@@ -93,7 +93,7 @@ def _sampled_rows_per_call(grid: Grid) -> int:
     is_counts = (
         grid.coding is Kind.DIGIT and len({canonical(cell) for cell in columns[0]} - {"0", "1", "2"}) == 0
     )
-    return 1 if is_counts else count_rows_per_call(grid, columns, grid.loci_in_rows, None)
+    return 1 if is_counts else count_rows_per_call(grid, columns, bool(grid.loci_in_rows), None)
 
 
 def read_alleles(
@@ -112,8 +112,7 @@ def read_alleles(
     grid = find_grid(source)
     coding = grid.coding or Kind.MARKED
     code = None if missing is None else canonical(missing)
-    if loci_in_rows is None:
-        loci_in_rows = has_loci_in_rows(grid)
+    loci_in_rows, notes = find_orientation(grid, loci_in_rows)
 
     def could_be_call(cell: str) -> bool:
         is_long_number = coding is not Kind.LETTERS and kind(cell) is Kind.NUMBER
@@ -125,13 +124,15 @@ def read_alleles(
     refuse_long_table(block)
     if coding in (Kind.DIGIT, Kind.NUMBER):
         if _are_high_counts(block, ploidy):
-            return read_counts(source, ploidy=ploidy, missing=missing, loci_in_rows=loci_in_rows)
+            return read_counts(source, ploidy=ploidy, missing=missing, loci_in_rows=loci_in_rows).noting(
+                *notes
+            )
         if source.ends_in_mid_line and block.columns[-1] == grid.width - 1:
             block.labels.refuse_cut_ending()
         arranged = arrange_numbers(block, ploidy, code, loci_in_rows, bool(one_row))
     else:
         arranged = arrange_spelled(block, coding, ploidy, code, loci_in_rows, bool(one_row))
-    return _dataset(arranged, code, loci_in_rows)
+    return _dataset(arranged, code, loci_in_rows).noting(*notes)
 
 
 def _are_high_counts(block: Block, ploidy: int | None) -> bool:

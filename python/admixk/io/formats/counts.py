@@ -16,7 +16,7 @@ from admixk.io.tables.calls import count_rows_per_call
 from admixk.io.tables.cells import Kind, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
 from admixk.io.tables.grid import find_grid, grid_if_any
-from admixk.io.tables.orientation import has_loci_in_rows
+from admixk.io.tables.orientation import find_orientation
 from admixk.io.text.labels import NUMBER, calls_from_matrix, canonical, look_up
 from admixk.io.text.rows import Source
 
@@ -24,6 +24,8 @@ HINT = (
     "For another format give --format, for polyploids --ploidy, for another missing code --missing, and for"
     " columns in front that are not loci --leading-columns."
 )
+# LEA and VCFtools write these, with a row for each individual.
+SUFFIXES = (".lfmm", ".012")
 # LEA writes 9 for a missing call.
 LEA_MISSING = 9
 
@@ -42,8 +44,9 @@ def read_counts(
     loci_in_rows: bool | None = None,
 ) -> Dataset:
     grid = find_grid(source)
-    if loci_in_rows is None:
-        loci_in_rows = has_loci_in_rows(grid)
+    if loci_in_rows is None and source.suffix in SUFFIXES and not grid.has_header:
+        loci_in_rows = False
+    loci_in_rows, orientation_notes = find_orientation(grid, loci_in_rows)
     max_count = ploidy or 2
 
     def is_count(cell: str) -> bool:
@@ -76,7 +79,9 @@ def read_counts(
         calls = calls_from_matrix(dosages if loci_in_rows else dosages.T, ploidy)
     individuals, loci, has_ids, notes = describe(block, names, loci_in_rows=loci_in_rows, alleles=alleles)
     layout = f"a table of counts ({arrangement}, ploidy {ploidy})"
-    return Dataset(calls, individuals, loci, layout=layout, remarks=notes, has_ids=has_ids)
+    return Dataset(
+        calls, individuals, loci, layout=layout, remarks=notes + orientation_notes, has_ids=has_ids
+    )
 
 
 def _refuse_rows_of_alleles(block: Block, loci_in_rows: bool) -> None:
@@ -157,4 +162,4 @@ def _read_column_per_allele(
     return builder.finish(), names, pl.Series(alleles)
 
 
-FORMAT = Format("counts", read_counts, suffixes=(".lfmm", ".012"), recognises=looks_like_counts)
+FORMAT = Format("counts", read_counts, suffixes=SUFFIXES, recognises=looks_like_counts)

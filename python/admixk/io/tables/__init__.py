@@ -1,6 +1,6 @@
 """What the readers of plain tables, `counts` and `alleles`, have in common.
 
-`cells` tells what a cell can be, `headings` what a heading says, and `grid` where the header is. `block`
-parts the calls from the other columns, which `descriptions` turns into the tables of individuals and loci.
-`splitting` and `joined` take the alleles of a call out of one cell.
+`cells` tells what a cell can be, `headings` what a heading says, and `grid` where the header is.
+`orientation` settles whether the rows are individuals or loci, `columns` parts the calls from the other
+columns, and `calls` takes the alleles out of their cells.
 """

@@ -46,6 +46,10 @@ IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 
 # A size may have one decimal, as forensic microvariants such as 9.3 do.
 SIZE = re.compile(r"\d{1,4}(\.\d)?")
+# A fragment's size or a base. Smaller numbers rank the alleles, and so recur at every locus.
+SIZE_OR_BASE = re.compile(r"[1-9]\d\d|0?[5-9]\d|[ACGT]")
+# Nothing but a call is written as 120/124, A/G or 0/1. A date or a season has other numbers.
+SURE_CALL = re.compile(rf"({SIZE_OR_BASE.pattern}|[01])([/|]({SIZE_OR_BASE.pattern}|[01]))+")
 # Bases, the A and B of arrays, or I and D for an insertion and a deletion.
 LETTERS = re.compile(r"[ACGT]+|[ABID]")
 # The same with no mark between them. Of two, one may be missing.

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, counted, listing
-from admixk.io.columns import describes_individuals, meaning, standard_names
+from admixk.io.columns import describes_individuals, describes_location, meaning, standard_names
 from admixk.io.dataset import locus_table, numbered_individuals
 from admixk.io.tables.cells import Kind, digits, kind
 from admixk.io.tables.grid import SAMPLED_COLUMNS, Grid
@@ -35,8 +35,6 @@ from admixk.notes import Note
 MIN_ROW_NAMES = 5
 # So many different calls are in order by chance once in 40,320 times.
 MIN_SORTED_NAMES = 8
-# A judgement, to bound the cost: how many rows show the last columns of a wide table.
-WIDE_SAMPLED_ROWS = 8
 
 
 @dataclass
@@ -139,7 +137,7 @@ def _explained_columns(grid: Grid, loci_in_rows: bool) -> NDArray[np.bool_]:
     for index, heading in enumerate(headings):
         # A wide table has mostly numbered loci, which would be slow to look up.
         if heading and (not SAMPLED_COLUMNS <= index < last or not HAS_DIGIT.search(heading)):
-            is_explained[index] = describes_rows(heading, loci_in_rows=loci_in_rows)
+            is_explained[index] = grid.is_explained(index, loci_in_rows=loci_in_rows)
     n_unheaded = first_index(not NO_HEADING.fullmatch(heading) for heading in headings)
     is_explained[: n_unheaded or 0] = True
     is_explained[_unheaded_descriptions(grid)] = True
@@ -175,20 +173,11 @@ def _find_ends(
     grid: Grid, is_explained: NDArray[np.bool_], is_call: Callable[[str], bool], leading_columns: int | None
 ) -> tuple[int, int]:
     """The first column of calls and one past the last, as a sample of the rows shows them."""
-    wide_rows: list[list[str]] = []
-
-    def cells_of(index: int) -> list[str]:
-        if index < len(grid.sample):
-            return grid.sample[index]
-        if not wide_rows:
-            step = max(1, len(grid.body) // WIDE_SAMPLED_ROWS)
-            wide_rows.extend(padded(row.cells(), grid.width) for row in grid.body[::step])
-        return [cells[index] for cells in wide_rows]
 
     def holds_calls(index: int) -> bool:
         if is_explained[index]:
             return False
-        cells = [cell for cell in cells_of(index) if kind(cell) is not Kind.MISSING]
+        cells = grid.sampled_cells(index)
         if index == 0 and _are_row_names(grid, cells):
             return False
         return sum(map(is_call, cells)) >= len(cells) / 2
@@ -289,22 +278,26 @@ def describe(
     n_individuals = len(names) if loci_in_rows else n_rows
     individuals, has_ids = _with_ids(individuals, grid.body[0].path, n_individuals)
 
-    # Words in front of the calls are plainly not calls. Any other unknown column could have been.
-    doubtful = [
-        headings[at] or f"column {at + 1}"
-        for at, cells in columns.items()
-        if at != named_by
-        and not describes_rows(headings[at], loci_in_rows=loci_in_rows)
-        and (
-            at > block.columns[0]
-            or any(NUMBER.fullmatch(cell) or kind(cell) is Kind.MARKED for cell in cells[:1])
+    def is_understood(at: int) -> bool:
+        """Whether a column has a use of its own, as ids, populations and coordinates do."""
+        heading = headings[at]
+        if loci_in_rows:
+            return at == named_by or describes_rows(heading, loci_in_rows=True)
+        if not grid.has_header and at < block.columns[0] and kind(columns[at][0]) is Kind.TEXT:
+            return True
+        return (
+            at == named_by
+            or bool(meaning(heading))
+            or describes_location(heading)
+            or heading.lower() == "ploidy"
         )
-    ]
+
     notes = []
-    if doubtful:
-        how_many = counted(len(doubtful), "column was", "columns were")
-        text = f"{how_many} unlike the others, and so not read as calls: {listing(doubtful)}."
-        notes.append(Note("columns_not_calls", text))
+    if others := [headings[at] or f"column {at + 1}" for at in columns if not is_understood(at)]:
+        how_many = counted(len(others), "column was", "columns were")
+        notes.append(
+            Note("columns_not_calls", f"{how_many} not read as calls: {listing(others, len(others))}.")
+        )
     left_out = [row for row in grid.stray if not (loci_in_rows and row in grid.column_descriptions)]
     notes += notes_on_stray_rows(left_out)
     return Described(individuals, loci, has_ids, tuple(notes))

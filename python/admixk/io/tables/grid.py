@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from admixk.errors import AdmixkError
 from admixk.io.columns import meaning, names_sites
-from admixk.io.tables.cells import CALLS, Kind, kind
+from admixk.io.tables.cells import CALLS, SURE_CALL, Kind, kind
 from admixk.io.tables.headings import describes_rows, names_loci_in_rows, site_meaning
 from admixk.io.text.labels import NUMBER, canonical
 from admixk.io.text.non_data_rows import ROWS_AT_AN_END, SAMPLED_CELLS, SUMMARY_LABEL, is_row_of_units
@@ -82,6 +82,7 @@ def _has_calls(row: Row) -> bool:
 # How much of a large table is looked at to tell its layout. Each is a judgement, to bound the cost.
 SAMPLED_ROWS = 40
 SAMPLED_COLUMNS = 300
+WIDE_SAMPLED_ROWS = 8
 MAX_ROWS_ABOVE_DATA = 50
 # A judgement: the heading of the ids or of the loci's names is among this many at the start.
 FIRST_HEADINGS = 12
@@ -117,10 +118,11 @@ class Grid:
         return any(self.headings)
 
     @cached_property
-    def loci_in_rows(self) -> bool:
-        """Whether the headings say that each row is a locus, or a row that each column is an individual."""
-        ends = self.headings[:FIRST_HEADINGS] + self.headings[-FIRST_HEADINGS:]
-        return names_loci_in_rows(ends) or bool(self.column_descriptions)
+    def loci_in_rows(self) -> bool | None:
+        """Whether the headings, or a row such as "Pop", say that each row is a locus. None if none says."""
+        if self.column_descriptions:
+            return True
+        return names_loci_in_rows(self.headings[:FIRST_HEADINGS] + self.headings[-FIRST_HEADINGS:])
 
     @cached_property
     def column_descriptions(self) -> list[Row]:
@@ -136,12 +138,35 @@ class Grid:
         return [list(column) for column in zip(*rows, strict=True)]
 
     @cached_property
+    def _whole_rows(self) -> list[list[str]]:
+        step = max(1, len(self.body) // WIDE_SAMPLED_ROWS)
+        return [padded(row.cells(), self.width) for row in self.body[::step]]
+
+    def sampled_cells(self, column: int) -> list[str]:
+        """Some of a column's cells, less the missing ones."""
+        cells = (
+            self.sample[column] if column < len(self.sample) else [row[column] for row in self._whole_rows]
+        )
+        return [cell for cell in cells if kind(cell) is not Kind.MISSING]
+
+    def is_explained(self, column: int, *, loci_in_rows: bool) -> bool:
+        """Whether a column's heading shows that it holds no calls. Cells such as 120/124 outweigh that."""
+        heading = self.headings[column]
+        if not describes_rows(heading, loci_in_rows=loci_in_rows):
+            return False
+        # A locus's own alleles are listed as A/G, and ids and places may be written in any way.
+        if loci_in_rows or meaning(heading) in ("individual", "population", "family", "coordinates"):
+            return True
+        cells = self.sampled_cells(column)
+        return sum(bool(SURE_CALL.fullmatch(cell)) for cell in cells) <= len(cells) / 2
+
+    @cached_property
     def unexplained(self) -> dict[int, list[str]]:
         """The columns of `sample` that could be calls for all that their headings say."""
         return {
             index: cells
             for index, cells in enumerate(self.sample)
-            if not describes_rows(self.headings[index], loci_in_rows=self.loci_in_rows)
+            if not self.is_explained(index, loci_in_rows=bool(self.loci_in_rows))
         }
 
     @cached_property
@@ -183,7 +208,8 @@ def grid_if_any(source: Source) -> Grid | None:
 
 def _find_grid(source: Source) -> Grid:
     rows = source.rows()
-    line, first_text = source.lines[0]
+    numbers, texts = source.numbers_and_texts
+    line, first_text = numbers[0], texts[0]
     if QUERY_HEADER.match(first_text) and rows[0].line != line:
         rows = [replace(rows[0], line=line, text=first_text.lstrip("# ")), *rows]
     width = _find_width(rows)

@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
+from statistics import mode
 from typing import NamedTuple
 
 from admixk.io.columns import describes_individuals, meaning
 
-LOCUS_HEADING = re.compile(r"#?(snp|locus|loci|marker|variant|rs|probe)s?[ _.#]?(id|name)?#?", re.I)
-SAMPLE_HEADING = re.compile(r"(sample|individual|specimen|pop|population)[ _.]?(id|name)?", re.I)
+LOCUS_HEADING = re.compile(r"#?(snp|locus|loci|marker|variant|rs)s?[ _.#]?(id|name)?#?", re.I)
+# These head the names of the rows, whether those are individuals or loci.
+NEUTRAL_HEADING = re.compile(r"\W*(ids?|name|label)\W*", re.I)
 # The other columns that describe a locus, with our name for each.
 SITE_HEADINGS = {
     **dict.fromkeys(["chr", "chrom", "chromosome", "contig", "scaffold", "seqid", "lg"], "contig"),
@@ -26,7 +29,7 @@ FIELD_HEADING = re.compile(
     r"|notes?|nr|num|number|order|pheno|plate|plot|remarks?|rep|replicate|row|run|season|size|stage|status"
     r"|subpop\w*|transect|treatment|type|utm[a-z]*|weight|well|zone|[xy][ _.]?coord\w*"
     r"|(pop|population|site|group|region|sex|year)(?=[ _.]))([ _.(]\D*)?"
-    r"|(age|date|length|parent|weight|year)[ _.]?\d{1,4}",
+    r"|(date|length|parent|weight|year)[ _.]?\d{1,4}",
     re.I,
 )
 # The numbered columns that come in pairs without being a locus.
@@ -62,15 +65,20 @@ def describes_rows(heading: str, *, loci_in_rows: bool) -> bool:
     return describes_individuals(heading) or FIELD_HEADING.fullmatch(heading) is not None
 
 
-def names_loci_in_rows(headings: list[str]) -> bool:
-    """Whether the headings of the outer columns are those of a table with a row for each locus."""
-    found = [site_meaning(heading) for heading in headings]
-    # "Position" may be a sample's place on a plate, and "Alt" its altitude.
-    if found[0] not in ("locus", "contig") and any(map(SAMPLE_HEADING.fullmatch, headings)):
+def names_loci_in_rows(headings: list[str]) -> bool | None:
+    """Whether the headings of the outer columns say that the rows are loci. None if they do not say."""
+    sites = [site_meaning(heading) for heading in headings]
+    meanings = [meaning(heading) for heading in headings if not NEUTRAL_HEADING.fullmatch(heading)]
+    if "population" in meanings:
         return False
-    if found[0] in ("locus", "contig", "position"):
+    if sites[0] in ("locus", "contig"):
         return True
-    return {"contig", "position"} <= set(found) or {"ref", "alt"} <= set(found)
+    # "Position" may be a sample's place on a plate, and "Alt" its altitude.
+    if "individual" in meanings:
+        return False
+    if {"contig", "position"} <= set(sites) or {"ref", "alt"} <= set(sites):
+        return True
+    return None
 
 
 def odd_words(headings: list[str]) -> list[int]:
@@ -80,13 +88,29 @@ def odd_words(headings: list[str]) -> list[int]:
 
 
 def words_around_loci(headings: list[str]) -> list[int]:
-    """Which headings at either end are words, such as "Infected", where all between have numbers."""
-    words = odd_words(headings)
-    numbered = [at for at, heading in enumerate(headings) if HAS_DIGIT.search(heading)] if words else []
-    if not numbered or any(numbered[0] < at < numbered[-1] for at in words):
+    """Which headings at either end are words, such as "Infected" or "Treat1", where the loci have numbers."""
+
+    def is_word(at: int) -> bool:
+        # Traits are few, so they are numbered with one digit at most.
+        stem = re.sub(r"[ _.]?[0-9]$", "", headings[at])
+        return not HAS_DIGIT.search(stem) and bool(
+            PLAIN_WORD.fullmatch(stem) or FIELD_HEADING.fullmatch(stem)
+        )
+
+    def is_unlike_a_locus(at: int) -> bool:
+        return is_word(at) or not HAS_DIGIT.search(headings[at])
+
+    columns = range(len(headings))
+    outer = {*takewhile(is_unlike_a_locus, columns), *takewhile(is_unlike_a_locus, reversed(columns))}
+    if not outer:
         return []
-    prefixes = {headings[at][:3] for at in numbered}
-    return [at for at in words if PLAIN_WORD.fullmatch(headings[at]) and headings[at][:3] not in prefixes]
+    unnumbered = {at for at in columns if headings[at] and not HAS_DIGIT.search(headings[at])}
+    if not unnumbered <= outer or len(unnumbered) > MAX_SHARE_OF_WORDS * len(headings):
+        return []
+    # Loci may be words too, as in "locus1". They then start as most headings do, or as an inner one does.
+    starts = [heading[:3] for heading in headings]
+    locus_starts = {mode(starts), *(starts[at] for at in columns if at not in outer)}
+    return [at for at in sorted(outer) if is_word(at) and starts[at] not in locus_starts]
 
 
 class Groups(NamedTuple):
