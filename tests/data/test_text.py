@@ -158,7 +158,12 @@ def test_text_that_is_oversized_or_cut_is_refused_by_name(tmp_path, monkeypatch,
     piped(path, data) if save == "pipe" else path.write_bytes(data)
     with pytest.raises(AdmixkError, match=f"x.csv is {message}"):
         admixk.read(path)
-    assert gc.isenabled()
+
+
+def test_reading_leaves_the_garbage_collector_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(gc, "disable", lambda: pytest.fail("the collector was turned off"))
+    (tmp_path / "x.csv").write_text("0,1,2\n2,1,0\n")
+    assert admixk.read(tmp_path / "x.csv").n_loci == 3
 
 
 @pytest.mark.parametrize("separator", ",;\t")

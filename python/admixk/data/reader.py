@@ -20,7 +20,7 @@ from admixk.io.formats.vcf import LIKELIHOODS_UNUSABLE, TO_CHOOSE_CALLS, read_ag
 from admixk.io.formats.zarr import is_store
 from admixk.io.plausibility import find_doubt
 from admixk.io.text import content
-from admixk.io.text.rows import Source, collector_paused, using_threads
+from admixk.io.text.rows import Source, using_threads
 from admixk.notes import Note
 
 # Where files of several formats share a bare prefix, these are tried first, and then the rest in their order.
@@ -29,7 +29,6 @@ PREFERRED_SUFFIXES = (".bed", ".ped")
 VCF_FORMATS = ("vcf", "zarr")
 
 
-@collector_paused()
 def read(
     path: str | PathLike[str],
     *,

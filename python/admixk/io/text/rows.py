@@ -4,7 +4,6 @@ Line ends, a byte-order mark, blank lines, comments, quotes and the separator ar
 Titles and headers are left to each format, which knows what its data look like.
 """
 
-import gc
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -384,19 +383,3 @@ def first_index(flags: Iterable[object]) -> int | None:
 def padded(cells: list[str], width: int) -> list[str]:
     """Exactly `width` cells: these, cut off or followed by empty ones."""
     return cells[:width] + [""] * (width - len(cells))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A long file makes objects for each of its lines. They form no cycles, and are freed when it is read.
-
-    The collector would still go over them, and all other objects, again and again. For a file of 100,000
-    short lines, that was a third of the time.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
