@@ -59,7 +59,7 @@ def test_every_format_can_hold_pseudo_haploids(tmp_path, writer):
 def test_counts_of_one_copy_are_still_read_as_such(tmp_path, writer):
     g = admixk.read(writer(tmp_path, halved(DOUBLED)), ploidy=1)
     assert np.array_equal(g.to_array(), halved(DOUBLED))
-    assert not g.notes
+    assert {note.code for note in g.remarks} <= {"orientation_inferred"}
 
 
 @pytest.mark.parametrize("writer", [writers.vcf, writers.eigenstrat, writers.genepop])

@@ -110,6 +110,12 @@ def test_alleles_that_contradict_the_heading_are_refused(read, call):
             read(rows)
 
 
+def test_inbred_individuals_are_not_taken_for_loci(tmp_path):
+    counts = np.random.default_rng(3).binomial(2, 0.5, (40, 60))
+    counts[::2] = 2 * np.random.default_rng(4).binomial(1, 0.5, (20, 60))
+    assert admixk.read(writers.write(tmp_path / "a.csv", counts, ",")).n_individuals == 40
+
+
 def test_a_heading_or_a_suffix_settles_diagnostic_markers(tmp_path):
     counts = np.random.default_rng(2).binomial(2, np.linspace(0, 1, 30)[:, None], (30, 20))
     rows = [["Sample", *named("L{}", 20)], *([f"fish{at}", *row] for at, row in enumerate(counts))]

@@ -22,7 +22,7 @@ from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format, structure_layout
 from admixk.io.formats.structure_layout import Layout, Settings, find_missing_code
 from admixk.io.formats.structure_rows import MAX_LEADING, TEXT_MISSING, Table, is_call
-from admixk.io.text.labels import Labels, canonical
+from admixk.io.text.labels import SAMPLED_COLUMNS, Labels, canonical
 from admixk.io.text.non_data_rows import notes_on_stray_rows
 from admixk.io.text.rows import Row, Source, padded, read_text
 from admixk.notes import Note
@@ -174,7 +174,7 @@ def _runs_are_individuals(table: Table) -> bool:
 
 def _zero_fills_runs(table: Table, n_rows: int) -> bool:
     """Whether 0 is in all of an id's rows or in none, as a missing code is and a count is not."""
-    codes = table.labels.codes[: len(table.ids) // n_rows * n_rows, -structure_layout.SAMPLED_COLUMNS :]
+    codes = table.labels.codes[: len(table.ids) // n_rows * n_rows, -SAMPLED_COLUMNS:]
     is_zero = (codes == table.labels.names.index("0")).reshape(-1, n_rows, codes.shape[1])
     return bool((is_zero.any(axis=1) == is_zero.all(axis=1)).all())
 

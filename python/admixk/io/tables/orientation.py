@@ -26,12 +26,12 @@ COMPARED_COLUMNS = 60
 MIN_MEAN_SNP_SPACING = 50
 # Of four bases, a quarter are alike by chance, while at a SNP at least half are.
 MIN_SHARING_RATIO = 1.8
-# With frequencies from 0.1 to 0.9, counts are alike 1.4 times as often along a locus as along an individual.
+# With frequencies from 0.1 to 0.9, alleles are alike 1.2 times as often along a locus as along an individual.
 # Nearer to 1, chance would refuse small tables whose loci have much the same frequencies.
-MIN_LIKENESS_RATIO = 1.15
+MIN_LIKENESS_RATIO = 1.1
 # With fewer rows or columns than these, chance could give either ratio.
 MIN_LINES_FOR_SHARING = 6
-MIN_LINES_FOR_LIKENESS = 12
+MIN_LINES_FOR_LIKENESS = 16
 
 
 def find_orientation(grid: Grid, stated: bool | None) -> tuple[bool, tuple[Note, ...]]:
@@ -95,10 +95,15 @@ def _refuse_possible_loci(grid: Grid) -> None:
         raise grid.body[0].fault(
             f"the first two columns may be contigs and positions, or populations and ids. {REMEDY}"
         )
-    in_columns, in_rows = _likeness(_sampled_calls(grid), MIN_LINES_FOR_LIKENESS)
+    # Whole calls would be alike within an inbred individual too. So each gives one allele, in turn.
+    columns = [
+        [_one_allele(cell, row + column) for row, cell in enumerate(cells)]
+        for column, cells in enumerate(_sampled_calls(grid))
+    ]
+    in_columns, in_rows = _likeness(columns, MIN_LINES_FOR_LIKENESS)
     if in_rows > MIN_LIKENESS_RATIO * in_columns:
         raise grid.body[0].fault(
-            "no heading says which way round the table is, and its calls are more alike along the rows than"
+            "no heading says which way round the table is, and its alleles are more alike along the rows than"
             f" down the columns. The rows may be loci, or individuals at diagnostic markers. {REMEDY}"
         )
 
@@ -116,6 +121,14 @@ def _sampled_calls(grid: Grid) -> list[list[str]]:
 def _first_allele(cell: str) -> str:
     match = SIZE_OR_BASE.match(cell.upper())
     return match[0] if match else ""
+
+
+def _one_allele(call: str, turn: int) -> str:
+    """A call's first allele on even turns and its last on odd ones, as near as a character shows it."""
+    if call == "1":
+        # This count is the heterozygote of 0 and 2.
+        call = "02"
+    return call[-1:] if turn % 2 else call[:1]
 
 
 def _likeness(columns: list[list[str]], min_lines: int) -> tuple[float, float]:
