@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from admixk import _core
 from admixk.arrays import Floats
+from admixk.notes import Note
 
 
 def independent_copies(calls: _core.Calls, threads: int | None) -> _core.Calls:
@@ -45,3 +46,9 @@ def information(calls: _core.Calls, threads: int | None) -> Floats:
     call_rates = np.maximum(calls.individual_totals(threads)[:, 0], 1) / calls.n_loci
     shares: Floats = call_rates * _core.reliabilities(calls, threads)
     return shares
+
+
+def note_one_copy(subject: str = "It") -> Note:
+    """Say that `subject`, a model that needs calls, was given `independent_copies` of likelihoods."""
+    text = f"{subject} needs calls, so it used one random allele copy of each likeliest genotype."
+    return Note("one_copy_used", text)

@@ -13,7 +13,6 @@ from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, listing
 from admixk.io.dataset import UNNAMED_ALLELE, FilterStep
 from admixk.notes import Note
-from admixk.notes.models import AllelesUnnamed, LociMatched, LociMatchedByNumber
 
 # One of the outcomes below, and each new allele's index among the reference's. No indices means no match.
 LocusMatch = tuple[str, list[int]]
@@ -304,7 +303,8 @@ def _check_numbered_loci(g: Genotypes, known: pl.DataFrame, filters: Filters) ->
             f" where the reference had {n_known:,}, so they cannot be matched. Name the loci in both, or give"
             " the new data the reference's loci, in order."
         )
-    return [LociMatchedByNumber()]
+    text = "The loci have no ids but their numbers, so they were matched in order."
+    return [Note("loci_matched_by_number", text)]
 
 
 def _count_if_numbered(loci: pl.DataFrame, filters: Filters) -> int | None:
@@ -321,7 +321,8 @@ def _check_unnamed_alleles(new: pl.DataFrame, known: pl.DataFrame) -> list[Note]
     new_is_counted = _is_wholly_counted(new)
     known_is_counted = _is_wholly_counted(known)
     if new_is_counted and known_is_counted:
-        return [AllelesUnnamed()]
+        text = "The alleles have no names, so both data sets were taken to count the same one at each locus."
+        return [Note("alleles_unnamed", text)]
     if new_is_counted and not _is_mostly_counted(known):
         side = "new data"
     elif known_is_counted and not _is_mostly_counted(new):
@@ -373,14 +374,16 @@ def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = (
     """
     outcomes, kept, rows, places = match_loci(g, known, set_aside)
     table = g.loci.select("locus", matched=pl.Series(OUTCOMES).gather(outcomes))
-    tally = LociMatched(table["matched"].value_counts(sort=True).rows(), len(kept))
+    tally = ", ".join(f"{count:,} {way}" for way, count in table["matched"].value_counts(sort=True).rows())
     if len(kept) == 0:
         raise AdmixkError(
-            f"No locus matches the reference ({tally.ways()}). The new data have ids such as"
+            f"No locus matches the reference ({tally}). The new data have ids such as"
             f" {listing(g.loci['locus'][:2])}, and the reference such as {listing(known['locus'][:2])}."
         )
-    is_as_expected = table["matched"].is_in([SAME, SET_ASIDE]).all()
-    notes: list[Note] = [] if is_as_expected else [tally]
+    notes: list[Note] = []
+    if not table["matched"].is_in([SAME, SET_ASIDE]).all():
+        text = f"Loci were matched to the reference so: {tally}. It used {len(kept):,}."
+        notes.append(Note("loci_matched", text))
     if len(kept) < g.n_loci:
         g = replace(g, calls=g.calls.select_loci(kept.tolist()), loci=g.loci[kept])
 

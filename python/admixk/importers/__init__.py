@@ -27,7 +27,6 @@ from admixk.io.sheets.join import add_samples
 from admixk.judging.criteria.imported import SCORES
 from admixk.models.fit import Fit
 from admixk.notes import Note, sentences, warn
-from admixk.notes.folders import RowsArePopulations
 from admixk.output import wording
 from admixk.results.answer import Answer
 from admixk.results.modes import Matched, match, mode_table
@@ -64,7 +63,11 @@ def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]
     )
     notes = notes + [note for run in runs for note in run.notes] + assessment.notes
     if runs[0].is_of_populations:
-        notes.append(RowsArePopulations())
+        text = (
+            "CLUMPP's rows are populations, so each individual of this result stands for a population's mean."
+            " For the individuals themselves, import its file for individuals."
+        )
+        notes.append(Note("rows_are_populations", text))
     for note in notes:
         warn(note)
     provenance = Provenance(

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
+from admixk.errors import listing
 from admixk.importers.programs import OWN_SCORES, structure
 from admixk.judging.criteria.criterion import Choice, at_offset, by_k, deviations, k_with_least, means
 from admixk.judging.criteria.delta_k import ENDS, NO_SPREAD, always_agree, evanno
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.notes import Note
-from admixk.notes.folders import GapsInRange, RunsAgree, ScoresMissing, SingleRuns
 
 # A larger K does better only if its mean ln P(D) is higher by this many standard errors, the usual 95% level.
 STANDARD_ERRORS = 2
@@ -178,7 +178,10 @@ def _by_ln_pd(ks: list[int], ln_pds: list[Floats], by_delta_k: int | None) -> tu
 def _missing_scores(ks: list[int], values: Floats, label: str) -> list[Note]:
     scored = [k for k, value in zip(ks, values, strict=True) if not np.isnan(value)]
     missing = [k for k in range(ks[0], ks[-1] + 1) if k not in scored]
-    return [ScoresMissing(label, missing)] if missing else []
+    if not missing:
+        return []
+    text = f"There is no {label} at K = {listing(missing)}, so no such K can be recommended."
+    return [Note("scores_missing", text)]
 
 
 def _limits_of_delta_k(
@@ -191,9 +194,12 @@ def _limits_of_delta_k(
     with_agreeing_runs = [k for k, sd in zip(ks[1:-1], sds[1:-1], strict=True) if sd < min_sd]
     notes: list[Note] = []
     if gaps:
-        notes.append(GapsInRange(gaps))
+        text = f"There are no runs at K = {listing(gaps)}, so the K on either side have no delta K."
+        notes.append(Note("gaps_in_range", text))
     if with_one_run:
-        notes.append(SingleRuns(with_one_run))
+        text = f"There is a single likelihood at K = {listing(with_one_run)}, so no SD or delta K there."
+        notes.append(Note("single_runs", text))
     if with_agreeing_runs:
-        notes.append(RunsAgree(with_agreeing_runs))
+        text = f"The runs at K = {listing(with_agreeing_runs)} agree, so delta K is undefined there."
+        notes.append(Note("runs_agree", text))
     return notes

@@ -14,13 +14,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from admixk import _core
-from admixk.errors import AdmixkError, file_errors
+from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.importers.programs import PARSERS, Q_ENDINGS, admixture, clumpp, family, snmf, structure, tess
 from admixk.importers.run import MAX_SUM_ERROR, Run
 from admixk.io.matrices import read_matrix
 from admixk.io.text.rows import read_text
 from admixk.notes import Note
-from admixk.notes.folders import FileCutShort, FilesSkipped, FileUnreadable, LogAmbiguous, RunWithoutK
 from admixk.output.folder.record import RECORD
 
 # A file's name as messages give it, and where to read it. That is None if the file is too large to read.
@@ -162,7 +161,8 @@ def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
         q_files = [run for run in q_files if run not in used]
     for q_file in q_files:
         if any(log.k == q_file.k for log in logs):
-            q_file.notes.append(LogAmbiguous(q_file.name))
+            text = f"{q_file.name}: no one log is clearly its own. Give each pair one name, or a folder."
+            q_file.notes.append(Note("log_ambiguous", text))
     return joined + logs + q_files
 
 
@@ -302,17 +302,22 @@ def read(paths: list[Path]) -> tuple[list[Run], list[Note]]:
     unused_tables = [name for name, table in found.dic_tables.items() if not tess.add_dic(whole_runs, table)]
 
     notes = found.notes
-    if found.skipped or unused_tables:
-        notes.append(FilesSkipped(found.skipped + unused_tables))
+    if skipped := found.skipped + unused_tables:
+        text = f"Skipped {counted(len(skipped), 'file')} with no run: {listing(skipped, 5)}."
+        notes.append(Note("files_skipped", text))
     cut_short = _cut_short(found.q_files, logs, found.without_line_end)
-    notes += [FileCutShort(name) for name in cut_short]
+    for name in cut_short:
+        notes.append(Note("file_cut_short", f"{name} is cut short, and was left out. Copy it again."))
     q_files = [run for run in found.q_files if run.name not in cut_short]
     snmf.claim_q_files(
         [run for run in q_files if run.program == admixture.NAME],
         [log for log in logs if log.program in (snmf.NAME, *admixture.PROGRAMS)],
     )
     runs = whole_runs + join(logs, q_files)
-    notes += [RunWithoutK(run.name, _core.MAX_K) for run in runs if not _has_valid_k(run)]
+    for run in runs:
+        if not _has_valid_k(run):
+            text = f"{run.name}: it gives no K from 1 to {_core.MAX_K}, and was left out."
+            notes.append(Note("run_without_k", text))
     return [run for run in runs if _has_valid_k(run)], notes
 
 
@@ -340,7 +345,8 @@ def _read_file(name: str, path: Path | None, found: Found) -> None:
     except AdmixkError as error:
         if looks_like_run or text is not None:
             # The readers name the path that they read, which for a zip file's member is a scratch copy.
-            found.notes.append(FileUnreadable(str(error).replace(str(path), name)))
+            fault = str(error).replace(str(path), name)
+            found.notes.append(Note("file_unreadable", f"{fault} It was left out."))
         else:
             found.skipped.append(name)
 

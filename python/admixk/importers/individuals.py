@@ -10,20 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from admixk.errors import AdmixkError, listing
+from admixk.errors import AdmixkError, counted, listing
 from admixk.importers.programs import clumpp, family
 from admixk.importers.run import Run
 from admixk.io.columns import unique
 from admixk.io.frames import is_frame, to_polars
 from admixk.io.text.rows import Source
 from admixk.notes import Note
-from admixk.notes.folders import (
-    ClumppFilesLeftOut,
-    CutLabelsByOrder,
-    CutLabelsRestored,
-    OtherProgramsLeftOut,
-    RunsMatchedByRow,
-)
 
 # A judgement: a message names this many of the odd values, which keeps it to a line or two.
 MAX_ODD_VALUES = 5
@@ -37,14 +30,19 @@ def of_one_program(runs: list[Run], wanted: str | None) -> tuple[list[Run], list
         if len(others) == len(runs):
             raise AdmixkError(f"There are no runs of {wanted}, only of {listing(_programs(others))}.")
         if others:
-            notes.append(OtherProgramsLeftOut(len(others), _programs(others)))
+            whose = f"{counted(len(others), 'run')} of {listing(_programs(others))}"
+            notes.append(Note("other_programs_left_out", f"Left out {whose}, as another program was chosen."))
         runs = [run for run in runs if _could_be_of(run, wanted)]
 
     # CLUMPP's files are made from another program's runs, so beside those they would count them again.
     kept = [run for run in runs if run.program != clumpp.NAME] or clumpp.choose(runs)
     left_out = {run.output or run.name for run in set(runs) - set(kept)} - {run.output for run in kept}
     if left_out:
-        notes.append(ClumppFilesLeftOut(sorted(left_out)))
+        text = (
+            f"Left out {counted(len(left_out), 'file')} of CLUMPP's, with the same runs in another form or"
+            f" a minor mode: {listing(sorted(left_out), 5)}. To see one, import it alone."
+        )
+        notes.append(Note("clumpp_files_left_out", text))
 
     _require_one_program(kept, lambda run: family(run.program), "likelihood or score")
     # ADMIXTURE's family shares a likelihood, but each member has its own way to cross-validate.
@@ -102,7 +100,13 @@ def unify_labels(runs: list[Run]) -> list[Note]:
             run.missing = tuple(run.missing[row] for row in rows)
         else:
             matched_by_row.append(run.name)
-    return [RunsMatchedByRow(matched_by_row)] if matched_by_row else []
+    if not matched_by_row:
+        return []
+    text = (
+        f"{listing(matched_by_row)}: other labels, but as many individuals and loci, and the same missing"
+        " calls. They were matched by row."
+    )
+    return [Note("runs_matched_by_row", text)]
 
 
 def _rows_in_order(ids: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
@@ -176,7 +180,12 @@ def restore(labels: list[str], sheet: Any) -> tuple[list[str], list[Note]]:
 
     colliding = [label for label, ids in ids_by_label.items() if len(ids) > 1]
     if colliding and list(matches.values()) == labels:
-        return list(matches), [CutLabelsByOrder(colliding, LABEL_LENGTH)]
+        text = (
+            f"STRUCTURE cut its labels to {LABEL_LENGTH} characters, so several individuals share"
+            f" {listing(colliding, 3)}. They were joined to the sample sheet by order. Check that it has"
+            " the order of STRUCTURE's input."
+        )
+        return list(matches), [Note("cut_labels_by_order", text)]
     # Individuals that share a label, and have one row between them, may be different individuals.
     colliding += [
         label for label, ids in ids_by_label.items() if counts[label] > len(ids) == 1 and ids != [label]
@@ -190,7 +199,13 @@ def restore(labels: list[str], sheet: Any) -> tuple[list[str], list[Note]]:
         )
     restored = [ids_by_label.get(label, [label])[0] for label in labels]
     n_restored = sum(whole_id != label for whole_id, label in zip(restored, labels, strict=True))
-    return restored, [CutLabelsRestored(n_restored, LABEL_LENGTH)] if n_restored else []
+    if not n_restored:
+        return restored, []
+    text = (
+        f"STRUCTURE cut {counted(n_restored, 'label')} to {LABEL_LENGTH} characters. The whole ids are from"
+        " the sample sheet."
+    )
+    return restored, [Note("cut_labels_restored", text)]
 
 
 def _columns(sheet: Any) -> list[list[str]]:

@@ -10,7 +10,6 @@ import polars as pl
 
 from admixk.arrays import Floats
 from admixk.notes import Note
-from admixk.notes.folders import ValueUnreadable
 
 # How far from one an individual's proportions may add up. A judgement: programs print as few as three
 # decimals, so rounding must pass, while a row that has lost a sizeable value must not.
@@ -72,7 +71,8 @@ class Run:
             value = np.nan
         if abs(value) < MAX_SCORE:
             return value
-        self.notes.append(ValueUnreadable(self.name, what, text))
+        fault = "is missing" if text is None else f"is unreadable ({text[:20]})"
+        self.notes.append(Note("value_unreadable", f"{self.name}: its {what} {fault}, and was left out."))
         return None
 
 

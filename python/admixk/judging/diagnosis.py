@@ -8,8 +8,9 @@ import polars as pl
 
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
+from admixk.data.low_depth import note_one_copy
 from admixk.data.markers import Markers, rows_in_order
-from admixk.errors import AdmixkError, Stopped
+from admixk.errors import AdmixkError, Stopped, counted
 from admixk.geo.coordinates import Coordinates, group_points
 from admixk.judging.assessment import Assessment
 from admixk.models.numerics import one_numpy_thread
@@ -19,13 +20,6 @@ from admixk.models.spatial import distance, wishart
 from admixk.models.spatial.construct import compare_models
 from admixk.models.spatial.spacemix import locate
 from admixk.notes import Note
-from admixk.notes.models import (
-    LayersSupported,
-    OneCopyUsed,
-    SpatialModelSkipped,
-    SpatialModelsUsed,
-    UsedSubsample,
-)
 from admixk.results import answer as verdict_tests
 from admixk.results.answer import Answer
 from admixk.results.result import Result
@@ -266,7 +260,8 @@ def _note_subsample(result: Result, assessment: Assessment, markers: Markers) ->
     any_fit = result.fit(min(result.fits))
     n_fitted = int(np.isfinite(any_fit.fitted_q[:, 0]).sum())
     if len(markers.rows) < n_fitted or markers.calls.n_loci < len(assessment.loci):
-        return [UsedSubsample(len(markers.rows), markers.calls.n_loci, is_diagnosis=True)]
+        used = f"{len(markers.rows):,} individuals and {markers.calls.n_loci:,} unlinked loci"
+        return [Note("used_subsample", f"The diagnosis used {used}.")]
     return []
 
 
@@ -300,9 +295,10 @@ def _spatial_models(
     try:
         markers = markers.at_most(len(markers.rows), wishart.MAX_LOCI)
         pooled = wishart.Pools.of_markers(markers, g.individuals, coordinates, MAX_SAMPLES, [])
-        notes.append(SpatialModelsUsed(pooled.n_samples, markers.calls.n_loci))
+        text = f"The spatial models used {pooled.n_samples} pooled samples and {markers.calls.n_loci:,} loci."
+        notes.append(Note("spatial_models_used", text))
         if g.has_likelihoods:
-            notes.append(OneCopyUsed("A spatial model"))
+            notes.append(note_one_copy("A spatial model"))
         geogenetic = locate(pooled, moves=True, admixture=False)
         tables |= {"samples": pooled.members, "geogenetic": geogenetic.positions}
         if coordinates:
@@ -311,11 +307,13 @@ def _spatial_models(
             tables["layer_models"] = layers.comparison
             tables["layers"] = layers.layers
             tables["layer_ancestry"] = layers.ancestry
-            notes.append(LayersSupported(layers.supported, layers.spatial))
+            supported = f"{counted(layers.supported, 'layer')} {'with' if layers.spatial else 'without'}"
+            text = f"On held-out loci, conStruct supports {supported} isolation by distance."
+            notes.append(Note("layers_supported", text))
     except Stopped:
         raise
     except AdmixkError as error:
-        notes.append(SpatialModelSkipped(str(error)))
+        notes.append(Note("spatial_model_skipped", f"A spatial model was skipped. {error}"))
     return tables, notes
 
 

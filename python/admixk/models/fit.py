@@ -23,7 +23,6 @@ from admixk.models.projection import frequencies_of
 from admixk.models.runs import Job, Optimiser, Run, count_triples, run_jobs
 from admixk.models.subsets import Subset, frequency_columns
 from admixk.notes import Note, sentences, warn
-from admixk.notes.models import FitCapped
 from admixk.work.memory import Shape
 
 # Ancestry and frequencies, shaped like `Fit.q` and `Fit.p`.
@@ -324,7 +323,8 @@ def fit(
     notes = [*notes_from_qc, *note_uncalled(g, called)]
     (run,) = run_jobs(usable.calls, [job], optimiser, threads)
     if not run.converged:
-        notes.append(warn(FitCapped(k, run.iterations)))
+        text = f"The fit at K = {k} stopped at its cap of {run.iterations} iterations, unconverged."
+        notes.append(warn(Note("fit_capped", text)))
     found = fit_of_run(
         job, run, called, supervision.names if supervision else None, count_triples(usable.calls)
     )

@@ -11,13 +11,6 @@ from admixk.data.groups import NO_GROUP, Groups
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.options import Options
 from admixk.notes import Note
-from admixk.notes.priors import (
-    LocationsSayNothing,
-    ManyMigrants,
-    SinglesUnlabelled,
-    Unlabelled,
-    WithoutLocation,
-)
 
 # STRUCTURE's column that has 0 for an individual whose population is not to be used.
 POPFLAG = "popflag"
@@ -140,10 +133,18 @@ def _find_populations(individuals: pl.DataFrame, column: str) -> tuple[Groups, l
     notes = _note_spellings(populations)
     unlabelled = groups.ids.filter(groups.labels == NO_GROUP).to_list()
     if unlabelled:
-        notes.append(Unlabelled(groups.title, unlabelled, POPFLAG in individuals))
+        who = f"{counted(len(unlabelled), 'individual')} with no {groups.title}"
+        if POPFLAG in individuals:
+            who += " or a popflag of 0"
+        text = f"usepopinfo gives ancestry, but no test for migrants, to {who}: {listing(unlabelled)}."
+        notes.append(Note("unlabelled", text))
     singles = [name for name, size in zip(groups.names, groups.sizes, strict=True) if size == 1]
     if singles:
-        notes.append(SinglesUnlabelled(groups.title, singles))
+        text = (
+            f"A {groups.title} of one individual cannot be a cluster, so usepopinfo took its member to have"
+            f" no label: {listing(singles)}."
+        )
+        notes.append(Note("singles_unlabelled", text))
     return populations, notes
 
 
@@ -151,10 +152,14 @@ def _note_locations(locations: Groups) -> list[Note]:
     notes = _note_spellings(locations)
     unknown = locations.ids.filter(locations.labels == NO_GROUP).to_list()
     if unknown:
-        notes.append(WithoutLocation(locations.title, unknown))
+        who = f"{counted(len(unknown), 'individual')} with no {locations.title}"
+        text = f"locprior took each of {who} to come from a location of its own: {listing(unknown)}."
+        notes.append(Note("without_location", text))
     largest = int(locations.sizes.max())
     if largest in (1, len(locations.labels)):
-        notes.append(LocationsSayNothing(locations.title, is_shared=largest > 1))
+        who = "All individuals have" if largest > 1 else "No two individuals have"
+        text = f"{who} the same {locations.title}, so locprior has nothing to go by, and its r means nothing."
+        notes.append(Note("locations_say_nothing", text))
     return notes
 
 
@@ -169,7 +174,13 @@ def note_many_migrants(migrants: pl.DataFrame | None) -> list[Note]:
     are_many = (is_migrant.sum() >= MIN_SUSPECT_MIGRANTS) & (is_migrant.mean() >= MIN_SUSPECT_SHARE)
     residents = migrants.filter(pl.col("generation").is_null())
     suspect = residents.filter(are_many.over("population"))["population"].unique(maintain_order=True)
-    return [ManyMigrants(suspect.to_list())] if len(suspect) else []
+    if suspect.is_empty():
+        return []
+    text = (
+        f"Very many members of {listing(suspect)} pass for migrants. That also happens without any, if a"
+        " population is far closer to one neighbour than to the rest: test those two alone, or pool them."
+    )
+    return [Note("many_migrants", text)]
 
 
 def table_of_r(posterior: pl.DataFrame) -> pl.DataFrame:

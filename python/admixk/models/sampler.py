@@ -16,7 +16,7 @@ from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.groups import NO_GROUP
 from admixk.data.haploids import for_inbreeding
-from admixk.data.low_depth import independent_copies
+from admixk.data.low_depth import independent_copies, note_one_copy
 from admixk.data.markers import Markers, rows_in_order
 from admixk.errors import AdmixkError
 from admixk.models.costs import Workload, chain_bytes, chain_names, pedigree_bytes
@@ -25,7 +25,6 @@ from admixk.models.options import INBREEDING, Options
 from admixk.models.priors import Populations, Prior, note_many_migrants, table_of_r
 from admixk.models.runs import Job
 from admixk.notes import sentences, warn
-from admixk.notes.models import OneCopyUsed
 from admixk.work import Deliver, Part, Runner
 from admixk.work.memory import Shape
 
@@ -103,7 +102,7 @@ def sample(
     samples = run_chains(runner, g, find_called(g, threads), {start.k: [start.q]}, settings, int(seed))
     notes = [*prior.notes, *note_many_migrants(samples.migrants)]
     if g.has_likelihoods:
-        notes.append(OneCopyUsed("The sampler"))
+        notes.append(note_one_copy("The sampler"))
     return replace(samples, notes=tuple(sentences(map(warn, notes))))
 
 

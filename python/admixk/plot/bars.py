@@ -10,8 +10,7 @@ import polars as pl
 from admixk.arguments import number
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError, listing
-from admixk.notes import warn
-from admixk.notes.figures import NamesCrowded
+from admixk.notes import Note, warn
 from admixk.plot.bar_order import Arrangement, ancestry_matrices, arrange, default_groups, stacking_order
 from admixk.plot.style import (
     BLACK,
@@ -132,7 +131,8 @@ def name_rows(names: list[tuple[object, int]], axis_inches: float) -> list[NameR
     spacing = min((MIN_INCHES_PER_NAME if is_crowded else INCHES_PER_NAME) / axis_inches, 1 / n_in_row)
     upright_size = min(FONT_SIZE, 0.8 * POINTS_PER_INCH * spacing * axis_inches)
     if upright_size < MIN_FONT_SIZE:
-        warn(NamesCrowded(len(texts)))
+        message = f"The {len(texts)} names under the bars are too small to print. Make the figure wider."
+        warn(Note("names_crowded", message))
     rows = []
     for row in range(n_rows):
         own_centres = centres[row::n_rows]

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from admixk.arguments import number, whole_number
 from admixk.errors import AdmixkError, file_errors
-from admixk.notes import warn
-from admixk.notes.figures import GlyphsMissing
+from admixk.notes import Note, warn
 from admixk.plot.saving import drawing_lock, save
 from admixk.plot.style import COLUMN_WIDTH, PAGE_WIDTH
 
@@ -112,7 +111,11 @@ class FigureFile:
             yield
         others = [each for each in caught if not str(each.message).startswith("Glyph ")]
         if len(others) < len(caught) and self.file_type != "svg":
-            warn(GlyphsMissing())
+            text = (
+                "The figure's font lacks some characters of your names, which show as boxes. Save it as SVG,"
+                " whose text is drawn in the reader's fonts."
+            )
+            warn(Note("glyphs_missing", text))
         for each in others:
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 

@@ -12,10 +12,9 @@ from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
 from admixk.data.matching import Shared, check_names, share_loci
-from admixk.errors import AdmixkError, listing
+from admixk.errors import AdmixkError, counted, listing
 from admixk.models.assignment import Estimator, Scores, score
-from admixk.notes import warn
-from admixk.notes.assignment import AlsoInReference, AssignedWithoutLabel
+from admixk.notes import Note, warn
 from admixk.results.alignment import check_agreement, pooled_frequencies
 
 # The level at which an individual is flagged, as Paetkau et al. (2004) recommend.
@@ -121,7 +120,12 @@ def _share(g: Genotypes, known: Genotypes) -> Shared:
     ids = g.individuals["individual"]
     namesakes = ids.filter(ids.is_in(known.individuals["individual"].implode())).to_list()
     if namesakes and g.has_ids and known.has_ids:
-        notes.append(AlsoInReference(namesakes))
+        text = (
+            f"The reference has the ids of {counted(len(namesakes), 'unknown')} too: {listing(namesakes)}. If"
+            " they are the same individuals, they are assigned too surely. To leave each out in turn, give"
+            " the reference alone."
+        )
+        notes.append(Note("also_in_reference", text))
     for note in notes + shared.notes:
         warn(note)
     return shared
@@ -148,8 +152,14 @@ def _sources(known: Genotypes, groups: Groups, assigns_unlabelled: bool, threads
         if note.code != "without_label":
             warn(note)
         elif ids := [name for name in note.items if name not in uncalled]:
-            warn((AssignedWithoutLabel if assigns_unlabelled else note_without_label)(groups.title, ids))
+            warn((_assigned_without_label if assigns_unlabelled else note_without_label)(groups.title, ids))
     return sources
+
+
+def _assigned_without_label(title: str, ids: list[str]) -> Note:
+    how_many = counted(len(ids), "individual")
+    text = f"Took {how_many} with no {title} as unknown, and not as reference: {listing(ids)}."
+    return Note("assigned_without_label", text)
 
 
 def _table(

@@ -13,7 +13,6 @@ from admixk.models.populations import between
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import diversity_table
 from admixk.notes import Note
-from admixk.notes.populations import PairsSkipped, PairsThinned
 from admixk.results.clusters import main_clusters, populations_in
 from admixk.results.result import Result
 
@@ -37,7 +36,11 @@ def describe(
         populations = _of_several(populations)
         tables["diversity"] = diversity_table(Counter.of(as_written, populations, threads), None, seed)
         if len(populations.names) > MAX_PAIRED_POPULATIONS:
-            notes.append(PairsSkipped(len(populations.names)))
+            text = (
+                f"Fst between the {len(populations.names):,} populations was left out, to save time. Run"
+                " admixk fst."
+            )
+            notes.append(Note("pairs_skipped", text))
         elif len(populations.names) > 1:
             tables["population_fst"], thinned = _pairs(g, populations, seed, threads)
             notes += thinned
@@ -61,6 +64,10 @@ def _pairs(g: Genotypes, populations: Groups, seed: int, threads: int) -> tuple[
     notes: list[Note] = []
     if step > 1:
         g = replace(g, calls=g.calls.select_loci(range(0, g.n_loci, step)), loci=g.loci.gather_every(step))
-        notes.append(PairsThinned(n_populations, g.n_loci))
+        text = (
+            f"Fst between the {n_populations:,} populations is from {g.n_loci:,} evenly spaced loci, to save"
+            " time. admixk fst uses them all."
+        )
+        notes.append(Note("pairs_thinned", text))
     counter = Counter.of(g, populations, threads, between.max_blocks(n_populations))
     return between.pairwise_table(counter, "hudson", None, seed), notes

@@ -13,8 +13,7 @@ from admixk.arguments import whole_number
 from admixk.errors import LOGGER, AdmixkError, listing
 from admixk.files import refuse_existing
 from admixk.models.migration.surface import MigrationSurface
-from admixk.notes import warn
-from admixk.notes.figures import ClusterKey, StylesKept, StylesNotKept
+from admixk.notes import Note, warn
 from admixk.output import drawable, folder
 from admixk.output.drawable import Drawable
 from admixk.output.folder import spatial, styles
@@ -98,7 +97,8 @@ def write_figure(
     try:
         _keep(source, result, given)
     except AdmixkError as error:
-        warn(StylesNotKept(str(error)))
+        text = f"The figure has the names and colours, but the folder could not keep them: {error}"
+        warn(Note("styles_not_kept", text))
     return file.path
 
 
@@ -218,7 +218,8 @@ def _keep(path: Path, result: Drawable, given: dict[int, ClusterStyle]) -> None:
         return
     with folder.hold(path):
         styles.write(path, result.individuals, result.q_by_k, given)
-    LOGGER.info("%s", StylesKept(path, sorted(given), (path / REPORT).exists()).text)
+    advice = " Run admixk report to put them in its report." if (path / REPORT).exists() else ""
+    LOGGER.info("%s keeps the names and colours for K = %s.%s", path, listing(sorted(given)), advice)
 
 
 def _span(ks: list[int]) -> str:
@@ -235,6 +236,7 @@ def _log_key(result: Result | TessResult, k: int) -> None:
     groups, labels = np.unique(holders.astype(str), return_inverse=True)
     for cluster, shares in enumerate(q.T, 1):
         means = np.bincount(labels, shares) / np.bincount(labels)
-        highest = [(str(groups[each]), float(means[each])) for each in np.argsort(-means, kind="stable")[:3]]
-        key = ClusterKey(cluster, style.names.get(cluster), cluster_colour(cluster, style), highest)
-        LOGGER.info("%s", key.text)
+        top_three = np.argsort(-means, kind="stable")[:3]
+        highest = listing(f"{groups[each]} ({means[each]:.0%})" for each in top_three)
+        described = ", ".join(filter(None, [style.names.get(cluster), cluster_colour(cluster, style)]))
+        LOGGER.info("Cluster %s (%s) is highest in %s.", cluster, described, highest)

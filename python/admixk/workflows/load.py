@@ -7,13 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import locus_table, numbered_individuals
 from admixk.models.migration.surface import from_tables
 from admixk.models.runs import Job, Role
 from admixk.models.subsets import Subset
-from admixk.notes import warn
-from admixk.notes.folders import SweepUnfinished
+from admixk.notes import Note, warn
 from admixk.output import folder
 from admixk.output.folder import spatial, styles, tables, tess_files
 from admixk.output.folder.record import PARTS, RECORD, REPORT, Record, Unfinished
@@ -90,8 +89,19 @@ def _with_unfinished(path: Path, plan: Unfinished, result: SweepResult | None) -
     stored = store.files()
     absent = [name for name, file in plan.tasks.items() if file not in stored]
     follows_result = result is not None and not result.provenance.has_same_work(plan.provenance)
-    note = warn(SweepUnfinished(path, absent, len(plan.tasks), plan.steps, follows_result)).text
+    note = warn(_note_unfinished(path, plan, absent, follows_result)).text
     return replace(result or _so_far(store, plan, note), missing=(*absent, *plan.steps), unfinished=note)
+
+
+def _note_unfinished(path: Path, plan: Unfinished, absent: list[str], follows_result: bool) -> Note:
+    """If it `follows_result`, the folder also holds the whole result of an earlier sweep."""
+    held = "this result, and a later sweep that" if follows_result else "a sweep that"
+    missing = " and ".join(f"the {step}" for step in plan.steps)
+    if absent:
+        runs = f"{len(absent):,} of {counted(len(plan.tasks), 'run')}"
+        missing = f"{runs} ({listing(absent, 6)}), and {missing}"
+    remedy = "Run the same command again to finish it."
+    return Note("sweep_unfinished", f"{path} holds {held} is unfinished. Missing: {missing}. {remedy}")
 
 
 def _so_far(store: Store, plan: Unfinished, note: str) -> SweepResult:

@@ -25,7 +25,6 @@ from admixk.models.migration.surface import (
     to_tables,
 )
 from admixk.notes import RECORDED, Note, sentences
-from admixk.notes.migration import NoSurface
 from admixk.output.folder import spatial
 from admixk.work.forking import protecting
 
@@ -137,7 +136,7 @@ def surface_for_sweep(
     except Stopped:
         raise
     except AdmixkError as error:
-        return {}, [NoSurface(str(error))]
+        return {}, [Note("no_surface", f"There is no migration surface. {error}")]
     return to_tables(surface, PREFIX), [Note(RECORDED, text) for text in surface.notes]
 
 

@@ -16,7 +16,6 @@ from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import MIN_RAREFIED, diversity_table
 from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn
-from admixk.notes.populations import AllHaploid, ClustersFromSameLoci, DiversityFromReads, TooFewCalls
 from admixk.results.clusters import main_clusters
 from admixk.results.result import Result
 
@@ -112,9 +111,13 @@ def fst(
     pair = pl.format("{} with {}", "population_1", "population_2").fill_null("these populations")
     undefined = table.filter(pl.col("fst").is_null()).select(pair).to_series().to_list()
     if undefined:
-        notes.append(TooFewCalls("Fst", undefined))
+        notes.append(_too_few_calls("Fst", undefined))
     if isinstance(by, Result):
-        notes.append(ClustersFromSameLoci())
+        text = (
+            "The clusters were chosen to differ at these loci, which inflates a weak Fst between their"
+            " members. The result's own fst table allows for that."
+        )
+        notes.append(Note("clusters_from_same_loci", text))
     for note in notes:
         warn(note)
     return table
@@ -166,11 +169,23 @@ def _note_gaps(table: pl.DataFrame, has_likelihoods: bool) -> list[Note]:
 
     notes: list[Note] = []
     if names := lacking("he"):
-        notes.append(TooFewCalls("heterozygosity", names))
+        notes.append(_too_few_calls("heterozygosity", names))
     if names := lacking("ho", "he"):
-        notes.append(AllHaploid(names))
+        text = f"These have only haploid calls, and so no Ho or Fis: {listing(names)}."
+        notes.append(Note("all_haploid", text))
     if names := lacking("fis", "ho"):
-        notes.append(TooFewCalls("Fis", names))
+        notes.append(_too_few_calls("Fis", names))
     if names := lacking("richness", "rarefied_to"):
-        notes.append(TooFewCalls(f"richness among {table['rarefied_to'][0]} copies", names))
-    return [*notes, DiversityFromReads()] if has_likelihoods else notes
+        notes.append(_too_few_calls(f"richness among {table['rarefied_to'][0]} copies", names))
+    if has_likelihoods:
+        text = (
+            "From genotype likelihoods, Ho and Fis have no intervals, and alleles are not counted: in a few"
+            " reads, an error looks like a rare allele."
+        )
+        notes.append(Note("diversity_from_reads", text))
+    return notes
+
+
+def _too_few_calls(statistic: str, names: list[str]) -> Note:
+    text = f"There are too few calls at varying loci for the {statistic} of {listing(names)}."
+    return Note("too_few_calls", text)

@@ -14,14 +14,14 @@ from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, note_uncalled
 from admixk.data.matching import Shared
+from admixk.errors import counted, listing
 from admixk.files import refuse_existing, staged, write_matrix, write_table
 from admixk.io.dataset import even_frequencies
 from admixk.models.folds import lay_out
 from admixk.models.misfit import frequency_noise, misfits
 from admixk.models.projection import corrected, is_fitted, projected, projection_job
 from admixk.models.runs import SHRINK, Fits, Optimiser, Score
-from admixk.notes import sentences, warn
-from admixk.notes.assignment import Unexplained
+from admixk.notes import Note, sentences, warn
 from admixk.output.report.projection import render
 from admixk.results.alignment import align
 from admixk.results.projected import Projected
@@ -112,7 +112,13 @@ def project(
     notes = [*map(warn, known.notes + found.notes), *note_uncalled(g, found.called)]
     test = _test(found.shared, q, known, alpha, threads)
     if flagged := test.filter("unexplained")["individual"].to_list():
-        notes.append(warn(Unexplained(flagged, test["p_value"].count(), alpha)))
+        tested = counted(test["p_value"].count(), "individual")
+        text = (
+            f"No cluster, nor any mixture of them, explains {len(flagged):,} of {tested} (p <= {alpha:g}):"
+            f" {listing(flagged)}. The ancestry of such an individual is only the nearest that the reference"
+            " has."
+        )
+        notes.append(warn(Note("unexplained", text)))
     return Projection(
         q=q,
         individuals=g.individuals,

@@ -18,8 +18,6 @@ from admixk.io.text.rows import Source
 from admixk.models.misfit import MemberFit
 from admixk.models.projection import Copies
 from admixk.notes import Note
-from admixk.notes.assignment import ReferenceSizeAssumed
-from admixk.notes.models import ReferenceLacksK, ReferenceLociUnnamed
 from admixk.results.clusters import ClusterStyle
 from admixk.workflows.load import load_sweep
 from admixk.workflows.orienting import orient
@@ -101,7 +99,11 @@ def find_reference(
         found = _of_result(g, result, k or result.recommended_k or 0)
         answer = result.answer
         if k is None and answer.k and answer.supported_k and answer.k != answer.supported_k:
-            return replace(found, notes=[*found.notes, ReferenceLacksK(answer.k, answer.supported_k)])
+            text = (
+                f"The projection is on K = {answer.k}, but the reference's genotypes support"
+                f" K = {answer.supported_k}, which it did not fit."
+            )
+            return replace(found, notes=[*found.notes, Note("reference_lacks_k", text)])
         return found
     file = read_frequencies(Path(reference))
     found = _of_file(g, file, k, loci)
@@ -138,8 +140,13 @@ def _of_file(g: Genotypes, file: FrequencyFile, k: int | None, loci: str | PathL
         )
     if k not in (None, len(p)):
         raise AdmixkError(f"{reference} has {len(p)} clusters, not {k}.")
-    notes = [ReferenceLociUnnamed(str(reference))] if named is None else check_names(g, known, ())
-    return Reference(reference.name, known, p, np.empty((0, len(p))), [*notes])
+    if named is None:
+        assumed = "they were taken to be the new data's, in order"
+        text = f"{reference} names no loci, so {assumed}. --loci checks that."
+        notes = [Note("reference_loci_unnamed", text)]
+    else:
+        notes = check_names(g, known, ())
+    return Reference(reference.name, known, p, np.empty((0, len(p))), notes)
 
 
 def _ancestry_beside(file: FrequencyFile) -> tuple[Floats, list[Note]]:
@@ -152,4 +159,8 @@ def _ancestry_beside(file: FrequencyFile) -> tuple[Floats, list[Note]]:
         if q.shape[1] == k and np.isfinite(q[:, 0]).any():
             return q, []
     assumed = np.repeat(np.eye(k), ASSUMED_CLUSTER_SIZE, axis=0)
-    return assumed, [ReferenceSizeAssumed(str(file.path), ASSUMED_CLUSTER_SIZE)]
+    text = (
+        f"No .Q file lies beside {file.path}, so the test of fit takes each cluster to come from"
+        f" {ASSUMED_CLUSTER_SIZE} individuals. It flags too many if they were fewer, and too few if more."
+    )
+    return assumed, [Note("reference_size_assumed", text)]

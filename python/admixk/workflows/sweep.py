@@ -16,7 +16,8 @@ from admixk.arguments import check_seed, check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.data.haploids import for_inbreeding
-from admixk.errors import LOGGER
+from admixk.data.low_depth import note_one_copy
+from admixk.errors import LOGGER, counted, listing
 from admixk.judging import fitted_range
 from admixk.judging.assessment import assess
 from admixk.judging.criteria import Findings, Inputs, measure
@@ -27,7 +28,6 @@ from admixk.models.misfit import member_fits
 from admixk.models.priors import note_many_migrants
 from admixk.models.runs import Job, Optimiser, count_triples, run_jobs
 from admixk.notes import Note, warn
-from admixk.notes.models import MixedProcessors, OneCopyUsed, RunsCapped, SamplerNotShown
 from admixk.output import folder, wording
 from admixk.output.drawer import Drawings
 from admixk.output.folder.tables import inputs_of
@@ -56,9 +56,11 @@ def compute(work: Prepared, runner: Runner) -> SweepResult:
     if plan.shows_posterior and "posterior" in result.tables:
         result = _with_posterior_shown(result, work)
         if fitted.has_likelihoods:
-            notes.append(warn(OneCopyUsed("The sampler, whose ancestry is shown,")))
+            notes.append(warn(note_one_copy("The sampler, whose ancestry is shown,")))
     elif plan.has_other_model:
-        notes.append(warn(SamplerNotShown(is_supervised=not plan.shows_posterior)))
+        reason = "it did not run (see the choice dic)" if plan.shows_posterior else "it takes no labels"
+        text = f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
+        notes.append(warn(Note("sampler_not_shown", text)))
     notes += map(warn, note_many_migrants(result.tables.get("migrants")))
     result = replace(result, fst=clusters.fst(fitted, result.fits, plan.threads))
     member_fit = member_fits(fitted, result.fits.values(), plan.threads)
@@ -161,12 +163,19 @@ def _standard_errors(plan: Plan, result: SweepResult, k: int, runner: Runner) ->
 
 def _note_capped(runs: Runs) -> list[Note]:
     ks = [job.k for job, run in runs if not run.converged]
-    return [warn(RunsCapped(ks))] if ks else []
+    if not ks:
+        return []
+    where = listing(sorted(set(ks)))
+    text = f"{counted(len(ks), 'run')} stopped at the cap of iterations, unconverged (K = {where})."
+    return [warn(Note("runs_capped", text))]
 
 
 def _note_instruction_sets(runner: Runner) -> list[Note]:
     used = sorted(runner.instruction_sets)
-    return [warn(MixedProcessors(used))] if len(used) > 1 else []
+    if len(used) <= 1:
+        return []
+    text = f"Runs were made on different kinds of CPU ({listing(used)}), so their last digits vary."
+    return [warn(Note("mixed_processors", text))]
 
 
 def sweep(

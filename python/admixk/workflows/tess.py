@@ -1,6 +1,6 @@
 """Spatially smoothed ancestry: from genotypes to its result, and to and from its folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -15,7 +15,7 @@ from admixk.arguments import check_seed, check_threads, number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates
 from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
@@ -25,7 +25,6 @@ from admixk.models.tess.alternating import MAX_SITES, Solution, onto_simplex, we
 from admixk.models.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
 from admixk.models.tess.sites import Sites
 from admixk.notes import Note, sentences, warn
-from admixk.notes import tess as said
 from admixk.output.folder import spatial, tess_files
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
@@ -96,7 +95,11 @@ def tess(
     # At low depth the likeliest genotypes lack heterozygotes, so classes of genotype would cluster by depth.
     by_genotype = smoothing is not None and not g.has_likelihoods
     if g.has_likelihoods:
-        notes.append(warn(said.SharesOfLikeliest()))
+        text = (
+            "Least squares needs calls, so tess used each likeliest genotype's shares of the alleles. Those"
+            " are right on average, though noisier than calls."
+        )
+        notes.append(warn(Note("shares_of_likeliest", text)))
     calls = g.calls.as_calls()
     data = _core.LeastSquares(calls, by_genotype, None, threads)
     n_calls, squares, _ = data.totals().T
@@ -109,7 +112,8 @@ def tess(
         raise AdmixkError(f"{g.source or 'The data'}: no locus varies, so there is nothing to fit.")
     sites = _sites(coordinates.take(np.flatnonzero(called)))
     if smoothing is not None and len(sites) > MAX_SITES:
-        notes.append(warn(said.SitesPooled(len(sites), MAX_SITES)))
+        text = f"The graph of neighbours pooled {len(sites):,} sites into {MAX_SITES:,}."
+        notes.append(warn(Note("sites_pooled", text)))
     ks = _check_ks(k, calls.n_individuals)
     start = None if init is None else _check_start(init, called, ks, smoothing)
 
@@ -132,7 +136,11 @@ def tess(
         if like is not None and (matched := _matched(q, g, like)):
             order, style = matched, like.style(chosen)
         elif like is not None:
-            notes.append(warn(said.NumberedBySize(chosen)))
+            text = (
+                f"The sweep has no fit of these individuals at K = {chosen}, so the clusters are numbered by"
+                " size, and their colours may differ from its."
+            )
+            notes.append(warn(Note("numbered_by_size", text)))
         p = data.frequencies(weights_of(solution.basis[:, order]))
     notes += map(warn, _notes_on(solution, ks))
     return Tess(
@@ -156,10 +164,14 @@ def _coordinates(g: Genotypes, planar: bool, notes: list[Note]) -> Coordinates:
     coordinates, found = Coordinates.find(g.individuals)
     if coordinates is None:
         return Coordinates.require(g.individuals, "tess")
-    notes += [
-        warn(said.Unsmoothed(list(note.items)) if note.code == "no_coordinates" else note) for note in found
-    ]
+    notes += [warn(_unsmoothed(note.items) if note.code == "no_coordinates" else note) for note in found]
     return replace(coordinates, on_sphere=False) if planar else coordinates
+
+
+def _unsmoothed(ids: Sequence[str]) -> Note:
+    who = counted(len(ids), "individual")
+    text = f"No coordinates, so ancestry from the genotypes alone, for {who}: {listing(ids)}."
+    return Note("unsmoothed", text)
 
 
 def _sites(coordinates: Coordinates) -> Sites:
@@ -215,10 +227,20 @@ def _notes_on(solution: Solution, ks: list[int]) -> list[Note]:
     k = solution.q.shape[1]
     notes: list[Note] = []
     if len(ks) > 1 and k == ks[-1]:
-        notes.append(said.ErrorStillFalling(k))
+        text = (
+            f"The cross-validation error is still falling at K = {k}, the largest tried. On a gradient"
+            " it often has no minimum, and K then sets only the map's detail."
+        )
+        notes.append(Note("error_still_falling", text))
     # Hidden calls are the better judge, so a K that they chose over smaller ones stands.
     if k == ks[0] and solution.n_clear_axes is not None and solution.n_clear_axes < k - 1:
-        notes.append(said.UnclearClusters(k, solution.n_clear_axes + 1))
+        shown = f"only {solution.n_clear_axes + 1} clusters" if solution.n_clear_axes > 0 else "no structure"
+        text = (
+            f"At K = {k}, the genotypes clearly show {shown}. Clusters that they do not tell apart share"
+            " their ancestry about evenly. Use a smaller K."
+        )
+        notes.append(Note("unclear_clusters", text))
     if not solution.converged:
-        notes.append(said.RoundsCapped(k, solution.rounds))
+        text = f"The fit of tess at K = {k} had not settled after {solution.rounds} rounds. Try a smaller K."
+        notes.append(Note("rounds_capped", text))
     return notes

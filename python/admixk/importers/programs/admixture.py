@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from admixk.importers.run import Run, first_number, k_in_name, named_parts
-from admixk.notes.folders import LikelihoodsWithoutK
+from admixk.notes import Note
 
 NAME = "ADMIXTURE"
 # Each program, and the text in lower case by which its log is known.
@@ -63,7 +63,8 @@ def _parse_log(name: str, text: str) -> Run:
     likelihoods = list(LIKELIHOOD.finditer(text))
     has_banner = BANNER.match(text)
     if len(likelihoods) > 1 and not has_banner:
-        run.notes.append(LikelihoodsWithoutK(name))
+        message = f"{name}: its log-likelihoods have no K each, and were left out. Give the whole logs."
+        run.notes.append(Note("likelihoods_without_k", message))
     elif likelihoods:
         run.log_likelihood = run.read_number(_unless_cut_off(likelihoods[-1]), "log-likelihood")
     elif size or has_banner:

@@ -17,7 +17,7 @@ from admixk.importers.run import (
     proportions,
     split_values,
 )
-from admixk.notes.folders import AncestryUnreadable
+from admixk.notes import Note
 
 NAME = "STRUCTURE"
 # In a file of several runs, one starts at the banner, or after the last line that another printed.
@@ -75,7 +75,8 @@ def _parse_run(name: str, text: str) -> Run:
         section = re.split(headings, text, flags=FLAGS)[1]
         read_rows(run, [row for row in map(ANCESTRY_ROW.match, section.split("\n")) if row])
     except (ValueError, IndexError):
-        run.notes.append(AncestryUnreadable(name))
+        message = f"{name}: its table of individuals is missing, cut short or unreadable, and was left out."
+        run.notes.append(Note("ancestry_unreadable", message))
     return run
 
 

@@ -17,11 +17,10 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
-from admixk.data.low_depth import independent_copies
+from admixk.data.low_depth import independent_copies, note_one_copy
 from admixk.data.markers import Markers
 from admixk.errors import AdmixkError
 from admixk.models.options import Options
-from admixk.notes.models import OneCopyUsed
 from admixk.work import Runner
 
 # Two runs have reached one optimum if their log-likelihoods differ by less than this many times the
@@ -154,7 +153,7 @@ class Inputs:
 
     @property
     def copies_note(self) -> str:
-        return f" {OneCopyUsed().text}" if self.g.has_likelihoods else ""
+        return f" {note_one_copy().text}" if self.g.has_likelihoods else ""
 
     @property
     def data_note(self) -> str:

@@ -7,9 +7,8 @@ import polars as pl
 
 from admixk import _core
 from admixk.arrays import Floats, Indices
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.notes import Note
-from admixk.notes.migration import NoSharedLoci, PoorlyCalled
 
 # The model takes all distances to be equally sure. So a node is left out if it has calls at less than this
 # share of the loci that is usual for a node. A judgement: its distances would be three times as noisy.
@@ -51,14 +50,24 @@ class Observed:
         usual = np.median(n_called[n_called > 0])
         is_kept = n_called >= MIN_CALLED_SHARE * usual
         if not is_kept.all():
-            notes.append(PoorlyCalled(ids.filter(~is_kept[labels]).to_list()))
+            left_out = ids.filter(~is_kept[labels])
+            text = (
+                f"The migration surface leaves out {counted(len(left_out), 'individual')} with too few calls"
+                f" to measure distances: {listing(left_out)}."
+            )
+            notes.append(Note("poorly_called", text))
         sizes = n_called[is_kept] / np.array(reciprocal_copies)[is_kept] / 2
 
         kept = np.ix_(is_kept, is_kept)
         is_known = shared[kept] >= MIN_SHARED_SHARE * usual
         distances = np.where(is_known, squares[kept] / shared[kept].clip(min=1), 0)
         if not is_known.all():
-            notes.append(NoSharedLoci(int((~is_known).sum()) // 2))
+            n_pairs = int((~is_known).sum()) // 2
+            text = (
+                f"{counted(n_pairs, 'pair')} of sampled nodes share too few loci for a distance, so the"
+                " migration surface gives them the mean of their other distances."
+            )
+            notes.append(Note("no_shared_loci", text))
             means = distances.sum(axis=1) / (is_known.sum(axis=1) - 1).clip(min=1)
             distances = np.where(is_known, distances, (means[:, None] + means) / 2)
         return Observed(nodes[is_kept], individuals[is_kept], sizes, distances, n_loci, notes)

@@ -19,7 +19,6 @@ from admixk.models.migration.graph import Graph, lie_on_a_line
 from admixk.models.migration.observed import Observed
 from admixk.models.numerics import one_blas_thread
 from admixk.notes import Note, sentences, warn
-from admixk.notes.migration import IgnoresGeography, LikeliestGenotypes, SurfaceUnconverged
 
 # A judgement: five sites have ten distances, and fewer leave too little to cross-validate.
 MIN_SITES = 5
@@ -118,11 +117,19 @@ def fit_surface(
 
     notes: list[Note] = list(observed.notes)
     if calls.has_likelihoods:
-        notes.append(LikeliestGenotypes())
+        text = (
+            "The migration surface used the likeliest genotypes, whose frequencies are noisier than calls'."
+        )
+        notes.append(Note("likeliest_genotypes", text))
     if choice.ignores_geography:
-        notes.append(IgnoresGeography())
+        text = (
+            "The migration surface is flat because nearby sites are not clearly more alike than distant ones"
+            " (Mantel's test). If you expect them to be, check the coordinates."
+        )
+        notes.append(Note("ignores_geography", text))
     if not fit.converged:
-        notes.append(SurfaceUnconverged())
+        text = "The fit of the migration surface did not converge. Give more smoothing."
+        notes.append(Note("surface_unconverged", text))
     nodes = _node_table(graph, observed, variances, coordinates.take(rows))
     return MigrationSurface(
         edges=_edge_table(graph, weights, nodes["support"].to_numpy()),

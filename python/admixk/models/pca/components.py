@@ -12,7 +12,6 @@ from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes, count_nonzero
 from admixk.models.pca.subsample import Judged
 from admixk.notes import Note, sentences
-from admixk.notes.models import UsedSomeIndividuals, UsedSomeLoci
 
 # The components that are given where fewer are significant. A judgement: as many as are commonly plotted.
 N_AXES = 10
@@ -70,9 +69,11 @@ def tabulate(
     is_subsampled = axes.n < len(whole.rows)
     notes: list[Note] = []
     if markers.calls.n_loci < whole.calls.n_loci:
-        notes.append(UsedSomeLoci(markers.calls.n_loci, whole.calls.n_loci))
+        text = f"It used {markers.calls.n_loci:,} unlinked loci of the {whole.calls.n_loci:,} that vary."
+        notes.append(Note("used_some_loci", text))
     if is_subsampled:
-        notes.append(UsedSomeIndividuals(axes.n, len(whole.rows)))
+        text = f"It used {axes.n:,} of the {len(whole.rows):,} individuals."
+        notes.append(Note("used_some_individuals", text))
 
     n_components = min(n_components, count_nonzero(axes.values))
     judged_scores = (

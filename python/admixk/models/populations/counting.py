@@ -9,9 +9,9 @@ from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, Groups
 from admixk.data.markers import ENOUGH_BLOCKS, MAX_BLOCKS, find_blocks
+from admixk.errors import counted
 from admixk.models.populations.intervals import MIN_BLOCKS, divide
 from admixk.notes import Note
-from admixk.notes.populations import FewBlocks, ShortBlocks
 
 
 class Counter(NamedTuple):
@@ -32,11 +32,7 @@ class Counter(NamedTuple):
     @staticmethod
     def of(g: Genotypes, groups: Groups, threads: int, max_blocks: int = MAX_BLOCKS) -> "Counter":
         blocks = find_blocks(g.loci, max_blocks)
-        notes: list[Note] = []
-        if len(blocks.rows) < ENOUGH_BLOCKS:
-            notes.append(FewBlocks(len(blocks.rows), len(blocks.rows) >= MIN_BLOCKS))
-        if blocks.are_short:
-            notes.append(ShortBlocks(len(blocks.rows)))
+        notes = _note_blocks(len(blocks.rows), blocks.are_short)
         heterozygosities = None
         fidelities = np.ones(len(groups.names))
         if g.has_likelihoods:
@@ -58,3 +54,18 @@ def _read_means(calls: _core.Calls, groups: Groups, threads: int) -> tuple[Float
 
     totals = total(np.ones(len(weights)))
     return divide(total(heterozygosities), totals), np.nan_to_num(divide(total(fidelities), totals), nan=1)
+
+
+def _note_blocks(n_blocks: int, are_short: bool) -> list[Note]:
+    notes: list[Note] = []
+    if n_blocks < ENOUGH_BLOCKS:
+        how_many = counted(n_blocks, "independent locus or block", "independent loci or blocks")
+        consequence = "the intervals are rough" if n_blocks >= MIN_BLOCKS else "there are no intervals"
+        notes.append(Note("few_blocks", f"With only {how_many}, {consequence}."))
+    if are_short:
+        text = (
+            f"The loci span too little for blocks of 5 Mb, so the intervals come from {n_blocks} shorter"
+            " ones. They are too narrow if linkage reaches across those."
+        )
+        notes.append(Note("short_blocks", text))
+    return notes

@@ -14,12 +14,11 @@ from admixk.arguments import check_threads, whole_number
 from admixk.arrays import Floats, Indices
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called
-from admixk.data.low_depth import independent_copies
+from admixk.data.low_depth import independent_copies, note_one_copy
 from admixk.data.markers import Markers
 from admixk.errors import AdmixkError
 from admixk.geo.coordinates import Coordinates, group_points
 from admixk.notes import Note
-from admixk.notes.models import OneCopyUsed, Pooled, UsedSubsample
 
 # From theta to the log posterior and its gradient.
 Objective = Callable[[Floats], tuple[float, Floats]]
@@ -138,7 +137,8 @@ class Pools:
         markers = Markers.of(g, is_usable, threads)
         used = markers.at_most(MAX_INDIVIDUALS, MAX_LOCI).unlinked()
         if len(used.rows) < len(markers.rows) or used.calls.n_loci < markers.calls.n_loci:
-            notes.append(UsedSubsample(len(used.rows), used.calls.n_loci))
+            text = f"It used {len(used.rows):,} individuals and {used.calls.n_loci:,} unlinked loci."
+            notes.append(Note("used_subsample", text))
         return Pools.of_markers(used, g.individuals, coordinates, max_samples, notes)
 
     @staticmethod
@@ -164,9 +164,9 @@ class Pools:
             )
             raise AdmixkError(f"A model of covariance needs {needed}.")
         if n_samples < len(labels):
-            notes = [*notes, Pooled(n_samples)]
+            notes = [*notes, Note("pooled", f"It pooled the individuals into {n_samples} samples.")]
         if markers.calls.has_likelihoods:
-            notes = [*notes, OneCopyUsed("A spatial model")]
+            notes = [*notes, note_one_copy("A spatial model")]
         frequencies, copies = _core.pool(calls, labels.tolist(), markers.threads)
         members = individuals.select("individual", sample=pl.Series(labels + 1, dtype=pl.Int64))
         centres = coordinates.centres(labels) if coordinates else None

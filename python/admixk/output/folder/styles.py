@@ -14,10 +14,9 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
-from admixk.errors import AdmixkError, file_errors
+from admixk.errors import AdmixkError, file_errors, listing
 from admixk.files import replacing
-from admixk.notes import warn
-from admixk.notes.figures import StylesOutdated, StylesUnreadable
+from admixk.notes import Note, warn
 from admixk.output.folder.tables import reading
 from admixk.results.clusters import ClusterStyle
 
@@ -36,10 +35,15 @@ def read(folder: Path, individuals: pl.DataFrame, q_by_k: Mapping[int, Floats]) 
         with reading(folder / STYLES, REMEDY):
             styles = {k: _style(entry, individuals, q_by_k.get(k)) for k, entry in _entries(folder).items()}
     except AdmixkError as error:
-        warn(StylesUnreadable(str(error)))
+        warn(Note("styles_unreadable", f"The clusters' names and colours are not used: {error}"))
         return {}
     if outdated := [k for k, style in styles.items() if style is None]:
-        warn(StylesOutdated(folder, outdated))
+        text = (
+            f"The names and colours for K = {listing(outdated)} were given to a fit that {folder} no"
+            " longer holds, so they are not used. Give them again, or drop them: admixk plot with --clear -k"
+            f" {','.join(map(str, outdated))}."
+        )
+        warn(Note("styles_outdated", text))
     return {k: style for k, style in styles.items() if style}
 
 

@@ -9,12 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
-from admixk.errors import AdmixkError, file_errors, listing
+from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.files import SCRATCH, files_under, move, replacing, staged, together, write_parquet
 from admixk.judging.criteria import options_of
 from admixk.models.options import Options
-from admixk.notes import warn
-from admixk.notes.folders import RunsKept
+from admixk.notes import Note, warn
 from admixk.output.folder import hierarchy as within
 from admixk.output.folder import styles, tables
 from admixk.output.folder.record import PARTS, RECORD, REPORT, NewerFormat, Record, Unfinished, file_names
@@ -252,7 +251,8 @@ class Folder:
             yield
         except BaseException:
             if stored := len(self.store.files() & {*tasks.values()}):
-                warn(RunsKept(self.path, stored))
+                kept = counted(stored, "finished run")
+                warn(Note("runs_kept", f"{self.path} keeps {kept}. The same command resumes from there."))
             raise
 
     def _keep_input(self, name: str, table: pl.DataFrame) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import NamedTuple
 
+from admixk.data.low_depth import note_one_copy
 from admixk.errors import counted
 from admixk.io.dataset import FAILED_FILTER
 from admixk.judging import criteria
@@ -10,7 +11,6 @@ from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
-from admixk.notes.models import OneCopyUsed
 from admixk.output.report import tables
 from admixk.output.report.references import Citations
 from admixk.output.wording import choice, screen, verdict
@@ -187,7 +187,7 @@ def _sampling(result: Result, settings: Settings, cite: Citations) -> list[str]:
         *_priors(settings.options, cite),
     ]
     if result.provenance.source.has_likelihoods:
-        sentences.append(OneCopyUsed().text)
+        sentences.append(note_one_copy().text)
     if result.shown_model == "posterior":
         sentences.append("The ancestry that is shown is its posterior mean.")
     return sentences

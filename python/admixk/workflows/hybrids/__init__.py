@@ -1,7 +1,7 @@
 """`admixk.hybrids`: chooses the parents' members, estimates, and makes the table and its notes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +11,10 @@ from admixk.arguments import check_threads
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.groups import NO_GROUP, By, Groups
-from admixk.errors import AdmixkError, counted
+from admixk.errors import AdmixkError, counted, listing
 from admixk.judging.screen.relatives import prune_relatives
 from admixk.models.hybrids import CLASSES, Estimates, Mask, estimate
 from admixk.notes import Note, warn
-from admixk.notes import hybrids as notes
 from admixk.workflows.hybrids.parents import Clusters, find_parents
 from admixk.workflows.hybrids.populations import flag_third_sources
 
@@ -28,6 +27,8 @@ MAX_CHECKED_CALLS = 50_000_000
 # larger sample a few hardly matter, and with fewer loci they move an index by less than its error.
 MAX_SEARCHED = 200
 MIN_SEARCHED_LOCI = 1000
+# The confused pairs of classes that a note names, of up to 15.
+MAX_PAIRS = 4
 
 
 def hybrids(
@@ -78,7 +79,8 @@ def hybrids(
         )
     is_foreign = found.has_foreign_alleles(groups.labels)
     table = flag_third_sources(_table(g, groups, found, is_foreign))
-    _log_notes(table, found, is_foreign)
+    _note_individuals(table, found, is_foreign)
+    _note_markers(table, found)
     return table
 
 
@@ -107,7 +109,8 @@ def _related_members(g: Genotypes, groups: Groups, threads: int) -> Mask:
         if 2 * len(kin.rows) <= size and size - len(kin.rows) >= 2:
             is_related[members[kin.rows]] = True
     if is_related.any():
-        warn(notes.RelatedMembers(groups.ids.filter(is_related).to_list()))
+        reason = "being a duplicate or close relative of another"
+        _note_left_out("related_members", groups.ids.filter(is_related), reason)
     return is_related
 
 
@@ -128,10 +131,23 @@ def _impure_members(g: Genotypes, groups: Groups, threads: int) -> Mask:
         if 2 * len(far) < groups.sizes[parent]:
             is_impure[far] = True
         else:
-            warn(notes.MixedParent(groups.names[parent]))
+            text = (
+                f"Half or more of {groups.names[parent]} have much ancestry of the other parent, so indices"
+                " are measured from a mixture. Choose purer parents, or use fitted clusters."
+            )
+            warn(Note("mixed_parent", text))
     if is_impure.any():
-        warn(notes.ImpureMembers(groups.ids.filter(is_impure).to_list()))
+        reason = "having much ancestry of the other parent"
+        _note_left_out("impure_members", groups.ids.filter(is_impure), reason)
     return is_impure
+
+
+def _note_left_out(code: str, ids: pl.Series, reason: str) -> None:
+    text = (
+        f"Left {counted(len(ids), 'member')} out of the parents' frequencies, for {reason}: {listing(ids)}."
+        " The table still scores them."
+    )
+    warn(Note(code, text))
 
 
 def _table(g: Genotypes, groups: Groups, found: Estimates, is_foreign: Mask) -> pl.DataFrame:
@@ -165,20 +181,51 @@ def _table(g: Genotypes, groups: Groups, found: Estimates, is_foreign: Mask) -> 
     return table.with_columns(g.individuals["population"]) if "population" in g.individuals else table
 
 
-def _log_notes(table: pl.DataFrame, found: Estimates, is_foreign: Mask) -> None:
+def _note_individuals(table: pl.DataFrame, found: Estimates, is_foreign: Mask) -> None:
+    """Name those who have no index or no class, or whose own may mean little."""
+    individuals = table["individual"]
     has_index = found.informative > 0
     is_misfit = ~table["fits_class"].fill_null(True).to_numpy()
-    kinds: list[tuple[Callable[[list[str]], Note], Mask]] = [
-        (notes.Uninformed, ~has_index),
-        (notes.NotDiploid, has_index & (found.ploidy != 2)),
-        (notes.ForeignAlleles, is_foreign),
-        (notes.NoClassFits, is_misfit & ~is_foreign),
-    ]
-    for note, rows in kinds:
-        if rows.any():
-            warn(note(table["individual"].filter(rows).to_list()))
+    if ids := individuals.filter(~has_index).to_list():
+        text = (
+            f"There is no hybrid index for {counted(len(ids), 'individual')} without a call at any locus"
+            f" that varies in the parents: {listing(ids)}."
+        )
+        warn(Note("uninformed", text))
+    if ids := individuals.filter(has_index & (found.ploidy != 2)).to_list():
+        text = (
+            f"Only diploids have a hybrid class, which leaves {counted(len(ids), 'individual')} with an"
+            " index but no class. A haploid has no pair of copies, and what a polyploid's gametes hold"
+            " depends on how its chromosomes pair."
+        )
+        warn(Note("not_diploid", text))
+    if ids := individuals.filter(is_foreign).to_list():
+        text = (
+            "Many alleles that neither parent has point to a third source, or to poor calls, in"
+            f" {counted(len(ids), 'individual')}: {listing(ids)}. Their indices may mean little."
+        )
+        warn(Note("foreign_alleles", text))
+    if ids := individuals.filter(is_misfit & ~is_foreign).to_list():
+        text = (
+            f"No class fits {counted(len(ids), 'individual')} (fits_class is false): {listing(ids)}."
+            " Later generations, a third source, inbreeding and allelic dropout all have that effect."
+        )
+        warn(Note("no_class_fits", text))
+
+
+def _note_markers(table: pl.DataFrame, found: Estimates) -> None:
+    """Say how far the loci and the parent samples limit every estimate."""
     if found.inflation > 1:
-        warn(notes.DependentLoci(found.inflation))
+        text = (
+            f"Within the parents, {found.inflation:,.1f} loci vary as one would, because of linkage,"
+            " inbreeding, relatives or structure. Intervals and probabilities allow for that."
+        )
+        warn(Note("dependent_loci", text))
     confusions = found.confusions()
     if confusions and table["class"].count():
-        warn(notes.ClassesConfused(confusions))
+        pairs = listing((f"{a} and {b} ({error:.0%})" for a, b, error in confusions), MAX_PAIRS)
+        text = (
+            "These markers and parent samples cannot tell all hybrid classes apart. Expect confusion between"
+            f" {pairs}. Go by the probabilities and intervals, or add loci or parents."
+        )
+        warn(Note("classes_confused", text))

@@ -13,8 +13,7 @@ from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, By, Groups
 from admixk.errors import AdmixkError, listing
 from admixk.models.fit import Fit
-from admixk.notes import warn
-from admixk.notes.hybrids import ParentsFromClusters
+from admixk.notes import Note, warn
 from admixk.results.clusters import ClusterStyle
 from admixk.workflows.load import load_sweep
 from admixk.workflows.result import SweepResult
@@ -102,5 +101,9 @@ def _of_clusters(g: Genotypes, parents: list[object], q: Floats, style: ClusterS
                 " so it cannot stand for a parent. Choose another K, or name two populations."
             )
         labels[is_pure] = parent
-    warn(ParentsFromClusters(k, MIN_PURITY))
+    text = (
+        f"Each parent's members are those with {MIN_PURITY:.0%} or more of their ancestry in its cluster at"
+        f" K = {k}."
+    )
+    warn(Note("parents_from_clusters", text))
     return Groups("cluster", names, labels, g.individuals["individual"])

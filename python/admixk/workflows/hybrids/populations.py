@@ -6,8 +6,7 @@ often too noisy to show that, and passes for an F2. Its population is not.
 
 import polars as pl
 
-from admixk.notes import warn
-from admixk.notes.hybrids import TooHomozygous
+from admixk.notes import Note, warn
 
 # Judgements. Fewer individuals give no usable standard error.
 MIN_MEMBERS = 5
@@ -39,7 +38,12 @@ def flag_third_sources(table: pl.DataFrame) -> pl.DataFrame:
         pl.col("shortfall") > MIN_Z * pl.col("error"),
     )
     for name, heterozygosity, implied in found.select("population", "heterozygosity", "expected").rows():
-        warn(TooHomozygous(str(name), heterozygosity, implied))
+        text = (
+            f"Population {name} looks like a third source, or an inbred or long isolated mixture, and not"
+            f" like recent hybrids. Its heterozygosity between the parents is {heterozygosity:.2f}, where its"
+            f" indices imply {implied:.2f} or more."
+        )
+        warn(Note("too_homozygous", text))
     is_flagged = (
         pl.col("population").is_in(found["population"].implode())
         & ~pl.col("class").is_in(["parent_1", "parent_2"])
