@@ -21,6 +21,9 @@ SCRATCH = f"{OWN_PREFIX}.partial."
 # Files that are written at a time. Much of that is waiting for the disk, or is in Polars and outside the GIL.
 FILES_AT_ONCE = 4
 
+# Tables go to a file in pieces of about this many cells. A judgement: some megabytes of text.
+CELLS_PER_WRITE = 1 << 20
+
 
 def together(steps: Iterable[Callable[[], object]]) -> None:
     """Take steps that each write their own files, several at a time. The first to fail raises its error."""
@@ -86,10 +89,6 @@ def refuse_existing(paths: list[Path], overwrite: bool) -> None:
 def files_under(root: Path) -> list[str]:
     """The relative paths of the files in a folder and its subfolders."""
     return sorted(path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file())
-
-
-# Tables go to a file in pieces of about this many cells. A judgement: some megabytes of text.
-CELLS_PER_WRITE = 1 << 20
 
 
 def write_text(table: pl.DataFrame, path: Path, *, include_header: bool = True, **options: Any) -> None:

@@ -229,7 +229,7 @@ def test_an_interrupted_diagnosis_leaves_the_sweep(islands, tmp_path, monkeypatc
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(diagnosis, "measure", interrupt)
+    monkeypatch.setattr(diagnosis, "stability", interrupt)
     with pytest.raises(KeyboardInterrupt):
         admixk.sweep(islands[0], [1, 2], diagnose=True, out=tmp_path, **QUICK)
     result = admixk.load(tmp_path)

@@ -15,6 +15,11 @@ from admixk.io.formats.archive import SUFFIX, write_archive
 from admixk.io.sheets.join import note_ids_only_in_genotypes
 from admixk.notes import warn
 
+STEM = "merged"
+# These filters judge one file's records and calls. The others judge the merged data.
+FILE_FILTERS = (*depth.FIELDS, "keep_failed")
+PLINK_SUFFIXES = (".bed", ".bim", ".fam")
+
 
 @takes(THREADS, READING, FILTERS)
 def info(
@@ -36,12 +41,6 @@ def info(
     if out is not None:
         found.save(out, overwrite=overwrite)
         display.show_saved(out)
-
-
-STEM = "merged"
-# These filters judge one file's records and calls. The others judge the merged data.
-FILE_FILTERS = (*depth.FIELDS, "keep_failed")
-PLINK_SUFFIXES = (".bed", ".bim", ".fam")
 
 
 @takes(

@@ -16,7 +16,7 @@ from admixk.models.hybrids import CLASSES
 from admixk.workflows.assigning import assign_all
 from admixk.workflows.load import load_sweep
 
-# The heading and number format of each column that is printed.
+# Each dictionary has the heading and number format of the columns that one table prints.
 DIVERSITY_COLUMNS = {
     "population": ("Population", ""),
     "n": ("n", ","),
@@ -41,6 +41,51 @@ FST_COLUMNS = {
 }
 # Where the whole table is saved, only this many rows are printed. A judgement: they fit on a screen.
 MAX_ROWS = 30
+
+ASSIGNED_COLUMNS = {
+    "individual": ("Individual", ""),
+    "origin": ("Origin", ""),
+    "population": ("Likeliest", ""),
+    "probability": ("Probability", ".3f"),
+    "p_value": ("p-value", ".2g"),
+    "remark": ("", ""),
+}
+ACCURACY_COLUMNS = {
+    "origin": ASSIGNED_COLUMNS["origin"],
+    "n": ("n", "d"),
+    "accuracy": ("Accuracy", ".0%"),
+    "excluded": ("Excluded", "d"),
+}
+# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
+FILTERS_OF_UNKNOWNS = (*depth.FIELDS, "keep_failed", "max_individual_missing")
+# With more populations than this, the confusion table is too wide for a terminal.
+MAX_COLUMNS = 12
+# When the table is saved, only this many rows are printed. A judgement of what fits on a screen.
+MAX_ASSIGNED_ROWS = 20
+
+HYBRID_TABLE = "hybrids.tsv"
+HYBRID_FIGURES = ("hybrids.triangle.pdf", "hybrids.triangle.png")
+# A judgement of what fits on a screen beside the summary.
+MAX_HYBRID_ROWS = 15
+NO_CLASS = "fits no class"
+NOT_DIPLOID = "not diploid"
+CLASS_COLUMNS = {
+    "class": ("Class", ""),
+    "len": ("Individuals", ","),
+    "hybrid_index": ("Mean index", ".2f"),
+    "heterozygosity": ("Heterozygosity", ".2f"),
+    "probability": ("Probability", ".2f"),
+}
+HYBRID_COLUMNS = {
+    "individual": ("Individual", ""),
+    "population": ("Population", ""),
+    "hybrid_index": ("Index", ".3f"),
+    "lower": ("Lower", ".3f"),
+    "upper": ("Upper", ".3f"),
+    "heterozygosity": ("Heterozygosity", ".2f"),
+    "class": ("Class", ""),
+    "probability": ("Probability", ".2f"),
+}
 
 
 @takes(flags(admixk.diversity, "k rarefy seed"), THREADS, READING, FILTERS)
@@ -116,29 +161,6 @@ def _save(table: pl.DataFrame, path: Path | None) -> None:
         with staged(path.parent) as stage:
             write_table(table, stage / path.name)
     display.show_saved_file(path)
-
-
-# The heading and number format of each column that is printed.
-COLUMNS = {
-    "individual": ("Individual", ""),
-    "origin": ("Origin", ""),
-    "population": ("Likeliest", ""),
-    "probability": ("Probability", ".3f"),
-    "p_value": ("p-value", ".2g"),
-    "remark": ("", ""),
-}
-ACCURACY_COLUMNS = {
-    "origin": COLUMNS["origin"],
-    "n": ("n", "d"),
-    "accuracy": ("Accuracy", ".0%"),
-    "excluded": ("Excluded", "d"),
-}
-# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
-FILTERS_OF_UNKNOWNS = (*depth.FIELDS, "keep_failed", "max_individual_missing")
-# With more populations than this, the confusion table is too wide for a terminal.
-MAX_COLUMNS = 12
-# When the table is saved, only this many rows are printed. A judgement of what fits on a screen.
-MAX_ASSIGNED_ROWS = 20
 
 
 @takes(flags(admixk.assign, "method alpha all_populations"), THREADS, READING, FILTERS)
@@ -235,34 +257,9 @@ def _show_individuals(assigned: pl.DataFrame, alpha: float, max_rows: int | None
         pl.lit(""),
     )
     print()
-    display.show_table(assigned.with_columns(remark=remark), COLUMNS, max_rows)
+    display.show_table(assigned.with_columns(remark=remark), ASSIGNED_COLUMNS, max_rows)
     n_excluded = assigned.filter("excluded")["individual"].n_unique()
     print(f"Excluded from every population at p <= {alpha:g}: {counted(n_excluded, 'individual')}.")
-
-
-TABLE = "hybrids.tsv"
-FIGURES = ("hybrids.triangle.pdf", "hybrids.triangle.png")
-# A judgement of what fits on a screen beside the summary.
-MAX_HYBRID_ROWS = 15
-NO_CLASS = "fits no class"
-NOT_DIPLOID = "not diploid"
-SUMMARY_COLUMNS = {
-    "class": ("Class", ""),
-    "len": ("Individuals", ","),
-    "hybrid_index": ("Mean index", ".2f"),
-    "heterozygosity": ("Heterozygosity", ".2f"),
-    "probability": ("Probability", ".2f"),
-}
-INDIVIDUAL_COLUMNS = {
-    "individual": ("Individual", ""),
-    "population": ("Population", ""),
-    "hybrid_index": ("Index", ".3f"),
-    "lower": ("Lower", ".3f"),
-    "upper": ("Upper", ".3f"),
-    "heterozygosity": ("Heterozygosity", ".2f"),
-    "class": ("Class", ""),
-    "probability": ("Probability", ".2f"),
-}
 
 
 @takes(flags(admixk.hybrids, "k"), THREADS, READING, FILTERS)
@@ -288,30 +285,30 @@ def hybrids(
         overwrite: Replace those that are in that folder.
     """
     if out is not None:
-        refuse_existing([out / name for name in (TABLE, *FIGURES)], overwrite)
+        refuse_existing([out / name for name in (HYBRID_TABLE, *HYBRID_FIGURES)], overwrite)
     g = load(file, options)
     table = admixk.hybrids(g, parents, by=by, result=result, **options)
     if out is not None:
         _save_hybrids(table, out)
-    _show(table)
-    display.show_saved_file(out and out / TABLE)
-    if out is not None and (out / FIGURES[0]).exists():
-        display.show_saved_file(out / FIGURES[0])
+    _show_hybrids(table)
+    display.show_saved_file(out and out / HYBRID_TABLE)
+    if out is not None and (out / HYBRID_FIGURES[0]).exists():
+        display.show_saved_file(out / HYBRID_FIGURES[0])
 
 
 def _save_hybrids(table: pl.DataFrame, folder: Path) -> None:
     with staged(folder) as stage:
-        write_table(table, stage / TABLE)
+        write_table(table, stage / HYBRID_TABLE)
         # Haploids have no place in the triangle, so an earlier one must not stay beside their table.
         figure = admixk.plot.triangle(table) if table["heterozygosity"].count() else None
-        for name in FIGURES:
+        for name in HYBRID_FIGURES:
             if figure:
                 figure.savefig(stage / name)
             else:
                 (folder / name).unlink(missing_ok=True)
 
 
-def _show(table: pl.DataFrame) -> None:
+def _show_hybrids(table: pl.DataFrame) -> None:
     first, second = table["reference"].dtype.categories  # type: ignore[attr-defined]
     sizes = [(table["reference"] == name).sum() for name in (first, second)]
     first, second = (f"population {name}" if name.isdigit() else name for name in (first, second))
@@ -327,10 +324,10 @@ def _show(table: pl.DataFrame) -> None:
         pl.when(~is_misfit).then("probability"),
     )
     means = pl.col("hybrid_index", "heterozygosity", "probability").mean()
-    display.show_table(table.group_by("class").agg(pl.len(), means).sort("class"), SUMMARY_COLUMNS, None)
+    display.show_table(table.group_by("class").agg(pl.len(), means).sort("class"), CLASS_COLUMNS, None)
     mixed = table.filter(
         ~pl.col("class").is_in(["parent_1", "parent_2"]), pl.col("lower") > 0, pl.col("upper") < 1
     )
     if len(mixed):
         print("\nOf neither parent alone:")
-        display.show_table(mixed.sort("class", maintain_order=True), INDIVIDUAL_COLUMNS, MAX_HYBRID_ROWS)
+        display.show_table(mixed.sort("class", maintain_order=True), HYBRID_COLUMNS, MAX_HYBRID_ROWS)

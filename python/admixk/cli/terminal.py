@@ -22,6 +22,12 @@ INDENT = "  "
 # Stands for a space at which a line must not break, as in "K = 3". textwrap takes it for a letter.
 NO_BREAK = "\0"
 
+# Without a terminal, progress gets a line for each tenth of the runs, and one after this long a silence.
+# A judgement: a line a minute shows that a job is alive without filling its log.
+MAX_SILENT_SECONDS = 60
+
+SPELL_OUT = "admixk.spell_out"
+
 
 def printable(text: str) -> str:
     """The text as standard output can encode it. Our symbols are spelled out, and others escaped."""
@@ -123,11 +129,6 @@ def _shorten_last(sentences: list[Sentence]) -> bool:
     return False
 
 
-# Without a terminal, progress gets a line for each tenth of the runs, and one after this long a silence.
-# A judgement: a line a minute shows that a job is alive without filling its log.
-MAX_SILENT_SECONDS = 60
-
-
 def _is_progress(record: logging.LogRecord) -> bool:
     return hasattr(record, "total")
 
@@ -213,9 +214,6 @@ def progress_bar() -> Iterator[None]:
             yield
         finally:
             LOGGER.removeFilter(divert_to_bar)
-
-
-SPELL_OUT = "admixk.spell_out"
 
 
 def _spell_out(error: UnicodeError) -> tuple[str | bytes, int]:

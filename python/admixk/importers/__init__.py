@@ -17,7 +17,6 @@ from admixk.arguments import one_of
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError, as_text, counted, listing
 from admixk.importers import files, individuals, programs
-from admixk.importers import individuals as cut_labels
 from admixk.importers.criteria import assess
 from admixk.importers.programs import OWN_SCORES
 from admixk.importers.run import Run
@@ -35,6 +34,42 @@ from admixk.workflows.result import SweepResult
 
 RUNS = {"k": int, "start": int, "log_likelihood": float, "cv_error": float, "mode": int, "file": str}
 FOLDS = {"k": pl.Int64, "fold": pl.Int64, "cv_error": pl.Float64}
+
+Location = str | PathLike[str]
+
+
+def import_runs(
+    path: Location | Iterable[Location], *, samples: Any = None, program: str | None = None
+) -> SweepResult:
+    """Read other programs' runs, for their Evanno table, matched clusters, modes and report.
+
+    Args:
+        path: A folder, a zip file or a file, or several, with the output of STRUCTURE, ADMIXTURE,
+            fastmixture, fastStructure, NGSadmix, sNMF, TESS or CLUMPP. Whatever cannot be read is named in
+            the result's notes.
+        samples: A sample sheet. For .Q files, with a row for each individual in order, such as the .fam.
+            Those files have no ids. A column of populations will also do.
+        program: Whose runs to import, where the files are of several programs.
+    """
+    given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
+    if not given or not all(isinstance(each, str | PathLike) for each in given):
+        raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
+    wanted = None if program is None else _program_named(program)
+    paths = [Path(each) for each in given]
+    runs, notes = files.read(paths)
+    if not runs:
+        nothing_found = f"{listing(paths)}: no output of any of these was found: {listing(programs.NAMES)}."
+        raise AdmixkError(" ".join([nothing_found, *sentences(notes)]))
+    runs, left_out = individuals.of_one_program(runs, wanted)
+    notes += left_out
+    notes += individuals.unify_labels(runs)
+    individuals.require_one_data_set(runs)
+    return assemble(runs, paths, samples, notes)
+
+
+def _program_named(name: str) -> str:
+    by_lower_case = {program.lower(): program for program in programs.NAMES}
+    return by_lower_case[one_of("program", str(name).lower(), list(by_lower_case))]
 
 
 def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]) -> SweepResult:
@@ -169,48 +204,11 @@ def _individuals(runs: list[Run], samples: Any) -> Dataset:
     tables = [run.individuals for run in runs if run.individuals is not None]
     # The fullest table has ids, and then the most columns.
     fullest = max(tables, key=lambda table: ("individual" in table, table.width), default=pl.DataFrame())
-    individuals = numbered_individuals(n_individuals).with_columns(fullest)
+    table = numbered_individuals(n_individuals).with_columns(fullest)
     notes: list[Note] = []
     if "individual" in fullest:
-        ids, notes = cut_labels.restore(fullest["individual"].to_list(), samples)
-        individuals = individuals.with_columns(individual=pl.Series(ids))
+        ids, notes = individuals.restore_cut_labels(fullest["individual"].to_list(), samples)
+        table = table.with_columns(individual=pl.Series(ids))
     no_calls = _core.Builder(n_individuals).finish()
-    dataset = Dataset(no_calls, individuals, locus_table(0), has_ids="individual" in fullest)
+    dataset = Dataset(no_calls, table, locus_table(0), has_ids="individual" in fullest)
     return add_samples(dataset.noting(*notes), samples)
-
-
-Location = str | PathLike[str]
-
-
-def import_runs(
-    path: Location | Iterable[Location], *, samples: Any = None, program: str | None = None
-) -> SweepResult:
-    """Read other programs' runs, for their Evanno table, matched clusters, modes and report.
-
-    Args:
-        path: A folder, a zip file or a file, or several, with the output of STRUCTURE, ADMIXTURE,
-            fastmixture, fastStructure, NGSadmix, sNMF, TESS or CLUMPP. Whatever cannot be read is named in
-            the result's notes.
-        samples: A sample sheet. For .Q files, with a row for each individual in order, such as the .fam.
-            Those files have no ids. A column of populations will also do.
-        program: Whose runs to import, where the files are of several programs.
-    """
-    given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
-    if not given or not all(isinstance(each, str | PathLike) for each in given):
-        raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
-    wanted = None if program is None else _program_named(program)
-    paths = [Path(each) for each in given]
-    runs, notes = files.read(paths)
-    if not runs:
-        nothing_found = f"{listing(paths)}: no output of any of these was found: {listing(programs.NAMES)}."
-        raise AdmixkError(" ".join([nothing_found, *sentences(notes)]))
-    runs, left_out = individuals.of_one_program(runs, wanted)
-    notes += left_out
-    notes += individuals.unify_labels(runs)
-    individuals.require_one_data_set(runs)
-    return assemble(runs, paths, samples, notes)
-
-
-def _program_named(name: str) -> str:
-    by_lower_case = {program.lower(): program for program in programs.NAMES}
-    return by_lower_case[one_of("program", str(name).lower(), list(by_lower_case))]

@@ -11,6 +11,7 @@ from admixk.importers.programs import OWN_SCORES, structure
 from admixk.judging.criteria.criterion import Choice, at_offset, by_k, deviations, k_with_least, means
 from admixk.judging.criteria.delta_k import ENDS, NO_SPREAD, always_agree, evanno
 from admixk.judging.criteria.imported import SCORES, least_sd
+from admixk.judging.criteria.registry import CHOICES
 from admixk.notes import Note
 
 # A larger K does better only if its mean ln P(D) is higher by this many standard errors, the usual 95% level.
@@ -24,38 +25,6 @@ DECISIVE_SHARE = 0.01
 # A K without a ΔK might have had the largest if its second difference could be this share of the pick's.
 # A judgement: ΔK divides by the runs' SD, which often differs fourfold from one K to the next.
 RIVAL_SHARE = 0.25
-
-
-def lowest_is_unbeaten(ln_pds: list[Floats]) -> bool:
-    """Whether no larger K has a higher ln P(D) than the first, beyond the noise of the runs.
-
-    Args:
-        ln_pds: The values at each K that has any, from the lowest K.
-    """
-    mean = means(ln_pds)
-    errors = np.nan_to_num(deviations(ln_pds, of_mean=True))
-    noise = np.maximum(STANDARD_ERRORS * np.hypot(errors[0], errors[1:]), MIN_LN_PD_GAIN)
-    median = np.array([np.median(at_k) for at_k in ln_pds])
-    decisive = max(DECISIVE_SHARE * abs(median[0]), MIN_LN_PD_GAIN)
-    does_better = (mean[1:] - mean[0] > noise) | (median[1:] - median[0] > decisive)
-    return not does_better.any()
-
-
-def has_hidden_rival(ks: list[int], evanno: dict[str, Floats], pick: int) -> bool:
-    """Whether ΔK might have peaked where it has no value: in or beside a gap, or at a K with a single run."""
-    has_likelihood = ~np.isnan(evanno["mean_log_likelihood"])
-    scored = np.array(ks)[has_likelihood]
-    mean = evanno["mean_log_likelihood"][has_likelihood]
-    bends = evanno["second_difference"][has_likelihood]
-    is_single = np.isnan(evanno["run_sd"][has_likelihood])
-
-    # The curve bends where it stops rising, so a bend near a gap is about as large as the gain before it.
-    # To recover from a K whose runs were poor is no gain.
-    gains = np.diff(np.maximum.accumulate(mean))
-    is_step_over_gap = np.diff(scored) > 1
-    is_step_before_gap = np.append(is_step_over_gap[1:], False)
-    hidden = np.concatenate([gains[is_step_over_gap | is_step_before_gap], bends[is_single]])
-    return bool((hidden > RIVAL_SHARE * bends[scored == pick][0]).any())
 
 
 class Assessment(NamedTuple):
@@ -113,7 +82,7 @@ def assess(runs: pl.DataFrame, program: str) -> Assessment:
         criteria=pl.DataFrame(
             [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
         ),
-        choices=pl.DataFrame(rows, {"criterion": str, "k": int, "note": str}, orient="row"),
+        choices=pl.DataFrame(rows, CHOICES, orient="row"),
         k=recommended,
         notes=notes,
     )
@@ -203,3 +172,35 @@ def _limits_of_delta_k(
         text = f"The runs at K = {listing(with_agreeing_runs)} agree, so delta K is undefined there."
         notes.append(Note("runs_agree", text))
     return notes
+
+
+def lowest_is_unbeaten(ln_pds: list[Floats]) -> bool:
+    """Whether no larger K has a higher ln P(D) than the first, beyond the noise of the runs.
+
+    Args:
+        ln_pds: The values at each K that has any, from the lowest K.
+    """
+    mean = means(ln_pds)
+    errors = np.nan_to_num(deviations(ln_pds, of_mean=True))
+    noise = np.maximum(STANDARD_ERRORS * np.hypot(errors[0], errors[1:]), MIN_LN_PD_GAIN)
+    median = np.array([np.median(at_k) for at_k in ln_pds])
+    decisive = max(DECISIVE_SHARE * abs(median[0]), MIN_LN_PD_GAIN)
+    does_better = (mean[1:] - mean[0] > noise) | (median[1:] - median[0] > decisive)
+    return not does_better.any()
+
+
+def has_hidden_rival(ks: list[int], evanno: dict[str, Floats], pick: int) -> bool:
+    """Whether ΔK might have peaked where it has no value: in or beside a gap, or at a K with a single run."""
+    has_likelihood = ~np.isnan(evanno["mean_log_likelihood"])
+    scored = np.array(ks)[has_likelihood]
+    mean = evanno["mean_log_likelihood"][has_likelihood]
+    bends = evanno["second_difference"][has_likelihood]
+    is_single = np.isnan(evanno["run_sd"][has_likelihood])
+
+    # The curve bends where it stops rising, so a bend near a gap is about as large as the gain before it.
+    # To recover from a K whose runs were poor is no gain.
+    gains = np.diff(np.maximum.accumulate(mean))
+    is_step_over_gap = np.diff(scored) > 1
+    is_step_before_gap = np.append(is_step_over_gap[1:], False)
+    hidden = np.concatenate([gains[is_step_over_gap | is_step_before_gap], bends[is_single]])
+    return bool((hidden > RIVAL_SHARE * bends[scored == pick][0]).any())

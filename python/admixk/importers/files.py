@@ -24,6 +24,8 @@ from admixk.output.folder.record import RECORD
 
 # A file's name as messages give it, and where to read it. That is None if the file is too large to read.
 NamedFile = tuple[str, Path | None]
+# What a log and a file of ancestry must share to be one run.
+Key = Callable[[Run], Hashable]
 
 # A judgement: a folder with more files than this was probably given by mistake, and would take long to read.
 MAX_FILES = 20_000
@@ -38,235 +40,8 @@ COMPANIONS = re.compile(
     re.IGNORECASE,
 )
 
-
-def find(paths: list[Path]) -> Iterator[NamedFile]:
-    """Each file once, under a name that no other has."""
-    given = {path.resolve(): path for path in paths}
-    names_are_distinct = len({resolved.name for resolved in given}) == len(given)
-    for resolved, path in given.items():
-        # What lies in a folder that was also given is found there. Only zip files are not opened there.
-        is_in_given_folder = any(parent in given for parent in resolved.parents)
-        if is_in_given_folder and resolved.suffix.lower() != ".zip":
-            continue
-        if len(given) == 1:
-            prefix = ""
-        elif names_are_distinct:
-            prefix = resolved.name
-        else:
-            prefix = path.as_posix()
-        yield from _files_at(path, prefix)
-
-
-def _files_at(path: Path, prefix: str) -> Iterator[NamedFile]:
-    """The files of a folder or a zip file, with `prefix` before their names, or else the file itself."""
-    with file_errors(path):
-        if path.is_dir():
-            yield from _files_in_folder(path, prefix)
-            return
-        # This raises an error if there is no such file.
-        path.stat()
-        if path.suffix.lower() == ".zip":
-            yield from _files_in_zip(path, prefix)
-        else:
-            name = str(path) if prefix else path.name
-            yield name, path
-
-
-def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
-    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    # An import that was saved among its runs holds copies of them.
-    earlier_imports = tuple(
-        name.removesuffix(RECORD)
-        for name, path in files.items()
-        if name.endswith(f"/{RECORD}") and _records_an_import(path)
-    )
-    names = [name for name in files if not name.startswith(earlier_imports)]
-    for name in _possible_runs(names, folder):
-        is_too_large = files[name].stat().st_size > MAX_BYTES
-        yield str(PurePosixPath(prefix, name)), None if is_too_large else files[name]
-
-
-def _records_an_import(record: Path) -> bool:
-    try:
-        return "imported" in json.loads(record.read_bytes())["settings"]
-    except (ValueError, KeyError, TypeError):
-        return False
-
-
-def _files_in_zip(path: Path, prefix: str) -> Iterator[NamedFile]:
-    """Each member is copied to a scratch file, which the next one overwrites.
-
-    No name in the archive is used as a path, so an archive cannot write outside the scratch folder.
-    """
-    try:
-        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as scratch:
-            names = [member.filename for member in archive.infolist() if not member.is_dir()]
-            for name in _possible_runs(names, path):
-                shown_name = str(PurePosixPath(prefix, name))
-                if archive.getinfo(name).file_size > MAX_BYTES:
-                    yield shown_name, None
-                    continue
-                copy = Path(scratch) / ("run.gz" if name.lower().endswith(".gz") else "run")
-                with archive.open(name) as source, copy.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-                yield shown_name, copy
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise AdmixkError(
-            f"{path} cannot be unzipped ({error}). Copy it again, or unzip it and give the folder."
-        ) from error
-
-
-def _possible_runs(names: list[str], container: Path) -> list[str]:
-    if len(names) > MAX_FILES:
-        raise AdmixkError(f"{container} holds over {MAX_FILES:,} files. Give the folder with the runs alone.")
-    return sorted(name for name in names if not COMPANIONS.search(name))
-
-
-Key = Callable[[Run], Hashable]
-
-
-def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
-    """Make one run of each log and the file of ancestry that belongs to it. The others stay apart.
-
-    Two files of one program and one K belong together if they alone share a name, or else if the log names
-    the other, or else if they alone share the numbers in their names, or a folder, or are the only ones.
-    """
-    _take_k_from_namesakes(logs, q_files)
-    joined = []
-    for key in (
-        _path_without_suffix,
-        _folder_and_output,
-        _output,
-        _folder_and_numbers,
-        _stem,
-        _folder,
-        _nothing,
-    ):
-        partners_by_key = _grouped(q_files, key)
-        used = set()
-        for shared, (log, *rivals) in _grouped(logs, key).items():
-            partners = partners_by_key.get(shared, [])
-            if rivals or len(partners) != 1:
-                continue
-            (q_file,) = partners
-            is_only_a_guess = key in (_output, _stem, _folder, _nothing)
-            if is_only_a_guess and _are_other_replicates(log, q_file):
-                continue
-            if log.n_individuals in (None, q_file.n_individuals):
-                log.q = q_file.q
-                log.n_individuals = q_file.n_individuals
-                joined.append(log)
-                used |= {log, q_file}
-        logs = [run for run in logs if run not in used]
-        q_files = [run for run in q_files if run not in used]
-    for q_file in q_files:
-        if any(log.k == q_file.k for log in logs):
-            text = f"{q_file.name}: no one log is clearly its own. Give each pair one name, or a folder."
-            q_file.notes.append(Note("log_ambiguous", text))
-    return joined + logs + q_files
-
-
-def _take_k_from_namesakes(logs: list[Run], q_files: list[Run]) -> None:
-    """A number in a name may be a seed or a replicate, while the columns of ancestry are certainly K."""
-    k_by_path = {(run.program, _path_without_suffix(run)): run.k for run in q_files}
-    for log in logs:
-        if log.k_is_from_name:
-            log.k = k_by_path.get((log.program, _path_without_suffix(log)), log.k)
-
-
-def _grouped(runs: list[Run], key: Key) -> dict[Hashable, list[Run]]:
-    groups: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in runs:
-        groups[family(run.program), run.k, key(run)].append(run)
-    return dict(groups)
-
-
-def _are_other_replicates(log: Run, q_file: Run) -> bool:
-    """Such as "rep1.log" and "rep2.qopt", which are left over when each has lost its partner."""
-    first, second = str(_path_without_suffix(log)), str(_path_without_suffix(q_file))
-    return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
-
-
-def _path_without_suffix(run: Run) -> PurePosixPath:
-    return PurePosixPath(run.name.removesuffix(".gz")).with_suffix("")
-
-
-def _folder_and_output(run: Run) -> Hashable:
-    return _folder(run), run.output
-
-
-def _output(run: Run) -> Hashable:
-    return run.output
-
-
-def _folder_and_numbers(run: Run) -> Hashable:
-    """The last two numbers of a name are usually K and the seed, in either order."""
-    return _folder(run), *sorted(re.findall(r"\d+", _stem(run))[-2:])
-
-
-def _stem(run: Run) -> str:
-    return _path_without_suffix(run).name
-
-
-def _folder(run: Run) -> Hashable:
-    return PurePosixPath(run.name).parent
-
-
-def _nothing(run: Run) -> Hashable:
-    return None
-
-
 # The screen may show a score to fewer places than the file does. sNMF prints six decimals.
 MAX_ROUNDING = 1e-6
-
-
-def without_repeats(runs: list[Run]) -> list[Run]:
-    """The runs, less the screen logs that repeat another. Those fill in whatever a damaged file lacks."""
-    results = [run for run in runs if not run.is_screen_log]
-    # A job's output may hold what was also saved for each run.
-    logs = list({_identity(run): run for run in runs if run.is_screen_log}.values())
-    # Two runs can score the same, as they often do at K = 1, so each file stands for only one log.
-    unmatched = list(results)
-    for is_twin in (_has_same_name_and_score, _has_same_name_and_is_damaged, _has_same_score):
-        for log in list(logs):
-            alike = (
-                run for run in unmatched if (run.program, run.k, run.seed) == (log.program, log.k, log.seed)
-            )
-            twin = next((run for run in alike if is_twin(run, log)), None)
-            if twin:
-                _complete(twin, log)
-                unmatched.remove(twin)
-                logs.remove(log)
-    return results + logs
-
-
-def _identity(log: Run) -> Hashable:
-    return log.program, log.k, log.output or log.name, log.seed, log.any_score, log.trace
-
-
-def _has_same_name_and_score(run: Run, log: Run) -> bool:
-    return run.output == log.output and _has_same_score(run, log)
-
-
-def _has_same_name_and_is_damaged(run: Run, log: Run) -> bool:
-    return run.output == log.output and (run.any_score is None or log.any_score is None)
-
-
-def _has_same_score(run: Run, log: Run) -> bool:
-    """This alone must do where a file was renamed."""
-    if run.any_score is None or log.any_score is None:
-        return run.any_score == log.any_score
-    return abs(run.any_score - log.any_score) <= MAX_ROUNDING
-
-
-def _complete(run: Run, log: Run) -> None:
-    """Take from the log what the run lacks. If the log is whole, the notes on what was lacking are moot."""
-    for name in ("q", "log_likelihood", "score", "n_individuals", "n_loci", "individuals", "missing"):
-        if getattr(run, name) is None:
-            setattr(run, name, getattr(log, name))
-    if not log.notes:
-        run.notes.clear()
-
 
 # If a file with such an ending cannot be read as text, its note says why. Others are only listed as skipped.
 RUN_ENDINGS = (*Q_ENDINGS, "_f", ".log", ".out", ".snmfclass", "tr.txt", ".output", "indfile", "outfile")
@@ -372,3 +147,225 @@ def _cut_short(q_files: list[Run], logs: list[Run], without_line_end: set[str]) 
 
 def _has_valid_k(run: Run) -> bool:
     return 1 <= run.k <= _core.MAX_K
+
+
+def find(paths: list[Path]) -> Iterator[NamedFile]:
+    """Each file once, under a name that no other has."""
+    given = {path.resolve(): path for path in paths}
+    names_are_distinct = len({resolved.name for resolved in given}) == len(given)
+    for resolved, path in given.items():
+        # What lies in a folder that was also given is found there. Only zip files are not opened there.
+        is_in_given_folder = any(parent in given for parent in resolved.parents)
+        if is_in_given_folder and resolved.suffix.lower() != ".zip":
+            continue
+        if len(given) == 1:
+            prefix = ""
+        elif names_are_distinct:
+            prefix = resolved.name
+        else:
+            prefix = path.as_posix()
+        yield from _files_at(path, prefix)
+
+
+def _files_at(path: Path, prefix: str) -> Iterator[NamedFile]:
+    """The files of a folder or a zip file, with `prefix` before their names, or else the file itself."""
+    with file_errors(path):
+        if path.is_dir():
+            yield from _files_in_folder(path, prefix)
+            return
+        # This raises an error if there is no such file.
+        path.stat()
+        if path.suffix.lower() == ".zip":
+            yield from _files_in_zip(path, prefix)
+        else:
+            name = str(path) if prefix else path.name
+            yield name, path
+
+
+def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    # An import that was saved among its runs holds copies of them.
+    earlier_imports = tuple(
+        name.removesuffix(RECORD)
+        for name, path in files.items()
+        if name.endswith(f"/{RECORD}") and _records_an_import(path)
+    )
+    names = [name for name in files if not name.startswith(earlier_imports)]
+    for name in _possible_runs(names, folder):
+        is_too_large = files[name].stat().st_size > MAX_BYTES
+        yield str(PurePosixPath(prefix, name)), None if is_too_large else files[name]
+
+
+def _records_an_import(record: Path) -> bool:
+    try:
+        return "imported" in json.loads(record.read_bytes())["settings"]
+    except (ValueError, KeyError, TypeError):
+        return False
+
+
+def _files_in_zip(path: Path, prefix: str) -> Iterator[NamedFile]:
+    """Each member is copied to a scratch file, which the next one overwrites.
+
+    No name in the archive is used as a path, so an archive cannot write outside the scratch folder.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as scratch:
+            names = [member.filename for member in archive.infolist() if not member.is_dir()]
+            for name in _possible_runs(names, path):
+                shown_name = str(PurePosixPath(prefix, name))
+                if archive.getinfo(name).file_size > MAX_BYTES:
+                    yield shown_name, None
+                    continue
+                copy = Path(scratch) / ("run.gz" if name.lower().endswith(".gz") else "run")
+                with archive.open(name) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                yield shown_name, copy
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise AdmixkError(
+            f"{path} cannot be unzipped ({error}). Copy it again, or unzip it and give the folder."
+        ) from error
+
+
+def _possible_runs(names: list[str], container: Path) -> list[str]:
+    if len(names) > MAX_FILES:
+        raise AdmixkError(f"{container} holds over {MAX_FILES:,} files. Give the folder with the runs alone.")
+    return sorted(name for name in names if not COMPANIONS.search(name))
+
+
+def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
+    """Make one run of each log and the file of ancestry that belongs to it. The others stay apart.
+
+    Two files of one program and one K belong together if they alone share a name, or else if the log names
+    the other, or else if they alone share the numbers in their names, or a folder, or are the only ones.
+    """
+    _take_k_from_namesakes(logs, q_files)
+    joined = []
+    for key in (
+        _path_without_suffix,
+        _folder_and_output,
+        _output,
+        _folder_and_numbers,
+        _stem,
+        _folder,
+        _nothing,
+    ):
+        partners_by_key = _grouped(q_files, key)
+        used = set()
+        for shared, (log, *rivals) in _grouped(logs, key).items():
+            partners = partners_by_key.get(shared, [])
+            if rivals or len(partners) != 1:
+                continue
+            (q_file,) = partners
+            is_only_a_guess = key in (_output, _stem, _folder, _nothing)
+            if is_only_a_guess and _are_other_replicates(log, q_file):
+                continue
+            if log.n_individuals in (None, q_file.n_individuals):
+                log.q = q_file.q
+                log.n_individuals = q_file.n_individuals
+                joined.append(log)
+                used |= {log, q_file}
+        logs = [run for run in logs if run not in used]
+        q_files = [run for run in q_files if run not in used]
+    for q_file in q_files:
+        if any(log.k == q_file.k for log in logs):
+            text = f"{q_file.name}: no one log is clearly its own. Give each pair one name, or a folder."
+            q_file.notes.append(Note("log_ambiguous", text))
+    return joined + logs + q_files
+
+
+def _take_k_from_namesakes(logs: list[Run], q_files: list[Run]) -> None:
+    """A number in a name may be a seed or a replicate, while the columns of ancestry are certainly K."""
+    k_by_path = {(run.program, _path_without_suffix(run)): run.k for run in q_files}
+    for log in logs:
+        if log.k_is_from_name:
+            log.k = k_by_path.get((log.program, _path_without_suffix(log)), log.k)
+
+
+def _grouped(runs: list[Run], key: Key) -> dict[Hashable, list[Run]]:
+    groups: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[family(run.program), run.k, key(run)].append(run)
+    return dict(groups)
+
+
+def _are_other_replicates(log: Run, q_file: Run) -> bool:
+    """Such as "rep1.log" and "rep2.qopt", which are left over when each has lost its partner."""
+    first, second = str(_path_without_suffix(log)), str(_path_without_suffix(q_file))
+    return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+
+
+def _path_without_suffix(run: Run) -> PurePosixPath:
+    return PurePosixPath(run.name.removesuffix(".gz")).with_suffix("")
+
+
+def _folder_and_output(run: Run) -> Hashable:
+    return _folder(run), run.output
+
+
+def _output(run: Run) -> Hashable:
+    return run.output
+
+
+def _folder_and_numbers(run: Run) -> Hashable:
+    """The last two numbers of a name are usually K and the seed, in either order."""
+    return _folder(run), *sorted(re.findall(r"\d+", _stem(run))[-2:])
+
+
+def _stem(run: Run) -> str:
+    return _path_without_suffix(run).name
+
+
+def _folder(run: Run) -> Hashable:
+    return PurePosixPath(run.name).parent
+
+
+def _nothing(run: Run) -> Hashable:
+    return None
+
+
+def without_repeats(runs: list[Run]) -> list[Run]:
+    """The runs, less the screen logs that repeat another. Those fill in whatever a damaged file lacks."""
+    results = [run for run in runs if not run.is_screen_log]
+    # A job's output may hold what was also saved for each run.
+    logs = list({_identity(run): run for run in runs if run.is_screen_log}.values())
+    # Two runs can score the same, as they often do at K = 1, so each file stands for only one log.
+    unmatched = list(results)
+    for is_twin in (_has_same_name_and_score, _has_same_name_and_is_damaged, _has_same_score):
+        for log in list(logs):
+            alike = (
+                run for run in unmatched if (run.program, run.k, run.seed) == (log.program, log.k, log.seed)
+            )
+            twin = next((run for run in alike if is_twin(run, log)), None)
+            if twin:
+                _complete(twin, log)
+                unmatched.remove(twin)
+                logs.remove(log)
+    return results + logs
+
+
+def _identity(log: Run) -> Hashable:
+    return log.program, log.k, log.output or log.name, log.seed, log.any_score, log.trace
+
+
+def _has_same_name_and_score(run: Run, log: Run) -> bool:
+    return run.output == log.output and _has_same_score(run, log)
+
+
+def _has_same_name_and_is_damaged(run: Run, log: Run) -> bool:
+    return run.output == log.output and (run.any_score is None or log.any_score is None)
+
+
+def _has_same_score(run: Run, log: Run) -> bool:
+    """This alone must do where a file was renamed."""
+    if run.any_score is None or log.any_score is None:
+        return run.any_score == log.any_score
+    return abs(run.any_score - log.any_score) <= MAX_ROUNDING
+
+
+def _complete(run: Run, log: Run) -> None:
+    """Take from the log what the run lacks. If the log is whole, the notes on what was lacking are moot."""
+    for name in ("q", "log_likelihood", "score", "n_individuals", "n_loci", "individuals", "missing"):
+        if getattr(run, name) is None:
+            setattr(run, name, getattr(log, name))
+    if not log.notes:
+        run.notes.clear()

@@ -21,6 +21,9 @@ from admixk.notes import Note
 # A judgement: a message names this many of the odd values, which keeps it to a line or two.
 MAX_ODD_VALUES = 5
 
+# STRUCTURE's output keeps this many bytes of a label.
+LABEL_LENGTH = 11
+
 
 def of_one_program(runs: list[Run], wanted: str | None) -> tuple[list[Run], list[Note]]:
     """The runs to import. Programs' scores cannot be compared, so a mixture needs one to be `wanted`."""
@@ -151,11 +154,7 @@ def _require_same(
     )
 
 
-# STRUCTURE's output keeps this many bytes of a label.
-LABEL_LENGTH = 11
-
-
-def restore(labels: list[str], sheet: Any) -> tuple[list[str], list[Note]]:
+def restore_cut_labels(labels: list[str], sheet: Any) -> tuple[list[str], list[Note]]:
     """The labels, with each that was cut replaced by the id in the sheet that starts with it."""
     may_be_cut = {label for label in labels if len(label) <= LABEL_LENGTH <= len(label.encode())}
     if not may_be_cut:

@@ -17,6 +17,19 @@ MAX_SUM_ERROR = 0.05
 # A judgement: no data give a score of this size, and the SD of far larger ones would overflow.
 MAX_SCORE = 1e30
 
+Part = TypeVar("Part")
+
+# Letter case is ignored, and ^ is the start of any line.
+FLAGS = re.IGNORECASE | re.MULTILINE
+# Where a file's name states K: "run_K3.log", "log3.out" or "panel.3.log".
+K_IN_NAME = (r"(?<![a-z])K[_=-]?(\d+)", r"log[_.-]?(\d+)\.", r"\.(\d+)\.\w+$")
+# Digits beyond these are ignored, since Python refuses to convert very long numbers.
+MAX_DIGITS = 9
+# A row such as "  7:  0.912 0.088  1", as CLUMPP and TESS write them.
+NUMBERED_ROW = re.compile(r'[\s"]*(?P<number>\d+)\s*:(?P<values>.*)')
+# A line with this is a row of proportions, however damaged, and must not pass for a title.
+SIGN_OF_ROW = re.compile(r"[01][.,]\d{3}")
+
 
 @dataclass(eq=False)
 class Run:
@@ -74,20 +87,6 @@ class Run:
         fault = "is missing" if text is None else f"is unreadable ({text[:20]})"
         self.notes.append(Note("value_unreadable", f"{self.name}: its {what} {fault}, and was left out."))
         return None
-
-
-Part = TypeVar("Part")
-
-# Letter case is ignored, and ^ is the start of any line.
-FLAGS = re.IGNORECASE | re.MULTILINE
-# Where a file's name states K: "run_K3.log", "log3.out" or "panel.3.log".
-K_IN_NAME = (r"(?<![a-z])K[_=-]?(\d+)", r"log[_.-]?(\d+)\.", r"\.(\d+)\.\w+$")
-# Digits beyond these are ignored, since Python refuses to convert very long numbers.
-MAX_DIGITS = 9
-# A row such as "  7:  0.912 0.088  1", as CLUMPP and TESS write them.
-NUMBERED_ROW = re.compile(r'[\s"]*(?P<number>\d+)\s*:(?P<values>.*)')
-# A line with this is a row of proportions, however damaged, and must not pass for a title.
-SIGN_OF_ROW = re.compile(r"[01][.,]\d{3}")
 
 
 def find(pattern: str, text: str) -> str | None:

@@ -16,9 +16,9 @@ from admixk.errors import counted, listing
 from admixk.judging.answer import decision
 from admixk.judging.answer.confounders import find_matches
 from admixk.judging.answer.few_loci import Mixture
-from admixk.judging.screen import findings as set_aside
-from admixk.judging.screen import relatives as families
+from admixk.judging.screen import relatives
 from admixk.judging.screen.artefacts import screen_sample
+from admixk.judging.screen.findings import tabulate
 from admixk.judging.screen.relatives import Families
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca import components, subsample
@@ -78,13 +78,13 @@ def assess(
     """Screen the genotypes if asked to, and judge what is left. The screen always looks for relatives."""
     whole, order = in_canonical_order(g, called, threads)
     ids = g.individuals["individual"]
-    kin = families.find(whole, order, ids) if screen or find_relatives else Families.none()
+    kin = relatives.find(whole, order, ids) if screen or find_relatives else Families.none()
     # Relatives that were found are never judged, even where they are fitted.
     unrelated = order[~np.isin(whole.rows[order], kin.rows)]
     drawn = subsample.draw(whole, unrelated)
     judged, artefacts = screen_sample(drawn, whole) if screen else (Judged(drawn), [])
     findings = [*kin.findings, *artefacts] if screen else []
-    table, rows, loci = set_aside.tabulate(g, findings)
+    table, rows, loci = tabulate(g, findings)
 
     judged = judged.unlinked
     n_eligible = int(called[np.setdiff1d(rows, kin.rows)].sum())

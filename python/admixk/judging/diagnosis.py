@@ -20,67 +20,13 @@ from admixk.models.spatial import distance, wishart
 from admixk.models.spatial.construct import compare_models
 from admixk.models.spatial.spacemix import locate
 from admixk.notes import Note
-from admixk.results import answer as verdict_tests
-from admixk.results.answer import Answer
+from admixk.results.answer import Answer, tabulate
 from admixk.results.result import Result
 
 BOUNDARIES = {"k": pl.Int64, "larger_k": pl.Int64, "moved": pl.Float64}
 
-
-def curve(result: Result) -> pl.DataFrame:
-    """The gain in log-likelihood at each K, its ratio to the next, and the excess cross-validation error.
-
-    With distinct sources the gain drops sharply after the last real one. In a gradient it fades slowly.
-    """
-    gain = pl.col("gain_per_genotype")
-    next_gain = pl.when(gain > 0).then(gain).shift(-1)
-    error = pl.col("cv_error")
-    return result.criteria.select(
-        "k", gain, gain_over_next=gain / next_gain, cv_excess=error / error.min() - 1
-    )
-
-
-def boundaries(result: Result) -> pl.DataFrame:
-    """For each K and each larger one, the share of individuals that move across a boundary.
-
-    An individual moves if most of its cluster at the larger K is in another cluster than itself at the
-    smaller. A real barrier stays put, and the cuts of a gradient move.
-    """
-    main_clusters = {}
-    for k, fit in result.fits.items():
-        if k > 1:
-            q = fit.fitted_q
-            main_clusters[k] = q[np.isfinite(q[:, 0])].argmax(axis=1)
-    rows = []
-    for k, larger_k in combinations(sorted(main_clusters), 2):
-        counts = cross_tabulate(main_clusters[k], main_clusters[larger_k])
-        n_stayed = counts.max(axis=0).sum()
-        rows.append((k, larger_k, 1 - n_stayed / counts.sum()))
-    return pl.DataFrame(rows, BOUNDARIES, orient="row")
-
-
-def cross_tabulate(first: Indices, second: Indices) -> Indices:
-    """The number of individuals with each label in `first` (rows) and each in `second` (columns)."""
-    counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
-    np.add.at(counts, (first, second), 1)
-    return counts
-
-
-@one_numpy_thread()
-def residuals(result: Result, markers: Markers) -> pl.DataFrame:
-    """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
-    fit = result.fit(result.recommended_k or min(result.fits))
-    q = np.nan_to_num(fit.q[markers.rows], nan=1 / fit.k)
-    correlations = residual_correlations(markers.calls, q, markers.threads)
-    first, second = np.triu_indices(len(markers.rows), 1)
-    ids = result.individuals["individual"].gather(markers.rows)
-    return pl.DataFrame(
-        {"first": ids.gather(first), "second": ids.gather(second), "correlation": correlations[first, second]}
-    )
-
-
 # A judgement, which bounds the cost of five refits at every K.
-MAX_LOCI = 8000
+MAX_REFIT_LOCI = 8000
 # The loci are halved by runs of adjacent ones. A judgement: so few runs seldom part linked loci.
 N_BLOCKS = 40
 # The refits' tolerance. A judgement: only each individual's main source is read, which settles long before
@@ -96,85 +42,7 @@ N_AREAS = 15
 AREA_QUANTILE = 0.25
 # But every area may keep this many. A judgement, for samples in which most areas have one or two.
 MIN_PER_AREA = 3
-SCHEMA = {"k": pl.Int64, "refit": pl.String, "individual": pl.String, "stability": pl.Float64}
-
-
-def measure(result: Result, markers: Markers, points: Floats, seed: int) -> pl.DataFrame:
-    """A row per K, kind of refit and individual, with the overlap of its cluster there and in the sweep.
-
-    Args:
-        points: The individuals' coordinates, or else their principal components. They show where sampling
-            is dense.
-    """
-    markers = markers.at_most(len(markers.rows), MAX_LOCI)
-    overlaps: dict[tuple[int, str], list[Floats]] = {}
-    for kind, members, loci in _subsamples(markers, points, seed):
-        for k, overlap in _refit(result, markers, members, loci, seed).items():
-            overlaps.setdefault((k, kind), []).append(overlap)
-
-    ids = result.individuals["individual"].gather(markers.rows)
-    tables = [pl.DataFrame(schema=SCHEMA)]
-    for (k, kind), values in sorted(overlaps.items()):
-        n_refits = np.isfinite(values).sum(axis=0)
-        mean = np.nansum(values, axis=0) / np.maximum(n_refits, 1)
-        table = pl.DataFrame({"k": k, "refit": kind, "individual": ids, "stability": mean}, SCHEMA)
-        tables.append(table.filter(n_refits > 0))
-    return pl.concat(tables)
-
-
-def _subsamples(markers: Markers, points: Floats, seed: int) -> list[tuple[str, Indices, Indices]]:
-    """The kind of each refit, with its individuals and its loci."""
-    random = np.random.default_rng(seed)
-    everybody = np.arange(len(markers.rows))
-    all_loci = np.arange(markers.calls.n_loci)
-    block_of_locus = all_loci * N_BLOCKS // len(all_loci)
-    half_of_block = random.permutation(N_BLOCKS) % 2
-    half = half_of_block[block_of_locus]
-    third = random.permutation(len(everybody)) % 3
-    return [
-        ("loci", everybody, all_loci[half == 0]),
-        ("loci", everybody, all_loci[half == 1]),
-        ("individuals", everybody[third != 0], all_loci),
-        ("individuals", everybody[third != 1], all_loci),
-        ("evened", _evened(points, random), all_loci),
-    ]
-
-
-def _evened(points: Floats, random: "np.random.Generator") -> Indices:
-    """About as many individuals from each area, as the dense patches of a gradient would make clusters."""
-    located = random.permutation(np.flatnonzero(np.isfinite(points).all(axis=1)))
-    # Complete linkage gives areas of about equal width.
-    areas = group_points(points[located], N_AREAS, "complete")
-    quota = max(int(np.quantile(np.bincount(areas), AREA_QUANTILE)), MIN_PER_AREA)
-    kept = [located[areas == area][:quota] for area in range(areas.max() + 1)]
-    return np.sort(np.concatenate(kept))
-
-
-def _refit(result: Result, markers: Markers, members: Indices, loci: Indices, seed: int) -> dict[int, Floats]:
-    """At each K, every individual's overlap after one refit. Those that it leaves out have NaN."""
-    ks = [k for k in result.fits if 1 < k <= len(members)]
-    if not ks or len(loci) == 0:
-        return {}
-    calls = markers.calls.select_loci(loci.tolist()).select_individuals(members.tolist(), markers.threads)
-    number = 2 if len(members) >= MIN_FOR_LATER_START else 1
-    jobs = [Job(k, "start", number) for k in ks]
-    runs = run_jobs(calls, jobs, Optimiser(tolerance=TOLERANCE, seed=seed), markers.threads)
-    overlaps = {}
-    for k, run in zip(ks, runs, strict=True):
-        before = result.fit(k).q[markers.rows[members]].argmax(axis=1)
-        after = run.q.reshape(-1, k).argmax(axis=1)
-        overlaps[k] = np.full(len(markers.rows), np.nan)
-        overlaps[k][members] = jaccard(before, after)
-    return overlaps
-
-
-def jaccard(before: Indices, after: Indices) -> Floats:
-    """For each individual, those in its cluster both times, as a share of those in it either time."""
-    in_both = cross_tabulate(before, after)[before, after]
-    in_either = np.bincount(before)[before] + np.bincount(after)[after] - in_both
-    overlap: Floats = in_both / in_either
-    return overlap
-
+STABILITY = {"k": pl.Int64, "refit": pl.String, "individual": pl.String, "stability": pl.Float64}
 
 # A judgement: with fewer, a refit on two thirds of them or a class of distance has next to nobody.
 MIN_INDIVIDUALS = 12
@@ -194,7 +62,7 @@ def gather_evidence(
 ) -> tuple[Tables, list[Note]]:
     """The tables of a diagnosis, and notes on them."""
     evidence = {
-        "tests": verdict_tests.tabulate(answer.grounds),
+        "tests": tabulate(answer.grounds),
         "curve": curve(result),
         "boundaries": boundaries(result),
     }
@@ -235,7 +103,7 @@ def _from_genotypes(
         located = np.arange(len(rows))
         points = ordination[:, 1:3].to_numpy()
     seed = result.provenance.settings.optimiser.seed
-    evidence["stability"] = measure(result, markers, points, seed)
+    evidence["stability"] = stability(result, markers, points, seed)
     spatial_tables, spatial_notes = _spatial_models(g, markers.keep(located), coordinates, n_axes)
     return evidence | spatial_tables, notes + spatial_notes
 
@@ -317,4 +185,130 @@ def _spatial_models(
     return tables, notes
 
 
-__all__ = ["gather_evidence"]
+def curve(result: Result) -> pl.DataFrame:
+    """The gain in log-likelihood at each K, its ratio to the next, and the excess cross-validation error.
+
+    With distinct sources the gain drops sharply after the last real one. In a gradient it fades slowly.
+    """
+    gain = pl.col("gain_per_genotype")
+    next_gain = pl.when(gain > 0).then(gain).shift(-1)
+    error = pl.col("cv_error")
+    return result.criteria.select(
+        "k", gain, gain_over_next=gain / next_gain, cv_excess=error / error.min() - 1
+    )
+
+
+def boundaries(result: Result) -> pl.DataFrame:
+    """For each K and each larger one, the share of individuals that move across a boundary.
+
+    An individual moves if most of its cluster at the larger K is in another cluster than itself at the
+    smaller. A real barrier stays put, and the cuts of a gradient move.
+    """
+    main_clusters = {}
+    for k, fit in result.fits.items():
+        if k > 1:
+            q = fit.fitted_q
+            main_clusters[k] = q[np.isfinite(q[:, 0])].argmax(axis=1)
+    rows = []
+    for k, larger_k in combinations(sorted(main_clusters), 2):
+        counts = cross_tabulate(main_clusters[k], main_clusters[larger_k])
+        n_stayed = counts.max(axis=0).sum()
+        rows.append((k, larger_k, 1 - n_stayed / counts.sum()))
+    return pl.DataFrame(rows, BOUNDARIES, orient="row")
+
+
+def cross_tabulate(first: Indices, second: Indices) -> Indices:
+    """The number of individuals with each label in `first` (rows) and each in `second` (columns)."""
+    counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
+    np.add.at(counts, (first, second), 1)
+    return counts
+
+
+@one_numpy_thread()
+def residuals(result: Result, markers: Markers) -> pl.DataFrame:
+    """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
+    fit = result.fit(result.recommended_k or min(result.fits))
+    q = np.nan_to_num(fit.q[markers.rows], nan=1 / fit.k)
+    correlations = residual_correlations(markers.calls, q, markers.threads)
+    first, second = np.triu_indices(len(markers.rows), 1)
+    ids = result.individuals["individual"].gather(markers.rows)
+    return pl.DataFrame(
+        {"first": ids.gather(first), "second": ids.gather(second), "correlation": correlations[first, second]}
+    )
+
+
+def stability(result: Result, markers: Markers, points: Floats, seed: int) -> pl.DataFrame:
+    """A row per K, kind of refit and individual, with the overlap of its cluster there and in the sweep.
+
+    Args:
+        points: The individuals' coordinates, or else their principal components. They show where sampling
+            is dense.
+    """
+    markers = markers.at_most(len(markers.rows), MAX_REFIT_LOCI)
+    overlaps: dict[tuple[int, str], list[Floats]] = {}
+    for kind, members, loci in _subsamples(markers, points, seed):
+        for k, overlap in _refit(result, markers, members, loci, seed).items():
+            overlaps.setdefault((k, kind), []).append(overlap)
+
+    ids = result.individuals["individual"].gather(markers.rows)
+    tables = [pl.DataFrame(schema=STABILITY)]
+    for (k, kind), values in sorted(overlaps.items()):
+        n_refits = np.isfinite(values).sum(axis=0)
+        mean = np.nansum(values, axis=0) / np.maximum(n_refits, 1)
+        table = pl.DataFrame({"k": k, "refit": kind, "individual": ids, "stability": mean}, STABILITY)
+        tables.append(table.filter(n_refits > 0))
+    return pl.concat(tables)
+
+
+def _subsamples(markers: Markers, points: Floats, seed: int) -> list[tuple[str, Indices, Indices]]:
+    """The kind of each refit, with its individuals and its loci."""
+    random = np.random.default_rng(seed)
+    everybody = np.arange(len(markers.rows))
+    all_loci = np.arange(markers.calls.n_loci)
+    block_of_locus = all_loci * N_BLOCKS // len(all_loci)
+    half_of_block = random.permutation(N_BLOCKS) % 2
+    half = half_of_block[block_of_locus]
+    third = random.permutation(len(everybody)) % 3
+    return [
+        ("loci", everybody, all_loci[half == 0]),
+        ("loci", everybody, all_loci[half == 1]),
+        ("individuals", everybody[third != 0], all_loci),
+        ("individuals", everybody[third != 1], all_loci),
+        ("evened", _evened(points, random), all_loci),
+    ]
+
+
+def _evened(points: Floats, random: "np.random.Generator") -> Indices:
+    """About as many individuals from each area, as the dense patches of a gradient would make clusters."""
+    located = random.permutation(np.flatnonzero(np.isfinite(points).all(axis=1)))
+    # Complete linkage gives areas of about equal width.
+    areas = group_points(points[located], N_AREAS, "complete")
+    quota = max(int(np.quantile(np.bincount(areas), AREA_QUANTILE)), MIN_PER_AREA)
+    kept = [located[areas == area][:quota] for area in range(areas.max() + 1)]
+    return np.sort(np.concatenate(kept))
+
+
+def _refit(result: Result, markers: Markers, members: Indices, loci: Indices, seed: int) -> dict[int, Floats]:
+    """At each K, every individual's overlap after one refit. Those that it leaves out have NaN."""
+    ks = [k for k in result.fits if 1 < k <= len(members)]
+    if not ks or len(loci) == 0:
+        return {}
+    calls = markers.calls.select_loci(loci.tolist()).select_individuals(members.tolist(), markers.threads)
+    number = 2 if len(members) >= MIN_FOR_LATER_START else 1
+    jobs = [Job(k, "start", number) for k in ks]
+    runs = run_jobs(calls, jobs, Optimiser(tolerance=TOLERANCE, seed=seed), markers.threads)
+    overlaps = {}
+    for k, run in zip(ks, runs, strict=True):
+        before = result.fit(k).q[markers.rows[members]].argmax(axis=1)
+        after = run.q.reshape(-1, k).argmax(axis=1)
+        overlaps[k] = np.full(len(markers.rows), np.nan)
+        overlaps[k][members] = jaccard(before, after)
+    return overlaps
+
+
+def jaccard(before: Indices, after: Indices) -> Floats:
+    """For each individual, those in its cluster both times, as a share of those in it either time."""
+    in_both = cross_tabulate(before, after)[before, after]
+    in_either = np.bincount(before)[before] + np.bincount(after)[after] - in_both
+    overlap: Floats = in_both / in_either
+    return overlap

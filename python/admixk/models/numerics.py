@@ -1,8 +1,8 @@
-"""Numerical methods that several models share.
+"""What several models share: limits on the threads of NumPy and SciPy, and the tails of skewed sums.
 
-Their BLAS would start a thread for each core, whatever `threads` says. On a busy machine that is many times
-slower than one thread, and the number of threads can change the last bits of a result. Work
-that falls into independent pieces gets its threads from `in_parallel` instead.
+The BLAS of those libraries would start a thread for each core, whatever `threads` says. On a busy machine
+that is many times slower than one thread, and the number of threads can change the last bits of a result.
+Work that falls into independent pieces gets its threads from `in_parallel` instead.
 """
 
 import functools
@@ -23,6 +23,13 @@ Outcome = TypeVar("Outcome")
 
 # OpenBLAS has one limit for the whole process, so two threads must not set and restore it in turns.
 _LOCK = threading.RLock()
+
+# At this skewness the transformation in `normal_deviates` changes nothing. A sum that leans the other way is
+# taken as normal too, which overstates its upper tail.
+MIN_SKEWNESS = 1e-6
+# A judgement: a sum is this skewed only if one rare allele makes most of its variance. Beyond it, the
+# transformation would put the commonest value itself in the tail.
+MAX_SKEWNESS = 3.0
 
 
 @contextmanager
@@ -73,14 +80,6 @@ def _threadpoolctl() -> Any:
     if not was_set:
         os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
     return threadpoolctl
-
-
-# At this skewness the transformation changes nothing. A sum that leans the other way is taken as normal too,
-# which overstates its upper tail.
-MIN_SKEWNESS = 1e-6
-# A judgement: a sum is this skewed only if one rare allele makes most of its variance. Beyond it, the
-# transformation would put the commonest value itself in the tail.
-MAX_SKEWNESS = 3.0
 
 
 def normal_deviates(deviations: Floats, variances: Floats, thirds: Floats) -> Floats:

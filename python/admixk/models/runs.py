@@ -20,6 +20,12 @@ SHRINK = _core.DEFAULT_SHRINK
 Method = Literal["newton", "em"]
 Precision = Literal["float32", "float64"]
 
+Role = Literal["start", "fold"]
+# Two log-likelihoods that are this close could change places when their constant is taken off.
+ROUNDING = 1e-3
+# What a fold's frequencies are shrunk towards. A stored fold that was fitted otherwise is not reused.
+FOLD_PRIOR = "pooled"
+
 
 @dataclass(frozen=True)
 class Optimiser:
@@ -51,13 +57,6 @@ class Optimiser:
     def here(self) -> "Optimiser":
         """With the instruction set of this CPU, as a worker's may differ from that which planned the run."""
         return replace(self, instruction_set=_core.best_instruction_set())
-
-
-Role = Literal["start", "fold"]
-# Two log-likelihoods that are this close could change places when their constant is taken off.
-ROUNDING = 1e-3
-# What a fold's frequencies are shrunk towards. A stored fold that was fitted otherwise is not reused.
-FOLD_PRIOR = "pooled"
 
 
 class Leader(NamedTuple):

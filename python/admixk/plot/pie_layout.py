@@ -20,6 +20,9 @@ from admixk.plot.basemap import SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend
 from admixk.results.clusters import ClusterStyle
 
+if TYPE_CHECKING:
+    from matplotlib.path import Path
+
 # The least radius of the median pie, and the greatest of any.
 MIN_RADIUS = 0.0145
 MAX_RADIUS = 0.032
@@ -41,103 +44,20 @@ TRY_SPACING = 0.35
 MAX_TRIES = 40_000
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
-
-def relative_radii(sizes: Indices) -> Floats:
-    """As shares of the largest pie's radius."""
-    shares = sizes / sizes.max()
-    power = 0.5
-    if shares.min() ** power < MIN_RELATIVE_RADIUS:
-        power = np.log(MIN_RELATIVE_RADIUS) / np.log(shares.min())
-    radii: Floats = shares**power
-    return radii
-
-
-def largest_radius(sites: Floats, relative: Floats) -> float:
-    """The radius at which, round nine sites in ten, any number of nearest neighbours have room for pies."""
-    distances = _distances(sites, sites)
-    nearest_first = distances.argsort(axis=1)
-    room = np.sort(distances, axis=1) + USUAL_MOVE
-    needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
-    radius = np.quantile((room / needed).min(axis=1), 0.1)
-    return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
-
-
-def spread(sites: Floats, radii: Floats, frame: Floats, obstacles: Floats) -> Floats:
-    """The centre of each pie: at its site if there is room, and otherwise as near as there is.
-
-    Args:
-        frame: The map's width and height.
-        obstacles: Discs that must stay clear, as rows of x, y and radius.
-    """
-    from scipy.optimize import linear_sum_assignment
-
-    # Pies with room of their own go first, so that no other takes it.
-    n_overlaps = (_distances(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
-    centres = sites.copy()
-    discs = obstacles
-    on_leaders = np.empty((0, 2))
-    for pie in np.lexsort((-radii, n_overlaps)):
-        marks = np.vstack([np.delete(sites, pie, axis=0), on_leaders])
-        centres[pie] = _best_place(sites[pie], radii[pie], frame, discs, marks)
-        n_steps = int(np.hypot(*(centres[pie] - sites[pie])) / radii[pie])
-        on_leaders = np.vstack([on_leaders, np.linspace(sites[pie], centres[pie], n_steps + 1)[1:-1]])
-        discs = np.vstack([discs, [*centres[pie], radii[pie]]])
-
-    # Moved pies of one size can swap places. When their leader lines are shortest, none cross.
-    has_moved = (centres != sites).any(axis=1)
-    for radius in np.unique(radii[has_moved]):
-        pies = np.flatnonzero(has_moved & (radii == radius))
-        _, places = linear_sum_assignment(_distances(sites[pies], centres[pies]))
-        centres[pies] = centres[pies[places]]
-    return centres
-
-
-def _best_place(site: Floats, radius: float, frame: Floats, discs: Floats, marks: Floats) -> Floats:
-    """A place that is clear of `discs`, and if it can be of `marks`, which are points."""
-    # The first try is the site itself, which is all that most pies need.
-    for first, last in [(0, 1), *pairwise(range(0, MAX_TRIES, N_TRIES))]:
-        turn = np.arange(first, last)
-        moves = TRY_SPACING * radius * np.sqrt(turn)
-        angles = GOLDEN_ANGLE * turn
-        places = site + moves[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
-        reach = moves[-1] + radius + GAP
-        near = discs[np.hypot(*(discs[:, :2] - site).T) < reach + discs[:, 2]]
-        free = np.flatnonzero(((places >= radius + GAP) & (places <= frame - radius - GAP)).all(axis=1))
-        free = free[(_distances(places[free], near[:, :2]) >= radius + near[:, 2] + GAP).all(axis=1)]
-        if len(free) == 0:
-            continue
-        near_marks = marks[np.hypot(*(marks - site).T) < reach]
-        hides = (_distances(places[free], near_marks) < radius + GAP).any(axis=1)
-        if last == 1 and hides.any():
-            continue
-        n_faults = hides.astype(int) + _passes_under(site, places[free], near)
-        best: Floats = places[free[np.argmin(moves[free] + COST_OF_HIDING * radius * n_faults)]]
-        return best
-    return site
-
-
-def _passes_under(site: Floats, places: Floats, discs: Floats) -> NDArray[np.bool_]:
-    """Whether the line from a site to each place meets a disc."""
-    lines = places - site
-    offsets = discs[:, :2] - site
-    squared_lengths = np.maximum((lines**2).sum(axis=1), 1e-30)[:, None]
-    products = lines[:, :1] * offsets[:, 0] + lines[:, 1:] * offsets[:, 1]
-    shares = (products / squared_lengths).clip(0, 1)
-    squared_gaps = (offsets**2).sum(axis=1) - 2 * shares * products + shares**2 * squared_lengths
-    meets: NDArray[np.bool_] = (squared_gaps < discs[:, 2] ** 2).any(axis=1)
-    return meets
-
-
-def _distances(first: Floats, second: Floats) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    return cdist(first, second)
-
-
 # A judgement of what is legible on one panel. Beyond this many sites, neighbours share a pie.
 MAX_PIES = 150
 # Those neighbours are at first within this share of the map's side, which is about half a small pie.
 MIN_POOLING_RADIUS = 1 / 100
+
+# A thinner wedge would be narrower than the pie's outline.
+MIN_PROPORTION = 0.002
+# A cubic curve follows up to a quarter of a circle closely.
+N_ARCS = 4
+# As shares of the map's side: the gap between the map and the key of sizes, and the least height of a row.
+KEY_GAP = 0.025
+KEY_ROW = 0.045
+# The clusters that fit above that key in a column, on a map as tall as it is wide.
+ROWS_PER_SIDE = 20
 
 
 class Sites(NamedTuple):
@@ -197,61 +117,6 @@ class Sites(NamedTuple):
         if counts:
             remarks.append(f"Not shown: {', and '.join(counts)}.")
         return " ".join(remarks)
-
-
-def mappable(individuals: pl.DataFrame) -> Coordinates | None:
-    """The coordinates for a map. Unlike a spatial test, it is of use even if most individuals have none."""
-    return Coordinates.find(individuals)[0] or Coordinates.find(individuals, max_missing=1)[0]
-
-
-def _coordinates(individuals: pl.DataFrame) -> Coordinates:
-    coordinates = mappable(individuals)
-    if coordinates is None:
-        _, notes = Coordinates.find(individuals, max_missing=1)
-        absent = "A map needs coordinates: longitude and latitude, or x and y, in the sample sheet."
-        raise AdmixkError(" ".join(sentences(notes)) or absent)
-    return coordinates
-
-
-def _means(values: Floats, labels: Indices) -> Floats:
-    sums = np.column_stack([np.bincount(labels, column) for column in values.T])
-    means: Floats = sums / np.bincount(labels)[:, None]
-    return means
-
-
-def _pooled(points: Floats, sizes: Indices) -> Indices:
-    """Each site's pool, from 0. The largest sites gather their neighbours, from ever further away.
-
-    Hierarchical clustering would take memory as the number of sites squared.
-    """
-    from scipy.spatial import KDTree
-
-    tree = KDTree(points)
-    radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
-    while True:
-        is_free = np.ones(len(points), bool)
-        leaders: list[int] = []
-        while is_free.any() and len(leaders) < MAX_PIES:
-            leaders.append(int(np.argmax(sizes * is_free)))
-            is_free[tree.query_ball_point(points[leaders[-1]], radius)] = False
-        if not is_free.any():
-            _, nearest = KDTree(points[leaders]).query(points)
-            return np.asarray(nearest, np.intp)
-        radius *= 1.2
-
-
-if TYPE_CHECKING:
-    from matplotlib.path import Path
-
-# A thinner wedge would be narrower than the pie's outline.
-MIN_PROPORTION = 0.002
-# A cubic curve follows up to a quarter of a circle closely.
-N_ARCS = 4
-# As shares of the map's side: the gap between the map and the key of sizes, and the least height of a row.
-KEY_GAP = 0.025
-KEY_ROW = 0.045
-# The clusters that fit above that key in a column, on a map as tall as it is wide.
-ROWS_PER_SIDE = 20
 
 
 def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
@@ -344,3 +209,136 @@ def _draw_size_key(basemap: Basemap, sizes: Indices, radii: Floats) -> None:
     for count, row in zip(counts, y, strict=True):
         basemap.axis.text(left + 2.4 * radii.max(), row, f"{count:,}", va="center", fontsize=FONT_SIZE - 1)
     basemap.axis.text(left, basemap.low[1] + heights.sum(), "Individuals", va="bottom", fontsize=FONT_SIZE)
+
+
+def mappable(individuals: pl.DataFrame) -> Coordinates | None:
+    """The coordinates for a map. Unlike a spatial test, it is of use even if most individuals have none."""
+    return Coordinates.find(individuals)[0] or Coordinates.find(individuals, max_missing=1)[0]
+
+
+def _coordinates(individuals: pl.DataFrame) -> Coordinates:
+    coordinates = mappable(individuals)
+    if coordinates is None:
+        _, notes = Coordinates.find(individuals, max_missing=1)
+        absent = "A map needs coordinates: longitude and latitude, or x and y, in the sample sheet."
+        raise AdmixkError(" ".join(sentences(notes)) or absent)
+    return coordinates
+
+
+def _means(values: Floats, labels: Indices) -> Floats:
+    sums = np.column_stack([np.bincount(labels, column) for column in values.T])
+    means: Floats = sums / np.bincount(labels)[:, None]
+    return means
+
+
+def _pooled(points: Floats, sizes: Indices) -> Indices:
+    """Each site's pool, from 0. The largest sites gather their neighbours, from ever further away.
+
+    Hierarchical clustering would take memory as the number of sites squared.
+    """
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points)
+    radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
+    while True:
+        is_free = np.ones(len(points), bool)
+        leaders: list[int] = []
+        while is_free.any() and len(leaders) < MAX_PIES:
+            leaders.append(int(np.argmax(sizes * is_free)))
+            is_free[tree.query_ball_point(points[leaders[-1]], radius)] = False
+        if not is_free.any():
+            _, nearest = KDTree(points[leaders]).query(points)
+            return np.asarray(nearest, np.intp)
+        radius *= 1.2
+
+
+def relative_radii(sizes: Indices) -> Floats:
+    """As shares of the largest pie's radius."""
+    shares = sizes / sizes.max()
+    power = 0.5
+    if shares.min() ** power < MIN_RELATIVE_RADIUS:
+        power = np.log(MIN_RELATIVE_RADIUS) / np.log(shares.min())
+    radii: Floats = shares**power
+    return radii
+
+
+def largest_radius(sites: Floats, relative: Floats) -> float:
+    """The radius at which, round nine sites in ten, any number of nearest neighbours have room for pies."""
+    distances = _distances(sites, sites)
+    nearest_first = distances.argsort(axis=1)
+    room = np.sort(distances, axis=1) + USUAL_MOVE
+    needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
+    radius = np.quantile((room / needed).min(axis=1), 0.1)
+    return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
+
+
+def spread(sites: Floats, radii: Floats, frame: Floats, obstacles: Floats) -> Floats:
+    """The centre of each pie: at its site if there is room, and otherwise as near as there is.
+
+    Args:
+        frame: The map's width and height.
+        obstacles: Discs that must stay clear, as rows of x, y and radius.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    # Pies with room of their own go first, so that no other takes it.
+    n_overlaps = (_distances(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
+    centres = sites.copy()
+    discs = obstacles
+    on_leaders = np.empty((0, 2))
+    for pie in np.lexsort((-radii, n_overlaps)):
+        marks = np.vstack([np.delete(sites, pie, axis=0), on_leaders])
+        centres[pie] = _best_place(sites[pie], radii[pie], frame, discs, marks)
+        n_steps = int(np.hypot(*(centres[pie] - sites[pie])) / radii[pie])
+        on_leaders = np.vstack([on_leaders, np.linspace(sites[pie], centres[pie], n_steps + 1)[1:-1]])
+        discs = np.vstack([discs, [*centres[pie], radii[pie]]])
+
+    # Moved pies of one size can swap places. When their leader lines are shortest, none cross.
+    has_moved = (centres != sites).any(axis=1)
+    for radius in np.unique(radii[has_moved]):
+        pies = np.flatnonzero(has_moved & (radii == radius))
+        _, places = linear_sum_assignment(_distances(sites[pies], centres[pies]))
+        centres[pies] = centres[pies[places]]
+    return centres
+
+
+def _best_place(site: Floats, radius: float, frame: Floats, discs: Floats, marks: Floats) -> Floats:
+    """A place that is clear of `discs`, and if it can be of `marks`, which are points."""
+    # The first try is the site itself, which is all that most pies need.
+    for first, last in [(0, 1), *pairwise(range(0, MAX_TRIES, N_TRIES))]:
+        turn = np.arange(first, last)
+        moves = TRY_SPACING * radius * np.sqrt(turn)
+        angles = GOLDEN_ANGLE * turn
+        places = site + moves[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+        reach = moves[-1] + radius + GAP
+        near = discs[np.hypot(*(discs[:, :2] - site).T) < reach + discs[:, 2]]
+        free = np.flatnonzero(((places >= radius + GAP) & (places <= frame - radius - GAP)).all(axis=1))
+        free = free[(_distances(places[free], near[:, :2]) >= radius + near[:, 2] + GAP).all(axis=1)]
+        if len(free) == 0:
+            continue
+        near_marks = marks[np.hypot(*(marks - site).T) < reach]
+        hides = (_distances(places[free], near_marks) < radius + GAP).any(axis=1)
+        if last == 1 and hides.any():
+            continue
+        n_faults = hides.astype(int) + _passes_under(site, places[free], near)
+        best: Floats = places[free[np.argmin(moves[free] + COST_OF_HIDING * radius * n_faults)]]
+        return best
+    return site
+
+
+def _passes_under(site: Floats, places: Floats, discs: Floats) -> NDArray[np.bool_]:
+    """Whether the line from a site to each place meets a disc."""
+    lines = places - site
+    offsets = discs[:, :2] - site
+    squared_lengths = np.maximum((lines**2).sum(axis=1), 1e-30)[:, None]
+    products = lines[:, :1] * offsets[:, 0] + lines[:, 1:] * offsets[:, 1]
+    shares = (products / squared_lengths).clip(0, 1)
+    squared_gaps = (offsets**2).sum(axis=1) - 2 * shares * products + shares**2 * squared_lengths
+    meets: NDArray[np.bool_] = (squared_gaps < discs[:, 2] ** 2).any(axis=1)
+    return meets
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return cdist(first, second)

@@ -1,4 +1,4 @@
-"""The answer of a sweep as facts, with its tests and its diagnosis. `wording` makes the sentences."""
+"""The answer of a sweep as facts, with its tests and its diagnosis. `output.wording` makes the sentences."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -46,6 +46,20 @@ REASONS = {
 # `kind` is "individual" or "locus". `group` numbers, from 1 within each reason, those that belong together:
 # a family, an outgroup, or the loci of one axis. `like` is the fitted individual that stays in its place.
 SET_ASIDE = {"kind": pl.String, "id": pl.String, "reason": pl.String, "group": pl.Int64, "like": pl.String}
+
+QUESTIONS: dict[Question, str] = {
+    "structure": "Is there structure? Both must pass.",
+    "gradient": "Is there a gradient? All must pass.",
+    "boundary": "Is there a boundary? Any may pass.",
+}
+TESTS = {
+    "question": pl.String,
+    "test": pl.String,
+    "value": pl.Float64,
+    "mark": pl.Float64,
+    "passes": pl.Boolean,
+    "effect": pl.Float64,
+}
 
 
 @dataclass(frozen=True)
@@ -161,19 +175,37 @@ class Answer:
         return self.grounds if self.grounds and self.grounds.basis != "recorded" else None
 
 
-QUESTIONS: dict[Question, str] = {
-    "structure": "Is there structure? Both must pass.",
-    "gradient": "Is there a gradient? All must pass.",
-    "boundary": "Is there a boundary? Any may pass.",
-}
-TESTS = {
-    "question": pl.String,
-    "test": pl.String,
-    "value": pl.Float64,
-    "mark": pl.Float64,
-    "passes": pl.Boolean,
-    "effect": pl.Float64,
-}
+@dataclass(frozen=True)
+class MergedGroups:
+    """The likeliest fit at the recommended K puts groups that the genotypes tell apart into one cluster.
+
+    Attributes:
+        sizes: For each such cluster, the sizes of its groups among those judged, the largest first.
+        apart_at: The smallest fitted K at which every group has a cluster of its own, if there is one.
+    """
+
+    sizes: list[list[int]]
+    apart_at: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """Whether clusters describe the data. `docs/diagnosis.md` defines the tables.
+
+    Attributes:
+        verdict: "unstructured", "clusters", "cline", "clusters_and_cline" or "unclear".
+        explanation: The same in plain sentences.
+        evidence: Tables by name. The verdict rests on `tests`, and the others let you check it.
+        notes: What was wrong with the coordinates, and what was pooled, subsampled or skipped.
+    """
+
+    verdict: str
+    explanation: str
+    evidence: dict[str, pl.DataFrame] = field(repr=False)
+    notes: list[str] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        self.evidence.update({name: whole(table) for name, table in self.evidence.items()})
 
 
 class Meaning(NamedTuple):
@@ -245,36 +277,3 @@ def tabulate(grounds: Grounds | None) -> pl.DataFrame:
     tests = grounds.tests if grounds else []
     rows = [(test.question, test.name, test.value, test.mark, test.passes, test.effect) for test in tests]
     return pl.DataFrame(rows, TESTS, orient="row")
-
-
-@dataclass(frozen=True)
-class MergedGroups:
-    """The likeliest fit at the recommended K puts groups that the genotypes tell apart into one cluster.
-
-    Attributes:
-        sizes: For each such cluster, the sizes of its groups among those judged, the largest first.
-        apart_at: The smallest fitted K at which every group has a cluster of its own, if there is one.
-    """
-
-    sizes: list[list[int]]
-    apart_at: int | None
-
-
-@dataclass(frozen=True, eq=False)
-class Diagnosis:
-    """Whether clusters describe the data. `docs/diagnosis.md` defines the tables.
-
-    Attributes:
-        verdict: "unstructured", "clusters", "cline", "clusters_and_cline" or "unclear".
-        explanation: The same in plain sentences.
-        evidence: Tables by name. The verdict rests on `tests`, and the others let you check it.
-        notes: What was wrong with the coordinates, and what was pooled, subsampled or skipped.
-    """
-
-    verdict: str
-    explanation: str
-    evidence: dict[str, pl.DataFrame] = field(repr=False)
-    notes: list[str] = field(repr=False)
-
-    def __post_init__(self) -> None:
-        self.evidence.update({name: whole(table) for name, table in self.evidence.items()})

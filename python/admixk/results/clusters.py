@@ -19,6 +19,13 @@ from admixk.models.fit import Fit
 
 SIZES = {"k": int, "cluster": int, "label": str, "share": float, "members": int, "is_empty": bool}
 FST = {"k": int, "cluster": int, "other": int, "fst": float}
+MEAN_ANCESTRY = {"k": int, "population": str, "n": int, "cluster": int, "proportion": float}
+
+# The columns in which a table with a column `cluster` carries a style to the figures.
+NAME = "cluster_name"
+COLOUR = "cluster_colour"
+# A shell takes an unquoted # for a comment, so six digits may come without it.
+HEX_COLOUR = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
 
 
 def sizes(fits: dict[int, Fit]) -> pl.DataFrame:
@@ -72,9 +79,6 @@ def fst_of_frequencies(fits: dict[int, Fit], loci: pl.DataFrame) -> pl.DataFrame
     return pl.DataFrame(rows, FST, orient="row")
 
 
-MEAN_ANCESTRY = {"k": int, "population": str, "n": int, "cluster": int, "proportion": float}
-
-
 def populations_in(individuals: pl.DataFrame) -> Groups | None:
     """The sheet's populations, if it has any with two or more individuals."""
     if "population" not in individuals:
@@ -110,13 +114,6 @@ def main_clusters(ids: pl.Series, q: Floats, given: dict[int, str] | None = None
     names = tuple((given or {}).get(number, f"cluster_{number}") for number in range(1, q.shape[1] + 1))
     groups = Groups("cluster", names, labels, ids)
     return groups.keeping(np.flatnonzero(groups.sizes).tolist())
-
-
-# The columns in which a table with a column `cluster` carries a style to the figures.
-NAME = "cluster_name"
-COLOUR = "cluster_colour"
-# A shell takes an unquoted # for a comment, so six digits may come without it.
-HEX_COLOUR = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,31 @@ from admixk.work.transport import Boxed, MappedCalls, Spooled, Unreachable
 QUIET_SECONDS = 5
 SCHEDULER_GONE = "The Dask scheduler has gone. Start it again, or go on without it."
 
+# Tasks that were lost are submitted again, but a sweep stops after more rounds than this in a row without a
+# result. Two can go to finding that workers see neither the .bed nor the temporary folder.
+MAX_FRUITLESS_ROUNDS = 3
+
+Outcome = Future[Boxed[Part]]
+
+
+@contextmanager
+def connect(executor: object) -> Iterator[Executor | None]:
+    """An executor, from one, from a Dask client, or from a Dask scheduler's address."""
+    with ExitStack() as stack:
+        if isinstance(executor, str):
+            executor = stack.enter_context(open_client(executor))
+        if hasattr(executor, "get_executor"):
+            yield DaskExecutor(executor.get_executor(), executor, stack)
+        elif isinstance(executor, Executor) and is_dask_executor(executor):
+            yield DaskExecutor(executor, None, stack)
+        elif executor is None or isinstance(executor, Executor):
+            yield executor
+        else:
+            raise AdmixkError(
+                "executor must be a concurrent.futures.Executor, such as client.get_executor(), or a Dask"
+                f" scheduler's address; not {type(executor).__name__}."
+            )
+
 
 def open_client(address: str) -> Any:
     with need_extra("A Dask scheduler", "dask"):
@@ -121,32 +146,6 @@ class DaskExecutor(Executor):
             scheduler.address,
         )
         return None
-
-
-# Tasks that were lost are submitted again, but a sweep stops after more rounds than this in a row without a
-# result. Two can go to finding that workers see neither the .bed nor the temporary folder.
-MAX_FRUITLESS_ROUNDS = 3
-
-Outcome = Future[Boxed[Part]]
-
-
-@contextmanager
-def connect(executor: object) -> Iterator[Executor | None]:
-    """An executor, from one, from a Dask client, or from a Dask scheduler's address."""
-    with ExitStack() as stack:
-        if isinstance(executor, str):
-            executor = stack.enter_context(open_client(executor))
-        if hasattr(executor, "get_executor"):
-            yield DaskExecutor(executor.get_executor(), executor, stack)
-        elif isinstance(executor, Executor) and is_dask_executor(executor):
-            yield DaskExecutor(executor, None, stack)
-        elif executor is None or isinstance(executor, Executor):
-            yield executor
-        else:
-            raise AdmixkError(
-                "executor must be a concurrent.futures.Executor, such as client.get_executor(), or a Dask"
-                f" scheduler's address; not {type(executor).__name__}."
-            )
 
 
 class Workers:

@@ -13,6 +13,9 @@ from admixk.errors import AdmixkError
 # SLURM states memory in mebibytes.
 MEBIBYTE = 2**20
 
+# Estimates are multiplied by this. A judgement: allocators hold on to some of what was freed.
+SLACK = 1.1
+
 
 class Room(NamedTuple):
     """Mapped files count as free, since the system can evict them.
@@ -28,6 +31,32 @@ class Room(NamedTuple):
     limit: str
 
 
+class Shape(NamedTuple):
+    """The size of the data: `n` individuals, their `loci`, and the `columns` of P.
+
+    `other_snps` counts the biallelic loci that are not wholly diploid, and `polyploid_snps` those of
+    them with a call of over two copies.
+    """
+
+    n: int
+    loci: int
+    columns: int
+    other_snps: int = 0
+    has_likelihoods: bool = False
+    polyploid_snps: int = 0
+
+    @staticmethod
+    def of(calls: _core.Calls) -> "Shape":
+        return Shape(
+            calls.n_individuals,
+            calls.n_loci,
+            calls.n_frequencies,
+            calls.n_other_snps,
+            calls.has_likelihoods,
+            calls.n_polyploid_snps,
+        )
+
+
 class _CgroupFiles(NamedTuple):
     """Where one version of Linux's control groups keeps the figures for memory."""
 
@@ -39,6 +68,21 @@ class _CgroupFiles(NamedTuple):
 
 CGROUP_V1 = _CgroupFiles("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
 CGROUP_V2 = _CgroupFiles("", "memory.max", "memory.current", "")
+
+
+def require(
+    needed: float, room: Room, what: str, remedy: str, error: type[AdmixkError] = AdmixkError
+) -> None:
+    """Refuse `what` if it needs more bytes than are free, and tell the user the `remedy`."""
+    if needed > room.free:
+        raise error(
+            f"{what} needs about {size(room.held + needed)} of memory, and {room.limit} allows"
+            f" {size(room.held + room.free)}. {remedy}"
+        )
+
+
+def size(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"
 
 
 def find_room(allowed: int | None = None) -> Room:
@@ -115,48 +159,3 @@ def _read_if_present(path: Path) -> str:
         return path.read_text("utf-8")
     except OSError:
         return ""
-
-
-# Estimates are multiplied by this. A judgement: allocators hold on to some of what was freed.
-SLACK = 1.1
-
-
-class Shape(NamedTuple):
-    """The size of the data: `n` individuals, their `loci`, and the `columns` of P.
-
-    `other_snps` counts the biallelic loci that are not wholly diploid, and `polyploid_snps` those of
-    them with a call of over two copies.
-    """
-
-    n: int
-    loci: int
-    columns: int
-    other_snps: int = 0
-    has_likelihoods: bool = False
-    polyploid_snps: int = 0
-
-    @staticmethod
-    def of(calls: _core.Calls) -> "Shape":
-        return Shape(
-            calls.n_individuals,
-            calls.n_loci,
-            calls.n_frequencies,
-            calls.n_other_snps,
-            calls.has_likelihoods,
-            calls.n_polyploid_snps,
-        )
-
-
-def require(
-    needed: float, room: Room, what: str, remedy: str, error: type[AdmixkError] = AdmixkError
-) -> None:
-    """Refuse `what` if it needs more bytes than are free, and tell the user the `remedy`."""
-    if needed > room.free:
-        raise error(
-            f"{what} needs about {size(room.held + needed)} of memory, and {room.limit} allows"
-            f" {size(room.held + room.free)}. {remedy}"
-        )
-
-
-def size(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.3g} MB"

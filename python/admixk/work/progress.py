@@ -13,6 +13,12 @@ MINUTE = 60
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+Item = TypeVar("Item")
+
+# Once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout. So every wait is made of
+# short ones, and this is the longest that Ctrl-C goes unnoticed.
+POLL_SECONDS = 0.2
+
 
 def is_run(name: str) -> bool:
     """Fits, chains and replicates count as runs. Other tasks, such as finding axes, only take time."""
@@ -105,13 +111,6 @@ def duration(seconds: float) -> str:
 def _in_unit(amount: float, unit: str) -> str:
     decimals = 1 if amount < 10 else 0
     return f"{amount:.{decimals}f} {unit}"
-
-
-Item = TypeVar("Item")
-
-# Once Polars is imported, Ctrl-C no longer interrupts a wait that has no timeout. So every wait is made of
-# short ones, and this is the longest that Ctrl-C goes unnoticed.
-POLL_SECONDS = 0.2
 
 
 def next_from(queue: SimpleQueue[Item], check: Callable[[], object]) -> Item:

@@ -24,6 +24,12 @@ Deliver = Callable[[int, Part], object]
 # The hexadecimal digits of a digest. They are in the names of stored files, so a change would orphan those.
 DIGEST_LENGTH = 16
 
+# A file is named after its task and a digest of everything that the result depends on. So none can be
+# mistaken for the result of other settings.
+FILE_NAME = re.compile(rf"[\w.]+\.[0-9a-f]{{{DIGEST_LENGTH}}}\.npz")
+# The entry of `values` that names the float64 arrays which are stored as float32.
+NARROWED = "stored_as_float32"
+
 
 class Task(Protocol):
     @property
@@ -64,13 +70,6 @@ def digest(*items: object) -> str:
             text = digest(*item) if isinstance(item, tuple) else repr(item)
             sha256.update(text.encode() + b"\0")
     return sha256.hexdigest()[:DIGEST_LENGTH]
-
-
-# A file is named after its task and a digest of everything that the result depends on. So none can be
-# mistaken for the result of other settings.
-FILE_NAME = re.compile(rf"[\w.]+\.[0-9a-f]{{{DIGEST_LENGTH}}}\.npz")
-# The entry of `values` that names the float64 arrays which are stored as float32.
-NARROWED = "stored_as_float32"
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The calls that users make, each of which puts the other packages to work in order. Start at `sweeping`."""
+"""The calls that users make, each of which puts the other packages to work in order. Start at `sweep`."""

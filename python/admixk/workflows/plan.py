@@ -35,6 +35,9 @@ from admixk.results.provenance import Provenance, Settings, Source
 from admixk.work import digest
 from admixk.work.memory import Shape
 
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
+
 Init = Callable[[int, Role, int], Start]
 Group = TypeVar("Group")
 
@@ -297,53 +300,6 @@ class Plan:
         )
 
 
-def _supervise(g: Genotypes, supervised: Labels | None, prior: Prior) -> Supervision | None:
-    if supervised is None:
-        populations = prior.populations
-        return Supervision(populations.names, populations.labels.tolist()) if populations else None
-    if prior.populations or prior.locations:
-        raise AdmixkError(
-            "supervised holds individuals in their clusters, which leaves no room for usepopinfo or locprior."
-            " Give only one of them."
-        )
-    return Supervision.of(g, supervised)
-
-
-def is_large_file(calls: _core.Calls) -> bool:
-    """A copy of such calls is made on disk."""
-    return calls.n_individuals * calls.n_loci > _core.LARGE_DATA and calls.is_mapped
-
-
-def check_ks(k: int | Iterable[int] | None, largest: int) -> list[int]:
-    # The slice keeps a mistyped, enormous range from being listed before it is refused.
-    values = islice(k, 100_000) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    ks = sorted({check_k(value, largest) for value in values})
-    if not ks:
-        raise AdmixkError("k is empty. Give at least one value, such as k=range(1, 9).")
-    return ks
-
-
-def describe(g: Genotypes, called: NDArray[np.bool_], threads: int) -> Source:
-    called_loci = g.calls.locus_totals(threads)[:, 0] > 0
-    loci = g.loci.select("locus", "contig", "position", pl.col("alleles").list.join("\t"))
-    return Source(
-        path=g.source,
-        layout=g.layout,
-        has_likelihoods=g.has_likelihoods,
-        checksum=g.calls.checksum(),
-        samples_checksum=samples_checksum(g.individuals),
-        loci_checksum=hashlib.sha256(loci.write_csv().encode()).hexdigest(),
-        n_individuals=g.n_individuals,
-        n_loci=g.n_loci,
-        n_free_frequencies=int((g.calls.n_alleles()[called_loci] - 1).sum()),
-        individuals_without_calls=g.individuals["individual"].filter(~called).to_list(),
-    )
-
-
-if TYPE_CHECKING:
-    from admixk.judging.assessment import Assessment
-
-
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """All that is settled before the first run.
@@ -422,6 +378,49 @@ def prepare(plan: Plan, called: NDArray[np.bool_], source: Source) -> Prepared:
         identity=digest(_core.__version__, fitted_source.checksum, fitted_source.loci_checksum),
         at_once=at_once,
         provenance=provenance,
+    )
+
+
+def _supervise(g: Genotypes, supervised: Labels | None, prior: Prior) -> Supervision | None:
+    if supervised is None:
+        populations = prior.populations
+        return Supervision(populations.names, populations.labels.tolist()) if populations else None
+    if prior.populations or prior.locations:
+        raise AdmixkError(
+            "supervised holds individuals in their clusters, which leaves no room for usepopinfo or locprior."
+            " Give only one of them."
+        )
+    return Supervision.of(g, supervised)
+
+
+def is_large_file(calls: _core.Calls) -> bool:
+    """A copy of such calls is made on disk."""
+    return calls.n_individuals * calls.n_loci > _core.LARGE_DATA and calls.is_mapped
+
+
+def check_ks(k: int | Iterable[int] | None, largest: int) -> list[int]:
+    # The slice keeps a mistyped, enormous range from being listed before it is refused.
+    values = islice(k, 100_000) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    ks = sorted({check_k(value, largest) for value in values})
+    if not ks:
+        raise AdmixkError("k is empty. Give at least one value, such as k=range(1, 9).")
+    return ks
+
+
+def describe(g: Genotypes, called: NDArray[np.bool_], threads: int) -> Source:
+    called_loci = g.calls.locus_totals(threads)[:, 0] > 0
+    loci = g.loci.select("locus", "contig", "position", pl.col("alleles").list.join("\t"))
+    return Source(
+        path=g.source,
+        layout=g.layout,
+        has_likelihoods=g.has_likelihoods,
+        checksum=g.calls.checksum(),
+        samples_checksum=samples_checksum(g.individuals),
+        loci_checksum=hashlib.sha256(loci.write_csv().encode()).hexdigest(),
+        n_individuals=g.n_individuals,
+        n_loci=g.n_loci,
+        n_free_frequencies=int((g.calls.n_alleles()[called_loci] - 1).sum()),
+        individuals_without_calls=g.individuals["individual"].filter(~called).to_list(),
     )
 
 

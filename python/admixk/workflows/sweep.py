@@ -19,7 +19,6 @@ from admixk.data.haploids import for_inbreeding
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
 from admixk.judging import fitted_range
-from admixk.judging.assessment import assess
 from admixk.judging.criteria import Findings, Inputs, measure
 from admixk.models import bootstrap
 from admixk.models.fit import Fit, Labels, fit_of_run
@@ -43,139 +42,6 @@ from admixk.workflows.runs import Collector, Runs, ancestries, best_without_p, c
 
 if TYPE_CHECKING:
     from admixk.judging.assessment import Assessment
-
-
-def compute(work: Prepared, runner: Runner) -> SweepResult:
-    """`runner` has the calls that are fitted. The result covers every individual and locus."""
-    plan = work.plan
-    fitted = work.fitted
-    notes = [warn(note) for note in plan.prior.notes]
-    runs = _complete_runs(work, runner)
-    notes += _note_capped(runs)
-    result = collect(fitted.individuals, fitted.loci, runs, _measure(work, runs, runner), work.provenance)
-    if plan.shows_posterior and "posterior" in result.tables:
-        result = _with_posterior_shown(result, work)
-        if fitted.has_likelihoods:
-            notes.append(warn(note_one_copy("The sampler, whose ancestry is shown,")))
-    elif plan.has_other_model:
-        reason = "it did not run (see the choice dic)" if plan.shows_posterior else "it takes no labels"
-        text = f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
-        notes.append(warn(Note("sampler_not_shown", text)))
-    notes += map(warn, note_many_migrants(result.tables.get("migrants")))
-    result = replace(result, fst=clusters.fst(fitted, result.fits, plan.threads))
-    member_fit = member_fits(fitted, result.fits.values(), plan.threads)
-    result = replace(result, provenance=replace(result.provenance, member_fit=member_fit))
-    if work.subset:
-        from admixk.results.extension import extend
-
-        result = extend(result, plan.g, fitted, work.subset, plan.threads)
-    result = _with_answer(result, work.assessment)
-    if plan.bootstrap:
-        # Plain fits that share a folder were each asked for, so each keeps its standard errors.
-        ks = [result.recommended_k or 1] if work.assessment else plan.ks
-        errors = pl.concat(_standard_errors(plan, result, k, runner) for k in ks)
-        result = replace(result, tables=result.tables | {"standard_errors": errors})
-    if result.answer.verdict in ("cline", "clusters_and_cline"):
-        from admixk.workflows.migration import surface_for_sweep
-
-        tables, surface_notes = surface_for_sweep(fitted, work.called, plan.threads)
-        result = replace(result, tables=result.tables | tables)
-        notes += surface_notes
-    if work.assessment:
-        from admixk.workflows.describing import describe
-
-        tables, table_notes = describe(plan.g, result, plan.optimiser.seed, plan.threads)
-        result = replace(result, tables=result.tables | tables)
-        notes += table_notes
-    notes += _note_instruction_sets(runner)
-    provenance = replace(result.provenance, tables=list(result.tables), notes=result.provenance.notes + notes)
-    result = replace(result, provenance=provenance)
-    return replace(result, recommendation=wording.recommendation(result))
-
-
-def _complete_runs(work: Prepared, runner: Runner) -> Runs:
-    """Every start and fold. The store is left with only the frequencies that a later sweep could use."""
-    collector = Collector()
-    work.stage.complete(runner, work.jobs, collector.receive)
-    for job in collector.outdone():
-        runner.amend(work.stage, job, {"p": np.empty(0)})
-    runs = collector.runs()
-    # A damaged start that is made again on another kind of CPU may lose its lead.
-    while lacking := best_without_p(runs):
-        made = run_jobs(runner.calls, lacking, work.stage.optimiser.here(), runner.threads)
-        again = dict(zip(lacking, made, strict=True))
-        runs = [(job, again.get(job, run)) for job, run in runs]
-    return runs
-
-
-def _measure(work: Prepared, runs: Runs, runner: Runner) -> list[Findings]:
-    if work.assessment is None:
-        return []
-    plan = work.plan
-    starts = ancestries(runs, work.called)
-    inputs = Inputs(
-        work.fitted, work.called, work.assessment, starts, plan.options, plan.optimiser.seed, runner
-    )
-    return [measure(criterion, inputs) for criterion in plan.criteria]
-
-
-def _with_answer(result: SweepResult, assessment: "Assessment | None") -> SweepResult:
-    if assessment is None:
-        # Plain fits that share a folder were not compared, so none of them is recommended.
-        return replace(result, answer=Answer(max(result.fits) if len(result.fits) == 1 else None))
-    return replace(
-        result,
-        answer=fitted_range.among(assessment.answer, result.fits),
-        set_aside=assessment.set_aside,
-        relatives=assessment.relatives,
-        merged_groups=fitted_range.find_merged(assessment, result.fits),
-    )
-
-
-def _with_posterior_shown(result: SweepResult, work: Prepared) -> SweepResult:
-    fits = {k: _posterior_fit(fit, result.posterior(k), work) for k, fit in result.fits.items()}
-    return replace(result, fits=fits, provenance=replace(result.provenance, shown_model="posterior"))
-
-
-def _posterior_fit(start: Fit, posterior: pl.DataFrame, work: Prepared) -> Fit:
-    """The posterior mean of ancestry, with the frequencies that are likeliest for it."""
-    k = start.k
-    called = work.called
-    q = np.full((len(called), k), 1 / k)
-    q[called] = posterior.filter(parameter="ancestry")["mean"].to_numpy().reshape(-1, k)
-    job = Job(k, "start", 1, (q, start.p), labelled=list(range(len(q))))
-    (run,) = run_jobs(work.fitted.calls, [job], Optimiser(), work.plan.threads)
-    fit = fit_of_run(job, run, called, start.labels, count_triples(work.fitted.calls))
-    # The optimiser holds ancestry in single precision and off the bounds, so the mean itself is put back.
-    return replace(fit, q=np.where(called[:, None], q, np.nan), labelled=None)
-
-
-def _standard_errors(plan: Plan, result: SweepResult, k: int, runner: Runner) -> pl.DataFrame:
-    fit = result.fit(k)
-    found = bootstrap.refit(runner, plan.g, fit, plan.bootstrap, plan.optimiser.seed, None)
-    return result.ancestry(fit.k).select(
-        pl.lit(fit.k, pl.Int64).alias("k"),
-        *("individual", "cluster", "proportion"),
-        se=pl.Series(found.se.ravel(), nan_to_null=True),
-        bias=pl.Series(found.bias.ravel(), nan_to_null=True),
-    )
-
-
-def _note_capped(runs: Runs) -> list[Note]:
-    ks = [job.k for job, run in runs if not run.converged]
-    if not ks:
-        return []
-    where = listing(sorted(set(ks)))
-    text = f"{counted(len(ks), 'run')} stopped at the cap of iterations, unconverged (K = {where})."
-    return [warn(Note("runs_capped", text))]
-
-
-def _note_instruction_sets(runner: Runner) -> list[Note]:
-    used = sorted(runner.instruction_sets)
-    if len(used) <= 1:
-        return []
-    text = f"Runs were made on different kinds of CPU ({listing(used)}), so their last digits vary."
-    return [warn(Note("mixed_processors", text))]
 
 
 def sweep(
@@ -295,6 +161,42 @@ def fit_only(
     return _carry_out(Request.of(defaults | settings | {"g": g, "k": k}, judges=False))
 
 
+def fold_numbers(
+    g: Genotypes,
+    folds: int = DEFAULT_FOLDS,
+    *,
+    holdout: str = DEFAULT_HOLDOUT,
+    seed: int = Optimiser.seed,
+    screen: bool = True,
+    threads: int | None = None,
+) -> NDArray[np.uint8]:
+    """The fold, from 1, that hides each (individual, locus) in a `sweep` with these settings.
+
+    What the screen sets aside is in no fold. It has numbers all the same, so that the array can be given as
+    `folds`.
+    """
+    folds = whole_number("folds", folds, 2, MAX_FOLDS)
+    seed = check_seed(seed)
+    g = qc(g)
+    numbers = _numbers(g, folds, holdout, seed)
+    if screen:
+        from admixk.judging.assessment import assess
+
+        threads = check_threads(threads)
+        found = assess(g, find_called(g, threads), screen=True, find_relatives=False, threads=threads)
+        if subset := found.subset(g):
+            numbers[np.ix_(subset.rows, subset.loci)] = _numbers(
+                subset.take(g, threads), folds, holdout, seed
+            )
+    return numbers
+
+
+def _numbers(g: Genotypes, folds: int, holdout: str, seed: int) -> NDArray[np.uint8]:
+    layout = lay_out(g, folds, holdout, seed)
+    assert layout is not None
+    return layout.folds().numbers() + np.uint8(1)
+
+
 def _carry_out(request: Request) -> SweepResult:
     """The checks go from the cheapest to the dearest, so that a mistake is refused at once."""
     plan = Plan.of(request)
@@ -343,6 +245,139 @@ def _start(work: Prepared, held: Folder | None, executor: Executor | None, stack
     return runner
 
 
+def compute(work: Prepared, runner: Runner) -> SweepResult:
+    """`runner` has the calls that are fitted. The result covers every individual and locus."""
+    plan = work.plan
+    fitted = work.fitted
+    notes = [warn(note) for note in plan.prior.notes]
+    runs = _complete_runs(work, runner)
+    notes += _note_capped(runs)
+    result = collect(fitted.individuals, fitted.loci, runs, _measure(work, runs, runner), work.provenance)
+    if plan.shows_posterior and "posterior" in result.tables:
+        result = _with_posterior_shown(result, work)
+        if fitted.has_likelihoods:
+            notes.append(warn(note_one_copy("The sampler, whose ancestry is shown,")))
+    elif plan.has_other_model:
+        reason = "it did not run (see the choice dic)" if plan.shows_posterior else "it takes no labels"
+        text = f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
+        notes.append(warn(Note("sampler_not_shown", text)))
+    notes += map(warn, note_many_migrants(result.tables.get("migrants")))
+    result = replace(result, fst=clusters.fst(fitted, result.fits, plan.threads))
+    member_fit = member_fits(fitted, result.fits.values(), plan.threads)
+    result = replace(result, provenance=replace(result.provenance, member_fit=member_fit))
+    if work.subset:
+        from admixk.results.extension import extend
+
+        result = extend(result, plan.g, fitted, work.subset, plan.threads)
+    result = _with_answer(result, work.assessment)
+    if plan.bootstrap:
+        # Plain fits that share a folder were each asked for, so each keeps its standard errors.
+        ks = [result.recommended_k or 1] if work.assessment else plan.ks
+        errors = pl.concat(_standard_errors(plan, result, k, runner) for k in ks)
+        result = replace(result, tables=result.tables | {"standard_errors": errors})
+    if result.answer.verdict in ("cline", "clusters_and_cline"):
+        from admixk.workflows.migration import surface_for_sweep
+
+        tables, surface_notes = surface_for_sweep(fitted, work.called, plan.threads)
+        result = replace(result, tables=result.tables | tables)
+        notes += surface_notes
+    if work.assessment:
+        from admixk.workflows import describing
+
+        tables, table_notes = describing.describe(plan.g, result, plan.optimiser.seed, plan.threads)
+        result = replace(result, tables=result.tables | tables)
+        notes += table_notes
+    notes += _note_instruction_sets(runner)
+    provenance = replace(result.provenance, tables=list(result.tables), notes=result.provenance.notes + notes)
+    result = replace(result, provenance=provenance)
+    return replace(result, recommendation=wording.recommendation(result))
+
+
+def _complete_runs(work: Prepared, runner: Runner) -> Runs:
+    """Every start and fold. The store is left with only the frequencies that a later sweep could use."""
+    collector = Collector()
+    work.stage.complete(runner, work.jobs, collector.receive)
+    for job in collector.outdone():
+        runner.amend(work.stage, job, {"p": np.empty(0)})
+    runs = collector.runs()
+    # A damaged start that is made again on another kind of CPU may lose its lead.
+    while lacking := best_without_p(runs):
+        made = run_jobs(runner.calls, lacking, work.stage.optimiser.here(), runner.threads)
+        again = dict(zip(lacking, made, strict=True))
+        runs = [(job, again.get(job, run)) for job, run in runs]
+    return runs
+
+
+def _measure(work: Prepared, runs: Runs, runner: Runner) -> list[Findings]:
+    if work.assessment is None:
+        return []
+    plan = work.plan
+    starts = ancestries(runs, work.called)
+    inputs = Inputs(
+        work.fitted, work.called, work.assessment, starts, plan.options, plan.optimiser.seed, runner
+    )
+    return [measure(criterion, inputs) for criterion in plan.criteria]
+
+
+def _with_answer(result: SweepResult, assessment: "Assessment | None") -> SweepResult:
+    if assessment is None:
+        # Plain fits that share a folder were not compared, so none of them is recommended.
+        return replace(result, answer=Answer(max(result.fits) if len(result.fits) == 1 else None))
+    return replace(
+        result,
+        answer=fitted_range.among(assessment.answer, result.fits),
+        set_aside=assessment.set_aside,
+        relatives=assessment.relatives,
+        merged_groups=fitted_range.find_merged(assessment, result.fits),
+    )
+
+
+def _with_posterior_shown(result: SweepResult, work: Prepared) -> SweepResult:
+    fits = {k: _posterior_fit(fit, result.posterior(k), work) for k, fit in result.fits.items()}
+    return replace(result, fits=fits, provenance=replace(result.provenance, shown_model="posterior"))
+
+
+def _posterior_fit(start: Fit, posterior: pl.DataFrame, work: Prepared) -> Fit:
+    """The posterior mean of ancestry, with the frequencies that are likeliest for it."""
+    k = start.k
+    called = work.called
+    q = np.full((len(called), k), 1 / k)
+    q[called] = posterior.filter(parameter="ancestry")["mean"].to_numpy().reshape(-1, k)
+    job = Job(k, "start", 1, (q, start.p), labelled=list(range(len(q))))
+    (run,) = run_jobs(work.fitted.calls, [job], Optimiser(), work.plan.threads)
+    fit = fit_of_run(job, run, called, start.labels, count_triples(work.fitted.calls))
+    # The optimiser holds ancestry in single precision and off the bounds, so the mean itself is put back.
+    return replace(fit, q=np.where(called[:, None], q, np.nan), labelled=None)
+
+
+def _standard_errors(plan: Plan, result: SweepResult, k: int, runner: Runner) -> pl.DataFrame:
+    fit = result.fit(k)
+    found = bootstrap.refit(runner, plan.g, fit, plan.bootstrap, plan.optimiser.seed, None)
+    return result.ancestry(fit.k).select(
+        pl.lit(fit.k, pl.Int64).alias("k"),
+        *("individual", "cluster", "proportion"),
+        se=pl.Series(found.se.ravel(), nan_to_null=True),
+        bias=pl.Series(found.bias.ravel(), nan_to_null=True),
+    )
+
+
+def _note_capped(runs: Runs) -> list[Note]:
+    ks = [job.k for job, run in runs if not run.converged]
+    if not ks:
+        return []
+    where = listing(sorted(set(ks)))
+    text = f"{counted(len(ks), 'run')} stopped at the cap of iterations, unconverged (K = {where})."
+    return [warn(Note("runs_capped", text))]
+
+
+def _note_instruction_sets(runner: Runner) -> list[Note]:
+    used = sorted(runner.instruction_sets)
+    if len(used) <= 1:
+        return []
+    text = f"Runs were made on different kinds of CPU ({listing(used)}), so their last digits vary."
+    return [warn(Note("mixed_processors", text))]
+
+
 def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> SweepResult:
     """Add the diagnosis and the report, and save.
 
@@ -357,11 +392,11 @@ def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> Sweep
     if held and is_first:
         held.write(result)
     if assessment and plan.diagnoses:
-        from admixk.workflows import diagnose as diagnosing
+        from admixk.workflows.diagnose import gather
 
         LOGGER.info("Gathering further evidence on clusters and gradients.")
         found = held.known_diagnosis(result.answer) if held else None
-        found = found or diagnosing.gather(plan.g, result, assessment, refit=True, threads=plan.threads)
+        found = found or gather(plan.g, result, assessment, refit=True, threads=plan.threads)
         result = replace(result, diagnosis=found)
     if drawings:
         drawings.add_diagnosis(result)
@@ -373,37 +408,3 @@ def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> Sweep
     if held and page:
         held.add_report(page)
     return result
-
-
-def fold_numbers(
-    g: Genotypes,
-    folds: int = DEFAULT_FOLDS,
-    *,
-    holdout: str = DEFAULT_HOLDOUT,
-    seed: int = Optimiser.seed,
-    screen: bool = True,
-    threads: int | None = None,
-) -> NDArray[np.uint8]:
-    """The fold, from 1, that hides each (individual, locus) in a `sweep` with these settings.
-
-    What the screen sets aside is in no fold. It has numbers all the same, so that the array can be given as
-    `folds`.
-    """
-    folds = whole_number("folds", folds, 2, MAX_FOLDS)
-    seed = check_seed(seed)
-    g = qc(g)
-    numbers = _numbers(g, folds, holdout, seed)
-    if screen:
-        threads = check_threads(threads)
-        found = assess(g, find_called(g, threads), screen=True, find_relatives=False, threads=threads)
-        if subset := found.subset(g):
-            numbers[np.ix_(subset.rows, subset.loci)] = _numbers(
-                subset.take(g, threads), folds, holdout, seed
-            )
-    return numbers
-
-
-def _numbers(g: Genotypes, folds: int, holdout: str, seed: int) -> NDArray[np.uint8]:
-    layout = lay_out(g, folds, holdout, seed)
-    assert layout is not None
-    return layout.folds().numbers() + np.uint8(1)

@@ -1,6 +1,6 @@
 """A file for each program. Each has `parse(name, text)`: the runs in a file, or none if it is another's.
 
-Files that hold only a matrix of ancestry do not say who wrote them, so `reading` knows those by their names.
+Files that hold only a matrix of ancestry do not say who wrote them, so `files` knows those by their names.
 """
 
 from admixk.importers.programs import admixture, clumpp, faststructure, ngsadmix, snmf, structure, tess

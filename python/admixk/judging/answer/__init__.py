@@ -1,1 +1,1 @@
-"""From the screened genotypes to K and the verdict. `reading` measures, and `answering` weighs."""
+"""From the screened genotypes to K and the verdict. Start at `decision`, which weighs the others' tests."""

@@ -11,7 +11,6 @@ import polars as pl
 
 from admixk.arrays import Indices
 from admixk.judging.answer import boundary, few_loci, gradient, levels
-from admixk.judging.answer import levels as populations
 from admixk.judging.answer.few_loci import Mixture
 from admixk.judging.answer.levels import Levels
 from admixk.judging.answer.sites import MIN_SITES, Sites, are_mapped
@@ -40,7 +39,7 @@ class Judgement:
 def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> Judgement:
     """`individuals` is the sample sheet of all the data."""
     markers = judged.markers
-    labels = populations.labels_of(individuals, markers.rows)
+    labels = levels.labels_of(individuals, markers.rows)
     sites, notes = Sites.of(individuals, markers.rows, labels)
     grounds = Grounds(
         basis="too_little",
@@ -68,7 +67,7 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
 
     verdict: Verdict = "unclear"
     if structure:
-        count = populations.count(ordination, labels)
+        count = levels.count(ordination, labels)
         tests = structure + _shape_tests(judged, on_axes, found.k, sites)
         grounds = replace(grounds, n_populations=count.n_populations, tests=tests)
         if _populations_decide(count, found, grounds, ordination):
@@ -114,9 +113,7 @@ def _shape_tests(judged: Judged, on_axes: Callable[[int], Ordination], k: int, s
     return gradient.tests(clusters, judged.replication, sites, judged.markers.threads) + boundaries
 
 
-def _populations_decide(
-    count: populations.Count, found: Levels, grounds: Grounds, ordination: Ordination
-) -> bool:
+def _populations_decide(count: levels.Count, found: Levels, grounds: Grounds, ordination: Ordination) -> bool:
     # With enough loci, all the sites along a gradient are told apart.
     is_gradient = grounds.shows("gradient") and (
         grounds.sites == "coordinates" or not grounds.shows("boundary")

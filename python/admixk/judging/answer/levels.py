@@ -3,8 +3,9 @@
 In real data the axes fade rather than end, as relatives and single sites each make one. A count of them grows
 with the sample, so K is read from the ratios between their signals.
 
-Unequal populations give axes that fade as a gradient's do, so the signals alone undercount them. The labels
-never shape the axes. They only show which of those are differences between populations.
+Unequal populations give axes that fade as a gradient's do, so the signals alone undercount them. The sheet's
+populations are therefore counted too. Its labels never shape the axes, and only show which of those are
+differences between populations.
 """
 
 from typing import NamedTuple
@@ -32,6 +33,11 @@ DISTINCT_GAP = 0.75
 # any two sampling sites differ that much.
 SLIGHT_FST = 0.01
 SLIGHT_SHARE = 0.25
+
+# A population is told apart if this share of its members lie nearest to it, and the populations decide K if
+# this share of them are told apart. With less, overlapping herds and the sites along a gradient count. With
+# more, breeds at a dozen microsatellites do not.
+MIN_TOLD_APART = 0.7
 
 
 class Levels(NamedTuple):
@@ -105,12 +111,6 @@ def _steps(ordination: Ordination, signals: Floats, n_main: int, n_counted: int)
         if step >= MIN_STEP:
             steps[n_axes] = step
     return steps
-
-
-# A population is told apart if this share of its members lie nearest to it, and the populations decide K if
-# this share of them are told apart. With less, overlapping herds and the sites along a gradient count. With
-# more, breeds at a dozen microsatellites do not.
-MIN_TOLD_APART = 0.7
 
 
 class Count(NamedTuple):

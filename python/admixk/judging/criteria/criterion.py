@@ -23,11 +23,20 @@ from admixk.errors import AdmixkError
 from admixk.models.options import Options
 from admixk.work import Runner
 
+if TYPE_CHECKING:
+    from admixk.judging.assessment import Assessment
+
 # Two runs have reached one optimum if their log-likelihoods differ by less than this many times the
 # optimiser's tolerance. A judgement: a run ends when one step gains little, a few steps short of its optimum.
 TOLERANCES_PER_OPTIMUM = 10
 # So have two that differ by less than this. A judgement: a likelihood ratio of 1.1 is no evidence.
 MIN_RESOLUTION = 0.1
+
+# The partition models take 16 bytes, and up to a microsecond in all, for each genotype. A judgement: this
+# holds them to 160 MB and about ten seconds.
+MAX_PARTITIONED_GENOTYPES = 10_000_000
+# A judgement: however many individuals there are, fewer loci would hardly assign them.
+MIN_PARTITIONED_LOCI = 100
 
 
 @dataclass(frozen=True)
@@ -72,52 +81,6 @@ class Evidence:
     def best(self, column: str) -> Floats:
         """For each K, the highest value among its starts."""
         return np.array([values.max() for values in self.of_starts(column)])
-
-
-def by_k(rows: pl.DataFrame, column: str, ks: list[int]) -> list[NDArray[Any]]:
-    k_of_row = rows["k"].to_numpy()
-    values = rows[column].to_numpy()
-    return [values[k_of_row == k] for k in ks]
-
-
-def means(groups: list[Floats]) -> Floats:
-    """The mean of each group, ignoring NaN."""
-    known = [values[~np.isnan(values)] for values in groups]
-    return np.array([values.mean() if len(values) else math.nan for values in known])
-
-
-def deviations(groups: list[Floats], of_mean: bool = False) -> Floats:
-    """The sample standard deviation of each group, or the standard error of its mean, ignoring NaN."""
-    found = []
-    for values in groups:
-        known = values[~np.isnan(values)]
-        if len(known) < 2:
-            found.append(math.nan)
-        elif of_mean:
-            found.append(known.std(ddof=1) / len(known) ** 0.5)
-        else:
-            found.append(known.std(ddof=1))
-    return np.array(found)
-
-
-def at_offset(ks: list[int], values: Floats, offset: int) -> Floats:
-    """The value at K + offset, or NaN where that K was not fitted."""
-    known = dict(zip(ks, values, strict=True))
-    return np.array([known.get(k + offset, math.nan) for k in ks])
-
-
-def k_with_least(ks: list[int], scores: Floats) -> int | None:
-    """The K with the least score, the smallest on a tie, or None if there are no scores."""
-    return None if np.isnan(scores).all() else ks[np.nanargmin(scores)]
-
-
-if TYPE_CHECKING:
-    from admixk.judging.assessment import Assessment
-# The partition models take 16 bytes, and up to a microsecond in all, for each genotype. A judgement: this
-# holds them to 160 MB and about ten seconds.
-MAX_PARTITIONED_GENOTYPES = 10_000_000
-# A judgement: however many individuals there are, fewer loci would hardly assign them.
-MIN_PARTITIONED_LOCI = 100
 
 
 @dataclass(frozen=True)
@@ -236,3 +199,40 @@ class GenotypeCriterion(NamedTuple):
     cost: Literal["cheap", "costly"]
     options: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
+
+
+def by_k(rows: pl.DataFrame, column: str, ks: list[int]) -> list[NDArray[Any]]:
+    k_of_row = rows["k"].to_numpy()
+    values = rows[column].to_numpy()
+    return [values[k_of_row == k] for k in ks]
+
+
+def means(groups: list[Floats]) -> Floats:
+    """The mean of each group, ignoring NaN."""
+    known = [values[~np.isnan(values)] for values in groups]
+    return np.array([values.mean() if len(values) else math.nan for values in known])
+
+
+def deviations(groups: list[Floats], of_mean: bool = False) -> Floats:
+    """The sample standard deviation of each group, or the standard error of its mean, ignoring NaN."""
+    found = []
+    for values in groups:
+        known = values[~np.isnan(values)]
+        if len(known) < 2:
+            found.append(math.nan)
+        elif of_mean:
+            found.append(known.std(ddof=1) / len(known) ** 0.5)
+        else:
+            found.append(known.std(ddof=1))
+    return np.array(found)
+
+
+def at_offset(ks: list[int], values: Floats, offset: int) -> Floats:
+    """The value at K + offset, or NaN where that K was not fitted."""
+    known = dict(zip(ks, values, strict=True))
+    return np.array([known.get(k + offset, math.nan) for k in ks])
+
+
+def k_with_least(ks: list[int], scores: Floats) -> int | None:
+    """The K with the least score, the smallest on a tie, or None if there are no scores."""
+    return None if np.isnan(scores).all() else ks[np.nanargmin(scores)]

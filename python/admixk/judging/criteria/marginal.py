@@ -1,6 +1,6 @@
 """The marginal likelihood of a mixture without admixture.
 
-The answer computes it where loci are few (see `answer/evidence.py`), and this criterion only reports it.
+The answer computes it where loci are few (see `answer/few_loci.py`), and this criterion only reports it.
 """
 
 import math

@@ -44,16 +44,7 @@ FROM_RUNS = [criterion for criterion in _DECLARED if isinstance(criterion, RunsC
 FROM_GENOTYPES = [criterion for criterion in _DECLARED if isinstance(criterion, GenotypeCriterion)]
 NAMES = {key: name for criterion in FROM_RUNS + FROM_GENOTYPES for key, name in criterion.names.items()}
 
-
-def label(key: str) -> str:
-    """What the field calls a row of `result.choices`. A key that is not registered is its own label."""
-    named = NAMES.get(key) or SCORES.get(key)
-    return named.label if named else key
-
-
-def costly_names() -> list[str]:
-    """Those of the criteria that run only on request."""
-    return [name for criterion in FROM_GENOTYPES if criterion.cost == "costly" for name in criterion.names]
+CHOICES = {"criterion": pl.String, "k": pl.Int64, "note": pl.String}
 
 
 def select(criteria: str | Iterable[str] | None, n_ks: int, samples: bool = False) -> list[GenotypeCriterion]:
@@ -77,24 +68,6 @@ def select(criteria: str | Iterable[str] | None, n_ks: int, samples: bool = Fals
         if is_asked or is_default:
             selected.append(criterion)
     return selected
-
-
-def options_of(names: set[str]) -> set[str]:
-    """The fields of `Options` that the criteria of these names read."""
-    named = [criterion for criterion in FROM_GENOTYPES if not names.isdisjoint(criterion.names)]
-    return {option for criterion in named for option in criterion.options}
-
-
-def _parse(criteria: str | Iterable[str] | None) -> set[str]:
-    if isinstance(criteria, str):
-        criteria = criteria.replace(",", " ").split()
-    if not isinstance(criteria, Iterable | None):
-        raise AdmixkError(f'criteria must be a list of names, or "all"; not {criteria!r}.')
-    keys = [str(name).lower().replace("-", "_") for name in criteria or ()]
-    return {one_of("A criterion", key, [*NAMES, "all"]) for key in keys}
-
-
-CHOICES = {"criterion": pl.String, "k": pl.Int64, "note": pl.String}
 
 
 def measure(criterion: GenotypeCriterion, inputs: Inputs) -> Findings:
@@ -128,6 +101,32 @@ def evaluate(evidence: Evidence, findings: Iterable[Findings] = ()) -> tuple[pl.
 
     criteria = pl.DataFrame([_series(name, values) for name, values in columns.items()])
     return criteria, pl.DataFrame(rows, CHOICES, orient="row")
+
+
+def label(key: str) -> str:
+    """What the field calls a row of `result.choices`. A key that is not registered is its own label."""
+    named = NAMES.get(key) or SCORES.get(key)
+    return named.label if named else key
+
+
+def costly_names() -> list[str]:
+    """Those of the criteria that run only on request."""
+    return [name for criterion in FROM_GENOTYPES if criterion.cost == "costly" for name in criterion.names]
+
+
+def options_of(names: set[str]) -> set[str]:
+    """The fields of `Options` that the criteria of these names read."""
+    named = [criterion for criterion in FROM_GENOTYPES if not names.isdisjoint(criterion.names)]
+    return {option for criterion in named for option in criterion.options}
+
+
+def _parse(criteria: str | Iterable[str] | None) -> set[str]:
+    if isinstance(criteria, str):
+        criteria = criteria.replace(",", " ").split()
+    if not isinstance(criteria, Iterable | None):
+        raise AdmixkError(f'criteria must be a list of names, or "all"; not {criteria!r}.')
+    keys = [str(name).lower().replace("-", "_") for name in criteria or ()]
+    return {one_of("A criterion", key, [*NAMES, "all"]) for key in keys}
 
 
 def _series(name: str, values: NDArray[Any]) -> pl.Series:

@@ -1,1 +1,1 @@
-"""Finds what is not population structure, a file for each kind. Start at `artefacts` and `families`."""
+"""Finds what is not population structure. Start at `artefacts` and `relatives`."""

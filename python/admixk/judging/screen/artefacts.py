@@ -1,7 +1,8 @@
-"""Outgroups, outliers and individuals of low depth, and the search that looks again after each finding.
+"""The screen's search for outlier loci, outgroups, outliers and individuals of low depth.
 
-Shallow reads lose heterozygotes to the reference or the commoner allele. Unlike drift, that moves every locus
-the same way, and it does so in the individuals that also lack the most calls.
+Low depth is told from ancestry by its direction. Shallow reads lose heterozygotes to the reference or the
+commoner allele. Unlike drift, that moves every locus the same way, and it does so in the individuals that
+also lack the most calls.
 """
 
 from typing import NamedTuple
@@ -21,8 +22,8 @@ from admixk.models.pca.subsample import Judged
 from admixk.models.spatial.distance import genetic_distances
 from admixk.results.answer import LOW_DEPTH, OUTGROUP, OUTLIER
 
-# The share of the variance in missing rates that the axes must explain. Simulated shallow reads give 0.5 to
-# 0.9, and this leaves a margin.
+# The share of the variance in missing rates that the axes must explain to show low depth. Simulated shallow
+# reads give 0.5 to 0.9, and this leaves a margin.
 MIN_MISSING_EXPLAINED = 0.25
 # The share of the axis's signal that must be one shift of all loci. Drift gives next to none.
 MIN_SHIFT_SHARE = 0.5
@@ -33,68 +34,6 @@ MAX_SQUARED_DISTANCE = 0.6
 ENDS = (0.05, 0.95)
 # At least this share of the individuals must stay, or too few would shape the clusters.
 MIN_KEPT = 0.25
-
-
-def remove_low_depth(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
-    axes, covariance = judged.axes, judged.covariance
-    if axes.count == 0:
-        return judged, []
-    calls = subsample.thinned(whole, subsample.MAX_LOCI).calls
-    all_missing = 1 - calls.individual_totals(whole.threads)[:, 0] / calls.n_loci
-    missing = all_missing[np.searchsorted(whole.rows, judged.markers.rows)]
-    if np.ptp(missing) == 0:
-        return judged, []
-    # Among the significant axes, this is the direction that follows the missing rate most closely.
-    centred = (missing - np.average(missing, weights=axes.scales**2)) * axes.scales
-    vectors = axes.vectors[:, : axes.count]
-    direction = vectors.T @ centred / np.linalg.norm(centred)
-    by_chance = axes.count / axes.n
-    if direction @ direction - by_chance < MIN_MISSING_EXPLAINED:
-        return judged, []
-    direction /= np.linalg.norm(direction)
-
-    scores = axes.scores(axes.count) @ direction
-    signal = np.square(direction) @ axes.signals(axes.count)
-    shift_share = _signal_of_shift(vectors @ direction * axes.scales, covariance) / signal
-    squared_distance = np.ptp(np.quantile(scores, ENDS)) ** 2
-    if shift_share < MIN_SHIFT_SHARE or squared_distance > MAX_SQUARED_DISTANCE:
-        return judged, []
-    detectable = np.sqrt(axes.n / covariance.n_columns)
-    shallow = whole.rows[all_missing > _max_missing(scores, missing, detectable)]
-    axis = Axis(judged.markers.rows, scores - scores.mean())
-    # The shallow individuals are still judged. They say much about the structure once their bias is out.
-    return Judged(judged.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
-
-
-def _signal_of_shift(pattern: Floats, covariance: Covariance) -> float:
-    """The part of a pattern's signal that moves all loci towards the reference or the commoner allele."""
-    weights = (pattern / covariance.call_rates)[:, None]
-    loadings, frequencies = _core.loadings(covariance.calls, weights, covariance.threads)
-    sd = np.sqrt(frequencies * (1 - frequencies))
-    shifts = basis_of(np.column_stack([sd, sd * frequencies]))
-    return float(np.square(shifts.T @ loadings).sum() / covariance.n_columns)
-
-
-def _max_missing(scores: Floats, missing: Floats, detectable: float) -> float:
-    """The missing rate above which individuals are set aside.
-
-    They are sorted by that rate, and cut where the scores on the two sides differ most. Those that are kept
-    are cut again, until what is left of the axis has under half the signal that is `detectable`.
-    """
-    order = np.argsort(missing, kind="stable")
-    min_kept = max(int(MIN_KEPT * len(order)), 2)
-    n_kept = len(order)
-    while n_kept > min_kept:
-        kept_scores = scores[order[:n_kept]]
-        cuts = np.arange(min_kept, n_kept)
-        sums = np.cumsum(kept_scores - kept_scores.mean())[cuts - 1]
-        squares_between_sides = sums**2 * n_kept / (cuts * (n_kept - cuts))
-        was_cut = n_kept < len(order)
-        if was_cut and squares_between_sides.max() < detectable / 2:
-            break
-        n_kept = int(cuts[squares_between_sides.argmax()])
-    return float(missing[order[n_kept - 1]])
-
 
 # If over this share of the individuals are outgroups, the sample was taken that way, as with two or three of
 # each species. With a lower share, three strangers among 20 would take a cluster.
@@ -112,6 +51,25 @@ MIN_Z = 6.0
 # Hudson's Fst of an outgroup's member from its peers. A hybrid or a mixed sample has foreign alleles too, but
 # is heterozygous for them, and stays near zero. A species that has only drifted reaches 0.3.
 MIN_FST = 0.25
+
+
+def screen_sample(drawn: Markers, whole: Markers) -> tuple[Judged, list[Finding]]:
+    """The sample without its artefacts, and what they were.
+
+    `whole` has all individuals and loci, since what is found in the sample is also looked for outside it.
+    """
+    judged = Judged(drawn)
+    findings: list[Finding] = []
+    last_searched: dict[object, Judged] = {}
+    # Loci go first, as an inversion splits a small population into what look like outgroups. One find can
+    # hide another, but searching until nothing is found would peel real groups away.
+    for search in (remove_outlier_loci, remove_strays, remove_outlier_loci, remove_low_depth):
+        has_changed = last_searched.get(search) is not judged
+        if judged.is_testable and has_changed:
+            last_searched[search] = judged
+            judged, found = search(judged, whole)
+            findings += found
+    return judged, findings
 
 
 class Strays(NamedTuple):
@@ -225,20 +183,62 @@ def _fst_from_peers(judged: Judged, members: Indices, scores: Floats) -> Floats:
     return fst
 
 
-def screen_sample(drawn: Markers, whole: Markers) -> tuple[Judged, list[Finding]]:
-    """The sample without its artefacts, and what they were.
+def remove_low_depth(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
+    axes, covariance = judged.axes, judged.covariance
+    if axes.count == 0:
+        return judged, []
+    calls = subsample.thinned(whole, subsample.MAX_LOCI).calls
+    all_missing = 1 - calls.individual_totals(whole.threads)[:, 0] / calls.n_loci
+    missing = all_missing[np.searchsorted(whole.rows, judged.markers.rows)]
+    if np.ptp(missing) == 0:
+        return judged, []
+    # Among the significant axes, this is the direction that follows the missing rate most closely.
+    centred = (missing - np.average(missing, weights=axes.scales**2)) * axes.scales
+    vectors = axes.vectors[:, : axes.count]
+    direction = vectors.T @ centred / np.linalg.norm(centred)
+    by_chance = axes.count / axes.n
+    if direction @ direction - by_chance < MIN_MISSING_EXPLAINED:
+        return judged, []
+    direction /= np.linalg.norm(direction)
 
-    `whole` has all individuals and loci, since what is found in the sample is also looked for outside it.
+    scores = axes.scores(axes.count) @ direction
+    signal = np.square(direction) @ axes.signals(axes.count)
+    shift_share = _signal_of_shift(vectors @ direction * axes.scales, covariance) / signal
+    squared_distance = np.ptp(np.quantile(scores, ENDS)) ** 2
+    if shift_share < MIN_SHIFT_SHARE or squared_distance > MAX_SQUARED_DISTANCE:
+        return judged, []
+    detectable = np.sqrt(axes.n / covariance.n_columns)
+    shallow = whole.rows[all_missing > _max_missing(scores, missing, detectable)]
+    axis = Axis(judged.markers.rows, scores - scores.mean())
+    # The shallow individuals are still judged. They say much about the structure once their bias is out.
+    return Judged(judged.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
+
+
+def _signal_of_shift(pattern: Floats, covariance: Covariance) -> float:
+    """The part of a pattern's signal that moves all loci towards the reference or the commoner allele."""
+    weights = (pattern / covariance.call_rates)[:, None]
+    loadings, frequencies = _core.loadings(covariance.calls, weights, covariance.threads)
+    sd = np.sqrt(frequencies * (1 - frequencies))
+    shifts = basis_of(np.column_stack([sd, sd * frequencies]))
+    return float(np.square(shifts.T @ loadings).sum() / covariance.n_columns)
+
+
+def _max_missing(scores: Floats, missing: Floats, detectable: float) -> float:
+    """The missing rate above which individuals are set aside.
+
+    They are sorted by that rate, and cut where the scores on the two sides differ most. Those that are kept
+    are cut again, until what is left of the axis has under half the signal that is `detectable`.
     """
-    judged = Judged(drawn)
-    findings: list[Finding] = []
-    last_searched: dict[object, Judged] = {}
-    # Loci go first, as an inversion splits a small population into what look like outgroups. One find can
-    # hide another, but searching until nothing is found would peel real groups away.
-    for search in (remove_outlier_loci, remove_strays, remove_outlier_loci, remove_low_depth):
-        has_changed = last_searched.get(search) is not judged
-        if judged.is_testable and has_changed:
-            last_searched[search] = judged
-            judged, found = search(judged, whole)
-            findings += found
-    return judged, findings
+    order = np.argsort(missing, kind="stable")
+    min_kept = max(int(MIN_KEPT * len(order)), 2)
+    n_kept = len(order)
+    while n_kept > min_kept:
+        kept_scores = scores[order[:n_kept]]
+        cuts = np.arange(min_kept, n_kept)
+        sums = np.cumsum(kept_scores - kept_scores.mean())[cuts - 1]
+        squares_between_sides = sums**2 * n_kept / (cuts * (n_kept - cuts))
+        was_cut = n_kept < len(order)
+        if was_cut and squares_between_sides.max() < detectable / 2:
+            break
+        n_kept = int(cuts[squares_between_sides.argmax()])
+    return float(missing[order[n_kept - 1]])

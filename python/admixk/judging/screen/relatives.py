@@ -28,13 +28,24 @@ IS_COPY = 4
 # just too large to be outlying would be left in.
 MIN_LARGE_FAMILY = 10
 
+# The search compares about 8,000 markers, which it picks from this many loci. A judgement: that leaves
+# room for the loci that are too rare or too often missing.
+MAX_LOCI = 20_000
+# With likelihoods it compares up to 65,000, and reads heterozygosity from about this many.
+MAX_UNCERTAIN_LOCI = 130_000
+# All pairs of this many individuals take a few minutes of one core, which is little beside their sweep.
+MAX_COMPARED = 100_000
+# Above that, this many are compared: the most outlying, and ordinary ones, against whom a family stands out.
+N_OUTLYING = 2000
+N_ORDINARY = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Kin:
     """The close pairs of a sample, and the individuals without whom there are none.
 
     Attributes:
-        pairs: All that were found, for `data.relatives.relatives_table`.
+        pairs: All that were found, for `data.info.relatives_table`.
         rows: The individuals to set aside, ascending. The other fields have an entry for each.
         reasons: `DUPLICATE` or `RELATIVE`.
         groups: The number of each one's clone or family, from 1 within each reason.
@@ -46,6 +57,75 @@ class Kin:
     reasons: list[str]
     groups: Indices
     like: Indices
+
+
+class Families(NamedTuple):
+    """What the search found.
+
+    Attributes:
+        pairs: The close pairs, as `admixk.relatives` gives them.
+        findings: For each clone or family, its members to set aside.
+        notes: What was not searched.
+    """
+
+    pairs: pl.DataFrame
+    findings: list[Finding]
+    notes: list[Note]
+
+    @staticmethod
+    def none() -> "Families":
+        return Families(pl.DataFrame(schema=RELATIVES), [], [])
+
+    @property
+    def rows(self) -> list[int]:
+        return [row for finding in self.findings for row in finding.members.tolist()]
+
+
+def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
+    """Of equal candidates, the earlier in `order` is kept, so that the order of the file does not matter."""
+    n_loci = MAX_UNCERTAIN_LOCI if whole.calls.has_likelihoods else MAX_LOCI
+    markers = subsample.take(subsample.thinned(whole, n_loci), order)
+    notes: list[Note] = []
+    narrow = None
+    if len(order) > MAX_COMPARED:
+        narrow = partial(_suspects, markers)
+        text = (
+            f"With over {MAX_COMPARED:,} individuals, duplicates and relatives were looked for only among"
+            f" {N_OUTLYING + N_ORDINARY:,}, which include any small distinct group. admixk.relatives"
+            " compares all."
+        )
+        notes.append(Note("relatives_sought_in_sample", text))
+    kin = prune_relatives(markers.calls, markers.threads, narrow)
+    rows = markers.rows
+    pairs: list[Pair] = []
+    for first, second, kinship, distance, is_copy in kin.pairs:
+        earlier, later = sorted([int(rows[first]), int(rows[second])])
+        pairs.append((earlier, later, kinship, distance, is_copy))
+    pairs.sort(key=lambda pair: pair[:2])
+
+    entries_of_family: dict[tuple[str, int], list[int]] = {}
+    for entry, family in enumerate(zip(kin.reasons, kin.groups.tolist(), strict=True)):
+        entries_of_family.setdefault(family, []).append(entry)
+    findings = [
+        Finding(reason, rows[kin.rows[entries]], like=rows[kin.like[entries]])
+        for (reason, _), entries in sorted(entries_of_family.items())
+    ]
+    return Families(relatives_table(pairs, ids.to_list()), findings, notes)
+
+
+def _suspects(markers: Markers, candidates: Indices) -> Indices:
+    """Those to compare in a sample that is too large for all pairs.
+
+    A family that could take a cluster makes an axis, on which its members lie far out. One too large for
+    that is plentiful among the ordinary individuals, and the search is repeated without those it found.
+    """
+    scores = subsample.rough_scores(
+        subsample.take(subsample.thinned(markers, subsample.SURVEY_LOCI), candidates)
+    )
+    priorities = np.abs(scores).max(axis=1)
+    priorities[evenly_spaced(len(candidates), N_ORDINARY)] = np.inf
+    chosen = np.argsort(-priorities, kind="stable")[: N_ORDINARY + N_OUTLYING]
+    return candidates[np.sort(chosen)]
 
 
 def prune_relatives(
@@ -181,84 +261,3 @@ def _follow(stand_ins: dict[int, int], row: int) -> int:
     while row in stand_ins:
         row = stand_ins[row]
     return row
-
-
-# The search compares about 8,000 markers, which it picks from this many loci. A judgement: that leaves
-# room for the loci that are too rare or too often missing.
-MAX_LOCI = 20_000
-# With likelihoods it compares up to 65,000, and reads heterozygosity from about this many.
-MAX_UNCERTAIN_LOCI = 130_000
-# All pairs of this many individuals take a few minutes of one core, which is little beside their sweep.
-MAX_COMPARED = 100_000
-# Above that, this many are compared: the most outlying, and ordinary ones, against whom a family stands out.
-N_OUTLYING = 2000
-N_ORDINARY = 1000
-
-
-class Families(NamedTuple):
-    """What the search found.
-
-    Attributes:
-        pairs: The close pairs, as `admixk.relatives` gives them.
-        findings: For each clone or family, its members to set aside.
-        notes: What was not searched.
-    """
-
-    pairs: pl.DataFrame
-    findings: list[Finding]
-    notes: list[Note]
-
-    @staticmethod
-    def none() -> "Families":
-        return Families(pl.DataFrame(schema=RELATIVES), [], [])
-
-    @property
-    def rows(self) -> list[int]:
-        return [row for finding in self.findings for row in finding.members.tolist()]
-
-
-def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
-    """Of equal candidates, the earlier in `order` is kept, so that the order of the file does not matter."""
-    n_loci = MAX_UNCERTAIN_LOCI if whole.calls.has_likelihoods else MAX_LOCI
-    markers = subsample.take(subsample.thinned(whole, n_loci), order)
-    notes: list[Note] = []
-    narrow = None
-    if len(order) > MAX_COMPARED:
-        narrow = partial(_suspects, markers)
-        text = (
-            f"With over {MAX_COMPARED:,} individuals, duplicates and relatives were looked for only among"
-            f" {N_OUTLYING + N_ORDINARY:,}, which include any small distinct group. admixk.relatives"
-            " compares all."
-        )
-        notes.append(Note("relatives_sought_in_sample", text))
-    kin = prune_relatives(markers.calls, markers.threads, narrow)
-    rows = markers.rows
-    pairs: list[Pair] = []
-    for first, second, kinship, distance, is_copy in kin.pairs:
-        earlier, later = sorted([int(rows[first]), int(rows[second])])
-        pairs.append((earlier, later, kinship, distance, is_copy))
-    pairs.sort(key=lambda pair: pair[:2])
-
-    entries_of_family: dict[tuple[str, int], list[int]] = {}
-    for entry, family in enumerate(zip(kin.reasons, kin.groups.tolist(), strict=True)):
-        entries_of_family.setdefault(family, []).append(entry)
-    findings = [
-        Finding(reason, rows[kin.rows[entries]], like=rows[kin.like[entries]])
-        for (reason, _), entries in sorted(entries_of_family.items())
-    ]
-    return Families(relatives_table(pairs, ids.to_list()), findings, notes)
-
-
-def _suspects(markers: Markers, candidates: Indices) -> Indices:
-    """Those to compare in a sample that is too large for all pairs.
-
-    A family that could take a cluster makes an axis, on which its members lie far out. One too large for
-    that is plentiful among the ordinary individuals, and the search is repeated without those it found.
-    """
-    scores = subsample.rough_scores(
-        subsample.take(subsample.thinned(markers, subsample.SURVEY_LOCI), candidates)
-    )
-    priorities = np.abs(scores).max(axis=1)
-    priorities[evenly_spaced(len(candidates), N_ORDINARY)] = np.inf
-    chosen = np.argsort(-priorities, kind="stable")[: N_ORDINARY + N_OUTLYING]
-    return candidates[np.sort(chosen)]

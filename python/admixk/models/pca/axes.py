@@ -1,13 +1,14 @@
 """Principal components, how many stand above noise (after Patterson, Price & Reich 2006), and their loadings.
 
-The distribution, that for real matrices, is a Fredholm determinant (Bornemann 2010). That takes longer to
-compute than a small sample's components, so a polynomial stands in for it. The tests compare the two.
-
 Rare alleles, inbreeding, drift and missing calls make some individuals noisier than others, and the textbook
 test takes that for structure. So each individual is first scaled by its own noise, as in factor analysis.
 
 An axis's signal is its eigenvalue less what noise adds to it. Its strength is that signal, as a multiple of
 the least that can be detected (Baik & Silverstein 2006).
+
+The test's Tracy-Widom distribution, that for real matrices, is a Fredholm determinant (Bornemann 2010). That
+takes longer to compute than a small sample's components, so a polynomial stands in for it. The tests compare
+the two.
 """
 
 import math
@@ -24,7 +25,7 @@ from admixk.arrays import Floats, Indices, Singles
 from admixk.data.markers import Markers
 from admixk.models.pca.covariance import Covariance
 
-# Below this the tail is one.
+# Below this the tail of the Tracy-Widom distribution is one.
 MIN_STATISTIC = -7.0
 # Above this it is under 1e-48, and is taken for zero.
 MAX_STATISTIC = 30.0
@@ -45,25 +46,6 @@ LOG_TAIL = (
     0.000000000331, -0.000000000355, 0.000000000241, -0.000000000091, -0.000000000032, 0.000000000094,
     -0.000000000106, 0.000000000080, -0.000000000044,
 )  # fmt: skip
-
-
-def statistic(eigenvalues: Floats, n_individuals: Floats, n_markers: Floats) -> Floats:
-    """The paper's statistic, for eigenvalues in units of the mean eigenvalue of the noise."""
-    root_markers = np.sqrt(np.maximum(n_markers - 1, 0.1))
-    root_individuals = np.sqrt(n_individuals)
-    root_sum = root_markers + root_individuals
-    scale = root_sum * np.cbrt(1 / root_markers + 1 / root_individuals)
-    standardised: Floats = (n_markers * eigenvalues - root_sum**2) / scale
-    return standardised
-
-
-def tail(x: ArrayLike) -> NDArray[np.float64]:
-    """P(TW1 > x), to about seven digits."""
-    values = np.asarray(x, np.float64)
-    polynomial = np.polynomial.Chebyshev(LOG_TAIL, domain=(MIN_STATISTIC, MAX_STATISTIC))
-    logs = np.minimum(polynomial(np.clip(values, MIN_STATISTIC, MAX_STATISTIC)), 0)
-    return np.where(values > MAX_STATISTIC, 0.0, np.exp(logs))
-
 
 # The axes that are tested. A judgement, which bounds the cost.
 MAX_AXES = 64
@@ -98,6 +80,14 @@ MIN_FILLING_SHARE = 0.1
 # Nor are they filled from a signal under this many times the root of the sample size. A judgement: the false
 # axes that it makes are far too weak to be detected.
 MIN_FILLING_SIGNAL = 0.1
+
+# A common allele has at least this frequency. A small population's private alleles are rarer, and load
+# heavily though they are only ancestry.
+MIN_FREQUENCY = 0.05
+FALSE_DISCOVERY_RATE = 0.05
+# The scale of ordinary loadings is read at this quantile, which must lie below all outliers. The median can
+# be zero, where most loci do not vary among the individuals that an axis lies on.
+BULK_QUANTILE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,22 +170,6 @@ class Axes:
     def scores(self, n_axes: int) -> Floats:
         """Positions on the first axes. Two populations' squared distance is about four times their Fst."""
         return self.vectors[:, :n_axes] * np.sqrt(self.noise)[:, None] * np.sqrt(self.signals(n_axes))
-
-
-def count_to_last(passes: NDArray[np.bool_]) -> int:
-    """The number of entries up to and including the last that is true."""
-    return int(np.flatnonzero(passes).max(initial=-1)) + 1
-
-
-def count_nonzero(eigenvalues: Floats) -> int:
-    return int((eigenvalues > NEGLIGIBLE * eigenvalues[0]).sum())
-
-
-def leading_eigenpairs(matrix: Singles, count: int) -> tuple[Floats, Floats]:
-    """The largest first, with each vector's largest entry positive."""
-    values, vectors = _core.leading_eigenpairs(matrix, count)
-    largest_entries = vectors[np.abs(vectors).argmax(axis=0), np.arange(count)]
-    return np.array(values), vectors * np.sign(largest_entries)
 
 
 def find_axes(covariance: Covariance, n_axes: int = MAX_AXES) -> Axes:
@@ -319,13 +293,38 @@ def _later_moments(
     return moments
 
 
-# A common allele has at least this frequency. A small population's private alleles are rarer, and load
-# heavily though they are only ancestry.
-MIN_FREQUENCY = 0.05
-FALSE_DISCOVERY_RATE = 0.05
-# The scale of ordinary loadings is read at this quantile, which must lie below all outliers. The median can
-# be zero, where most loci do not vary among the individuals that an axis lies on.
-BULK_QUANTILE = 0.8
+def statistic(eigenvalues: Floats, n_individuals: Floats, n_markers: Floats) -> Floats:
+    """The paper's statistic, for eigenvalues in units of the mean eigenvalue of the noise."""
+    root_markers = np.sqrt(np.maximum(n_markers - 1, 0.1))
+    root_individuals = np.sqrt(n_individuals)
+    root_sum = root_markers + root_individuals
+    scale = root_sum * np.cbrt(1 / root_markers + 1 / root_individuals)
+    standardised: Floats = (n_markers * eigenvalues - root_sum**2) / scale
+    return standardised
+
+
+def tail(x: ArrayLike) -> NDArray[np.float64]:
+    """P(TW1 > x), to about seven digits."""
+    values = np.asarray(x, np.float64)
+    polynomial = np.polynomial.Chebyshev(LOG_TAIL, domain=(MIN_STATISTIC, MAX_STATISTIC))
+    logs = np.minimum(polynomial(np.clip(values, MIN_STATISTIC, MAX_STATISTIC)), 0)
+    return np.where(values > MAX_STATISTIC, 0.0, np.exp(logs))
+
+
+def count_to_last(passes: NDArray[np.bool_]) -> int:
+    """The number of entries up to and including the last that is true."""
+    return int(np.flatnonzero(passes).max(initial=-1)) + 1
+
+
+def count_nonzero(eigenvalues: Floats) -> int:
+    return int((eigenvalues > NEGLIGIBLE * eigenvalues[0]).sum())
+
+
+def leading_eigenpairs(matrix: Singles, count: int) -> tuple[Floats, Floats]:
+    """The largest first, with each vector's largest entry positive."""
+    values, vectors = _core.leading_eigenpairs(matrix, count)
+    largest_entries = vectors[np.abs(vectors).argmax(axis=0), np.arange(count)]
+    return np.array(values), vectors * np.sign(largest_entries)
 
 
 class Loadings(NamedTuple):

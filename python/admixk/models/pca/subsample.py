@@ -15,6 +15,24 @@ from admixk.models.pca.axes import Axes, find_axes
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.held_out import Replication
 
+# A judgement: decomposing the covariance takes cubic time, and about a second at this size.
+MAX_INDIVIDUALS = 1200
+# A judgement, which bounds the time that computing the covariance takes.
+MAX_LOCI = 100_000
+# A quick survey of all individuals uses this many loci and principal axes. They bound its cost.
+SURVEY_LOCI = 10_000
+SURVEY_AXES = 20
+# Its passes over the calls. With 4, half or more of a group of 40 among 5,000 went unseen. Beyond 8, its
+# scores hardly changed.
+SURVEY_ROUNDS = 8
+# A score is outlying from this many standard deviations. Normal scores hardly ever lie so far out, and those
+# of a distinct group of under 5% of the sample do.
+MIN_OUTLYING_SCORE = 4.5
+# A judgement: this many of a group are ample, and all axes together then take half of the sample at most.
+MAX_OUTLYING_PER_AXIS = 30
+# A judgement: an individual with less than this share of the median's calls is too noisy to place.
+MIN_CALLS = 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class Judged:
@@ -73,25 +91,6 @@ class Judged:
         """`markers` has some of its loci, in the same order."""
         kept = np.flatnonzero(np.isin(self.markers.loci, markers.loci))
         return Judged(markers, self.artefacts, self.covariance.at_loci(kept))
-
-
-# A judgement: decomposing the covariance takes cubic time, and about a second at this size.
-MAX_INDIVIDUALS = 1200
-# A judgement, which bounds the time that computing the covariance takes.
-MAX_LOCI = 100_000
-# A quick survey of all individuals uses this many loci and principal axes. They bound its cost.
-SURVEY_LOCI = 10_000
-SURVEY_AXES = 20
-# Its passes over the calls. With 4, half or more of a group of 40 among 5,000 went unseen. Beyond 8, its
-# scores hardly changed.
-SURVEY_ROUNDS = 8
-# A score is outlying from this many standard deviations. Normal scores hardly ever lie so far out, and those
-# of a distinct group of under 5% of the sample do.
-MIN_OUTLYING_SCORE = 4.5
-# A judgement: this many of a group are ample, and all axes together then take half of the sample at most.
-MAX_OUTLYING_PER_AXIS = 30
-# A judgement: an individual with less than this share of the median's calls is too noisy to place.
-MIN_CALLS = 0.15
 
 
 def thinned(markers: Markers, n_loci: int) -> Markers:

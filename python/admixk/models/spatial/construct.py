@@ -31,6 +31,95 @@ GAMMA_SD = 0.5
 # The paper sets the diagonal of the observed covariance to this: the variance of an allele about one half.
 ALLELE_VARIANCE = 0.25
 
+# A layer counts if it contributes this share of the covariance, after Bradburd, Coop & Ralph (2018).
+MIN_CONTRIBUTION = 0.01
+# A model predicts as well as the best if it is within this many standard errors: a 95% interval.
+MAX_STANDARD_ERRORS = 1.96
+# It may fall this much further behind, in log-likelihood. A judgement: nested models that agree differ by a
+# trifle, but so steadily that their paired standard error is smaller still.
+NEGLIGIBLE_DIFFERENCE = 0.5
+# Distances are divided by their SD, as in the paper, but by no less than this share of their mean. A
+# judgement, for samples that are all about equally far apart.
+MIN_DISTANCE_SPREAD = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """What `construct` found. `docs/diagnosis.md` defines the columns.
+
+    Attributes:
+        supported: The layers that contribute 1% or more, in the simplest model that predicts as well as any.
+        spatial: Whether that model has isolation by distance within its layers.
+        comparison: A row per model and K, with its held-out score.
+        layers: A row per model, K and layer, with its contribution and parameters.
+        ancestry: A row per model, K, sample and layer, with the sample's coordinates and its proportion.
+        members: Each individual's sample.
+        notes: What was pooled or left out.
+    """
+
+    supported: int
+    spatial: bool
+    comparison: pl.DataFrame = field(repr=False)
+    layers: pl.DataFrame = field(repr=False)
+    ancestry: pl.DataFrame = field(repr=False)
+    members: pl.DataFrame = field(repr=False)
+    notes: list[str] = field(repr=False)
+
+
+def construct(
+    g: Genotypes, k: int = 4, *, folds: int = 5, samples: int = 40, threads: int | None = None
+) -> Layers:
+    """Fit conStruct's spatial and non-spatial models, and find how many layers the data support.
+
+    Args:
+        g: Its individuals need `longitude` and `latitude`, or `x` and `y`.
+        k: The most layers to try.
+        folds: Blocks of adjacent loci, each held out in turn.
+        samples: Nearby individuals are pooled into at most this many. Time grows with its cube.
+    """
+    k = whole_number("k", k, 1, 20)
+    folds = whole_number("folds", folds, 2, 100)
+    Coordinates.require(require_genotypes(g).individuals, "construct")
+    return compare_models(Pools.of(g, samples, threads), k, folds)
+
+
+@one_blas_thread()
+def compare_models(pools: Pools, max_layers: int, n_folds: int) -> Layers:
+    """The pools must have coordinates."""
+    assert pools.coordinates is not None
+    _check_enough_loci(pools, n_folds)
+    max_layers = min(max_layers, pools.n_samples - 1)
+    distances = _standardised(pools.coordinates.distances())
+
+    scores = _cross_validate(pools.frequencies, distances, max_layers, n_folds)
+    best = scores.mean(axis=0).argmax()
+    differences = scores - scores[:, [best]]
+    mean = differences.mean(axis=0)
+    standard_error = differences.std(axis=0, ddof=1) / np.sqrt(n_folds)
+    is_as_good = mean >= -MAX_STANDARD_ERRORS * standard_error - NEGLIGIBLE_DIFFERENCE
+    simplest = int(is_as_good.argmax())
+
+    fits = _fit_all(pools.frequencies, distances, max_layers)
+    n_layers = [int((model.contributions(p) >= MIN_CONTRIBUTION).sum()) for model, p in fits]
+    comparison = {
+        "model": [model.name for model, _ in fits],
+        "k": [model.k for model, _ in fits],
+        "score": mean,
+        "score_se": standard_error,
+        "layers": n_layers,
+        "chosen": np.arange(len(fits)) == simplest,
+    }
+    chosen_model, _ = fits[simplest]
+    return Layers(
+        supported=n_layers[simplest],
+        spatial=chosen_model.spatial,
+        comparison=pl.DataFrame(comparison),
+        layers=pl.concat(_layer_table(model, p) for model, p in fits),
+        ancestry=pl.concat(_ancestry_table(model, p, pools) for model, p in fits),
+        members=pools.members,
+        notes=sentences(pools.notes),
+    )
+
 
 class Parameters(NamedTuple):
     """The paper's parameters.
@@ -208,96 +297,6 @@ def _total_covariance(p: Parameters, within_layers: Floats) -> Floats:
 
 def _with_mean_appended(values: Floats) -> Floats:
     return np.append(values, values.mean())
-
-
-# A layer counts if it contributes this share of the covariance, after Bradburd, Coop & Ralph (2018).
-MIN_CONTRIBUTION = 0.01
-# A model predicts as well as the best if it is within this many standard errors: a 95% interval.
-MAX_STANDARD_ERRORS = 1.96
-# It may fall this much further behind, in log-likelihood. A judgement: nested models that agree differ by a
-# trifle, but so steadily that their paired standard error is smaller still.
-NEGLIGIBLE_DIFFERENCE = 0.5
-# Distances are divided by their SD, as in the paper, but by no less than this share of their mean. A
-# judgement, for samples that are all about equally far apart.
-MIN_DISTANCE_SPREAD = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Layers:
-    """What `construct` found. `docs/diagnosis.md` defines the columns.
-
-    Attributes:
-        supported: The layers that contribute 1% or more, in the simplest model that predicts as well as any.
-        spatial: Whether that model has isolation by distance within its layers.
-        comparison: A row per model and K, with its held-out score.
-        layers: A row per model, K and layer, with its contribution and parameters.
-        ancestry: A row per model, K, sample and layer, with the sample's coordinates and its proportion.
-        members: Each individual's sample.
-        notes: What was pooled or left out.
-    """
-
-    supported: int
-    spatial: bool
-    comparison: pl.DataFrame = field(repr=False)
-    layers: pl.DataFrame = field(repr=False)
-    ancestry: pl.DataFrame = field(repr=False)
-    members: pl.DataFrame = field(repr=False)
-    notes: list[str] = field(repr=False)
-
-
-def construct(
-    g: Genotypes, k: int = 4, *, folds: int = 5, samples: int = 40, threads: int | None = None
-) -> Layers:
-    """Fit conStruct's spatial and non-spatial models, and find how many layers the data support.
-
-    Args:
-        g: Its individuals need `longitude` and `latitude`, or `x` and `y`.
-        k: The most layers to try.
-        folds: Blocks of adjacent loci, each held out in turn.
-        samples: Nearby individuals are pooled into at most this many. Time grows with its cube.
-    """
-    k = whole_number("k", k, 1, 20)
-    folds = whole_number("folds", folds, 2, 100)
-    Coordinates.require(require_genotypes(g).individuals, "construct")
-    return compare_models(Pools.of(g, samples, threads), k, folds)
-
-
-@one_blas_thread()
-def compare_models(pools: Pools, max_layers: int, n_folds: int) -> Layers:
-    """The pools must have coordinates."""
-    assert pools.coordinates is not None
-    _check_enough_loci(pools, n_folds)
-    max_layers = min(max_layers, pools.n_samples - 1)
-    distances = _standardised(pools.coordinates.distances())
-
-    scores = _cross_validate(pools.frequencies, distances, max_layers, n_folds)
-    best = scores.mean(axis=0).argmax()
-    differences = scores - scores[:, [best]]
-    mean = differences.mean(axis=0)
-    standard_error = differences.std(axis=0, ddof=1) / np.sqrt(n_folds)
-    is_as_good = mean >= -MAX_STANDARD_ERRORS * standard_error - NEGLIGIBLE_DIFFERENCE
-    simplest = int(is_as_good.argmax())
-
-    fits = _fit_all(pools.frequencies, distances, max_layers)
-    n_layers = [int((model.contributions(p) >= MIN_CONTRIBUTION).sum()) for model, p in fits]
-    comparison = {
-        "model": [model.name for model, _ in fits],
-        "k": [model.k for model, _ in fits],
-        "score": mean,
-        "score_se": standard_error,
-        "layers": n_layers,
-        "chosen": np.arange(len(fits)) == simplest,
-    }
-    chosen_model, _ = fits[simplest]
-    return Layers(
-        supported=n_layers[simplest],
-        spatial=chosen_model.spatial,
-        comparison=pl.DataFrame(comparison),
-        layers=pl.concat(_layer_table(model, p) for model, p in fits),
-        ancestry=pl.concat(_ancestry_table(model, p, pools) for model, p in fits),
-        members=pools.members,
-        notes=sentences(pools.notes),
-    )
 
 
 def _check_enough_loci(pools: Pools, n_folds: int) -> None:

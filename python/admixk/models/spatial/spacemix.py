@@ -33,6 +33,80 @@ SOURCE_PRECISION = 0.5
 # negligible on a map of that size.
 SOFTENING = 1e-6
 
+# A sample's sampling variance is one over its allele copies. A judgement: this keeps it finite for a sample
+# with next to no calls.
+MIN_COPIES = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Geogenetic:
+    """What `spacemix` found.
+
+    Attributes:
+        log_likelihood: The Wishart's, without its constant.
+        positions: A row per sample: its coordinates, `geogenetic_x` and `geogenetic_y` turned and scaled to
+            match them, and with admixture its share and `source_x` and `source_y`.
+        members: Each individual's sample.
+        notes: What was pooled or left out.
+    """
+
+    log_likelihood: float
+    positions: pl.DataFrame = field(repr=False)
+    members: pl.DataFrame = field(repr=False)
+    notes: list[str] = field(repr=False)
+
+
+def spacemix(
+    g: Genotypes,
+    *,
+    positions: bool = True,
+    admixture: bool = False,
+    samples: int = 40,
+    threads: int | None = None,
+) -> Geogenetic:
+    """Place the samples so that their covariance decays with distance. Clumps suggest clusters.
+
+    Args:
+        g: Coordinates, if it has them, centre each position's prior.
+        positions: Whether positions are estimated, or held at the coordinates.
+        admixture: Whether each sample may draw some ancestry from a second position.
+        samples: Individuals are pooled into at most this many, by their coordinates, or else their
+            populations, or else their genotypes.
+    """
+    for name, value in (("positions", positions), ("admixture", admixture)):
+        if not isinstance(value, bool | np.bool_):
+            raise AdmixkError(f"{name} must be True or False, not {value!r}.")
+    return locate(Pools.of(g, samples, threads), moves=bool(positions), admixture=bool(admixture))
+
+
+@one_blas_thread()
+def locate(pools: Pools, *, moves: bool, admixture: bool) -> Geogenetic:
+    """Fit the model to the pools. `moves` says whether their positions are estimated."""
+    from scipy.linalg import orthogonal_procrustes
+
+    coordinates = pools.coordinates
+    if not moves and coordinates is None:
+        raise AdmixkError("Without coordinates, the positions must be estimated.")
+    observed = _standardised_covariance(pools)
+    components = _standardised(_first_two_components(observed))
+    prior_positions = _standardised(coordinates.flat()) if coordinates else components
+    n_loci = pools.frequencies.shape[1]
+    model = Model(observed, n_loci, pools.copies.clip(MIN_COPIES), prior_positions, moves, admixture)
+
+    starts = [model.start(prior_positions)]
+    if moves and coordinates:
+        # Samples that start on one line could never leave it, so a second start lies off any such line.
+        rotation, _ = orthogonal_procrustes(components, prior_positions)
+        starts.append(model.start((prior_positions + components @ rotation) / 2))
+    p = model.unpack(maximise(model.objective, starts, n_loci))
+
+    positions, sources = np.split(_on_map(p.points, pools), 2)
+    table = pools.table().with_columns(geogenetic_x=positions[:, 0], geogenetic_y=positions[:, 1])
+    if admixture:
+        table = table.with_columns(admixture=p.w, source_x=sources[:, 0], source_y=sources[:, 1])
+    log_likelihood, _ = model.likelihood(p)
+    return Geogenetic(log_likelihood, table, pools.members, sentences(pools.notes))
+
 
 class Parameters(NamedTuple):
     """The paper's parameters.
@@ -154,81 +228,6 @@ class Model:
             value += (np.log(2 * p.w) + ADMIXTURE_PRIOR * np.log1p(-2 * p.w)).sum()
             d_logit_w = d_w * p.w * (1 - 2 * p.w) + 1 - 2 * (ADMIXTURE_PRIOR + 1) * p.w
         return value, np.concatenate([d_decay, d_log_eta, d_logit_w, d_points.ravel()])
-
-
-# A sample's sampling variance is one over its allele copies. A judgement: this keeps it finite for a sample
-# with next to no calls.
-MIN_COPIES = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Geogenetic:
-    """What `spacemix` found.
-
-    Attributes:
-        log_likelihood: The Wishart's, without its constant.
-        positions: A row per sample: its coordinates, `geogenetic_x` and `geogenetic_y` turned and scaled to
-            match them, and with admixture its share and `source_x` and `source_y`.
-        members: Each individual's sample.
-        notes: What was pooled or left out.
-    """
-
-    log_likelihood: float
-    positions: pl.DataFrame = field(repr=False)
-    members: pl.DataFrame = field(repr=False)
-    notes: list[str] = field(repr=False)
-
-
-def spacemix(
-    g: Genotypes,
-    *,
-    positions: bool = True,
-    admixture: bool = False,
-    samples: int = 40,
-    threads: int | None = None,
-) -> Geogenetic:
-    """Place the samples so that their covariance decays with distance. Clumps suggest clusters.
-
-    Args:
-        g: Coordinates, if it has them, centre each position's prior.
-        positions: Whether positions are estimated, or held at the coordinates.
-        admixture: Whether each sample may draw some ancestry from a second position.
-        samples: Individuals are pooled into at most this many, by their coordinates, or else their
-            populations, or else their genotypes.
-    """
-    for name, value in (("positions", positions), ("admixture", admixture)):
-        if not isinstance(value, bool | np.bool_):
-            raise AdmixkError(f"{name} must be True or False, not {value!r}.")
-    return locate(Pools.of(g, samples, threads), moves=bool(positions), admixture=bool(admixture))
-
-
-@one_blas_thread()
-def locate(pools: Pools, *, moves: bool, admixture: bool) -> Geogenetic:
-    """Fit the model to the pools. `moves` says whether their positions are estimated."""
-    from scipy.linalg import orthogonal_procrustes
-
-    coordinates = pools.coordinates
-    if not moves and coordinates is None:
-        raise AdmixkError("Without coordinates, the positions must be estimated.")
-    observed = _standardised_covariance(pools)
-    components = _standardised(_first_two_components(observed))
-    prior_positions = _standardised(coordinates.flat()) if coordinates else components
-    n_loci = pools.frequencies.shape[1]
-    model = Model(observed, n_loci, pools.copies.clip(MIN_COPIES), prior_positions, moves, admixture)
-
-    starts = [model.start(prior_positions)]
-    if moves and coordinates:
-        # Samples that start on one line could never leave it, so a second start lies off any such line.
-        rotation, _ = orthogonal_procrustes(components, prior_positions)
-        starts.append(model.start((prior_positions + components @ rotation) / 2))
-    p = model.unpack(maximise(model.objective, starts, n_loci))
-
-    positions, sources = np.split(_on_map(p.points, pools), 2)
-    table = pools.table().with_columns(geogenetic_x=positions[:, 0], geogenetic_y=positions[:, 1])
-    if admixture:
-        table = table.with_columns(admixture=p.w, source_x=sources[:, 0], source_y=sources[:, 1])
-    log_likelihood, _ = model.likelihood(p)
-    return Geogenetic(log_likelihood, table, pools.members, sentences(pools.notes))
 
 
 def _standardised_covariance(pools: Pools) -> Floats:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods, tables
-from admixk.output.report import tables as populations
 from admixk.output.wording import choice, screen
 from admixk.results.phrases import prose
 from admixk.results.result import Result
@@ -56,7 +55,7 @@ def render(result: Result, images: dict[str, str] | None = None) -> str:
         migrants=tables.migrants(result),
         locprior=tables.locprior(result),
         tests=tables.recorded_tests(result),
-        by_population=populations.sections(result, k),
+        by_population=tables.sections(result, k),
         methods=methods.describe(result),
         notes=list(dict.fromkeys(notes)),
     )

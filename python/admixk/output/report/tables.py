@@ -85,6 +85,23 @@ FORMATS = {
 MAX_ROWS = 200
 MAX_IDS = 12
 
+DIVERSITY_COLUMNS = (
+    "population",
+    "cluster",
+    "n",
+    "ho",
+    "he",
+    "he_lower",
+    "he_upper",
+    "fis",
+    "fis_lower",
+    "fis_upper",
+    "richness",
+    "private_alleles",
+)
+# Longer tables start folded. A judgement: this many rows fit on a screen.
+MAX_OPEN_ROWS = 21
+
 
 def shown(table: pl.DataFrame, columns: tuple[str, ...] | None = None) -> dict[str, Any]:
     """A table as the template's macro `table` takes it. Columns without values are left out.
@@ -189,24 +206,6 @@ def recorded_tests(result: Result) -> dict[str, Any] | None:
     if grounds and grounds.recorded and grounds.recorded["statistics"]:
         return shown(pl.DataFrame(grounds.recorded["statistics"]))
     return None
-
-
-DIVERSITY_COLUMNS = (
-    "population",
-    "cluster",
-    "n",
-    "ho",
-    "he",
-    "he_lower",
-    "he_upper",
-    "fis",
-    "fis_lower",
-    "fis_upper",
-    "richness",
-    "private_alleles",
-)
-# Longer tables start folded. A judgement: this many rows fit on a screen.
-MAX_OPEN_ROWS = 21
 
 
 def sections(result: Result, k: int | None) -> list[dict[str, Any]]:

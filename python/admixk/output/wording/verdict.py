@@ -19,6 +19,11 @@ STOCKS_OR_GRADIENT = "Groups differ, but these data cannot tell stocks from a gr
 # With more clusters than this, a sentence gives only the range of their sizes.
 MAX_SIZES = 5
 
+# A judgement: a caution names this many things and counts the rest, which keeps it to a line or two.
+MAX_NAMED = 3
+# The clusters shown are in doubt unless a majority of the runs found them.
+MAJORITY = 0.5
+
 
 def explanation(result: Result) -> str:
     """The verdict in plain sentences, with its numbers."""
@@ -126,12 +131,6 @@ def _clusters(result: Result) -> list[Sentence]:
 
 def _from_to(least: str, greatest: str) -> str:
     return least if least == greatest else f"{least} to {greatest}"
-
-
-# A judgement: a caution names this many things and counts the rest, which keeps it to a line or two.
-MAX_NAMED = 3
-# The clusters shown are in doubt unless a majority of the runs found them.
-MAJORITY = 0.5
 
 
 def cautions(result: Result) -> list[Sentence]:
