@@ -10,7 +10,8 @@ from scipy.stats import spearmanr, wishart
 import admixk
 from admixk import AdmixkError, Genotypes, simulate
 from admixk.geo.coordinates import Coordinates
-from admixk.models.spatial import construct, distance
+from admixk.models.spatial import distance
+from admixk.models.spatial.construct import Model as LayeredModel
 from admixk.models.spatial.spacemix import Model
 from admixk.models.spatial.wishart import log_likelihood
 
@@ -140,7 +141,7 @@ def test_the_likelihood_is_the_wisharts():
 @pytest.mark.parametrize("k", [1, 3])
 def test_constructs_gradient(k, spatial):
     sample, points, random = problem()
-    model = construct.Model(sample, 50, Coordinates(points, False).distances(), 0.1, k, spatial)
+    model = LayeredModel(sample, 50, Coordinates(points, False).distances(), 0.1, k, spatial)
     assert_gradient(model.objective, random.normal(-1, 0.7, 1 + 6 + 4 * k + 6 * k))
 
 
