@@ -9,8 +9,7 @@ from dataclasses import fields
 import pytest
 
 import admixk
-from admixk.cli import data, sweeps
-from admixk.cli import sweeps as projection
+from admixk.cli import data, earlier_runs, sweeps
 from admixk.cli.flags import flags, takes
 from admixk.models.runs import Optimiser
 from admixk.workflows import plan
@@ -45,7 +44,7 @@ def test_an_option_has_its_arguments_type_default_and_first_line(capsys):
 
 @pytest.mark.parametrize(("function", "not_options"), [(admixk.read, {"path"}), (admixk.qc, {"g"})])
 def test_the_commands_have_every_option_for_reading_and_filtering(function, not_options):
-    for command in (sweeps.sweep, sweeps.fit, data.info, projection.project):
+    for command in (sweeps.sweep, sweeps.fit, data.info, earlier_runs.project):
         assert (
             inspect.signature(function).parameters.keys() - inspect.signature(command).parameters.keys()
             == not_options
@@ -75,5 +74,5 @@ def test_a_fit_imports_only_what_it_needs(bed, tmp_path):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
     assert "admixk.io.formats.bed" in imported
-    ours = "plot", "simulate", "output.report", "judging.assessment", "data.sheets", "data.formats.structure"
+    ours = "plot", "simulate", "output.report", "judging.assessment", "data.sheets", "io.formats.structure"
     assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

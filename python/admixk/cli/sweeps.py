@@ -1,4 +1,4 @@
-"""The commands that make or read a result folder: `sweep`, `fit`, `project`, `import` and `report`."""
+"""The commands `sweep` and `fit`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,9 +9,7 @@ from admixk.cli.flags import (
     CRITERIA,
     FILTERS,
     FITTING,
-    OUT,
     READING,
-    THREADS,
     CriteriaSettings,
     K,
     flags,
@@ -74,55 +72,3 @@ def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) ->
     # The result also has any other K that the folder held.
     display.show_fit(result.fit(k or max(result.fits)), g.has_likelihoods)
     display.show_saved(options["out"])
-
-
-@takes(flags(admixk.import_runs, "samples program"), flags(admixk.sweep, "overwrite"))
-def import_runs(paths: list[Path], /, *, out: Annotated[Path | None, OUT] = None, **options: Any) -> None:
-    """Read runs of STRUCTURE, ADMIXTURE and others, for their criteria, modes and report.
-
-    Args:
-        paths: Folders, zip files or files of their output.
-        out: The result folder.
-    """
-    result = admixk.import_runs(paths, samples=options["samples"], program=options["program"])
-    display.show_sweep(result)
-    if out is not None:
-        result.save(out, overwrite=options["overwrite"])
-    display.show_saved(out)
-
-
-def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
-    """Write a result folder's report.html again.
-
-    Args:
-        folder: The result folder.
-        k: The K to lead with. By default, the recommended one.
-    """
-    print(admixk.write_report(folder, k))
-
-
-@takes(flags(admixk.project, "k loci counted_allele alpha"), THREADS, READING, FILTERS)
-def project(
-    file: Path,
-    reference: Path,
-    /,
-    *,
-    out: Annotated[Path | None, OUT] = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> None:
-    """Estimate new individuals' ancestry on frequencies that were fitted before.
-
-    Args:
-        file: The new genotypes.
-        reference: A result folder, a .P file of ADMIXTURE's or fastmixture's, or NGSadmix's .fopt.gz.
-        out: A folder for the ancestry and the report. Without it, the table is printed.
-        overwrite: Replace earlier files in that folder.
-    """
-    g = load(file, options)
-    found = admixk.project(g, reference, **options)
-    if out is None:
-        display.show_projection(found)
-    else:
-        found.save(out, overwrite=overwrite)
-    display.show_saved(out, f"projected.{found.k}.html")
