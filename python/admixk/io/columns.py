@@ -283,7 +283,7 @@ def column_number(name: str) -> int:
 def standard_names(headings: list[str]) -> list[str]:
     """Unique headings, with the best spelling of each known column replaced by our name.
 
-    Coordinates keep their headings, which may name a hemisphere, until `locations` reads their values.
+    Coordinates keep their headings, which may name a hemisphere, until `sheets` reads their values.
     """
     names = [heading or unnamed_column(index) for index, heading in enumerate(headings)]
     spellings = [_normalised(heading) for heading in headings]

@@ -3,7 +3,7 @@
 The layout comes from the options, then from a `mainparams` file beside the data, then from the
 data. Where the data allow two readings, the error names the option that settles it.
 
-`table` sorts the rows, `infer` finds the layout, and `missing_codes` finds the code of a missing allele.
+`structure_rows` sorts the rows, and `structure_layout` finds the layout and the code of a missing allele.
 """
 
 import re
@@ -254,7 +254,7 @@ def read_structure(
 
 
 def _find_layout(table: Table, given: Settings) -> Layout:
-    """`infer.find_layout`. A header that does not fit is dropped from the table, if it could be a title."""
+    """`find_layout`. A header that does not fit is dropped from the table, if it could be a title."""
     try:
         return structure_layout.find_layout(table, given)
     except structure_layout.UnfitHeader as error:

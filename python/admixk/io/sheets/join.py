@@ -1,7 +1,7 @@
 """The table of individuals, and the joining of a sample sheet to it.
 
-`sheet_files` reads the file, `sheet_ids` finds its ids, `sheet_sites` its sites, and `locations` reads its
-coordinates. `title` is what messages call the sheet.
+`sheet_file` reads the file, `keys` finds its ids or its sites, and `coordinates` reads its coordinates.
+`title` is what messages call the sheet.
 """
 
 import re
