@@ -11,6 +11,7 @@ import hashlib
 import io
 import json
 import logging
+import os
 import re
 import shutil
 import sys
@@ -236,6 +237,8 @@ def main() -> None:
     before, after = folder / "before", folder / "after"
     shutil.rmtree(after, ignore_errors=True)
     after.mkdir(parents=True)
+    # A PDF would otherwise record when it was made.
+    os.environ["SOURCE_DATE_EPOCH"] = "0"
     with contextlib.chdir(after):
         record()
     if not before.exists():

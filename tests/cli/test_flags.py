@@ -74,5 +74,5 @@ def test_a_fit_imports_only_what_it_needs(bed, tmp_path):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
     assert "admixk.io.formats.bed" in imported
-    ours = "plot", "simulate", "output.report", "judging.assessment", "data.sheets", "io.formats.structure"
+    ours = "plot", "simulate", "output.report", "judging.assessment", "io.sheets", "io.formats.structure"
     assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

@@ -11,9 +11,8 @@ from admixk.data.haploids import settle_ploidy
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset
 from admixk.io.formats import arrays
-from admixk.io.formats import arrays as likelihood_arrays
 from admixk.io.formats.vcf import own_calls
-from admixk.io.sheets.join import add_samples
+from admixk.io.samples import add_samples
 from admixk.notes import Note, warn
 from admixk.work.forking import protecting
 
@@ -57,7 +56,7 @@ class Genotypes(Dataset):
                 scale but not as logarithms. Three equal values, or three NaN, are a missing genotype.
         """
         if likelihoods:
-            return complete(likelihood_arrays.from_triples(counts, ploidy), samples)
+            return complete(arrays.from_triples(counts, ploidy), samples)
         # The counts are read with any ploidy that is given, so it only remains not to look for haploids.
         return complete(arrays.from_memory(counts, ploidy), samples, None if ploidy is None else 2)
 

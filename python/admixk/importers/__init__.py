@@ -22,7 +22,7 @@ from admixk.importers.programs import OWN_SCORES
 from admixk.importers.run import Run
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals, samples_checksum
 from admixk.io.formats.plink import read_fam
-from admixk.io.sheets.join import add_samples
+from admixk.io.samples import add_samples
 from admixk.judging.criteria.imported import SCORES
 from admixk.models.fit import Fit
 from admixk.notes import Note, sentences, warn

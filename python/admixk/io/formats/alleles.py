@@ -10,8 +10,14 @@ from admixk.io.formats import Format, structure
 from admixk.io.formats.counts import read_counts
 from admixk.io.formats.structure import looks_like_structure, read_structure
 from admixk.io.formats.structure_layout import find_missing_code
-from admixk.io.tables import calls as splitting
-from admixk.io.tables.calls import Arranged, arrange_numbers, arrange_spelled, count_rows_per_call
+from admixk.io.tables.calls import (
+    Arranged,
+    arrange_numbers,
+    arrange_spelled,
+    complete_homozygotes,
+    count_rows_per_call,
+    spell,
+)
 from admixk.io.tables.cells import CALLS, IUPAC, MISSING, SIZE, Kind, digits, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
 from admixk.io.tables.grid import SAMPLED_ROWS, Grid, find_grid, grid_if_any
@@ -116,9 +122,7 @@ def read_alleles(
 
     def could_be_call(cell: str) -> bool:
         is_long_number = coding is not Kind.LETTERS and kind(cell) is Kind.NUMBER
-        return (is_long_number and coding is not Kind.MARKED) or splitting.spell(
-            cell, coding, code
-        ) is not None
+        return (is_long_number and coding is not Kind.MARKED) or spell(cell, coding, code) is not None
 
     block = read_block(grid, could_be_call, loci_in_rows=loci_in_rows, leading_columns=leading_columns)
     refuse_long_table(block)
@@ -154,7 +158,7 @@ def _dataset(arranged: Arranged, missing: str | None, loci_in_rows: bool) -> Dat
     if "0" in names and missing != "0" and not has_reference and not {"1", "2", "3"} & set(names):
         # No allele has a size of 0, whatever other code the table uses too.
         missing_labels.add("0")
-    n_completed = splitting.complete_homozygotes(arranged.copies, missing_labels)
+    n_completed = complete_homozygotes(arranged.copies, missing_labels)
     calls, alleles = labels.calls(codes.transpose(1, 0, 2) if loci_in_rows else codes, missing_labels)
 
     described = describe(

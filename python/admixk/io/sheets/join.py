@@ -1,11 +1,9 @@
-"""The table of individuals, and the joining of a sample sheet to it.
+"""Joining a sample sheet to genotypes. It may be a popmap, CSV, TSV, spreadsheet or data frame.
 
 `sheet_file` reads the file, `keys` finds its ids or its sites, and `coordinates` reads its coordinates.
 `title` is what messages call the sheet.
 """
 
-import re
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +20,7 @@ from admixk.io.columns import (
     standard_names,
     unique,
 )
-from admixk.io.dataset import Dataset, numbered_individuals
+from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
 from admixk.io.sheets.coordinate_columns import guess_headings
 from admixk.io.sheets.coordinates import read_locations
@@ -36,7 +34,7 @@ from admixk.io.sheets.keys import (
     with_ids_from_alignments,
 )
 from admixk.io.sheets.sheet_file import Sheet, read_sheet
-from admixk.notes import Note, warn
+from admixk.notes import Note
 
 # What this package, base R, readr and pandas call a first column that has no heading.
 ROW_NUMBER_HEADINGS = ("column_1", "X", "...1", "Unnamed: 0")
@@ -211,69 +209,3 @@ def _check_match_by_order(table: pl.DataFrame, g: Dataset, title: str, lines: li
     where = "in it" if g.has_ids else "in the genotypes"
     text = f"{title} was joined by row order, as there are no ids {where} to match."
     return [] if is_bare_array else [Note("joined_by_order", text)]
-
-
-# Names that result tables use for their own columns.
-RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called_ploidy")
-# All that most formats say of an individual. None of these columns is read as coordinates.
-IDS_AND_GROUPS = {"individual", "name", "family", "population"}
-
-
-def add_samples(g: Dataset, samples: Any) -> Dataset:
-    """Finish the table of individuals, with the sample sheet if there is one, and log all notes so far."""
-    g = _with_unique_ids(g)
-    sheet = None
-    if samples is not None:
-        pass
-
-        sheet = match(g, samples)
-    g = _with_numeric_coordinates(g, replaced=sheet.table.columns if sheet else [])
-    if sheet is not None:
-        individuals = g.individuals.with_columns(sheet.table)
-        g = replace(g, individuals=individuals, has_ids=g.has_ids or sheet.has_ids).noting(*sheet.notes)
-    individuals = g.individuals.with_columns(pl.col("^population$").cast(pl.String))
-    individuals.columns = unique([_unreserved(name) for name in individuals.columns])
-    for note in g.remarks:
-        warn(note)
-    return replace(g, individuals=individuals)
-
-
-def _with_unique_ids(g: Dataset) -> Dataset:
-    """Where ids repeat, `name` keeps them as typed and `individual` tells them apart. Blanks are numbered."""
-    typed = g.individuals["individual"].cast(pl.String).fill_null("")
-    numbered = numbered_individuals(len(typed))["individual"]
-    typed = typed.zip_with(typed != "", numbered)
-    individuals = g.individuals.select(typed, pl.exclude("individual"))
-    n_repeats = len(typed) - typed.n_unique()
-    if n_repeats == 0:
-        return replace(g, individuals=individuals)
-
-    has_families = "family" in individuals
-    ids = typed
-    if has_families:
-        ids = individuals["family"].cast(pl.String).fill_null("") + "_" + typed
-    individuals = individuals.with_columns(name=typed, individual=pl.Series(unique(ids.to_list())))
-    repeats = counted(n_repeats, "id is a repeat", "ids are repeats")
-    how = "the family in front" if has_families else "a number after each repeat"
-    text = f"{repeats}, so ids were made unique with {how}. The column `name` has them as typed."
-    return replace(g, individuals=individuals).noting(Note("repeated_ids", text))
-
-
-def _with_numeric_coordinates(g: Dataset, replaced: list[str]) -> Dataset:
-    """Read the genotype file's own coordinates, except those that the sheet's columns will replace."""
-    if set(g.individuals.columns) <= IDS_AND_GROUPS:
-        return g
-    from admixk.io.sheets.coordinates import read_locations
-
-    individuals = g.individuals.with_columns(
-        pl.lit(None, pl.Float64).alias(heading)
-        for heading in g.individuals.columns
-        if meaning(heading) in set(replaced) & set(COORDINATES)
-    )
-    ids = individuals["individual"].to_list()
-    individuals, notes = read_locations(individuals, ids, g.source or "The table of individuals")
-    return replace(g, individuals=individuals).noting(*notes)
-
-
-def _unreserved(name: str) -> str:
-    return f"{name}_in_sheet" if RESERVED.fullmatch(name) else name

@@ -1,0 +1,77 @@
+"""The table of individuals, whatever the format: unique ids, and the columns of a sample sheet."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from admixk.errors import counted
+from admixk.io.columns import COORDINATES, meaning, unique
+from admixk.io.dataset import Dataset, numbered_individuals
+from admixk.notes import Note, warn
+
+# Names that result tables use for their own columns.
+RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called_ploidy")
+# All that most formats say of an individual. None of these columns is read as coordinates.
+IDS_AND_GROUPS = {"individual", "name", "family", "population"}
+
+
+def add_samples(g: Dataset, samples: Any) -> Dataset:
+    """Finish the table of individuals, with the sample sheet if there is one, and log all notes so far."""
+    g = _with_unique_ids(g)
+    sheet = None
+    if samples is not None:
+        from admixk.io.sheets.join import match
+
+        sheet = match(g, samples)
+    g = _with_numeric_coordinates(g, replaced=sheet.table.columns if sheet else [])
+    if sheet is not None:
+        individuals = g.individuals.with_columns(sheet.table)
+        g = replace(g, individuals=individuals, has_ids=g.has_ids or sheet.has_ids).noting(*sheet.notes)
+    individuals = g.individuals.with_columns(pl.col("^population$").cast(pl.String))
+    individuals.columns = unique([_unreserved(name) for name in individuals.columns])
+    for note in g.remarks:
+        warn(note)
+    return replace(g, individuals=individuals)
+
+
+def _with_unique_ids(g: Dataset) -> Dataset:
+    """Where ids repeat, `name` keeps them as typed and `individual` tells them apart. Blanks are numbered."""
+    typed = g.individuals["individual"].cast(pl.String).fill_null("")
+    numbered = numbered_individuals(len(typed))["individual"]
+    typed = typed.zip_with(typed != "", numbered)
+    individuals = g.individuals.select(typed, pl.exclude("individual"))
+    n_repeats = len(typed) - typed.n_unique()
+    if n_repeats == 0:
+        return replace(g, individuals=individuals)
+
+    has_families = "family" in individuals
+    ids = typed
+    if has_families:
+        ids = individuals["family"].cast(pl.String).fill_null("") + "_" + typed
+    individuals = individuals.with_columns(name=typed, individual=pl.Series(unique(ids.to_list())))
+    repeats = counted(n_repeats, "id is a repeat", "ids are repeats")
+    how = "the family in front" if has_families else "a number after each repeat"
+    text = f"{repeats}, so ids were made unique with {how}. The column `name` has them as typed."
+    return replace(g, individuals=individuals).noting(Note("repeated_ids", text))
+
+
+def _with_numeric_coordinates(g: Dataset, replaced: list[str]) -> Dataset:
+    """Read the genotype file's own coordinates, except those that the sheet's columns will replace."""
+    if set(g.individuals.columns) <= IDS_AND_GROUPS:
+        return g
+    from admixk.io.sheets.coordinates import read_locations
+
+    individuals = g.individuals.with_columns(
+        pl.lit(None, pl.Float64).alias(heading)
+        for heading in g.individuals.columns
+        if meaning(heading) in set(replaced) & set(COORDINATES)
+    )
+    ids = individuals["individual"].to_list()
+    individuals, notes = read_locations(individuals, ids, g.source or "The table of individuals")
+    return replace(g, individuals=individuals).noting(*notes)
+
+
+def _unreserved(name: str) -> str:
+    return f"{name}_in_sheet" if RESERVED.fullmatch(name) else name
