@@ -27,7 +27,7 @@ def check(source: str, home: Path) -> None:
     run("admixk", "simulate", "discrete", "-o", "x", "--individuals", "90", "--loci", "800", "-k", "3")
     assert "Recommended K = 3" in run("admixk", "sweep", "x.bed", "-k", "1-5", "-o", "out")
     assert "Recommended K = 3" in (home / "out/report.html").read_text("utf-8")
-    paris = "import numpy; from admixk.data import land; print(land.is_land(numpy.array([[2.3, 48.8]])))"
+    paris = "import numpy; from admixk.geo import land; print(land.is_land(numpy.array([[2.3, 48.8]])))"
     assert "True" in run("python", "-c", paris)
     assert "admixk[dask]" in run("admixk", "fit", "x.bed", "-k", "2", "--scheduler", "127.0.0.1:1", status=1)
 
