@@ -171,7 +171,7 @@ class Run:
     converged: bool
     resolution: float
     joined: bool = False
-    optimism: Sequence[float] = ()
+    optimism: Sequence[float | None] = ()
 
     @staticmethod
     def of(part: Part) -> "Run":

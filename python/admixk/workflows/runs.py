@@ -115,7 +115,9 @@ def collect(
         n_free_frequencies=provenance.source.n_free_frequencies,
         n_genotypes=starts[0][1].fitted.genotypes,
         tolerance=starts[0][1].resolution,
-        optimism={job.k: np.array(run.optimism) for job, run in runs if run.hidden and job.number == 1},
+        optimism={
+            job.k: np.array(run.optimism, float) for job, run in runs if run.hidden and job.number == 1
+        },
     )
     criteria, choices = evaluate(evidence, findings)
     tables = {name: table for found in findings for name, table in found.tables.items()}

@@ -101,7 +101,7 @@ struct Run {
     p: Py<PyArray1<f64>>,
     fitted: Score,
     hidden: Option<Score>,
-    optimism: Vec<f64>,
+    optimism: Vec<Option<f64>>,
     iterations: usize,
     converged: bool,
     joined: bool,

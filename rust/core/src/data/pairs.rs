@@ -55,7 +55,7 @@ pub struct PackedPairs {
 impl PackedPairs {
     /// Becomes the calls of a chunk that `view` shows.
     pub(super) fn load(&mut self, genotypes: &Genotypes, chunk: &Chunk, view: View) {
-        with_integers!(crate::Isa::best(), |simd| simd.run(
+        with_integers!(crate::simd::Isa::best(), |simd| simd.run(
             #[inline(always)]
             || self.pack(genotypes, chunk, view)
         ));

@@ -79,8 +79,8 @@ impl Score {
         Self { log_likelihood, calls: scores.map(|score| score.calls).sum() }
     }
 
-    pub(crate) fn per_genotype(&self) -> f64 {
-        self.log_likelihood / self.calls.genotypes as f64
+    pub(crate) fn per_genotype(&self) -> Option<f64> {
+        (self.calls.genotypes > 0).then(|| self.log_likelihood / self.calls.genotypes as f64)
     }
 }
 
@@ -94,9 +94,9 @@ pub struct Run {
     /// For a fold, the score of the hidden calls.
     pub hidden: Option<Score>,
     /// For a fold, how much better it scores a genotype that it was fitted to than a hidden one, in each of a few
-    /// parts of the loci. Each part is spread along the genome, and has NaN if it has no hidden calls. The
+    /// parts of the loci. Each part is spread along the genome, and has none if it lacks either kind. The
     /// difference cancels what some loci have more of than others, so its spread gives one fold a standard error.
-    pub optimism: Vec<f64>,
+    pub optimism: Vec<Option<f64>>,
     /// Passes of the optimiser over the data.
     pub iterations: usize,
     /// False if the run stopped at its cap.

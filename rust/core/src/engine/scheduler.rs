@@ -210,7 +210,9 @@ impl<D: Observations> Scheduler<'_, D> {
         Ok(Run {
             fitted: Score::total(fitted.iter()),
             hidden: hidden.as_ref().map(|parts| Score::total(parts.iter())),
-            optimism: parts.map(|(fitted, hidden)| fitted.per_genotype() - hidden.per_genotype()).collect(),
+            optimism: parts
+                .map(|(fitted, hidden)| Some(fitted.per_genotype()? - hidden.per_genotype()?))
+                .collect(),
             estimate: model.to_estimate(&problem.panel),
             iterations: outcome.iterations,
             converged: outcome.converged,
