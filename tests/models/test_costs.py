@@ -81,7 +81,7 @@ def test_the_refusal_of_a_huge_file_makes_no_pass_over_it(tmp_path, cli, monkeyp
         bed.write(b"\x6c\x1b\x01" + b"\xff" * (n // 4))
         bed.truncate(3 + n // 4 * n_loci)
     list_plink(tmp_path, n, n_loci)
-    for module in ("models.checks", "workflows.sweeping"):
+    for module in ("models.fit", "workflows.sweep"):
         monkeypatch.setattr(f"admixk.{module}.find_called", pytest.fail)
     assert "Fitting 100,000 individuals" in cli("sweep", tmp_path / "big.bed", "-k", 128, "--memory", 4)[2]
 
@@ -170,7 +170,7 @@ def test_a_bed_larger_than_the_memory_allowed_is_filtered_and_fitted(tmp_path):
     list_plink(tmp_path, n, n_loci)
     script = """
 import resource, psutil, admixk
-from admixk.workflows.sweeping import fit_only
+from admixk.workflows.sweep import fit_only
 admixk.sweep(admixk.simulate.discrete(), 2, threads=2)
 most = psutil.Process().memory_info().data + 200_000_000
 resource.setrlimit(resource.RLIMIT_DATA, (most, most))

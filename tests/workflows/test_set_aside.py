@@ -14,7 +14,7 @@ from admixk.judging import assessment, fitted_range
 from admixk.judging.assessment import assess
 from admixk.models.subsets import Subset
 from admixk.results.answer import SET_ASIDE, MergedGroups
-from admixk.workflows import diagnose, sweep
+from admixk.workflows import diagnose
 from admixk.workflows.sweep import fit_only
 from comparing import assert_kept, assert_same, plain_files, stored
 
@@ -59,7 +59,7 @@ def screened(monkeypatch):
             judged_loci=LOCI[found.judged_loci],
         )
 
-    for module in (assessment, diagnose, sweep):
+    for module in (assessment, diagnose):
         monkeypatch.setattr(module, "assess", dictated)
 
 
