@@ -1,0 +1,1 @@
+"""The analyses beside the sweep. Each holds its own model, result, notes and files."""
