@@ -10,9 +10,10 @@ import polars as pl
 import admixk
 import real_sets
 from admixk import Genotypes
+from admixk.arrays import indicators
 from admixk.data.genotypes import find_called
 from admixk.data.markers import Markers
-from admixk.models.pca.covariance import Covariance, indicators
+from admixk.models.pca.covariance import Covariance
 from worlds.chance import Array, log_uniform
 
 # Sets whose populations are single breeds, herds, peoples or sites, each with the fewest loci to keep.

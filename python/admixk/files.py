@@ -4,7 +4,6 @@ import io
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.arrays import in_parallel
 from admixk.errors import OWN_PREFIX, AdmixkError, file_errors, listing
 
 # The prefix of unfinished files in a locked result folder. Whoever next takes the lock may delete them.
@@ -27,12 +27,7 @@ CELLS_PER_WRITE = 1 << 20
 
 def together(steps: Iterable[Callable[[], object]]) -> None:
     """Take steps that each write their own files, several at a time. The first to fail raises its error."""
-    pool = ThreadPoolExecutor(FILES_AT_ONCE)
-    try:
-        for future in [pool.submit(step) for step in steps]:
-            future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    in_parallel(lambda step: step(), list(steps), FILES_AT_ONCE)
 
 
 @contextmanager

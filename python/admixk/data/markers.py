@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arrays import Floats, Indices, evenly_spaced
+from admixk.arrays import Floats, Indices, evenly_spaced, k_means, squared_distances
 from admixk.data.filters import LD_WINDOW, MAX_RAD_LENGTH, RAD_NAME, loci_by_contig
 from admixk.data.genotypes import Genotypes
 from admixk.data.low_depth import information, kept_r2
@@ -270,20 +270,13 @@ def _group_individuals(calls: _core.Calls, threads: int | None) -> list[int]:
         return [0] * calls.n_individuals
     scores = _principal_components(calls, n_groups - 1, threads)
 
-    def squared_distances(centres: Floats) -> Floats:
-        squared: Floats = ((scores[:, None] - centres) ** 2).sum(axis=2)
-        return squared
-
     # The first centre is the most extreme individual, and each next one the furthest from those before.
     most_extreme = np.argmax((scores**2).sum(axis=1))
     centres = scores[[most_extreme]]
     while len(centres) < n_groups:
-        furthest = squared_distances(centres).min(axis=1).argmax()
+        furthest = squared_distances(scores, centres).min(axis=1).argmax()
         centres = np.vstack([centres, scores[furthest]])
-    for _ in range(K_MEANS_STEPS):
-        groups = squared_distances(centres).argmin(axis=1)
-        centres = np.array([scores[groups == group].mean(axis=0) for group in np.unique(groups)])
-    return [int(group) for group in groups]
+    return [int(group) for group in k_means(scores, centres, K_MEANS_STEPS)]
 
 
 # In base pairs. It is the usual block of Fst and f statistics (Reich et al. 2009).

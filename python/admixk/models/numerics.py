@@ -1,25 +1,21 @@
-"""What several models share: limits on the threads of NumPy and SciPy, and the tails of skewed sums.
+"""What models share: limits on the threads of BLAS, the tails of skewed sums, and q-values.
 
-The BLAS of those libraries would start a thread for each core, whatever `threads` says. On a busy machine
+The BLAS of NumPy and SciPy would start a thread for each core, whatever `threads` says. On a busy machine
 that is many times slower than one thread, and the number of threads can change the last bits of a result.
-Work that falls into independent pieces gets its threads from `in_parallel` instead.
+Work that falls into independent pieces gets its threads from `arrays.in_parallel` instead.
 """
 
 import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from admixk import _core
 from admixk.arrays import Floats
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 # OpenBLAS has one limit for the whole process, so two threads must not set and restore it in turns.
 _LOCK = threading.RLock()
@@ -27,7 +23,7 @@ _LOCK = threading.RLock()
 # At this skewness the transformation in `normal_deviates` changes nothing. A sum that leans the other way is
 # taken as normal too, which overstates its upper tail.
 MIN_SKEWNESS = 1e-6
-# A judgement: a sum is this skewed only if one rare allele makes most of its variance. Beyond it, the
+# A sum is this skewed only if one rare allele makes most of its variance. Beyond it, the
 # transformation would put the commonest value itself in the tail.
 MAX_SKEWNESS = 3.0
 
@@ -49,25 +45,9 @@ def one_numpy_thread() -> Iterator[None]:
         yield
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int | None) -> list[Outcome]:
-    """The outcomes in the order of the items. NumPy and the core let other threads run while they compute.
-
-    The caller limits BLAS. `work` must not, as it would wait for ever, and gives the core one thread.
-    """
-    from concurrent.futures import ThreadPoolExecutor
-
-    n_threads = min(threads or _core.available_cores(), len(items))
-    if n_threads < 2:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(work, items))
-
-
 @functools.cache
 def _controller(has_scipy: bool) -> Any:
     """Finding the libraries that are loaded takes a millisecond, so it is repeated only for SciPy's."""
-    import numpy  # noqa: F401
-
     return _threadpoolctl().ThreadpoolController()
 
 
@@ -93,3 +73,15 @@ def normal_deviates(deviations: Floats, variances: Floats, thirds: Floats) -> Fl
     root = np.cbrt(1 + skewness * deviations / spread / 2)
     deviates: Floats = 6 * (root - 1) / skewness + skewness / 6
     return deviates
+
+
+def q_values(p_values: Floats, n_tests: int | None = None) -> Floats:
+    """By the rule of Benjamini and Hochberg. `scipy.stats` has it too, but takes a second to import.
+
+    If these are only the smallest p-values, `n_tests` counts all.
+    """
+    descending = np.argsort(-p_values)
+    ranks = np.arange(len(p_values), 0, -1)
+    adjusted = np.empty_like(p_values)
+    adjusted[descending] = np.minimum.accumulate(p_values[descending] * (n_tests or len(p_values)) / ranks)
+    return adjusted

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, indicators
 from admixk.io.columns import describes_individuals, meaning
 from admixk.judging.screen.findings import Finding
-from admixk.models.pca.covariance import basis_of, indicators
+from admixk.models.pca.covariance import basis_of
 from admixk.models.pca.subsample import Judged
 from admixk.results.answer import Match
 

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from admixk.arrays import Floats, Indices, Singles
+from admixk.arrays import Floats, Indices, Singles, group_means, in_parallel, indicators, squared_distances
 from admixk.judging.answer.sites import MIN_SITES, Sites
-from admixk.models.numerics import in_parallel
 from admixk.models.pca.axes import Axes
-from admixk.models.pca.covariance import Residuals, Square, bands, indicators
+from admixk.models.pca.covariance import Residuals, Square, bands
 from admixk.models.pca.held_out import Fold, Replication
-from admixk.models.pca.ordination import Ordination, squared_distances
+from admixk.models.pca.ordination import Ordination
 from admixk.results.answer import Test
 
 # The z-score that shows a trend. With less, stocks pass for gradients. With more, faint ones are missed.
@@ -129,7 +128,7 @@ def _curve(clusters: Ordination, labels: Indices, fold: Fold, sites: Sites) -> T
     scores = vectors @ (vectors.T @ (clusters.scores * scales)) / scales
     places = sites.mean(scores)
     # Scores have errors, so the nearest clump says more of a cluster's member than they do alone.
-    centres = indicators(labels).T @ scores / np.bincount(labels)[:, None]
+    centres = group_means(scores, labels)
     clumps = indicators(squared_distances(scores, centres).argmin(axis=1))
     covariance = sites.mean_of_pairs(_scale(fold.matrix.copy(), 1 / clusters.axes.scales))
     distances = np.empty_like(covariance)

@@ -14,11 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, group_means, renumbered, squared_distances
 from admixk.data.groups import NO_GROUP, Groups
 from admixk.errors import AdmixkError
-from admixk.models.pca.covariance import indicators
-from admixk.models.pca.ordination import MIN_GROUP, Ordination, Split, renumbered, squared_distances
+from admixk.models.pca.ordination import MIN_GROUP, Ordination, Split
 from admixk.results.answer import Basis
 
 # A main axis has this share of the first one's signal. With a lower share, herds and the arms of a gradient
@@ -157,8 +156,7 @@ def count(ordination: Ordination, labels: Indices) -> Count:
 def _count_told_apart(scores: Floats, labels: Indices, is_slight: NDArray[np.bool_]) -> int:
     """The worst assigned population joins the one that it is most taken for, until all are told apart."""
     sizes = np.bincount(labels)
-    centres = indicators(labels).T @ scores / sizes[:, None]
-    distances = squared_distances(scores, centres)
+    distances = squared_distances(scores, group_means(scores, labels))
     # Each individual is left out of its own population's centre.
     distances[np.arange(len(labels)), labels] *= np.square(sizes / (sizes - 1))[labels]
     nearest = distances.argmin(axis=1)

@@ -10,12 +10,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, renumbered
 from admixk.data.groups import NO_GROUP
 from admixk.geo.coordinates import Coordinates, Fault
 from admixk.models.pca.covariance import Square
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
-from admixk.models.pca.ordination import renumbered
 from admixk.notes import Note
 from admixk.results.answer import SiteKind
 

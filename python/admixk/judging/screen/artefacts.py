@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, squared_distances
 from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Axis, Finding
 from admixk.judging.screen.outlier_loci import remove_outlier_loci
 from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Covariance, basis_of
-from admixk.models.pca.ordination import MIN_GROUP, squared_distances
+from admixk.models.pca.ordination import MIN_GROUP
 from admixk.models.pca.subsample import Judged
 from admixk.models.spatial.distance import genetic_distances
 from admixk.results.answer import LOW_DEPTH, OUTGROUP, OUTLIER

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, in_parallel
 from admixk.data.markers import Markers
 from admixk.judging.screen.findings import Axis, Finding
-from admixk.models.numerics import in_parallel
 from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes, Loadings, outliers
 from admixk.models.pca.covariance import Residuals

@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike, NDArray
 from admixk import _core
 from admixk.arrays import Floats, Indices, Singles
 from admixk.data.markers import Markers
+from admixk.models.numerics import q_values
 from admixk.models.pca.covariance import Covariance
 
 # Below this the tail of the Tracy-Widom distribution is one.
@@ -363,9 +364,8 @@ def outliers(squares: Floats, is_common: NDArray[np.bool_]) -> NDArray[np.bool_]
     scale = max(ranked[n_tail] / _chi_square(1 - BULK_QUANTILE), 1e-12)
     # A chi-square under this is no outlier at any rank, and its p-value is slow to compute.
     candidates = ranked[ranked > scale * _chi_square(FALSE_DISCOVERY_RATE * (1 - BULK_QUANTILE))]
-    ranks = np.arange(1, len(candidates) + 1)
     p_values = np.array([math.erfc(root) for root in np.sqrt(candidates / scale / 2).tolist()])
-    passed = candidates[p_values < FALSE_DISCOVERY_RATE * ranks / len(ranked)]
+    passed = candidates[q_values(p_values, len(ranked)) < FALSE_DISCOVERY_RATE]
     # A rare allele that passes even Bonferroni's test needs no common one beside it.
     limit = passed.min(initial=scale * _chi_square(FALSE_DISCOVERY_RATE / len(ranked)))
     is_outlier: NDArray[np.bool_] = squares >= limit

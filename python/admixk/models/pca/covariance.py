@@ -147,12 +147,6 @@ def bands(n: int) -> list[slice]:
     return [slice(first, first + step) for first in range(0, n, step)]
 
 
-def indicators(labels: Indices) -> Floats:
-    """Individuals x groups, with a one in each individual's group."""
-    result: Floats = np.eye(labels.max() + 1)[labels]
-    return result
-
-
 def basis_of(patterns: Floats) -> Floats:
     """Orthonormal columns with the same span."""
     vectors, singular_values, _ = np.linalg.svd(patterns, full_matrices=False)

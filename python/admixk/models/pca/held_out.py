@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from admixk import _core
-from admixk.arrays import Floats, Singles
-from admixk.models.numerics import in_parallel
+from admixk.arrays import Floats, Singles, in_parallel
 from admixk.models.pca.axes import Axes, leading_eigenpairs
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.ordination import MIN_GROUP

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, group_means, k_means
 from admixk.models.pca.axes import Axes
-from admixk.models.pca.covariance import indicators
 
 # The smallest population. With fewer, a family or a few hybrids would count as one.
 MIN_GROUP = 4
@@ -49,18 +48,6 @@ def gap_width(positions: Floats, is_second: NDArray[np.bool_]) -> float:
     return float(start_of_second - end_of_first)
 
 
-def squared_distances(points: Floats, others: Floats | None = None) -> Floats:
-    others = points if others is None else others
-    lengths = np.add.outer(np.square(points).sum(axis=1), np.square(others).sum(axis=1))
-    distances: Floats = np.maximum(lengths - 2 * points @ others.T, 0)
-    return distances
-
-
-def renumbered(labels: Indices) -> Indices:
-    """From 0, without gaps."""
-    return np.unique(labels, return_inverse=True)[1]
-
-
 class Ordination:
     """The individuals on the first `n_axes` principal components."""
 
@@ -88,21 +75,12 @@ class Ordination:
             # The second side takes the label after the first's.
             labels[labels > labels[second[0]]] += 1
             labels[second] += 1
-        for _ in range(self.axes.n):
-            nearest = renumbered(squared_distances(self.scores, self.centres(labels)).argmin(axis=1))
-            if np.array_equal(nearest, labels):
-                break
-            labels = nearest
-        return labels
+        return k_means(self.scores, group_means(self.scores, labels), self.axes.n)
 
     @cached_property
     def labels(self) -> Indices:
         """One group more than there are axes, as distinct sources would give."""
         return self.groups(self.n_axes + 1)
-
-    def centres(self, labels: Indices) -> Floats:
-        centres: Floats = indicators(labels).T @ self.scores / np.bincount(labels)[:, None]
-        return centres
 
     def covariance_between(self, labels: Indices) -> Floats:
         """Groups x groups, from pairs of different individuals, so that their own noise does not bias it.
@@ -133,16 +111,15 @@ class Ordination:
         is_second = np.arange(len(members)) >= len(first)
         points = self.scores[members]
         # Ward's cut can stray from the middle, where the gap would be. So k-means moves it back there.
-        for _ in members:
-            first_centre = points[~is_second].mean(axis=0)
-            direction = points[is_second].mean(axis=0) - first_centre
-            squared_distance = direction @ direction
-            # The first side's centre is at 0, and the second's at 1.
-            positions = (points - first_centre) @ direction / max(squared_distance, 1e-300)
-            is_nearer_second = positions > 0.5
-            if np.array_equal(is_nearer_second, is_second) or np.ptp(positions) == 0:
-                break
-            is_second = is_nearer_second
+        sides = k_means(points, group_means(points, is_second.astype(np.intp)), len(members))
+        # Copies of one individual all fall on one side, and keep Ward's cut.
+        if sides.any():
+            is_second = sides == 1
+        first_centre = points[~is_second].mean(axis=0)
+        direction = points[is_second].mean(axis=0) - first_centre
+        squared_distance = direction @ direction
+        # The first side's centre is at 0, and the second's at 1.
+        positions = (points - first_centre) @ direction / max(squared_distance, 1e-300)
         noise = self.axes.genotype_noise[members]
         within = 2 * noise[is_second].mean() + 2 * noise[~is_second].mean()
         fst = squared_distance / (squared_distance + within)

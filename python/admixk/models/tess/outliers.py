@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
+from admixk.models.numerics import q_values
 
 # The floor on frequencies gives a locus that does not vary a heterozygosity of up to 4e-5.
 MIN_HETEROZYGOSITY = 5e-5
@@ -55,7 +56,7 @@ def scan(q: Floats, p: Floats, loci: pl.DataFrame, keep_fixed: bool) -> Outliers
     p_values = fdtrc(between_df[kinds], within_df[kinds], statistics / inflation)
 
     columns = np.full((3, len(loci)), np.nan)
-    columns[:, is_tested] = fst, p_values, _q_values(p_values)
+    columns[:, is_tested] = fst, p_values, q_values(p_values)
     found = pl.DataFrame(columns.T, ["fst", "p_value", "q_value"], orient="row").fill_nan(None)
     return Outliers(loci.select("locus", "contig", "position").hstack(found), inflation)
 
@@ -65,12 +66,3 @@ def _heterozygosity(p: Floats, n_alleles: NDArray[np.int64]) -> Floats:
     if p.shape[1] == len(n_alleles):
         return 2 * p * (1 - p)
     return 1 - np.add.reduceat(p**2, n_alleles.cumsum() - n_alleles, axis=1)
-
-
-def _q_values(p_values: Floats) -> Floats:
-    """By the rule of Benjamini and Hochberg. `scipy.stats` has it too, but takes a second to import."""
-    descending = np.argsort(-p_values)
-    ranks = np.arange(len(p_values), 0, -1)
-    q_values = np.empty_like(p_values)
-    q_values[descending] = np.minimum.accumulate(p_values[descending] * len(p_values) / ranks)
-    return q_values
