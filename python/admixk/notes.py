@@ -29,5 +29,9 @@ def warn(note: Note) -> Note:
     return note
 
 
+def warn_all(notes: Iterable[Note]) -> list[Note]:
+    return [warn(note) for note in notes]
+
+
 def sentences(notes: Iterable[Note]) -> list[str]:
     return [note.text for note in notes]

@@ -25,7 +25,7 @@ from admixk.io.formats.plink import read_fam
 from admixk.io.samples import add_samples
 from admixk.judging.criteria.imported import SCORES
 from admixk.models.fit import Fit
-from admixk.notes import Note, sentences, warn
+from admixk.notes import Note, sentences, warn_all
 from admixk.output import wording
 from admixk.results.answer import Answer
 from admixk.results.modes import Matched, match, mode_table
@@ -103,14 +103,12 @@ def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]
             " For the individuals themselves, import its file for individuals."
         )
         notes.append(Note("rows_are_populations", text))
-    for note in notes:
-        warn(note)
     provenance = Provenance(
         package_version=_core.__version__,
         name=paths[0].resolve().stem or "imported",
         source=source,
         settings=Settings(k=sorted({run.k for run in runs}), imported=program),
-        notes=[*notes, *dataset.remarks],
+        notes=[*warn_all(notes), *dataset.remarks],
     )
     log_likelihoods = {k: [run.log_likelihood for run in at_k] for k, at_k in ranked.items()}
     result = SweepResult(

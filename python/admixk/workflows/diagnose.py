@@ -11,7 +11,7 @@ from admixk.io.formats.vcf import own_calls
 from admixk.judging import fitted_range
 from admixk.judging.assessment import Assessment, assess
 from admixk.judging.diagnosis import gather_evidence
-from admixk.notes import sentences, warn
+from admixk.notes import sentences, warn_all
 from admixk.output import wording
 from admixk.results.answer import Diagnosis
 from admixk.workflows.result import SweepResult
@@ -34,8 +34,7 @@ def diagnose(
     threads, g = check_threads(threads), _matching(g, result)
     screen = result.provenance.settings.screen
     assessment = assess(g, find_called(g, threads), screen=screen, find_relatives=False, threads=threads)
-    for note in assessment.notes:
-        warn(note)
+    warn_all(assessment.notes)
     return gather(g, result, assessment, refit=refit, threads=threads)
 
 
@@ -45,7 +44,7 @@ def gather(
     """The diagnosis of genotypes that were already judged."""
     answer = fitted_range.among(assessment.answer, result.fits)
     evidence, notes = gather_evidence(g, result, answer, assessment, refit=refit, threads=threads)
-    notes = [*assessment.notes, *map(warn, notes)]
+    notes = [*assessment.notes, *warn_all(notes)]
     explanation = wording.explanation(replace(result, answer=answer))
     return Diagnosis(answer.verdict or "unclear", explanation, evidence, sentences(notes))
 
