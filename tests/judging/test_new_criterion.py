@@ -13,7 +13,7 @@ import polars as pl
 import admixk
 import manual
 from admixk.judging.criteria import registry
-from admixk.output.report.references import REFERENCES
+from admixk.output.report.methods import REFERENCES
 from paths import ROOT
 
 

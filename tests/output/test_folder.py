@@ -13,8 +13,7 @@ import admixk
 from admixk import AdmixkError, Answer
 from admixk.files import write_table
 from admixk.output import wording
-from admixk.output.folder.record import TABLES
-from admixk.output.folder.summary import plain, read_answer
+from admixk.output.folder.record import TABLES, plain, read_answer
 from admixk.results.answer import Grounds, Test
 from comparing import assert_same, plain_files
 from paths import TESTS

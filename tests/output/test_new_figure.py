@@ -1,4 +1,4 @@
-"""A new figure in the report is one file and one line, as the manual shows."""
+"""A new figure in the report is one function and one line, as the manual shows."""
 
 import base64
 import html
@@ -16,23 +16,19 @@ from matplotlib.figure import Figure
 import admixk
 import manual
 from admixk.output.report import figures
-from admixk.output.report.figures.record import ReportFigure, Section
+from admixk.output.report.figures import ReportFigure, Section
 from paths import ROOT
 
 PAGE = ROOT / "docs/extending/figure.md"
 
 
 def add_the_example(package):
-    """Write the page's file, register it with the page's line, and return the file's code."""
+    """Add the page's function and its line to the file that the page names, and return the function."""
     page = PAGE.read_text("utf-8")
-    new_file, list_file = re.findall(r"`python/admixk/(\S+\.py)`:", page)
+    file = package / re.search(r"`python/admixk/(\S+\.py)`", page)[1]
     code, line = (text for _, text in manual.FENCED.findall(page))
     assert line.count("\n") == 1
-    assert not (package / new_file).exists()
-    (package / new_file).write_text(code, "utf-8")
-    listed = (package / list_file).read_text("utf-8")
-    end = listed.index("]\n", listed.index("REGISTERED = ["))
-    (package / list_file).write_text(listed[:end] + line + listed[end:], "utf-8")
+    file.write_text(file.read_text("utf-8").replace("FIGURES = [\n", f"{code}FIGURES = [\n{line}"), "utf-8")
     return code
 
 
@@ -55,7 +51,7 @@ def test_the_manuals_figure_reaches_the_report_that_the_command_line_writes(bed,
     )
     assert done.returncode == 0, done.stderr
     section = section_under("Ancestry", (tmp_path / "out/report.html").read_text("utf-8"))
-    caption = re.search(r'caption="(.*)"', code)[1]
+    caption = re.search(r'caption = "(.*)"', code)[1]
     assert f'<figcaption>{caption} <a download="admixed.svg"' in section
     (svg,) = re.findall(r'<img src="data:image/svg\+xml;base64,([^"]+)"', section)
     assert b">Largest ancestry proportion</text>" in base64.b64decode(svg)
@@ -69,9 +65,9 @@ def result(small):
 @pytest.mark.parametrize("section", get_args(Section))
 def test_each_section_shows_its_figures_in_order_under_the_manuals_heading(result, section, monkeypatch):
     registered = [
-        ReportFigure("second", section, "<b>As typed</b>", lambda _: Figure()),
-        ReportFigure("absent", section, lambda _: 1 / 0, lambda _: None),
-        ReportFigure("first", section, lambda result: f"At K = {result.recommended_k}", lambda _: Figure()),
+        ReportFigure("second", section, lambda _: (Figure(), "<b>As typed</b>")),
+        ReportFigure("absent", section, lambda _: None),
+        ReportFigure("first", section, lambda result: (Figure(), f"At K = {result.recommended_k}")),
     ]
     monkeypatch.setattr(figures, "FIGURES", registered)
     report = result.report()
@@ -83,4 +79,4 @@ def test_each_section_shows_its_figures_in_order_under_the_manuals_heading(resul
 
 
 def test_no_two_figures_share_a_name():
-    assert len({figure.name for figure in figures.FIGURES}) == len(figures.REGISTERED)
+    assert len({figure.name for figure in figures.FIGURES}) == len(figures.FIGURES)

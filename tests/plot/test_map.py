@@ -17,8 +17,8 @@ from admixk import AdmixkError, plot
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.output.report.figures.standard import PIES
-from admixk.plot import basemap, pie_layout
+from admixk.output.report import figures
+from admixk.plot import basemap, maps
 from admixk.results.result import long_ancestry
 
 PLACES = {
@@ -135,7 +135,7 @@ def test_groups_share_a_pie_at_their_centre_even_across_the_date_line():
             "island": ["x", "x", None, None],
         }
     )
-    found = pie_layout.Sites.of(individuals, np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 1]]), by="island")
+    found = maps.Sites.of(individuals, np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 1]]), by="island")
     assert found.sizes.tolist() == [1, 1, 2]
     assert_allclose(found.q[2], [0.75, 0.25])
     assert_allclose(np.abs(found.projection.inverse(found.points)[2]), [180, 0], atol=1e-3)
@@ -146,11 +146,11 @@ def test_many_sites_are_pooled_with_their_neighbours_in_any_order():
     clump = np.arange(600) % 6
     x, y = clump + random.normal(0, 0.002, (2, 600))
     individuals = pl.DataFrame({"individual": np.arange(600).astype(str), "x": x, "y": y})
-    found = pie_layout.Sites.of(individuals, np.eye(6)[clump])
+    found = maps.Sites.of(individuals, np.eye(6)[clump])
     assert found.sizes.tolist() == [100] * 6
     assert_allclose(found.q, np.eye(6))
     assert "share a pie" in found.remarks()
-    assert_allclose(pie_layout.Sites.of(individuals.reverse(), np.eye(6)[clump[::-1]]).points, found.points)
+    assert_allclose(maps.Sites.of(individuals.reverse(), np.eye(6)[clump[::-1]]).points, found.points)
 
 
 def test_those_left_out_are_counted_even_if_they_are_most():
@@ -186,7 +186,7 @@ def test_what_cannot_be_mapped_is_refused(result):
 
 
 def test_the_reports_map_is_small_even_with_ragged_coasts_and_one_cluster(result):
-    image = PIES.image_for(replace(result, answer=replace(result.answer, k=1)))
+    image = figures.image(figures.pies, replace(result, answer=replace(result.answer, k=1))).address
     assert len(image) < 500_000
     svg = base64.b64decode(image.partition(",")[2]).decode()
     coast = re.search(r'id="coasts">\s*<path d="([^"]+)"', svg)[1]

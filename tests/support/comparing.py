@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from admixk.output.folder.record import TABLES
-from admixk.output.folder.summary import plain
+from admixk.output.folder.record import TABLES, plain
 
 
 def assert_same(ours, theirs):

@@ -1,7 +1,8 @@
 """The figures that can be drawn from a result, by name: the bar plot, the report's, and the maps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from inspect import signature
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,8 +13,7 @@ from admixk.data.groups import find_column
 from admixk.errors import AdmixkError, listing
 from admixk.models.migration.surface import MigrationSurface
 from admixk.output.report import bars, figures
-from admixk.output.report.figures import migration, standard
-from admixk.plot.bar_order import default_groups
+from admixk.plot.bars import default_groups
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 from admixk.results.tess import TessResult
@@ -88,16 +88,11 @@ def draw(
     if len(ks) > 1:
         raise AdmixkError(f"Only the bar plot shows several K. Give one K for the figure {name}.")
     result = replace(result, leading_k=ks[0]) if ks else result
-    by = choices.column(result.individuals)
-    # The figures that take options, with the names of those.
-    adjustable: dict[str, tuple[list[str], Callable[[], Figure | None]]] = {
-        "pies": (["by", "borders"], lambda: standard.pies(result, by, bool(choices.borders))),
-        "migration": (["borders"], lambda: migration.draw_surface(result, bool(choices.borders))),
-        "ordination": (["by"], lambda: standard.ordination(result, by if choices.by else "cluster")),
-    }
-    options, drawing = adjustable.get(name, ([], lambda: registered[name].draw(result)))
-    choices.allow_only(options, name)
-    return drawing()
+    given = {"by": choices.column(result.individuals)} if choices.by else {}
+    drawing = registered[name].draw
+    choices.allow_only(list(signature(drawing).parameters), name)
+    drawn = drawing(result, **given, **({"borders": True} if choices.borders else {}))
+    return drawn[0] if drawn else None
 
 
 def _draw_tess(result: TessResult, name: str, choices: Choices, width: float | None) -> "Figure | None":

@@ -67,7 +67,7 @@ class Drawings:
     def __init__(self, result: "Result") -> None:
         is_small = sum(fit.p.nbytes for fit in result.fits.values()) <= MAX_FREQUENCY_BYTES
         self._drawer = _DRAWER.get() if is_small else None
-        self._parts: list[Future[dict[str, str]]] = []
+        self._parts: list[Future[Any]] = []
         self._begin(result, before_diagnosis=True)
 
     def add_diagnosis(self, result: "Result") -> None:

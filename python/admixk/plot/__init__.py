@@ -7,12 +7,11 @@ axes you passed in, `save` does the same. A cluster has the colour of its number
 import sys
 
 from admixk.plot.bars import ancestry
-from admixk.plot.curves import criteria
-from admixk.plot.diagnostics import residuals, scree, stability, traces, verdict
+from admixk.plot.evidence import criteria, scree, stability, traces, verdict
 from admixk.plot.hybrids import triangle
 from admixk.plot.maps import map, pies
 from admixk.plot.migration import migration_fit
-from admixk.plot.points import distance, ordination
+from admixk.plot.points import distance, ordination, residuals
 from admixk.plot.saving import save
 from admixk.plot.style import colour
 from admixk.work.forking import protect

@@ -1,19 +1,27 @@
-"""Results on a map."""
+"""Ancestry on a map, as pies: their sites, sizes and places, leader lines and keys.
 
-from typing import TYPE_CHECKING, Any
+Lengths are shares of the map's longer side, from its lower left corner. They suit a side of 5 inches.
+"""
 
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arguments import whole_number
-from admixk.arrays import Floats
-from admixk.errors import AdmixkError, listing
+from admixk.arrays import Floats, Indices
+from admixk.errors import AdmixkError, counted, listing
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.projection import MapProjection
 from admixk.models.migration.surface import MigrationSurface
-from admixk.plot.bar_order import ancestry_matrices
-from admixk.plot.basemap import Basemap
+from admixk.notes import sentences
+from admixk.plot.bars import ancestry_matrices
+from admixk.plot.basemap import SITE_ORDER, Basemap
 from admixk.plot.migration import migration_map
-from admixk.plot.pie_layout import Sites, draw_pies
-from admixk.plot.style import require
+from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend, require
 from admixk.plot.surfaces import draw_ancestry_surface
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
@@ -21,6 +29,43 @@ from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from matplotlib.path import Path
+
+# The least radius of the median pie, and the greatest of any.
+MIN_RADIUS = 0.0145
+MAX_RADIUS = 0.032
+# A pie's area is proportional to its individuals, unless the smallest would have less of the largest radius.
+MIN_RELATIVE_RADIUS = 0.5
+# Pies shrink until most need to move no further than this.
+USUAL_MOVE = 0.04
+# The share of a crowded patch that its pies fill.
+PACKING = 0.33
+# The room between two pies.
+GAP = 0.003
+# A pie would rather move this many of its radii further than hide another's site or leader line, or have
+# its own line pass under a pie.
+COST_OF_HIDING = 2.5
+# How many places a pie tries at a time, on a spiral from its site, and how far apart they are in its radii.
+N_TRIES = 400
+TRY_SPACING = 0.35
+# By then even the smallest pie has tried half the map.
+MAX_TRIES = 40_000
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+# A judgement of what is legible on one panel. Beyond this many sites, neighbours share a pie.
+MAX_PIES = 150
+# Those neighbours are at first within this share of the map's side, which is about half a small pie.
+MIN_POOLING_RADIUS = 1 / 100
+
+# A thinner wedge would be narrower than the pie's outline.
+MIN_PROPORTION = 0.002
+# A cubic curve follows up to a quarter of a circle closely.
+N_ARCS = 4
+# As shares of the map's side: the gap between the map and the key of sizes, and the least height of a row.
+KEY_GAP = 0.025
+KEY_ROW = 0.045
+# The clusters that fit above that key in a column, on a map as tall as it is wide.
+ROWS_PER_SIDE = 20
 
 
 def map(
@@ -89,3 +134,287 @@ def _ancestry_at(result: Result | pl.DataFrame, k: int | None) -> tuple[pl.DataF
             f"The table has K = {listing(q_by_k)}. Give the table of one K, or one of them as k."
         )
     return individuals, q_by_k[k]
+
+
+class Sites(NamedTuple):
+    """A row for each pie.
+
+    Attributes:
+        points: Where each is, in the units of the projection.
+        sizes: How many individuals each has.
+        q: Their mean ancestry.
+        n_unplaced, n_unfitted: The individuals left out, for want of coordinates or else of ancestry.
+        is_pooled: Whether there were too many sites for each to have a pie.
+    """
+
+    projection: MapProjection
+    points: Floats
+    sizes: Indices
+    q: Floats
+    n_unplaced: int
+    n_unfitted: int
+    is_pooled: bool
+
+    @staticmethod
+    def of(individuals: pl.DataFrame, q: Floats, by: str | None = None) -> "Sites":
+        """A site is the individuals with the same coordinates, or the same value in the column `by`."""
+        coordinates = _coordinates(individuals)
+        rows = np.flatnonzero(coordinates.known & np.isfinite(q).all(axis=1))
+        if len(rows) == 0:
+            raise AdmixkError(
+                "No individual has both coordinates and ancestry, so there are no pies to draw."
+            )
+        n_unplaced = int((~coordinates.known).sum())
+        n_unfitted = len(q) - len(rows) - n_unplaced
+        coordinates = coordinates.take(rows)
+        projection = MapProjection.fitting(coordinates)
+        points = projection.forward(coordinates.points)
+
+        # On the sphere, this makes one site of the many ways to write a pole or the date line.
+        _, labels = np.unique(coordinates.cartesian(), axis=0, return_inverse=True)
+        labels = labels.ravel()
+        if by is not None:
+            groups = individuals[by].gather(rows).cast(pl.String).rank("dense")
+            # An individual that is in no group stays at its own site.
+            keys = np.where(groups.is_null(), -labels, groups.fill_null(0).to_numpy())
+            _, labels = np.unique(keys, return_inverse=True)
+        is_pooled = bool(labels.max() >= MAX_PIES)
+        if is_pooled:
+            labels = _pooled(_means(points, labels), np.bincount(labels))[labels]
+        centres = _means(points, labels)
+        sizes = np.bincount(labels)
+        return Sites(projection, centres, sizes, _means(q[rows], labels), n_unplaced, n_unfitted, is_pooled)
+
+    def remarks(self) -> str:
+        """What a reader could not tell from the pies."""
+        remarks = ["Neighbouring sites share a pie."] if self.is_pooled else []
+        left_out = {"coordinates": self.n_unplaced, "ancestry": self.n_unfitted}
+        counts = [f"{counted(n, 'individual')} without {what}" for what, n in left_out.items() if n]
+        if counts:
+            remarks.append(f"Not shown: {', and '.join(counts)}.")
+        return " ".join(remarks)
+
+
+def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
+    """Pies are sized in the map's units, so they stay apart at any size of figure."""
+    size = basemap.high - basemap.low
+    side = size.max()
+    points = (sites.points - basemap.low) / side
+    relative = relative_radii(sites.sizes)
+    radii = relative * largest_radius(points, relative)
+    centres = basemap.low + side * spread(points, radii, size / side, basemap.scale_bar)
+    radii = side * radii
+
+    _draw_leaders(basemap, sites.points, centres, radii)
+    clusters = range(1, sites.q.shape[1] + 1)
+    colours = [cluster_colour(cluster, style) for cluster in clusters]
+    ends = sites.q.cumsum(axis=1)
+    for cluster, shares in enumerate(sites.q.T):
+        has = shares >= MIN_PROPORTION
+        wedges = _wedges(centres[has], radii[has], ends[has, cluster] - shares[has], shares[has])
+        _add(basemap, wedges, facecolor=colours[cluster], linewidth=0, gid=f"cluster_{cluster + 1}")
+    _add(basemap, _circles(centres, radii), fill=False, edgecolor=BLACK, linewidth=0.45, gid="pies")
+    max_rows = int(ROWS_PER_SIDE * size[1] / side)
+    legend(basemap.axis, [style.name(cluster) for cluster in clusters], colours, "Cluster", max_rows)
+    _draw_size_key(basemap, sites.sizes, radii)
+
+
+def _add(basemap: Basemap, path: "Path", **style: Any) -> None:
+    from matplotlib.patches import PathPatch
+
+    basemap.axis.add_artist(PathPatch(path, zorder=SITE_ORDER + 0.5, in_layout=False, snap=False, **style))
+
+
+def _draw_leaders(basemap: Basemap, points: Floats, centres: Floats, radii: Floats) -> None:
+    """A dot at each site whose pie has moved off it, and a line from there to the pie."""
+    has_left = np.hypot(*(centres - points).T) > radii
+    if not has_left.any():
+        return
+    breaks = np.full_like(points, np.nan)
+    lines = np.stack([points, centres, breaks], axis=1)[has_left].reshape(-1, 2)
+    basemap.axis.plot(*lines.T, color=BLACK, linewidth=0.4, zorder=SITE_ORDER, gid="leaders")
+    basemap.axis.plot(
+        *points[has_left].T, "o", color=BLACK, markersize=2, markeredgewidth=0, zorder=SITE_ORDER
+    )
+
+
+def _arcs(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> Floats:
+    """Pies x control points x 2, of cubic curves. Angles are shares of a turn, clockwise from the top."""
+    step = 2 * np.pi * shares[:, None] / N_ARCS
+    angles = 2 * np.pi * starts[:, None] + step * np.arange(N_ARCS + 1)
+    outward = np.stack([np.sin(angles), np.cos(angles)], axis=2)
+    handle = 4 / 3 * np.tan(step / 4)[..., None] * np.stack([np.cos(angles), -np.sin(angles)], axis=2)
+    controls = np.stack([outward - handle, outward, outward + handle], axis=2)
+    controls = controls.reshape(len(centres), 3 * (N_ARCS + 1), 2)[:, 1:-1]
+    arcs: Floats = centres[:, None] + radii[:, None, None] * controls
+    return arcs
+
+
+def _wedges(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> "Path":
+    """One path for all of a cluster's wedges. An artist for each would take seconds to draw."""
+    from matplotlib.path import Path
+
+    vertices = np.hstack([centres[:, None], _arcs(centres, radii, starts, shares), centres[:, None]])
+    codes = [Path.MOVETO, Path.LINETO, *[Path.CURVE4] * (3 * N_ARCS), Path.CLOSEPOLY]
+    return Path(vertices.reshape(-1, 2), np.tile(codes, len(centres)))
+
+
+def _circles(centres: Floats, radii: Floats) -> "Path":
+    from matplotlib.path import Path
+
+    vertices = _arcs(centres, radii, np.zeros(len(radii)), np.ones(len(radii)))
+    codes = [Path.MOVETO, *[Path.CURVE4] * (3 * N_ARCS)]
+    return Path(vertices.reshape(-1, 2), np.tile(codes, len(centres)))
+
+
+def _draw_size_key(basemap: Basemap, sizes: Indices, radii: Floats) -> None:
+    """Beside the foot of the map: the smallest pie, the largest, and one between them."""
+    if sizes.min() == sizes.max():
+        return
+    between = np.abs(radii - (radii.min() + radii.max()) / 2).argmin()
+    examples = np.array([sizes.argmin(), between, sizes.argmax()])
+    counts, first = np.unique(sizes[examples], return_index=True)
+    radii = radii[examples[first]]
+    side = (basemap.high - basemap.low).max()
+    heights = np.maximum(2.3 * radii, KEY_ROW * side)
+    left = basemap.high[0] + KEY_GAP * side
+    x = np.full(len(radii), left + radii.max())
+    y = basemap.low[1] + heights.cumsum() - heights / 2
+    circles = _circles(np.column_stack([x, y]), radii)
+    _add(basemap, circles, fill=False, edgecolor=BLACK, linewidth=0.45, clip_on=False)
+    for count, row in zip(counts, y, strict=True):
+        basemap.axis.text(left + 2.4 * radii.max(), row, f"{count:,}", va="center", fontsize=FONT_SIZE - 1)
+    basemap.axis.text(left, basemap.low[1] + heights.sum(), "Individuals", va="bottom", fontsize=FONT_SIZE)
+
+
+def mappable(individuals: pl.DataFrame) -> Coordinates | None:
+    """The coordinates for a map. Unlike a spatial test, it is of use even if most individuals have none."""
+    return Coordinates.find(individuals)[0] or Coordinates.find(individuals, max_missing=1)[0]
+
+
+def _coordinates(individuals: pl.DataFrame) -> Coordinates:
+    coordinates = mappable(individuals)
+    if coordinates is None:
+        _, notes = Coordinates.find(individuals, max_missing=1)
+        absent = "A map needs coordinates: longitude and latitude, or x and y, in the sample sheet."
+        raise AdmixkError(" ".join(sentences(notes)) or absent)
+    return coordinates
+
+
+def _means(values: Floats, labels: Indices) -> Floats:
+    sums = np.column_stack([np.bincount(labels, column) for column in values.T])
+    means: Floats = sums / np.bincount(labels)[:, None]
+    return means
+
+
+def _pooled(points: Floats, sizes: Indices) -> Indices:
+    """Each site's pool, from 0. The largest sites gather their neighbours, from ever further away.
+
+    Hierarchical clustering would take memory as the number of sites squared.
+    """
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points)
+    radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
+    while True:
+        is_free = np.ones(len(points), bool)
+        leaders: list[int] = []
+        while is_free.any() and len(leaders) < MAX_PIES:
+            leaders.append(int(np.argmax(sizes * is_free)))
+            is_free[tree.query_ball_point(points[leaders[-1]], radius)] = False
+        if not is_free.any():
+            _, nearest = KDTree(points[leaders]).query(points)
+            return np.asarray(nearest, np.intp)
+        radius *= 1.2
+
+
+def relative_radii(sizes: Indices) -> Floats:
+    """As shares of the largest pie's radius."""
+    shares = sizes / sizes.max()
+    power = 0.5
+    if shares.min() ** power < MIN_RELATIVE_RADIUS:
+        power = np.log(MIN_RELATIVE_RADIUS) / np.log(shares.min())
+    radii: Floats = shares**power
+    return radii
+
+
+def largest_radius(sites: Floats, relative: Floats) -> float:
+    """The radius at which, round nine sites in ten, any number of nearest neighbours have room for pies."""
+    distances = _distances(sites, sites)
+    nearest_first = distances.argsort(axis=1)
+    room = np.sort(distances, axis=1) + USUAL_MOVE
+    needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
+    radius = np.quantile((room / needed).min(axis=1), 0.1)
+    return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
+
+
+def spread(sites: Floats, radii: Floats, frame: Floats, obstacles: Floats) -> Floats:
+    """The centre of each pie: at its site if there is room, and otherwise as near as there is.
+
+    Args:
+        frame: The map's width and height.
+        obstacles: Discs that must stay clear, as rows of x, y and radius.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    # Pies with room of their own go first, so that no other takes it.
+    n_overlaps = (_distances(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
+    centres = sites.copy()
+    discs = obstacles
+    on_leaders = np.empty((0, 2))
+    for pie in np.lexsort((-radii, n_overlaps)):
+        marks = np.vstack([np.delete(sites, pie, axis=0), on_leaders])
+        centres[pie] = _best_place(sites[pie], radii[pie], frame, discs, marks)
+        n_steps = int(np.hypot(*(centres[pie] - sites[pie])) / radii[pie])
+        on_leaders = np.vstack([on_leaders, np.linspace(sites[pie], centres[pie], n_steps + 1)[1:-1]])
+        discs = np.vstack([discs, [*centres[pie], radii[pie]]])
+
+    # Moved pies of one size can swap places. When their leader lines are shortest, none cross.
+    has_moved = (centres != sites).any(axis=1)
+    for radius in np.unique(radii[has_moved]):
+        pies = np.flatnonzero(has_moved & (radii == radius))
+        _, places = linear_sum_assignment(_distances(sites[pies], centres[pies]))
+        centres[pies] = centres[pies[places]]
+    return centres
+
+
+def _best_place(site: Floats, radius: float, frame: Floats, discs: Floats, marks: Floats) -> Floats:
+    """A place that is clear of `discs`, and if it can be of `marks`, which are points."""
+    # The first try is the site itself, which is all that most pies need.
+    for first, last in [(0, 1), *pairwise(range(0, MAX_TRIES, N_TRIES))]:
+        turn = np.arange(first, last)
+        moves = TRY_SPACING * radius * np.sqrt(turn)
+        angles = GOLDEN_ANGLE * turn
+        places = site + moves[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+        reach = moves[-1] + radius + GAP
+        near = discs[np.hypot(*(discs[:, :2] - site).T) < reach + discs[:, 2]]
+        free = np.flatnonzero(((places >= radius + GAP) & (places <= frame - radius - GAP)).all(axis=1))
+        free = free[(_distances(places[free], near[:, :2]) >= radius + near[:, 2] + GAP).all(axis=1)]
+        if len(free) == 0:
+            continue
+        near_marks = marks[np.hypot(*(marks - site).T) < reach]
+        hides = (_distances(places[free], near_marks) < radius + GAP).any(axis=1)
+        if last == 1 and hides.any():
+            continue
+        n_faults = hides.astype(int) + _passes_under(site, places[free], near)
+        best: Floats = places[free[np.argmin(moves[free] + COST_OF_HIDING * radius * n_faults)]]
+        return best
+    return site
+
+
+def _passes_under(site: Floats, places: Floats, discs: Floats) -> NDArray[np.bool_]:
+    """Whether the line from a site to each place meets a disc."""
+    lines = places - site
+    offsets = discs[:, :2] - site
+    squared_lengths = np.maximum((lines**2).sum(axis=1), 1e-30)[:, None]
+    products = lines[:, :1] * offsets[:, 0] + lines[:, 1:] * offsets[:, 1]
+    shares = (products / squared_lengths).clip(0, 1)
+    squared_gaps = (offsets**2).sum(axis=1) - 2 * shares * products + shares**2 * squared_lengths
+    meets: NDArray[np.bool_] = (squared_gaps < discs[:, 2] ** 2).any(axis=1)
+    return meets
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return cdist(first, second)

@@ -1,14 +1,16 @@
-"""Scatter plots: individuals on their principal components, and pairs by their distance."""
+"""Individuals on their principal components, and pairs of them by their distance or their residuals."""
 
 import math
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from admixk.arrays import Floats
 from admixk.models.spatial.distance import classify
-from admixk.plot.bar_order import default_groups
+from admixk.plot.bars import default_groups
 from admixk.plot.style import (
     BLUE,
     FONT_SIZE,
@@ -37,6 +39,10 @@ MAX_PAIRS = 30_000
 MAX_VECTOR_DOTS = 1500
 # A judgement: from this many dots they overlap much, and are drawn fainter so that their density shows.
 MIN_CROWDED_DOTS = 3000
+# A judgement: the residuals' scale ends at this quantile, so that a few relatives do not wash out the rest.
+SCALE_QUANTILE = 0.999
+# A judgement: it reaches at least this correlation, so that the noise of a good fit stays pale.
+MIN_SCALE_LIMIT = 0.05
 # The titles of legends for our own columns. The user's columns keep their names.
 LEGEND_TITLES = {"cluster": "Cluster", "population": "Population"}
 
@@ -148,3 +154,38 @@ def _dot_style(n_dots: int) -> dict[str, Any]:
         "alpha": 0.85 if n_dots < MIN_CROWDED_DOTS else 0.4,
         "rasterized": n_dots > MAX_VECTOR_DOTS,
     }
+
+
+def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: Any = None) -> "Figure":
+    """The correlation of residuals between individuals, from a diagnosis's `residuals`.
+
+    Args:
+        order: The individuals' ids, in the order to draw them. By default as in the table.
+    """
+    require(table, 'diagnosis.evidence["residuals"]', columns=["first", "second"], numeric=["correlation"])
+    matrix = _correlation_matrix(table, [] if order is None else list(order))
+    limit = max(float(np.nanquantile(np.abs(matrix), SCALE_QUANTILE)), MIN_SCALE_LIMIT)
+
+    figure, (axis,) = panels(ax, 1, 1, (4.8, 3.9))
+    image = axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
+    scale = figure.colorbar(image, ax=axis)
+    scale.set_label("Correlation of residuals", fontsize=FONT_SIZE)
+    scale.ax.tick_params(labelsize=FONT_SIZE)
+    axis.set(xticks=[], yticks=[])
+    label(axis, f"{len(matrix):,} individuals")
+    return figure
+
+
+def _correlation_matrix(pairs: pl.DataFrame, order: list[str]) -> Floats:
+    """Individuals x individuals. Those in `order` come first, and the others as they first appear."""
+    present = pl.concat([pairs["first"], pairs["second"]]).unique(maintain_order=True).to_list()
+    known = set(present)
+    leading = [name for name in order if name in known]
+    ids = pl.Enum(list(dict.fromkeys(leading + present)))
+    first = pairs["first"].cast(ids).to_physical().to_numpy()
+    second = pairs["second"].cast(ids).to_physical().to_numpy()
+    correlations = pairs["correlation"].to_numpy()
+    matrix = np.zeros((len(present), len(present)))
+    matrix[first, second] = correlations
+    matrix[second, first] = correlations
+    return matrix

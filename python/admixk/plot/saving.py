@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import partial
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,7 @@ SAVE_SETTINGS = {
     # The ids in an SVG are otherwise random, so that one figure would never give the same file twice.
     "svg.hashsalt": "admixk",
 }
+NOTEBOOK_DPI = 110
 _LOCKS_BY_PROCESS: dict[int, "threading.RLock"] = {}
 
 
@@ -30,6 +32,22 @@ def drawing_lock() -> "threading.RLock":
     Each process has its own, because a forked process would inherit a held lock and never see it released.
     """
     return _LOCKS_BY_PROCESS.setdefault(os.getpid(), threading.RLock())
+
+
+def new_figure(inches: tuple[float, float]) -> "Figure":
+    """A figure whose `savefig` keeps text editable, and that a notebook shows without pyplot."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=inches, layout="constrained")
+    # A subclass would need matplotlib as soon as admixk is imported.
+    vars(figure).update(savefig=partial(save, figure), _repr_png_=partial(_png, figure))
+    return figure
+
+
+def _png(figure: "Figure") -> bytes:
+    image = BytesIO()
+    save(figure, image, format="png", dpi=NOTEBOOK_DPI)
+    return image.getvalue()
 
 
 def save(figure: "Figure", path: str | PathLike[str] | IO[Any], **options: Any) -> None:

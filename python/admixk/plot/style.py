@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, listing
+from admixk.plot.saving import new_figure
 from admixk.results.clusters import ClusterStyle
 
 if TYPE_CHECKING:
@@ -87,10 +88,8 @@ def panels(
         size: The width and height of a new figure, in inches.
         n_needed: How many panels will be drawn, if they do not fill the grid.
     """
-    from admixk.plot.figure import EditableFigure
-
     if ax is None:
-        figure: Figure = EditableFigure(figsize=size, layout="constrained")
+        figure = new_figure(size)
         axes = list(figure.subplots(n_rows, n_columns, squeeze=False).ravel())
     else:
         axes = _given_axes(ax, n_rows, n_columns, n_needed or n_rows * n_columns)

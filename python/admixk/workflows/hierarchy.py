@@ -17,7 +17,7 @@ from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.haploids import for_inbreeding
 from admixk.errors import LOGGER, AdmixkError, counted
 from admixk.output.folder import hold
-from admixk.output.folder.hierarchy import Within
+from admixk.output.folder.writer import Within
 from admixk.workflows.result import SweepResult
 from admixk.workflows.sweep import sweep
 

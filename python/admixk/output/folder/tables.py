@@ -15,8 +15,7 @@ from admixk.errors import AdmixkError
 from admixk.files import together, wide_ancestry, write_matrix, write_parquet, write_table
 from admixk.io.dataset import allele_table
 from admixk.models.subsets import LEFT_OUT, Subset
-from admixk.output.folder.record import TABLES
-from admixk.output.folder.summary import Summary
+from admixk.output.folder.record import TABLES, Summary
 from admixk.results import clusters
 from admixk.results.answer import Diagnosis
 from admixk.results.clusters import populations_in

@@ -1,9 +1,12 @@
 """The records of earlier format versions, as those of the present one."""
 
+from dataclasses import asdict
 from typing import Any
 
-from admixk.output.folder.summary import HAS_OLD_TABLES, plain
 from admixk.results.answer import Answer, Grounds
+
+# The key that a record has while its folder still holds the tables of format version 1.
+HAS_OLD_TABLES = "has_tables_of_version_1"
 
 
 def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
@@ -11,7 +14,7 @@ def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
     fields = dict(fields)
     if "settings" in fields:
         verdict = fields["diagnosis"]["verdict"] if fields.get("diagnosis") else None
-        answer = plain(Answer(fields["recommended_k"], verdict))
+        answer = asdict(Answer(fields["recommended_k"], verdict))
         fields = _unscreened(fields) | {"answer": answer, "merged_groups": None, HAS_OLD_TABLES: True}
     if plan := fields.get("unfinished"):
         fields["unfinished"] = plan | {"info": _unscreened(plan["info"])}
@@ -30,7 +33,7 @@ def from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
         return fields
     shared = {name: old[name] for name in ("n_individuals", "n_loci", "is_subsampled", "n_axes")}
     recorded = {name: value for name, value in old.items() if name not in (*shared, "matches")}
-    grounds = plain(Grounds("recorded", **shared, recorded=recorded)) | {"matches": old["matches"]}
+    grounds = asdict(Grounds("recorded", **shared, recorded=recorded)) | {"matches": old["matches"]}
     return fields | {"answer": fields["answer"] | {"grounds": grounds}}
 
 

@@ -1,22 +1,45 @@
 """Changing a folder, under its lock, so that it can be loaded and resumed whenever the process ends."""
 
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from admixk.errors import AdmixkError, counted, file_errors, listing
-from admixk.files import SCRATCH, files_under, move, replacing, staged, together, write_parquet
+from admixk.files import (
+    SCRATCH,
+    files_under,
+    move,
+    refuse_existing,
+    replacing,
+    staged,
+    together,
+    write_parquet,
+    write_table,
+)
 from admixk.judging.criteria import options_of
 from admixk.models.options import Options
 from admixk.notes import Note, warn
-from admixk.output.folder import hierarchy, styles, tables
-from admixk.output.folder.record import PARTS, RECORD, REPORT, NewerFormat, Record, Unfinished, file_names
-from admixk.output.folder.summary import Summary, plain
+from admixk.output.folder import styles, tables
+from admixk.output.folder.record import (
+    INPUTS,
+    PARTS,
+    RECORD,
+    REPORT,
+    NewerFormat,
+    Record,
+    Subfolders,
+    Summary,
+    Unfinished,
+    file_names,
+    plain,
+)
 from admixk.results.answer import Answer, Diagnosis
 from admixk.results.provenance import Provenance, Settings
 from admixk.results.result import Result
@@ -27,6 +50,9 @@ DATA = {"checksum": "genotypes", "samples_checksum": "individuals or sample shee
 COUNTS = ("starts", "scored_folds", "chains", "bootstrap")
 
 LOCK = ".admixk.lock"
+
+WITHIN = "within"
+WITHIN_TABLES = ("groups.tsv", "membership.tsv")
 
 
 @contextmanager
@@ -217,7 +243,7 @@ class Folder:
     def write(self, result: Result) -> None:
         """The step "tables": the result in place of any earlier one."""
         if (earlier := self._record.hierarchy) and not self._repeats():
-            hierarchy.remove(self.path, earlier.groups if self._plan.replaces else ())
+            _remove_hierarchy(self.path, earlier.groups if self._plan.replaces else ())
             self._record.hierarchy = None if self._plan.replaces else earlier
         if self._plan.replaces:
             self._record.joins_ranges = self._joins_ranges
@@ -347,3 +373,66 @@ def _in_settings(
         elif not (name in COUNTS and was is not None and (now > was or not is_result)):
             found.append(f"{name} {was} (not {now})")
     return found
+
+
+class Within:
+    """A hierarchy's part of a held folder that has a result: two tables, and a folder for each group."""
+
+    def __init__(self, path: Path, settings: dict[str, float], overwrite: bool) -> None:
+        with tables.reading(path / RECORD):
+            self._record = record = Record.read(path)
+        self._path = path
+        self._overwrite = overwrite
+        self._visited: set[str] = set()
+        if not record.hierarchy:
+            refuse_existing([path / WITHIN / name for name in WITHIN_TABLES], overwrite)
+        elif not overwrite:
+            for name, was in record.hierarchy.settings.items():
+                if was != settings[name] and not (name == "depth" and was < settings[name]):
+                    raise AdmixkError(
+                        f"A hierarchy with {name} {was} (not {settings[name]}) is already there, in {path}."
+                        " Choose another folder, or replace it with --overwrite (overwrite=True in Python)."
+                    )
+        self._groups: list[str] = record.hierarchy.groups if record.hierarchy else []
+        record.hierarchy = Subfolders(settings, self._groups)
+        assert record.result is not None
+        record.unfinished = Unfinished(record.result.provenance, steps=["hierarchy"])
+        record.write(path)
+
+    def place(self, group: str) -> dict[str, Any]:
+        """Where to sweep a group. A wider sweep above may have changed its members, so ours are replaced."""
+        folder = self._path / WITHIN / group
+        if group not in self._groups and (self._overwrite or not (folder / RECORD).exists()):
+            self._groups.append(group)
+            self._record.write(self._path)
+        self._visited.add(group)
+        return {
+            "out": folder,
+            "overwrite": self._overwrite or (group in self._groups and (folder / RECORD).exists()),
+        }
+
+    def finish(self, *frames: pl.DataFrame) -> None:
+        _remove_hierarchy(self._path, {*self._groups} - self._visited)
+        with staged(self._path / WITHIN, SCRATCH) as stage:
+            for name, table in zip(WITHIN_TABLES, frames, strict=True):
+                write_table(table, stage / name)
+        self._groups[:] = sorted(self._visited)
+        self._record.unfinished = None
+        self._record.write(self._path)
+
+
+def _remove_hierarchy(path: Path, groups: Iterable[str]) -> None:
+    """The two tables, and whatever admixk wrote for these groups."""
+    with file_errors(path):
+        for name in WITHIN_TABLES:
+            (path / WITHIN / name).unlink(missing_ok=True)
+        for folder in (path / WITHIN / name for name in groups if re.fullmatch(r"\d[\d.]*", name)):
+            if (folder / RECORD).is_file():
+                with tables.reading(folder / RECORD):
+                    files = Record.read(folder).files
+                Store(folder / PARTS).keep_only([])
+                for name in (*files, *(f"{PARTS}/{table}.parquet" for table in INPUTS), RECORD):
+                    (folder / name).unlink(missing_ok=True)
+            for empty in (folder / PARTS, folder / "exact", folder / "diagnosis", folder, folder.parent):
+                with suppress(OSError):
+                    empty.rmdir()

@@ -29,12 +29,12 @@ def summarise(result: Result) -> str:
     return environment().get_template("notebook.html").render(_shared_values(result))
 
 
-def render(result: Result, images: dict[str, str] | None = None) -> str:
+def render(result: Result, images: dict[str, figures.Image] | None = None) -> str:
     """The whole of `report.html`. `images` are its `figures.images`, if those have been drawn."""
     k = bars.shown_k(result)
     if images is None:
         images = figures.images(result)
-    figure_bytes = sum(len(image) for image in images.values())
+    figure_bytes = sum(len(image.address) for image in images.values())
     notes = result.notes + (result.diagnosis.notes if result.diagnosis else [])
     page = environment().get_template("report.html")
     return page.render(

@@ -9,7 +9,7 @@ import numpy as np
 from admixk.arrays import Floats
 from admixk.geo.coordinates import Coordinates
 from admixk.output.wording import screen
-from admixk.plot.bar_order import Arrangement, arrange, default_groups
+from admixk.plot.bars import Arrangement, arrange, default_groups
 from admixk.plot.style import cluster_colour
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result

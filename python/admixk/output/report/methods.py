@@ -1,6 +1,8 @@
 """A methods paragraph and its references, from what a result records of the rule that ran."""
 
+import tomllib
 from dataclasses import asdict
+from importlib.resources import files
 from typing import NamedTuple
 
 from admixk.data.low_depth import note_one_copy
@@ -11,8 +13,7 @@ from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.imported import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
-from admixk.output.report import tables
-from admixk.output.report.references import Citations
+from admixk.models.populations.between import HUDSON_WITH_HS
 from admixk.output.wording import choice, screen, verdict
 from admixk.results import phrases
 from admixk.results.answer import Answer, Grounds
@@ -20,6 +21,7 @@ from admixk.results.phrases import joined
 from admixk.results.provenance import Settings
 from admixk.results.result import Result
 
+REFERENCES = tomllib.loads(files("admixk.output.report").joinpath("references.toml").read_text("utf-8"))
 # What each kind of cross-validation hides.
 HOLDOUTS = {
     "blocks": "long blocks of each individual's adjacent loci",
@@ -64,6 +66,21 @@ class Methods(NamedTuple):
     references: list[str]
 
 
+class Citations:
+    """Makes the citations of one text, and remembers them for its list of references."""
+
+    def __init__(self) -> None:
+        self._cited: set[str] = set()
+
+    def __call__(self, key: str) -> str:
+        """Such as "(Evanno et al. 2005)", for a key of `references.toml`."""
+        self._cited.add(key)
+        return f"({REFERENCES[key]['cited_as']})"
+
+    def in_full(self) -> list[str]:
+        return [work["in_full"] for key, work in REFERENCES.items() if key in self._cited]
+
+
 def describe(result: Result) -> Methods:
     settings = result.provenance.settings
     cite = Citations()
@@ -91,7 +108,7 @@ def describe(result: Result) -> Methods:
             *_comparing(result, settings, cite),
         ]
     sentences += _matching(result, settings, cite)
-    sentences += tables.methods(result, cite)
+    sentences += _populations(result, cite)
     return Methods(" ".join(sentences), cite.in_full())
 
 
@@ -381,3 +398,19 @@ def _matching(result: Result, settings: Settings, cite: Citations) -> list[str]:
             f" {cite('pong')}."
         ]
     return ["Clusters were matched across values of K."] if across_k else []
+
+
+def _populations(result: Result, cite: Citations) -> list[str]:
+    sentences = []
+    if "diversity" in result.tables:
+        sentences.append(f"We estimated each population's gene diversity as Hs {cite('hs')}.")
+    if "population_fst" in result.tables:
+        estimators = result.tables["population_fst"]["estimator"]
+        with_hs = ", with Hs where heterozygotes were not in Hardy-Weinberg proportions" * (
+            HUDSON_WITH_HS in estimators
+        )
+        sentences.append(
+            f"Fst between populations is Hudson's, as a ratio of sums over loci {cite('hudson')}{with_hs}."
+            " Its 95% intervals are from a bootstrap over blocks of loci."
+        )
+    return sentences

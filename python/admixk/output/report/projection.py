@@ -8,7 +8,7 @@ import polars as pl
 from admixk import _core
 from admixk.errors import counted
 from admixk.output.report import bars, environment, tables
-from admixk.plot.bar_order import Arrangement, arrange, default_groups
+from admixk.plot.bars import Arrangement, arrange, default_groups
 from admixk.results.projected import Projected
 
 UNEXPLAINED = "not explained"

@@ -6,9 +6,7 @@ import polars as pl
 
 from admixk.judging import criteria
 from admixk.judging.criteria.imported import SCORES
-from admixk.models.populations.between import HUDSON_WITH_HS
-from admixk.output.report.references import Citations
-from admixk.output.wording import priors, screen
+from admixk.output.wording import likely_migrants, screen
 from admixk.results import answer, phrases
 from admixk.results.clusters import populations_in
 from admixk.results.result import Result
@@ -157,7 +155,7 @@ def of_clusters(result: Result, table: pl.DataFrame, k: int | None) -> dict[str,
 
 
 def migrants(result: Result) -> dict[str, Any] | None:
-    return shown(priors.likely_migrants(result)) if "migrants" in result.tables else None
+    return shown(likely_migrants(result)) if "migrants" in result.tables else None
 
 
 def locprior(result: Result) -> dict[str, Any] | None:
@@ -234,23 +232,6 @@ def sections(result: Result, k: int | None) -> list[dict[str, Any]]:
         {"title": title, "hint": hint, "table": table, "is_open": len(table["rows"]) <= MAX_OPEN_ROWS}
         for title, hint, table in found
     ]
-
-
-def methods(result: Result, cite: Citations) -> list[str]:
-    """The sentences of the methods paragraph."""
-    sentences = []
-    if "diversity" in result.tables:
-        sentences.append(f"We estimated each population's gene diversity as Hs {cite('hs')}.")
-    if "population_fst" in result.tables:
-        estimators = result.tables["population_fst"]["estimator"]
-        with_hs = ", with Hs where heterozygotes were not in Hardy-Weinberg proportions" * (
-            HUDSON_WITH_HS in estimators
-        )
-        sentences.append(
-            f"Fst between populations is Hudson's, as a ratio of sums over loci {cite('hudson')}{with_hs}."
-            " Its 95% intervals are from a bootstrap over blocks of loci."
-        )
-    return sentences
 
 
 def _wide_ancestry(result: Result, k: int) -> dict[str, Any]:
