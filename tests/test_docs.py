@@ -19,29 +19,8 @@ from paths import ROOT
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-# The commit whose documented calls and commands must go on working, and its pages that have examples.
+# The commit whose documented calls and commands must go on working.
 RELEASE = "f1fca93"
-RELEASED_PAGES = [
-    "README.md",
-    "docs/after-k.md",
-    "docs/criteria.md",
-    "docs/diagnosis.md",
-    "docs/embedding.md",
-    "docs/figures.md",
-    "docs/how-to/ancient-dna.md",
-    "docs/how-to/low-coverage.md",
-    "docs/how-to/microsatellites.md",
-    "docs/how-to/plink-panel.md",
-    "docs/how-to/rad-vcf.md",
-    "docs/large.md",
-    "docs/maps.md",
-    "docs/method.md",
-    "docs/quality.md",
-    "docs/results.md",
-    "docs/screen.md",
-    "docs/switching.md",
-    "docs/tutorial.md",
-]
 
 
 @pytest.fixture
@@ -101,20 +80,27 @@ def test_the_microsatellite_layouts_that_are_shown_hold_the_same_calls(tmp_path)
     assert "latitude" in g.individuals
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", RELEASED_PAGES)
-def test_examples_of_the_release_still_run(page, enter_new_folder):
+def test_examples_of_the_release_still_run(enter_new_folder):
     def git(*arguments):
         return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, encoding="utf-8")
 
+    def code_of(story):
+        return [example.code for example in story]
+
     if not (ROOT / ".git").exists() or git("cat-file", "-e", RELEASE).returncode:
         pytest.skip(f"this copy has no git history, or one without the commit {RELEASE}")
-    stories = manual.stories(git("show", f"{RELEASE}:{page}").stdout)
-    assert stories
-    for story in stories:
-        enter_new_folder()
-        for example in story:
-            manual.run(example)
+    files = git("ls-tree", "-r", "--name-only", RELEASE, "README.md", "docs").stdout.split()
+    # The recipes for extending admixk add files to its source, so they follow its layout.
+    pages = [file for file in files if file.endswith(".md") and "extending/" not in file]
+    released = [story for page in pages for story in manual.stories(git("show", f"{RELEASE}:{page}").stdout)]
+    assert len(released) == 42
+    # Those that today's manual still has are run above.
+    current = [code_of(story) for page in PAGES for story in manual.stories(page.read_text("utf-8"))]
+    for story in released:
+        if code_of(story) not in current:
+            enter_new_folder()
+            for example in story:
+                manual.run(example)
 
 
 def test_links_lead_somewhere_in_the_repository():
