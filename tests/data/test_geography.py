@@ -3,16 +3,16 @@
 import json
 
 import numpy as np
+import pyproj
 import pytest
-from matplotlib.path import Path
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from admixk import AdmixkError
 from admixk.geo import geojson
 from admixk.geo.coordinates import EARTH_RADIUS_KM, Coordinates
-from admixk.geo.land import is_land, outlines, windings
+from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.io.outlines import read_polygon
+from admixk.io.outlines import read_outline
 
 
 def fitting(points):
@@ -22,6 +22,14 @@ def fitting(points):
 def test_the_azimuthal_projection_gives_snyders_example():
     mapped = MapProjection("azimuthal", -100, 40).forward(np.array([[100.0, -20]]))
     assert_allclose(3 * mapped / EARTH_RADIUS_KM, [[-4.2339303, 4.0257775]], atol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("azimuthal", "laea"), ("equal_earth", "eqearth")])
+@pytest.mark.parametrize("origin", [(0, 0), (179, -17), (-60, 90)])
+def test_projections_agree_with_proj(kind, name, origin):
+    points = np.random.default_rng(0).uniform([-179, -80], [179, 80], (200, 2))
+    oracle = pyproj.Proj(proj=name, lon_0=origin[0], lat_0=origin[1], R=EARTH_RADIUS_KM)
+    assert_allclose(MapProjection(kind, *origin).forward(points), np.transpose(oracle(*points.T)), atol=1e-5)
 
 
 def test_equal_earth_has_its_published_shape():
@@ -80,14 +88,6 @@ def test_land_is_29_percent_of_the_earth():
     assert is_land(points).mean() == pytest.approx(0.29, abs=0.012)
 
 
-def test_windings_agree_with_matplotlib():
-    points = np.random.default_rng(0).uniform([-12, 35], [30, 60], (300, 2))
-    land = outlines("land", 0.3)
-    rings = np.split(land.points, np.flatnonzero(land.is_start)[1:])
-    n_around = sum(Path(ring).contains_points(points).astype(int) for ring in rings if len(ring) > 3)
-    assert_array_equal(windings(land, points) % 2, n_around % 2)
-
-
 def areas(geometry):
     """The signed area of each ring of each polygon."""
     shapes = [geometry["coordinates"]] if geometry["type"] == "Polygon" else geometry["coordinates"]
@@ -127,7 +127,7 @@ def test_polygons_are_cut_at_the_date_line_and_run_anticlockwise(rings, expected
 
 def test_features_are_written_as_strict_json(tmp_path):
     line = geojson.line(np.array([[179.0, 0], [-177, 4]]))
-    plain = geojson.line(np.array([[500.0, 0], [-500, 1e-9]]), on_sphere=False)
+    plain = geojson.line(np.array([[180.0, 0], [-179, 1]]))
     point = geojson.point(np.array([200.0, 5]))
     geojson.write(
         [(line, {"a": np.float64("nan")}), (plain, {}), (point, {"n": np.int64(2)})], tmp_path / "f"
@@ -136,7 +136,7 @@ def test_features_are_written_as_strict_json(tmp_path):
     assert [feature["properties"] for feature in features] == [{"a": None}, {}, {"n": 2}]
     assert [feature["geometry"] for feature in features] == [
         {"type": "MultiLineString", "coordinates": [[[179, 0], [180, 1]], [[-180, 1], [-177, 4]]]},
-        {"type": "LineString", "coordinates": [[500, 0], [-500, 1e-9]]},
+        {"type": "LineString", "coordinates": [[-180, 0], [-179, 1]]},
         {"type": "Point", "coordinates": [-160, 5]},
     ]
 
@@ -145,7 +145,17 @@ def test_an_outline_must_be_utf8(tmp_path):
     path = tmp_path / "a.outer"
     text = "Länge Breite\n0 0\n1 0\n0 1\n"
     path.write_text(text, "utf-8-sig")
-    assert read_polygon(path).tolist() == [[0, 0], [1, 0], [0, 1]]
+    assert read_outline(path, on_sphere=True).area == 0.5
     path.write_text(text, "latin-1")
     with pytest.raises(AdmixkError, match=r"a\.outer, line 1: this is not UTF-8"):
-        read_polygon(path)
+        read_outline(path, on_sphere=True)
+
+
+def test_an_outline_may_have_holes_and_be_cut_at_the_date_line(tmp_path):
+    rings = [box(163, -27, -162, -9), box(170, -20, 172, -18)]
+    closed = [np.vstack([ring, ring[:1]]).tolist() for ring in rings]
+    (tmp_path / "uncut").write_text(json.dumps({"type": "Polygon", "coordinates": closed}))
+    geojson.write([(geojson.polygons([rings]), {})], tmp_path / "cut")
+    cut, uncut = (read_outline(tmp_path / name, on_sphere=True) for name in ("cut", "uncut"))
+    assert cut == uncut
+    assert cut.area == 35 * 18 - 4

@@ -200,6 +200,8 @@ def test_an_outline_across_the_date_line_shapes_the_grid(divided, tmp_path):
         for name in ("a.geojson", "a.outer")
     )
     assert first.edges.equals(second.edges)
+    features = json.loads((first.save(tmp_path / "out") / "edges.geojson").read_text())["features"]
+    assert [feature["properties"]["weight"] for feature in features] == first.edges["weight"].to_list()
     north = first.nodes.filter(pl.col("y") > 17)
     assert (north["x"] % 360).is_between(175, 182).all()
     assert north["support"].max() < 0.3
@@ -234,8 +236,7 @@ def test_the_command_saves_what_load_gives_back(divided, surface, tmp_path, caps
     loaded = admixk.load(tmp_path / "out/migration")
     assert loaded.smoothing == surface.smoothing
     assert loaded.edges["weight"].to_numpy() == pytest.approx(surface.edges["weight"].to_numpy(), rel=1e-3)
-    features = json.loads((tmp_path / "out/migration/edges.geojson").read_text())["features"]
-    assert [feature["properties"]["weight"] for feature in features] == loaded.edges["weight"].to_list()
+    assert not list(tmp_path.rglob("*.geojson")), "GeoJSON has no place for x and y"
     for figure, name in ((None, "map.svg"), ("fit", "fit.svg")):
         path = admixk.write_figure(tmp_path / "out", figure, format="svg")
         assert path == tmp_path / "out/migration/figures" / name

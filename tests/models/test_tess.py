@@ -260,7 +260,9 @@ def test_bad_input_is_explained(change, options, message):
 def test_the_command_joins_a_sweep_and_takes_its_colours(tmp_path, capsys):
     g = simulate.islands(60, 300, weights=[1, 2, 3])
     admixk.write_plink(g, tmp_path / "g.bed")
-    g.individuals.select("individual", "x", "y").write_csv(tmp_path / "sheet.csv")
+    g.individuals.select("individual", longitude=pl.col("x") + 20, latitude="y").write_csv(
+        tmp_path / "sheet.csv"
+    )
     out = tmp_path / "out"
     admixk.sweep(g, [3], starts=1, folds=0, screen=False).save(out, report=False)
     admixk.style_clusters(out, 3, names=["a", "$b_{$", "c"])

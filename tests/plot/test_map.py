@@ -109,7 +109,7 @@ def test_pies_stay_apart_and_in_the_frame_and_lead_to_their_sites(layout):
         "line": np.column_stack([np.zeros(60), np.arange(60)]),
         "scatter": random.random((150, 2)),
     }[layout]
-    points = np.unique(points, axis=0)
+    points = points[np.lexsort(points.T)]
     figure = plot.map(table(np.repeat(points, random.integers(1, 4, len(points)), axis=0), "xy"))
     centres, radii = discs(figure)
     first, second = np.triu_indices(len(points), 1)

@@ -1,7 +1,7 @@
 """Where the individuals were sampled."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -131,14 +131,8 @@ class Coordinates:
 
     def distances(self) -> Floats:
         """The distances between all pairs, in great-circle kilometres or in the units of x and y."""
-        from scipy.spatial.distance import cdist
-
         cartesian = self.cartesian()
-        straight: Floats = cdist(cartesian, cartesian)
-        if not self.on_sphere:
-            return straight
-        half_angles: Floats = np.arcsin((straight / 2).clip(max=1))
-        return 2 * EARTH_RADIUS_KM * half_angles
+        return distances_between(cartesian, cartesian, self.on_sphere)
 
     def unwrapped(self) -> Floats:
         """The points, with longitudes within 180 degrees of their centre, so none jumps at the date line."""
@@ -177,6 +171,17 @@ class Coordinates:
         return flat
 
 
+def distances_between(first: Floats, second: Floats, on_sphere: bool) -> Floats:
+    """Between two sets of `Coordinates.cartesian`, in great-circle kilometres or in the units of x and y."""
+    from scipy.spatial.distance import cdist
+
+    straight: Floats = cdist(first, second)
+    if not on_sphere:
+        return straight
+    half_angles: Floats = np.arcsin((straight / 2).clip(max=1))
+    return 2 * EARTH_RADIUS_KM * half_angles
+
+
 def _points(individuals: pl.DataFrame, columns: list[str]) -> Floats:
     """The columns as points. A transect has one column, and gets zero for its second coordinate."""
     points = np.zeros((len(individuals), 2))
@@ -200,15 +205,3 @@ def find_points_off_earth(points: Floats, ids: pl.Series) -> Fault | None:
         f"{counted(int(is_off.sum()), 'place')} cannot be on Earth, such as that of {ids[first]} (longitude"
         f" {longitude[first]:g}, latitude {latitude[first]:g}). {remedy}"
     )
-
-
-def group_points(points: Floats, most: int, method: Literal["ward", "complete"] = "ward") -> Indices:
-    """Each point's group, numbered from 0, among at most `most` compact ones. Equal points stay together."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    distinct, labels = np.unique(points, axis=0, return_inverse=True)
-    if len(distinct) <= most:
-        return labels
-    groups = fcluster(linkage(points, method), most, "maxclust")
-    _, labels = np.unique(groups, return_inverse=True)
-    return labels

@@ -3,15 +3,14 @@
 `scripts/natural_earth.py` makes the file that holds them.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk.arrays import BATCH_CELLS, Floats
+from admixk.arrays import Floats, Indices
 from admixk.geo.projection import wrapped
 
 FILE = "natural_earth.npz"
@@ -21,35 +20,31 @@ STEPS_PER_DEGREE = 400
 FINEST_TOLERANCE = 0.005
 
 Layer = Literal["land", "lakes", "borders"]
-
-
-@dataclass(frozen=True)
-class Outlines:
-    """Lines or closed rings, one after another. A ring has land on its left, and none crosses the date line.
-
-    Attributes:
-        points: Vertices x 2, as longitude and latitude.
-        is_start: Whether each vertex is the first of its outline.
-    """
-
-    points: Floats
-    is_start: NDArray[np.bool_]
-
-    def take(self, is_kept: NDArray[np.bool_]) -> "Outlines":
-        return Outlines(self.points[is_kept], self.is_start[is_kept])
+# An array of shapely's lines or rings.
+Outlines = NDArray[Any]
 
 
 def outlines(layer: Layer, tolerance: float = 0) -> Outlines:
-    """A layer, without the vertices that change it by less than `tolerance` degrees."""
-    whole, levels = _read(layer)
-    if tolerance < 2 * FINEST_TOLERANCE:
-        return whole
-    level = min(int(np.log2(tolerance / FINEST_TOLERANCE)), levels.max())
-    return whole.take(levels >= level)
+    """A layer, without the vertices that change it by less than `tolerance` degrees.
+
+    Borders are lines, and the others are rings with land on their left. None crosses the date line.
+    """
+    import shapely
+
+    points, owners, levels = _vertices(layer)
+    level = min(int(np.log2(max(tolerance / FINEST_TOLERANCE, 1))), levels.max())
+    is_kept = levels >= level
+    if layer != "borders":
+        # A ring ends where it began, so it takes four vertices to enclose anything.
+        is_kept &= np.bincount(owners, is_kept)[owners] >= 4
+    numbers = np.diff(owners[is_kept], prepend=-1).astype(bool).cumsum() - 1
+    make = shapely.linestrings if layer == "borders" else shapely.linearrings
+    return np.asarray(make(points[is_kept], indices=numbers))
 
 
 @cache
-def _read(layer: Layer) -> tuple[Outlines, NDArray[np.uint8]]:
+def _vertices(layer: Layer) -> tuple[Floats, Indices, NDArray[np.uint8]]:
+    """Each vertex's longitude and latitude, the number of its outline, and its level."""
     with (files("admixk.geo") / FILE).open("rb") as stream, np.load(stream) as arrays:
         # Each vertex is stored as its step from the last, and those a byte at a time, which compresses well.
         folded = np.ascontiguousarray(arrays[f"{layer}_steps"].T).view("<i4")
@@ -57,46 +52,21 @@ def _read(layer: Layer) -> tuple[Outlines, NDArray[np.uint8]]:
         levels = arrays[f"{layer}_levels"]
     # The lowest bit is the sign.
     steps = (folded >> 1) ^ -(folded & 1)
-    is_start = np.zeros(len(steps), bool)
-    is_start[starts] = True
-    return Outlines(steps.cumsum(axis=0) / STEPS_PER_DEGREE, is_start), levels
+    owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(steps)))
+    return steps.cumsum(axis=0) / STEPS_PER_DEGREE, owners, levels
 
 
 def is_land(points: Floats) -> NDArray[np.bool_]:
     """Which of n x 2 longitudes and latitudes are on land, and not in a lake. Coasts are good to 1-2 km."""
-    on_land = np.zeros(len(points), bool)
-    is_known = np.isfinite(points).all(axis=1)
-    if is_known.any():
-        known = np.column_stack([wrapped(points[is_known, 0]), points[is_known, 1]])
-        # The rings end at the date line and the South Pole, so a point exactly there is moved inside.
-        known = known.clip([-179.9999, -89.99], [179.9999, 90])
-        on_land[is_known] = windings(outlines("land"), known) + windings(outlines("lakes"), known) > 0
-    return on_land
+    import shapely
 
-
-def windings(rings: Outlines, points: Floats) -> NDArray[np.int64]:
-    """How often the rings go anticlockwise round each point, from the edges that cross due east of it."""
-    order = np.argsort(points[:, 1])
-    x, y = points[order].T
-    ring_x, ring_y = rings.points.T
-    # With the points in order of latitude, each edge passes a run of them.
-    n_south = np.searchsorted(y, ring_y)
-    edges = np.flatnonzero((np.diff(n_south) != 0) & ~rings.is_start[1:])
-    edges = edges[np.maximum(ring_x[edges], ring_x[edges + 1]) >= x.min()]
-
-    # An edge that is east of all the points counts for its whole run.
-    is_east = np.minimum(ring_x[edges], ring_x[edges + 1]) > x.max()
-    changes = np.bincount(n_south[edges[is_east]], minlength=len(y) + 1)
-    changes -= np.bincount(n_south[edges[is_east] + 1], minlength=len(y) + 1)
-    counts = changes.cumsum()[:-1]
-
-    edges = edges[~is_east]
-    runs = np.abs(n_south[edges + 1] - n_south[edges])
-    for batch in np.array_split(np.arange(len(edges)), runs.sum() // BATCH_CELLS + 1):
-        edge = np.repeat(edges[batch], runs[batch])
-        place_in_run = np.arange(len(edge)) - np.repeat(runs[batch].cumsum() - runs[batch], runs[batch])
-        point = np.minimum(n_south[edge], n_south[edge + 1]) + place_in_run
-        rise = ring_y[edge + 1] - ring_y[edge]
-        crossing = ring_x[edge] + (y[point] - ring_y[edge]) / rise * (ring_x[edge + 1] - ring_x[edge])
-        counts += np.bincount(point, np.sign(rise) * (crossing > x[point]), len(y)).astype(np.int64)
-    return counts[np.argsort(order)]
+    known = np.flatnonzero(np.isfinite(points).all(axis=1))
+    # The rings end at the date line and the South Pole, so a point exactly there is moved inside.
+    x = wrapped(points[known, 0]).clip(-179.9999, 179.9999)
+    y = points[known, 1].clip(min=-89.99)
+    tree = shapely.STRtree(np.asarray(shapely.points(x, y)))
+    rings = np.concatenate([outlines("land"), outlines("lakes")])
+    ring, point = tree.query(shapely.polygons(rings), "contains")
+    # A ring round water runs clockwise, and undoes the ring of land that it is in.
+    turns = np.where(shapely.is_ccw(rings), 1, -1)[ring]
+    return np.bincount(known[point], turns, len(points)) > 0

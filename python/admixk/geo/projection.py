@@ -21,7 +21,7 @@ EQUAL_EARTH_SINE = np.sqrt(3) / 2
 EQUAL_EARTH_TRUE_LATITUDE = 40
 # Central meridians whose opposite, the edge of a world map, cuts little land: in the Pacific or the Atlantic.
 USUAL_MERIDIANS = (11.0, 150.0)
-# A judgement: in degrees, how far the edge of a world map should be from any point.
+# In degrees: how far the edge of a world map should be from any point.
 EDGE_CLEARANCE = 10
 
 

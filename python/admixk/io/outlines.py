@@ -2,42 +2,81 @@
 
 import json
 import re
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
+from admixk.geo.coordinates import MAX_LATITUDE, MAX_LONGITUDE, Coordinates
 from admixk.io.text.rows import read_text
 
-
-def read_polygon(path: Path) -> Floats:
-    """The corners of one polygon, from GeoJSON, or from two columns as in the `.outer` files of EEMS."""
-    text = read_text(path)
-    return _from_geojson(text, path) if text.lstrip().startswith("{") else _from_columns(text, path)
+if TYPE_CHECKING:
+    from shapely.geometry.base import BaseGeometry
 
 
-def _from_geojson(text: str, path: Path) -> Floats:
+def read_outline(source: ArrayLike | str | PathLike[str], on_sphere: bool) -> "BaseGeometry":
+    """From GeoJSON, from two columns as in the `.outer` files of EEMS, or from an array of corners.
+
+    Longitudes may pass 180, so that a habitat across the date line is in one piece, even if it came in two.
+    """
+    import shapely
+
+    shapes = _read_shapes(Path(source)) if isinstance(source, str | PathLike) else [[source]]
+    checked = [[checked_points(ring, "The outline", on_sphere) for ring in shape] for shape in shapes]
+    polygons = shapely.transform(
+        [shapely.Polygon(outer, holes) for outer, *holes in checked],
+        lambda corners: Coordinates(corners, on_sphere).unwrapped(),
+    )
+    whole = shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
+    if not whole.area > 0:
+        raise AdmixkError("The outline encloses no area. Give its corners in order round its edge.")
+    # Neither the first corner nor one where two pieces were joined should change a grid.
+    return whole.normalize().simplify(0)
+
+
+def checked_points(values: ArrayLike, name: str, on_sphere: bool) -> Floats:
+    """The user's own corners or nodes, as n x 2."""
     try:
-        rings = [np.array(ring, dtype=float)[:, :2] for ring in _rings(json.loads(text))]
+        points = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise AdmixkError(f"{name} must be an array of numbers.") from None
+    if points.shape[1:] != (2,) or len(points) < 3 or not np.isfinite(points).all():
+        raise AdmixkError(f"{name} must be three or more rows of two finite coordinates.")
+    if on_sphere and (np.abs(points) > [MAX_LONGITUDE, MAX_LATITUDE]).any():
+        raise AdmixkError(
+            f"{name} must be in degrees of longitude and then latitude, as the individuals are."
+        )
+    return points
+
+
+def _read_shapes(path: Path) -> list[list[Any]]:
+    """Each polygon's outer ring, and then its holes."""
+    text = read_text(path)
+    if not text.lstrip().startswith("{"):
+        return [[_from_columns(text, path)]]
+    try:
+        shapes = [[np.array(ring, float)[:, :2] for ring in shape] for shape in _polygons(json.loads(text))]
     except (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise AdmixkError(f"{path} is not valid GeoJSON ({error}). Export it again.") from None
-    if len(rings) != 1:
-        raise AdmixkError(f"{path} has {len(rings)} rings. An outline must be one polygon without holes.")
-    return rings[0]
+    if not any(shapes):
+        raise AdmixkError(f"{path} has no polygon. Export the habitat as an area, not as lines or points.")
+    return list(filter(None, shapes))
 
 
-def _rings(item: dict[str, Any]) -> list[Any]:
+def _polygons(item: dict[str, Any]) -> list[Any]:
     match item["type"]:
         case "FeatureCollection":
-            return [ring for feature in item["features"] for ring in _rings(feature)]
+            return [shape for feature in item["features"] for shape in _polygons(feature)]
         case "Feature":
-            return _rings(item["geometry"])
+            return _polygons(item["geometry"])
         case "MultiPolygon":
-            return [ring for polygon in item["coordinates"] for ring in polygon]
-        case "Polygon":
             return list(item["coordinates"])
+        case "Polygon":
+            return [item["coordinates"]]
     return []
 
 

@@ -11,7 +11,8 @@ from admixk.data.genotypes import Genotypes
 from admixk.data.low_depth import note_one_copy
 from admixk.data.markers import Markers, rows_in_order
 from admixk.errors import AdmixkError, Stopped, counted
-from admixk.geo.coordinates import Coordinates, group_points
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.sites import group_points
 from admixk.judging.assessment import Assessment
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca.covariance import residual_correlations

@@ -2,10 +2,11 @@
 
 import textwrap
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from admixk.arrays import Floats
 from admixk.geo.coordinates import EARTH_RADIUS_KM
@@ -20,50 +21,44 @@ if TYPE_CHECKING:
     from matplotlib.path import Path
 
 # Straight lines of longitude and latitude are curves on a map. This many steps across it make them smooth.
-N_CURVE_STEPS = 60
+N_CURVE_STEPS = 100
 # In degrees. It keeps the two edges of a world map from being rounded into one.
 HAIR = 1e-9
 
-# In degrees: the round numbers at which the graticule's lines may be drawn.
+# In degrees: the round numbers at which the graticule's lines may be drawn, at most MAX_LINES each way.
 SPACINGS = [*(digit * 10.0**power for power in range(-6, 1) for digit in (1, 2, 5)), 10, 20, 30]
-# A judgement: more lines each way than this clutter a map.
 MAX_LINES = 8
 # As shares of the frame's width and height: labels that are any closer could touch.
 MIN_LABEL_GAPS = (0.1, 0.05)
-GRATICULE_COLOUR = "#00000018"
 
-# The scale bar's sizes are judgements of what looks well, as shares of the map's longer side.
-MAX_BAR_LENGTH = 0.2
-# Half the width of a character, and half the height of the bar with its label.
-HALF_CHARACTER = 0.006
-HALF_HEIGHT = 0.02
-# The room between those and the frame, and how far from the sites is far enough.
-INSET = 0.02
-CLEARANCE = 0.15
-
+GRATICULE = "#00000018"
 SEA = "#DCE8F0"
 LAND = "#F8F6EF"
 COAST = "#8796A1"
 BORDER = "#B5A99F"
-# The order of drawing. A surface belongs between the land and the lines, and sites above the lines.
+# The order of drawing. A surface belongs between the land and the sites.
 LAND_ORDER = -1
-LINE_ORDER = 3
 SITE_ORDER = 4
-SCALE_ORDER = 6
+# Coasts lie just under the sites, and the frame and the scale bar above all that belongs to them.
+LINE_ORDER = SITE_ORDER - 1
+FRAME_ORDER = SITE_ORDER + 2
 
-# These are judgements of what looks well on a page.
-# The room round the points, as a share of their longer side.
+# As shares of the map's longer side. The room round the points, which is also clear enough for the scale bar:
 MARGIN = 0.1
+# the most that the bar takes, half its height with its label, and half the width of a character;
+MAX_BAR_LENGTH = 0.2
+HALF_HEIGHT = 0.02
+HALF_CHARACTER = 0.006
+# how far an outline may stray, and the least island and lake to draw.
+TOLERANCE = 1 / 1000
+MIN_SIZES: dict[Layer, float] = {"land": 1 / 400, "lakes": 1 / 110, "borders": 0}
+
 # The range of a map's height over its width.
 MIN_ASPECT = 0.42
 MAX_ASPECT = 1.35
 # In inches: the most that a map takes, and the room round it for labels and a key.
 MAX_SIZE = (PAGE_WIDTH - 1.2, 5.0)
 SURROUND = (1.2, 0.45)
-# As shares of the map's longer side: how far an outline may stray, and the least island and lake to draw.
-TOLERANCE = 1 / 1000
-MIN_ISLAND = 1 / 400
-MIN_LAKE = 1 / 110
 # Ragged coasts are simplified further, to this many vertices, so that the report stays small.
 MAX_VERTICES = 12_000
 # In characters: the longest line that fits under the narrowest map.
@@ -108,11 +103,16 @@ class Window(NamedTuple):
     def goes_round(self) -> bool:
         return bool(self.high[0] - self.low[0] > 350)
 
-    def edge(self) -> Floats:
-        """The ring round the window."""
-        (west, south), (east, north) = self
-        corners = np.array([[west, south], [east, south], [east, north], [west, north], [west, south]])
-        return _densified(Outlines(corners, np.arange(5) == 0), self).points
+    def path(self, outlines: Outlines, projection: MapProjection) -> "Path":
+        """Outlines that are in the window, as curves on the map."""
+        import shapely
+        from matplotlib.path import Path
+
+        step = (self.high[0] - self.low[0]) / N_CURVE_STEPS
+        divided = shapely.segmentize(outlines[shapely.length(outlines) > 0], step)
+        points, owners = shapely.get_coordinates(divided, return_index=True)
+        codes = np.where(np.diff(owners, prepend=-1), Path.MOVETO, Path.LINETO)
+        return Path(projection.forward(points), codes)
 
 
 @dataclass(frozen=True)
@@ -145,12 +145,12 @@ class Basemap:
             # This layout keeps a key beside an axis whose shape is fixed.
             figure.set_layout_engine("compressed")
         axis.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
-        axis.spines[:].set(visible=True, linewidth=0.6, color=BLACK, zorder=SCALE_ORDER)
+        axis.spines[:].set(visible=True, linewidth=0.6, color=BLACK, zorder=FRAME_ORDER)
         axis.tick_params(width=0.6)
         land = None
         if projection.on_sphere:
             window = Window.of(projection, low, high)
-            draw_graticule(axis, projection, window, LAND_ORDER + 0.5)
+            _draw_graticule(axis, projection, window)
             side = (high - low).max()
             if side >= MIN_COAST_SIDE:
                 land = _draw_earth(axis, projection, window, side, borders)
@@ -159,7 +159,7 @@ class Basemap:
             # Grid references, such as UTM's, are read whole.
             axis.ticklabel_format(useOffset=False, scilimits=(-5, 8))
             axis.locator_params(nbins=6)
-        scale_bar = draw_scale_bar(axis, projection, points - low, high - low, SCALE_ORDER)
+        scale_bar = _draw_scale_bar(axis, projection, points - low, high - low)
         basemap = Basemap(figure, axis, projection, low, high, land, scale_bar)
         has_coast = any(patch.get_gid() == "coasts" and len(patch.get_path()) for patch in axis.patches)
         if has_coast and (high - low).max() < ROUGH_COAST_SIDE:
@@ -203,133 +203,85 @@ def _draw_earth(
     axis: "Axes", projection: MapProjection, window: Window, side: float, borders: bool
 ) -> "Path":
     """Draw the sea, the land and their lines on a map `side` km across, and return the land."""
+    import shapely
     from matplotlib.patches import PathPatch
-    from matplotlib.path import Path
 
-    def draw(path: Path, **style: Any) -> None:
+    def draw(outlines: Outlines, **style: Any) -> "Path":
+        path = window.path(outlines, projection)
         # Unlike `add_patch`, this does not walk the path for its limits. The layout need not either.
         axis.add_artist(PathPatch(path, in_layout=False, joinstyle="round", snap=False, **style))
+        return path
 
     degrees = np.degrees(side / EARTH_RADIUS_KM)
     tolerance = TOLERANCE * degrees
     while True:
-        islands = visible("land", window, tolerance, max(MIN_ISLAND * degrees, 2 * tolerance))
-        lakes = visible("lakes", window, tolerance, MIN_LAKE * degrees)
-        shores = joined([islands, lakes])
-        if len(shores.points) <= MAX_VERTICES:
+        shores = np.concatenate([_in_view(layer, window, tolerance, degrees) for layer in ("land", "lakes")])
+        coasts = _clip_lines(shores, window)
+        if shapely.get_num_coordinates(coasts).sum() <= MAX_VERTICES:
             break
         tolerance *= 2
-    land = area_path(shores, projection)
     if projection.kind == "equal_earth":
-        draw(Path(projection.forward(window.edge())), facecolor=SEA, linewidth=0, zorder=LAND_ORDER)
+        edge = shapely.box(*window.low, *window.high).exterior
+        draw(np.array([edge]), facecolor=SEA, linewidth=0, zorder=LAND_ORDER)
     else:
         axis.set_facecolor(SEA)
-    draw(land, facecolor=LAND, linewidth=0, zorder=LAND_ORDER)
-    line_style = {"fill": False, "zorder": LINE_ORDER}
-    draw(
-        line_path(shores, projection, window),
-        edgecolor=COAST,
-        linewidth=0.35,
-        gid="coasts",
-        **line_style,
-    )
+    land = draw(_clip_rings(shores, window), facecolor=LAND, linewidth=0, zorder=LAND_ORDER)
+    draw(coasts, edgecolor=COAST, linewidth=0.35, gid="coasts", fill=False, zorder=LINE_ORDER)
     if borders:
-        lines = visible("borders", window, tolerance, 0)
-        draw(
-            line_path(lines, projection, window),
-            edgecolor=BORDER,
-            linewidth=0.5,
-            gid="borders",
-            **line_style,
-        )
+        lines = _clip_lines(_in_view("borders", window, tolerance, degrees), window)
+        draw(lines, edgecolor=BORDER, linewidth=0.5, gid="borders", fill=False, zorder=LINE_ORDER)
     return land
 
 
-def visible(layer: Layer, window: Window, tolerance: float, min_size: float) -> Outlines:
-    """A layer inside a window, to within `tolerance` degrees, without outlines under `min_size` across."""
+def _in_view(layer: Layer, window: Window, tolerance: float, side: float) -> Outlines:
+    """The outlines that reach into a map `side` degrees across, and are large enough to draw on it."""
+    import shapely
+
     whole = outlines(layer, tolerance)
-    starts = np.flatnonzero(whole.is_start)
-    lengths = np.diff(starts, append=len(whole.points))
-    low = np.minimum.reduceat(whole.points, starts)
-    high = np.maximum.reduceat(whole.points, starts)
+    low, high = np.hsplit(shapely.bounds(whole), 2)
     shrinkage = np.cos(np.radians(low[:, 1] + high[:, 1]) / 2)
     if layer == "lakes":
         # A long, thin lake would be only a scratch on the map, while a thin island may be somebody's site.
-        x, y = whole.points.T
-        strips = np.where(whole.is_start, 0, np.diff(x, prepend=0) * (y + np.roll(y, 1)) / 2)
-        is_large = np.abs(np.add.reduceat(strips, starts)) * shrinkage >= min_size**2
+        sizes = np.sqrt(shapely.area(shapely.polygons(whole)) * shrinkage)
     else:
         width, height = (high - low).T
-        is_large = np.maximum(width * shrinkage, height) >= min_size
+        sizes = np.maximum(width * shrinkage, height)
+    is_large = sizes >= MIN_SIZES[layer] * side
     copies = []
     for shift in np.array([[-360, 0], [0, 0], [360, 0]]):
         is_in_view = ((high + shift > window.low) & (low + shift < window.high)).all(axis=1)
-        copy = whole.take(np.repeat(is_in_view & is_large, lengths))
-        copies.append(Outlines(copy.points + shift, copy.is_start))
-    return _densified(_clipped(joined(copies), window), window)
+        copies.append(shapely.transform(whole[is_in_view & is_large], partial(np.add, shift)))
+    return np.concatenate(copies)
 
 
-def joined(parts: list[Outlines]) -> Outlines:
-    points = np.concatenate([part.points for part in parts])
-    return Outlines(points, np.concatenate([part.is_start for part in parts]))
+def _clip_lines(lines: Outlines, window: Window) -> Outlines:
+    """The pieces in the window, but for those that only follow the date line, at which rings are cut."""
+    import shapely
+
+    (west, south), (east, north) = window
+    meridians = [west, *(line for line in (-180, 180) if west < line < east), east]
+    pieces = [
+        shapely.clip_by_rect(lines, left + HAIR, south + HAIR, right - HAIR, north)
+        for left, right in pairwise(meridians)
+        if right - left > 2 * HAIR
+    ]
+    return np.asarray(shapely.get_parts(np.concatenate(pieces)))
 
 
-def area_path(rings: Outlines, projection: MapProjection) -> "Path":
-    return _path(projection.forward(rings.points), rings.is_start)
+def _clip_rings(rings: Outlines, window: Window) -> Outlines:
+    """Rings round the part of each that is in the window.
 
-
-def line_path(lines: Outlines, projection: MapProjection, window: Window) -> "Path":
-    """The outlines, but for where they only follow a cut: the window's edge or the date line."""
-    longitude = lines.points[:, :1]
-    is_on_cut = np.hstack(
-        [
-            np.abs(lines.points - window.low) < HAIR,
-            np.abs(lines.points - window.high) < HAIR,
-            np.abs(longitude % 360 - 180) < HAIR,
-        ]
-    )
-    is_start = lines.is_start | (is_on_cut & np.roll(is_on_cut, 1, axis=0)).any(axis=1)
-    is_alone = is_start & np.roll(is_start, -1)
-    return _path(projection.forward(lines.points[~is_alone]), is_start[~is_alone])
-
-
-def _path(points: Floats, is_start: NDArray[np.bool_]) -> "Path":
+    A simplified coast can cross itself, which Matplotlib's clipping allows and shapely's does not.
+    """
+    import shapely
     from matplotlib.path import Path
+    from matplotlib.transforms import Bbox
 
-    return Path(points, np.where(is_start, Path.MOVETO, Path.LINETO))
-
-
-def _clipped(lines: Outlines, window: Window) -> Outlines:
-    """Whatever is outside the window is pressed onto its edge, so that a ring keeps its area inside."""
-    for axis in (0, 1):
-        for bound, outward in ((window.low[axis], -1), (window.high[axis], 1)):
-            is_outside = outward * (lines.points[:, axis] - bound) > 0
-            ends = np.flatnonzero((is_outside != np.roll(is_outside, 1)) & ~lines.is_start)
-            before = lines.points[ends - 1]
-            step = lines.points[ends] - before
-            crossings = before + step * ((bound - before[:, axis]) / step[:, axis])[:, None]
-            points = np.insert(lines.points, ends, crossings, axis=0)
-            is_start = np.insert(lines.is_start, ends, False)
-            is_outside = np.insert(is_outside, ends, False)
-            points[is_outside, axis] = bound
-            # The two ends of an outline stay, so that a ring stays closed.
-            lines = Outlines(points, is_start).take(~is_outside | is_start | np.roll(is_start, -1))
-    return lines
+    clipped = [Path(shapely.get_coordinates(ring)).clip_to_bbox(Bbox(np.array(window))) for ring in rings]
+    return np.array([shapely.LineString(np.array(path.vertices)) for path in clipped if len(path) > 3])
 
 
-def _densified(lines: Outlines, window: Window) -> Outlines:
-    """The same outlines, with long edges divided."""
-    if len(lines.points) == 0:
-        return lines
-    steps = np.abs(np.diff(lines.points, axis=0, prepend=0)) / (window.high - window.low)
-    n_pieces = np.where(lines.is_start, 1, np.ceil(N_CURVE_STEPS * steps.max(axis=1)).clip(min=1))
-    places = n_pieces.cumsum() - 1
-    every_place = np.arange(places[-1] + 1)
-    points = np.column_stack([np.interp(every_place, places, column) for column in lines.points.T])
-    return Outlines(points, np.isin(every_place, places[lines.is_start]))
-
-
-def draw_graticule(axis: "Axes", projection: MapProjection, window: Window, zorder: float) -> None:
+def _draw_graticule(axis: "Axes", projection: MapProjection, window: Window) -> None:
     from matplotlib.collections import LineCollection
 
     frame = np.array([axis.get_xlim(), axis.get_ylim()])
@@ -344,7 +296,7 @@ def draw_graticule(axis: "Axes", projection: MapProjection, window: Window, zord
         ticks: dict[float, str] = {}
         min_gap = MIN_LABEL_GAPS[along] * np.ptp(frame[along])
         for degrees in _round_values(window.low[along], window.high[along], spans[along]):
-            places = np.linspace(window.low, window.high, 61)
+            places = np.linspace(window.low, window.high, N_CURVE_STEPS)
             places[:, along] = degrees
             curves.append(projection.forward(places))
             tick = _meeting(curves[-1], frame, along, projection)
@@ -353,9 +305,8 @@ def draw_graticule(axis: "Axes", projection: MapProjection, window: Window, zord
             elif tick is not None and all(abs(tick - other) > min_gap for other in ticks):
                 ticks[tick] = _degree_label(degrees, along)
         ruler.set_ticks(list(ticks), list(ticks.values()), fontsize=FONT_SIZE - 1)
-    axis.add_collection(
-        LineCollection(curves, colors=GRATICULE_COLOUR, linewidths=0.4, zorder=zorder), autolim=False
-    )
+    lines = LineCollection(curves, colors=GRATICULE, linewidths=0.4, zorder=LAND_ORDER + 0.5)
+    axis.add_collection(lines, autolim=False)
 
 
 def _label_ring(axis: "Axes", projection: MapProjection, latitude: float, frame: Floats) -> None:
@@ -400,9 +351,7 @@ def _degree_label(degrees: float, along: int) -> str:
     return f"{np.format_float_positional(abs(degrees), trim='-')}°{side}"
 
 
-def draw_scale_bar(
-    axis: "Axes", projection: MapProjection, sites: Floats, size: Floats, zorder: float
-) -> Floats:
+def _draw_scale_bar(axis: "Axes", projection: MapProjection, sites: Floats, size: Floats) -> Floats:
     """Draw a bar of a round length in a corner that is clear of the sites, and return discs that cover it.
 
     Args:
@@ -416,15 +365,15 @@ def draw_scale_bar(
     name = _length_label(length, projection)
     half_box = np.array([max(half_length, HALF_CHARACTER * len(name)), HALF_HEIGHT])
     width, height = size / side
-    left, bottom = INSET + half_box
+    left, bottom = HALF_HEIGHT + half_box
     right, top = [width - left, height - bottom]
     corners = np.array([[left, bottom], [right, bottom], [left, top], [right, top]])
     gaps = [np.nanmin((np.abs(sites / side - corner) - half_box).max(axis=1)) for corner in corners]
-    x, y = corners[np.minimum(gaps, CLEARANCE).argmax()]
+    x, y = corners[np.minimum(gaps, MARGIN).argmax()]
 
     ends = np.array([x - half_length, x + half_length]) / width
     foot = (y - HALF_HEIGHT) / height
-    style: dict[str, Any] = {"color": BLACK, "zorder": zorder, "in_layout": False}
+    style: dict[str, Any] = {"color": BLACK, "zorder": FRAME_ORDER, "in_layout": False}
     ticks: dict[str, Any] = {"marker": 2, "markersize": 3, "markeredgewidth": 0.8}
     axis.plot(ends, [foot, foot], transform=axis.transAxes, linewidth=0.8, gid="scale_bar", **ticks, **style)
     axis.annotate(

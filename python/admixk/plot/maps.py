@@ -16,6 +16,7 @@ from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection
+from admixk.geo.sites import Sites as Places
 from admixk.models.migration.surface import MigrationSurface
 from admixk.notes import sentences
 from admixk.plot.bars import ancestry_matrices
@@ -54,7 +55,7 @@ GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 # A judgement of what is legible on one panel. Beyond this many sites, neighbours share a pie.
 MAX_PIES = 150
-# Those neighbours are at first within this share of the map's side, which is about half a small pie.
+# Those neighbours are at least those within this share of the map's side, which is about half a small pie.
 MIN_POOLING_RADIUS = 1 / 100
 
 # A thinner wedge would be narrower than the pie's outline.
@@ -170,9 +171,7 @@ class Sites(NamedTuple):
         projection = MapProjection.fitting(coordinates)
         points = projection.forward(coordinates.points)
 
-        # On the sphere, this makes one site of the many ways to write a pole or the date line.
-        _, labels = np.unique(coordinates.cartesian(), axis=0, return_inverse=True)
-        labels = labels.ravel()
+        labels = Places.of(coordinates).labels
         if by is not None:
             groups = individuals[by].gather(rows).cast(pl.String).rank("dense")
             # An individual that is in no group stays at its own site.
@@ -180,7 +179,10 @@ class Sites(NamedTuple):
             _, labels = np.unique(keys, return_inverse=True)
         is_pooled = bool(labels.max() >= MAX_PIES)
         if is_pooled:
-            labels = _pooled(_means(points, labels), np.bincount(labels))[labels]
+            places = Places.of(Coordinates(_means(points, labels), on_sphere=False))
+            radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
+            chosen, nearest = places.spread_out(MAX_PIES, radius)
+            _, labels = np.unique(chosen[nearest][places.labels[labels]], return_inverse=True)
         centres = _means(points, labels)
         sizes = np.bincount(labels)
         return Sites(projection, centres, sizes, _means(q[rows], labels), n_unplaced, n_unfitted, is_pooled)
@@ -305,27 +307,6 @@ def _means(values: Floats, labels: Indices) -> Floats:
     sums = np.column_stack([np.bincount(labels, column) for column in values.T])
     means: Floats = sums / np.bincount(labels)[:, None]
     return means
-
-
-def _pooled(points: Floats, sizes: Indices) -> Indices:
-    """Each site's pool, from 0. The largest sites gather their neighbours, from ever further away.
-
-    Hierarchical clustering would take memory as the number of sites squared.
-    """
-    from scipy.spatial import KDTree
-
-    tree = KDTree(points)
-    radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
-    while True:
-        is_free = np.ones(len(points), bool)
-        leaders: list[int] = []
-        while is_free.any() and len(leaders) < MAX_PIES:
-            leaders.append(int(np.argmax(sizes * is_free)))
-            is_free[tree.query_ball_point(points[leaders[-1]], radius)] = False
-        if not is_free.any():
-            _, nearest = KDTree(points[leaders]).query(points)
-            return np.asarray(nearest, np.intp)
-        radius *= 1.2
 
 
 def relative_radii(sizes: Indices) -> Floats:

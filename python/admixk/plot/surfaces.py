@@ -6,6 +6,8 @@ import numpy as np
 
 from admixk.arrays import Floats
 from admixk.errors import counted
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.sites import Sites
 from admixk.models.tess.surface import LEVELS, Surface
 from admixk.plot.basemap import LAND_ORDER, SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, MAX_LEGEND_ROWS, cluster_colour, shortened, spaced_ticks
@@ -78,14 +80,13 @@ def _shades(colour: str) -> Floats:
 
 def _draw_sites(basemap: Basemap, points: Floats, q: Floats, colours: list[str]) -> None:
     """A dot in the colour of each site's own largest cluster, from which the surface may depart."""
-    sites, labels = np.unique(points, axis=0, return_inverse=True)
-    totals = np.zeros((len(sites), q.shape[1]))
-    np.add.at(totals, labels.ravel(), q)
+    sites = Sites.of(Coordinates(points, on_sphere=False))
+    totals = sites.sums(q)
     fills = [colours[cluster] for cluster in totals.argmax(axis=1).tolist()]
     diameter = np.clip(48 / np.sqrt(len(sites)), MIN_DOT, MAX_DOT)
     basemap.axis.scatter(
-        sites[:, 0],
-        sites[:, 1],
+        sites.points[:, 0],
+        sites.points[:, 1],
         s=diameter**2,
         c=fills,
         edgecolors=BLACK,

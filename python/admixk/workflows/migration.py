@@ -15,7 +15,7 @@ from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.errors import AdmixkError, Stopped
 from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
-from admixk.io.outlines import read_polygon
+from admixk.io.outlines import read_outline
 from admixk.models.migration.surface import (
     PREFIX,
     MigrationSurface,
@@ -61,18 +61,18 @@ class Migration(MigrationSurface):
         return spatial.write(saved, Path(folder), self._write_extras, overwrite)
 
     def _write_extras(self, folder: Path) -> None:
+        plot.save(plot.map(self), folder / "map.pdf")
+        plot.save(plot.migration_fit(self), folder / "fit.pdf")
+        if not self.on_sphere:
+            return
         ends = self.edges.select("x1", "y1", "x2", "y2").to_numpy().reshape(-1, 2, 2)
-        lines = [geojson.line(pair, on_sphere=self.on_sphere) for pair in ends]
+        lines = [geojson.line(pair) for pair in ends]
         properties = self.edges.drop("x1", "y1", "x2", "y2").to_dicts()
         geojson.write(zip(lines, properties, strict=True), folder / "edges.geojson")
-        points = [
-            geojson.point(xy, on_sphere=self.on_sphere) for xy in self.nodes.select("x", "y").to_numpy()
-        ]
+        points = [geojson.point(xy) for xy in self.nodes.select("x", "y").to_numpy()]
         geojson.write(
             zip(points, self.nodes.drop("x", "y").to_dicts(), strict=True), folder / "nodes.geojson"
         )
-        plot.save(plot.map(self), folder / "map.pdf")
-        plot.save(plot.migration_fit(self), folder / "fit.pdf")
 
 
 def migration(
@@ -96,7 +96,7 @@ def migration(
             With one value of `smoothing`, the default is one variance for all.
         folds: The folds of cross-validation, each of which hides whole nodes.
         n_nodes: About how many nodes the grid has. By default 400, and up to 1,000 for many sites.
-        outline: The habitat's polygon, as GeoJSON or a file of two columns. By default the sites' hull.
+        outline: The habitat's polygons, as GeoJSON or a file of two columns. By default the sites' hull.
             In Python it may also be an array of its corners.
         graph: `(nodes, edges)` in place of the grid: n x 2 coordinates, and m x 2 rows of them, from 0.
             Each individual goes to the nearest node, unless a third item lists their nodes.
@@ -107,16 +107,16 @@ def migration(
         raise AdmixkError("A graph replaces the grid, so give it without outline and n_nodes.")
     if not isinstance(node_variances, bool | None):
         raise AdmixkError(f"node_variances must be True, False or None, not {node_variances!r}.")
+    g = qc(g)
+    coordinates = Coordinates.require(g.individuals, "A migration surface")
     settings = Settings(
         smoothings=_smoothings(smoothing),
         node_variances=node_variances,
         folds=whole_number("folds", folds, 2, NODE_RANGE[1]),
         n_nodes=None if n_nodes is None else whole_number("n_nodes", n_nodes, *NODE_RANGE),
-        outline=read_polygon(Path(outline)) if isinstance(outline, str | PathLike) else outline,
+        outline=None if outline is None else read_outline(outline, coordinates.on_sphere),
         graph=graph,
     )
-    g = qc(g)
-    coordinates = Coordinates.require(g.individuals, "A migration surface")
     _, notes = Coordinates.find(g.individuals)
     is_called = find_called(g, threads)
     notes += note_uncalled(g, is_called)

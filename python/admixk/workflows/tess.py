@@ -17,13 +17,13 @@ from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates
+from admixk.geo.sites import Sites
 from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.runs import Optimiser
 from admixk.models.tess.alternating import MAX_SITES, Solution, onto_simplex, weights_of
 from admixk.models.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
-from admixk.models.tess.sites import Sites
 from admixk.notes import Note, sentences, warn
 from admixk.output.folder import spatial, tess_files
 from admixk.results.clusters import ClusterStyle

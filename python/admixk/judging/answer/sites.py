@@ -13,6 +13,7 @@ import polars as pl
 from admixk.arrays import Floats, Indices, renumbered
 from admixk.data.groups import NO_GROUP
 from admixk.geo.coordinates import Coordinates, Fault
+from admixk.geo.sites import join_neighbours
 from admixk.models.pca.covariance import Square
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.notes import Note
@@ -118,13 +119,10 @@ def _distances(individuals: pl.DataFrame, rows: Indices) -> tuple[Floats | None,
 
 
 def _join_neighbours(distances: Floats) -> Indices:
-    from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
     located = np.flatnonzero(np.isfinite(distances.diagonal()))
-    tree = linkage(squareform(distances[np.ix_(located, located)], checks=False), "average")
-    heights = tree[:, 2]
-    cut = max(SITE_EXTENT * heights[-1], heights[-MAX_SITES] if len(heights) >= MAX_SITES else 0)
+    pairs = squareform(distances[np.ix_(located, located)], checks=False)
     labels = np.full(len(distances), NO_GROUP)
-    labels[located] = renumbered(fcluster(tree, cut, "distance").astype(np.intp))
+    labels[located] = renumbered(join_neighbours(pairs, MAX_SITES, "average", SITE_EXTENT))
     return labels

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing
-from admixk.geo.coordinates import MAX_LATITUDE, Coordinates
-from admixk.geo.land import Outlines, windings
+from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection, wrapped
+from admixk.io.outlines import checked_points
 
 # The distance between a lattice's rows, and so the area of a node, in units of its spacing.
 ROW_HEIGHT = np.sqrt(3) / 2
@@ -38,20 +38,19 @@ class Graph:
     homes: Indices
 
     @staticmethod
-    def lattice(sites: Coordinates, ids: pl.Series, n_nodes: int, outline: ArrayLike | None) -> "Graph":
+    def lattice(sites: Coordinates, ids: pl.Series, n_nodes: int, outline: Any) -> "Graph":
         """About `n_nodes` in an equal-area projection, over the outline or else the sites' convex hull."""
-        from scipy.spatial import ConvexHull
+        import shapely
 
         if outline is None:
             projection = MapProjection.fitting(sites)
-            mapped = projection.forward(sites.points)
-            polygon = mapped[ConvexHull(mapped - mapped.mean(axis=0)).vertices]
+            polygon = shapely.MultiPoint(projection.forward(sites.points)).convex_hull
         else:
-            corners = Coordinates(_checked_points(outline, "The outline", sites.on_sphere), sites.on_sphere)
-            projection = MapProjection.fitting(corners)
+            corners = shapely.get_coordinates(outline)
+            projection = MapProjection.fitting(Coordinates(corners, sites.on_sphere))
             # Its sides are straight in longitude and latitude, as a GIS draws them.
-            border = corners.unwrapped()
-            polygon = projection.forward(_along(border, np.ptp(border, axis=0).max() / 100 or 1))
+            divided = outline.segmentize(np.ptp(corners, axis=0).max() / 100)
+            polygon = shapely.transform(divided, projection.forward)
         # The hull passes through sites, so it gets a margin. With 0.6 spacings, every point of an outline
         # has its nearest node, which keeps a narrow isthmus connected.
         points, edges = _lattice_over(polygon, n_nodes, margin=1.0 if outline is None else 0.6)
@@ -66,7 +65,7 @@ class Graph:
         """From nodes, edges and perhaps every individual's node. `sites` and `ids` are everybody's."""
         if not isinstance(parts, tuple | list) or len(parts) not in (2, 3):
             raise AdmixkError("graph must be (nodes, edges), or (nodes, edges, each individual's node).")
-        points = _checked_points(parts[0], "The graph's nodes", sites.on_sphere)
+        points = checked_points(parts[0], "The graph's nodes", sites.on_sphere)
         if sites.on_sphere:
             points[:, 0] = wrapped(points[:, 0])
         nodes = Coordinates(points, sites.on_sphere)
@@ -87,7 +86,9 @@ class Graph:
 
         n_pieces, _ = connected_components(self.adjacency(np.ones(len(self.edges))))
         if n_pieces > 1:
-            raise AdmixkError(f"The graph is in {n_pieces} pieces. Add edges that connect all of its nodes.")
+            raise AdmixkError(
+                f"The graph is in {n_pieces} pieces. Connect them with edges, or with a wider outline."
+            )
 
     @property
     def n_nodes(self) -> int:
@@ -142,32 +143,30 @@ def lie_on_a_line(sites: Coordinates) -> bool:
     return False
 
 
-def _lattice_over(polygon: Floats, n_nodes: int, margin: float) -> tuple[Floats, Indices]:
+def _lattice_over(polygon: Any, n_nodes: int, margin: float) -> tuple[Floats, Indices]:
     """The nodes that are in the polygon or within `margin` spacings of it, and their edges."""
+    import shapely
     from scipy.spatial import KDTree
 
-    centre = (polygon.min(axis=0) + polygon.max(axis=0)) / 2
-    side = np.ptp(polygon, axis=0).max() or 1
-    polygon = (polygon - centre) / side
-    following = np.roll(polygon, -1, axis=0)
-    area = abs((polygon[:, 0] * following[:, 1] - polygon[:, 1] * following[:, 0]).sum()) / 2
+    low, high = np.reshape(polygon.bounds, (2, 2))
+    centre = (low + high) / 2
+    side = (high - low).max()
+    area = polygon.area / side**2
     if area < MIN_WIDTH / 10:
         raise AdmixkError("The outline encloses next to no area. Give its corners in order round its edge.")
     # The spacing at which the nodes' area equals that of the polygon and its margin.
-    rim = margin * np.hypot(*(following - polygon).T).sum()
+    rim = margin * polygon.length / side
     spacing = np.roots([ROW_HEIGHT * n_nodes - np.pi * margin**2, -rim, -area]).max()
-    polygon = polygon / spacing
+    polygon = shapely.transform(polygon, lambda corners: (corners - centre) / side / spacing)
 
     # Nodes are numbered across the shorter side first, which keeps neighbours' numbers close.
-    n_columns, n_rows = np.ceil(np.abs(polygon).max(axis=0) / [1, ROW_HEIGHT] + 2).astype(int)
+    n_columns, n_rows = np.ceil(np.array(polygon.bounds[2:]) / [1, ROW_HEIGHT] + 2).astype(int)
     column, row = np.mgrid[-n_columns : n_columns + 1, -n_rows : n_rows + 1].reshape(2, -1)
     points = np.column_stack([column + row % 2 / 2, row * ROW_HEIGHT])
     if n_rows > n_columns:
         points = points[np.lexsort((column, row))]
-    to_border, _ = KDTree(_along(polygon, 0.04)).query(points, distance_upper_bound=2)
-    ring = np.vstack([polygon, polygon[:1]])
-    is_inside = windings(Outlines(ring, np.arange(len(ring)) == 0), points) != 0
-    points = points[is_inside | (to_border <= margin)]
+    shapely.prepare(polygon)
+    points = points[shapely.dwithin(polygon, shapely.points(points), margin)]
     edges = np.unique(KDTree(points).query_pairs(1.1, output_type="ndarray"), axis=0)
     return centre + side * spacing * points, edges.astype(np.intp)
 
@@ -190,14 +189,6 @@ def _tight_clumps(points: Floats) -> Indices:
     is_tight = np.linalg.norm(high - low, axis=1) <= MAX_CLUMP
     labels = np.where(is_tight[clumps], clumps, n_clumps + np.arange(len(cells)))
     return np.unique(labels[cell_of_point.ravel()], return_inverse=True)[1]
-
-
-def _along(polygon: Floats, step: float) -> Floats:
-    """Points round a polygon, at most `step` apart, among them its corners."""
-    ring = np.vstack([polygon, polygon[:1]])
-    travelled = np.append(0, np.hypot(*np.diff(ring, axis=0).T).cumsum())
-    stops = np.union1d(travelled, np.arange(0, travelled[-1], step))
-    return np.column_stack([np.interp(stops, travelled, axis) for axis in ring.T])
 
 
 def _lengths(nodes: Coordinates, edges: Indices) -> Floats:
@@ -227,17 +218,6 @@ def _as_floats(values: ArrayLike, name: str) -> Floats:
         return np.array(values, dtype=float)
     except (TypeError, ValueError):
         raise AdmixkError(f"{name} must be an array of numbers.") from None
-
-
-def _checked_points(values: ArrayLike, name: str, on_sphere: bool) -> Floats:
-    points = _as_floats(values, name)
-    if points.shape[1:] != (2,) or len(points) < 3 or not np.isfinite(points).all():
-        raise AdmixkError(f"{name} must be three or more rows of two finite coordinates.")
-    if on_sphere and (np.abs(points) > [360, MAX_LATITUDE]).any():
-        raise AdmixkError(
-            f"{name} must be in degrees of longitude and then latitude, as the individuals are."
-        )
-    return points
 
 
 def _checked_numbers(values: ArrayLike, n_nodes: int, name: str) -> Indices:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, counted
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import wrapped
+from admixk.geo.sites import Sites
 from admixk.models.migration.choosing import choose
 from admixk.models.migration.fitting import Model
 from admixk.models.migration.graph import Graph, lie_on_a_line
@@ -86,7 +87,7 @@ class Settings:
     node_variances: bool | None = None
     folds: int = 5
     n_nodes: int | None = None
-    outline: ArrayLike | None = None
+    outline: Any = None
     graph: Sequence[ArrayLike] | None = None
 
 
@@ -153,7 +154,7 @@ def _graph(
     rows: Indices, ids: pl.Series, coordinates: Coordinates, settings: Settings, min_sites: int
 ) -> Graph:
     sites = coordinates.take(rows)
-    n_sites = len(np.unique(sites.cartesian(), axis=0))
+    n_sites = len(Sites.of(sites))
     if n_sites < min_sites:
         raise AdmixkError(
             f"A migration surface needs {min_sites} or more sites, and these individuals come from {n_sites}."

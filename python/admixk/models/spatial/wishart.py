@@ -17,7 +17,8 @@ from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.low_depth import independent_copies, note_one_copy
 from admixk.data.markers import Markers
 from admixk.errors import AdmixkError
-from admixk.geo.coordinates import Coordinates, group_points
+from admixk.geo.coordinates import Coordinates
+from admixk.geo.sites import group_points
 from admixk.notes import Note
 
 # From theta to the log posterior and its gradient.

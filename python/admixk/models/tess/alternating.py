@@ -7,7 +7,7 @@ import numpy as np
 
 from admixk import _core
 from admixk.arrays import Floats
-from admixk.models.tess.sites import Sites
+from admixk.geo.sites import Sites
 
 # The next four are TESS3's. The graph's bandwidth is this share of the mean distance between individuals.
 BANDWIDTH_SHARE = 0.05

@@ -8,9 +8,9 @@ import polars as pl
 
 from admixk import _core
 from admixk.arrays import Floats
+from admixk.geo.sites import Sites
 from admixk.models.tess.adaptive import adapt
 from admixk.models.tess.alternating import Laplacian, Solution, alternate, weights_of
-from admixk.models.tess.sites import Sites
 from admixk.models.tess.smoother import Smoother
 
 # A fold hides 5% of the genotypes, as in TESS3.

@@ -7,8 +7,8 @@ import numpy as np
 from admixk.arrays import Floats, locus_batches
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection
+from admixk.geo.sites import Sites
 from admixk.models.numerics import one_blas_thread
-from admixk.models.tess.sites import Sites
 
 # Beyond this many sites, neighbours are pooled. The surface then takes about a second.
 MAX_SITES = 1000

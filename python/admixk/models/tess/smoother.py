@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.models.tess.sites import Sites
+from admixk.geo.sites import Sites
 
 # The field is built on evenly spread sites: one for this many individuals, within the bounds that follow.
 # In simulations, more did not lower the error.

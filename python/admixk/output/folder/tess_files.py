@@ -57,8 +57,9 @@ def write_extras(result: TessResult, folder: Path) -> None:
     """Whatever can be made again from the saved tables."""
     surface = result.surface()
     write_table(surface.cells.with_columns(pl.col("^cluster_.*$").round(4)), folder / "surface.tsv")
-    _write_zones(surface, result.style, folder / "surface.geojson")
-    _write_individuals(result, folder / "individuals.geojson")
+    if surface.projection.on_sphere:
+        _write_zones(surface, result.style, folder / "surface.geojson")
+        _write_individuals(result, folder / "individuals.geojson")
     # One cluster has no outliers.
     with suppress(AdmixkError):
         write_table(result.outliers().loci, folder / "outliers.tsv")
@@ -79,7 +80,7 @@ def _write_zones(surface: Surface, style: ClusterStyle, path: Path) -> None:
             "min_proportion": zone.level,
             "colour": cluster_colour(zone.cluster, style),
         }
-        features.append((geojson.polygons(shapes, on_sphere=projection.on_sphere), properties))
+        features.append((geojson.polygons(shapes), properties))
     geojson.write(features, path)
 
 
@@ -87,7 +88,7 @@ def _write_individuals(result: TessResult, path: Path) -> None:
     coordinates = result.coordinates
     rows = wide_ancestry(result.individuals.select("individual"), result.q).iter_rows(named=True)
     features = [
-        (geojson.point(point, on_sphere=coordinates.on_sphere), row)
+        (geojson.point(point), row)
         for point, row, is_known in zip(coordinates.points, rows, coordinates.known, strict=True)
         if is_known
     ]
