@@ -12,6 +12,8 @@ from admixk import lazy as _lazy  # noqa: E402
 if TYPE_CHECKING:
     from admixk import plot, simulate
     from admixk._core import __version__
+    from admixk.analyses.tess import tess
+    from admixk.analyses.tess.result import Tess
     from admixk.data.export import write_genotypes, write_plink
     from admixk.data.filters import qc
     from admixk.data.genotypes import Genotypes
@@ -42,7 +44,6 @@ if TYPE_CHECKING:
     from admixk.workflows.projecting import Projection, project
     from admixk.workflows.result import SweepResult
     from admixk.workflows.sweep import fold_numbers, sweep
-    from admixk.workflows.tess import Tess, tess
 
 __all__ = [
     "AdmixkError",
@@ -103,6 +104,8 @@ __all__ = [
 # Each name is imported when it is first used, so that a program waits only for what it needs.
 _NAMES_BY_MODULE = {
     "_core": "__version__",
+    "analyses.tess": "tess",
+    "analyses.tess.result": "Tess",
     "data.export": "write_genotypes write_plink",
     "data.filters": "qc",
     "data.genotypes": "Genotypes",
@@ -132,7 +135,6 @@ _NAMES_BY_MODULE = {
     "workflows.projecting": "Projection project",
     "workflows.result": "SweepResult",
     "workflows.sweep": "fold_numbers sweep",
-    "workflows.tess": "Tess tess",
 }
 
 if not TYPE_CHECKING:

@@ -19,7 +19,7 @@ import admixk
 from admixk import AdmixkError, plot
 from admixk.geo.coordinates import Coordinates
 from admixk.output import drawable
-from admixk.output.folder import spatial, styles, tess_files
+from admixk.output.folder import styles
 from admixk.plot.style import COLUMN_WIDTH
 from admixk.results.result import long_ancestry
 from paths import TESTS
@@ -188,8 +188,7 @@ def test_individuals_and_clusters_are_drawn_in_the_order_given(folder):
 def test_a_tess_result_is_drawn_and_keeps_its_own_names(cli, folder, swept, tmp_path):
     g = admixk.read(swept.parent / "world.bed", samples=swept.parent / "sheet.csv")
     result = admixk.tess(g, 3, smoothing=1, threads=1)
-    for place in (folder, tmp_path / "alone"):
-        spatial.write(tess_files.to_saved(result), place, lambda stage: None, overwrite=False)
+    shutil.copytree(result.save(folder), tmp_path / "alone/tess")
     path = admixk.write_figure(folder, "tess", names=NAMES, colours=COLOURS, format="svg")
     assert path == folder / "tess/figures/map.svg" and has_style(path.read_text("utf-8"))
     assert has_style(admixk.write_figure(folder / "tess", format="svg").read_text("utf-8"))

@@ -12,10 +12,10 @@ from support.paths import DATA
 
 import admixk
 from admixk import AdmixkError, _core, simulate
+from admixk.analyses.tess import alternating
 from admixk.cli import main
 from admixk.geo.land import is_land
 from admixk.models.folds import lay_out
-from admixk.models.tess import alternating
 
 
 def placed(g, points, names=("x", "y")):

@@ -230,7 +230,7 @@ def test_every_public_method_is_fork_safe_or_uses_no_polars():
         *("SweepResult.fit", "SweepResult.notes", "SweepResult.recommended_k", "SweepResult.require_tables"),
         *("SweepResult.shown_model", "SweepResult.q_by_k", "SweepResult.style", "SweepResult.with_style"),
         *("SweepResult.diversity", "SweepResult.population_fst", "SweepResult.cluster_diversity"),
-        *("Genotypes.has_likelihoods", "Genotypes.rows_of", "Genotypes.to_likelihoods", "Tess.q_by_k"),
+        *("Genotypes.has_likelihoods", "Genotypes.rows_of", "Genotypes.to_likelihoods"),
         "Answer.current_grounds",
     }
 

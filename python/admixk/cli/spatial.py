@@ -10,7 +10,7 @@ import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.errors import AdmixkError
-from admixk.output.folder.spatial import refuse_saved
+from admixk.output.analysis import RECORD, refuse_earlier
 from admixk.workflows.load import load_sweep
 
 
@@ -35,7 +35,7 @@ def tess(
     ks = None if k is None else parse_list(k)
     sweep = None
     if out is not None:
-        refuse_saved(out, "tess", overwrite)
+        refuse_earlier([RECORD], out / "tess", overwrite)
         with suppress(AdmixkError):
             sweep = load_sweep(out)
     g = load(file, options)
@@ -65,7 +65,7 @@ def migration(
         overwrite: Replace an earlier migration/ there.
     """
     if out is not None:
-        refuse_saved(out, "migration", overwrite)
+        refuse_earlier([RECORD], out / "migration", overwrite)
     g = load(file, options)
     result = admixk.migration(g, smoothing=smoothing, **options)
     display.show_migration(result)

@@ -11,12 +11,11 @@ import polars as pl
 from admixk import plot
 from admixk.data.groups import find_column
 from admixk.errors import AdmixkError, listing
-from admixk.models.migration.surface import MigrationSurface
+from admixk.output.analysis import Analysis
 from admixk.output.report import bars, figures
 from admixk.plot.bars import default_groups
 from admixk.results.clusters import ClusterStyle
-from admixk.results.result import Result
-from admixk.results.tess import TessResult
+from admixk.results.result import Result, long_ancestry
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,12 +24,11 @@ BARS = "ancestry"
 MAP = "map"
 # Other words for a sweep's figures.
 SYNONYMS = {"bars": BARS, MAP: "pies", "pca": "ordination"}
-TESS_FIGURES = (BARS, MAP, "pies")
-MIGRATION_FIGURES = (MAP, "fit")
+BAR_CHOICES = ["by", "order", "sort", "cluster_order"]
 # The value of `by` that means no groups.
 UNGROUPED = "none"
 
-Drawable = Result | TessResult | MigrationSurface
+Drawable = Result | Analysis
 
 
 @dataclass(frozen=True)
@@ -53,20 +51,18 @@ class Choices:
 
 
 def default_name(result: Drawable) -> str:
-    return MAP if isinstance(result, MigrationSurface) else BARS
+    return BARS if isinstance(result, Result) or result.q_by_k else MAP
 
 
 def is_known(name: str) -> bool:
     """Whether any result could have this figure."""
-    return name in (BARS, *SYNONYMS, *MIGRATION_FIGURES, *(figure.name for figure in figures.FIGURES))
+    return name in (BARS, *SYNONYMS, "fit", *(figure.name for figure in figures.FIGURES))
 
 
 def available(result: Drawable) -> list[str]:
     """The figures for which the result has something to show."""
-    if isinstance(result, TessResult):
-        return list(TESS_FIGURES)
-    if isinstance(result, MigrationSurface):
-        return list(MIGRATION_FIGURES)
+    if isinstance(result, Analysis):
+        return [*([BARS, MAP, "pies"] if result.q_by_k else [MAP]), *result.other_figures()]
     drawn = [figure.name for figure in figures.FIGURES if figure.draw(result) is not None]
     return [BARS, *drawn] if result.fits else drawn
 
@@ -75,10 +71,8 @@ def draw(
     result: Drawable, name: str, ks: Sequence[int], choices: Choices, width: float | None
 ) -> "Figure | None":
     """None if there is no such figure, or the result has nothing for it. `ks` is empty if it has no Q."""
-    if isinstance(result, TessResult):
-        return _draw_tess(result, name, choices, width)
-    if isinstance(result, MigrationSurface):
-        return _draw_migration(result, name, choices)
+    if isinstance(result, Analysis):
+        return _draw_analysis(result, name, choices, width)
     name = SYNONYMS.get(name, name)
     if name == BARS:
         return _sweep_bars(result, ks, choices, width) if ks else None
@@ -95,29 +89,20 @@ def draw(
     return drawn[0] if drawn else None
 
 
-def _draw_tess(result: TessResult, name: str, choices: Choices, width: float | None) -> "Figure | None":
-    if name in (MAP, "tess"):
-        choices.allow_only(["borders"], name)
+def _draw_analysis(result: Analysis, name: str, choices: Choices, width: float | None) -> "Figure | None":
+    name = {result.KIND: MAP, "bars": BARS}.get(name, name)
+    if name not in available(result):
+        return None
+    choices.allow_only({MAP: ["borders"], "pies": ["by", "borders"], BARS: BAR_CHOICES}.get(name, []), name)
+    if name == MAP:
         return plot.map(result, borders=bool(choices.borders))
-    if name == "pies":
-        choices.allow_only(["by", "borders"], name)
-        return plot.map(
-            result.ancestry(), by=choices.column(result.individuals), borders=bool(choices.borders)
-        )
-    if SYNONYMS.get(name, name) == BARS:
-        table = result.ancestry().with_columns(k=result.k)
-        return _bars(table, result.individuals, choices, width, result.k)
-    return None
-
-
-def _draw_migration(surface: MigrationSurface, name: str, choices: Choices) -> "Figure | None":
-    if name in (MAP, "migration"):
-        choices.allow_only(["borders"], name)
-        return plot.map(surface, borders=bool(choices.borders))
-    if name == "fit":
-        choices.allow_only([], name)
-        return plot.migration_fit(surface)
-    return None
+    if name in result.other_figures():
+        return result.other_figures()[name]()
+    ((k, q),) = result.q_by_k.items()
+    table = result.styles[k].added_to(long_ancestry(result.individuals, q)).with_columns(k=k)
+    if name == BARS:
+        return _bars(table, result.individuals, choices, width, k)
+    return plot.map(table, by=choices.column(result.individuals), borders=bool(choices.borders))
 
 
 def _sweep_bars(result: Result, ks: Sequence[int], choices: Choices, width: float | None) -> "Figure":
@@ -132,7 +117,7 @@ def _bars(
     table: pl.DataFrame, individuals: pl.DataFrame, choices: Choices, width: float | None, sort_k: int
 ) -> "Figure":
     """`table` is a long table of ancestry, with a column `k`."""
-    choices.allow_only(["by", "order", "sort", "cluster_order"], BARS)
+    choices.allow_only(BAR_CHOICES, BARS)
     along, first_ids = _sorting(choices.sort, table, individuals)
     by = choices.column(individuals)
     if choices.by is None and choices.order:

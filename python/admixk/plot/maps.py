@@ -4,7 +4,7 @@ Lengths are shares of the map's longer side, from its lower left corner. They su
 """
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -17,16 +17,12 @@ from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection
 from admixk.geo.sites import Sites as Places
-from admixk.models.migration.surface import MigrationSurface
 from admixk.notes import sentences
 from admixk.plot.bars import ancestry_matrices
 from admixk.plot.basemap import SITE_ORDER, Basemap
-from admixk.plot.migration import migration_map
 from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend, require
-from admixk.plot.surfaces import draw_ancestry_surface
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,8 +65,15 @@ KEY_ROW = 0.045
 ROWS_PER_SIDE = 20
 
 
+@runtime_checkable
+class Mappable(Protocol):
+    """The result of an analysis that draws its own map."""
+
+    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure": ...
+
+
 def map(
-    result: Result | TessResult | MigrationSurface | pl.DataFrame,
+    result: Result | Mappable | pl.DataFrame,
     k: int | None = None,
     *,
     by: str | None = None,
@@ -87,17 +90,8 @@ def map(
             individuals share a pie if they have the same coordinates.
         borders: Draw the borders of countries too.
     """
-    if isinstance(result, TessResult):
-        if k not in (None, result.k) or by is not None:
-            raise AdmixkError(
-                f"This result is a surface at K = {result.k}. For another K, run tess again. For pies,"
-                " map its ancestry()."
-            )
-        return draw_ancestry_surface(result, borders=borders, ax=ax)
-    if isinstance(result, MigrationSurface):
-        if k is not None or by is not None:
-            raise AdmixkError("A migration surface has no clusters or groups, so map it without k and by.")
-        return migration_map(result, borders=borders, ax=ax)
+    if isinstance(result, Mappable):
+        return result.draw_map(k, by, borders, ax)
     individuals, q = _ancestry_at(result, k)
     if by is not None:
         require(individuals, "result.ancestry(3)", columns=[by])

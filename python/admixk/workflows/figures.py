@@ -16,11 +16,11 @@ from admixk import _core
 from admixk.arguments import number, whole_number
 from admixk.errors import LOGGER, AdmixkError, file_errors, listing
 from admixk.files import refuse_existing
-from admixk.models.migration.surface import MigrationSurface
 from admixk.notes import Note, warn
 from admixk.output import drawable, folder
+from admixk.output.analysis import holds_analysis
 from admixk.output.drawable import Drawable
-from admixk.output.folder import spatial, styles
+from admixk.output.folder import styles
 from admixk.output.folder.record import RECORD, REPORT
 from admixk.output.report.bars import shown_k
 from admixk.plot.bars import default_groups
@@ -28,15 +28,14 @@ from admixk.plot.saving import drawing_lock, save
 from admixk.plot.style import COLUMN_WIDTH, PAGE_WIDTH, cluster_colour
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.tess import TessResult
-from admixk.workflows.load import load
+from admixk.workflows.load import ANALYSES, load
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FIGURES = "figures"
 # The results that are saved in a subfolder. In its parent, each name stands for that result's map.
-SUBFOLDERS = ("tess", "migration")
+SUBFOLDERS = [each.KIND for each in ANALYSES]
 
 VECTOR_TYPES = ("pdf", "svg", "eps")
 FILE_TYPES = (*VECTOR_TYPES, "png", "tif", "tiff", "jpg", "jpeg")
@@ -105,8 +104,11 @@ def write_figure(
     result = _open(source)
     name = name or drawable.default_name(result)
     ks = _chosen_ks(result, k)
-    given = _given_styles(_styles(result), ks, names, colours)
-    result = _with_styles(result, given)
+    given = _given_styles(result.styles, ks, names, colours)
+    if isinstance(result, Result):
+        result = replace(result, styles=result.styles | given)
+    else:
+        result = result.with_styles(given)
     shows_k = k is not None or name == drawable.BARS
     stem = f"{name}.K{_span(ks)}" if shows_k and ks else name
     file = FigureFile.of(out, source / FIGURES / stem, format, size, dpi)
@@ -121,7 +123,7 @@ def write_figure(
             )
             raise AdmixkError(f"{fault}. Its figures are: {listing(figure_names(path), 50) or 'none'}.")
         file.write(drawn)
-    if name == drawable.BARS and not isinstance(result, MigrationSurface):
+    if name == drawable.BARS:
         _log_key(result, max(ks))
     try:
         _keep(source, result, given)
@@ -152,7 +154,7 @@ def style_clusters(
     given = {}
     # A K that is to be cleared need no longer be in the folder.
     if names is not None or colours is not None:
-        given = _given_styles({} if clear else _styles(result), _chosen_ks(result, k), names, colours)
+        given = _given_styles({} if clear else result.styles, _chosen_ks(result, k), names, colours)
     if clear:
         cleared = None if k is None or isinstance(k, str) else _numbers(k)
         with folder.hold(source):
@@ -168,7 +170,7 @@ def figure_names(path: Path) -> list[str]:
 
 
 def _subfolders(path: Path) -> list[str]:
-    return [kind for kind in SUBFOLDERS if spatial.holds_one(path / kind)]
+    return [kind for kind in SUBFOLDERS if holds_analysis(path / kind)]
 
 
 def _locate(path: Path, name: str | None) -> tuple[Path, str | None]:
@@ -195,7 +197,7 @@ def _numbers(k: int | Iterable[int]) -> list[int]:
 
 def _chosen_ks(result: Drawable, k: int | Iterable[int] | str | None) -> list[int]:
     """In ascending order. There are none if the result has no ancestry."""
-    fitted = [] if isinstance(result, MigrationSurface) else sorted(result.q_by_k)
+    fitted = sorted(result.q_by_k)
     if k is None:
         default = shown_k(result) if isinstance(result, Result) else None
         return [default] if default else fitted
@@ -209,18 +211,6 @@ def _chosen_ks(result: Drawable, k: int | Iterable[int] | str | None) -> list[in
         has = f"K = {listing(fitted, 20)}" if fitted else "no ancestry"
         raise AdmixkError(f"K = {absent[0]} was not fitted. This result has {has}.")
     return ks
-
-
-def _styles(result: Drawable) -> dict[int, ClusterStyle]:
-    if isinstance(result, MigrationSurface):
-        return {}
-    return {result.k: result.style} if isinstance(result, TessResult) else result.styles
-
-
-def _with_styles(result: Drawable, given: dict[int, ClusterStyle]) -> Drawable:
-    if isinstance(result, TessResult):
-        return replace(result, style=given.get(result.k, result.style))
-    return replace(result, styles=result.styles | given) if isinstance(result, Result) else result
 
 
 def _given_styles(
@@ -243,7 +233,7 @@ def _given_styles(
 
 
 def _keep(path: Path, result: Drawable, given: dict[int, ClusterStyle]) -> None:
-    if not given or isinstance(result, MigrationSurface):
+    if not given:
         return
     with folder.hold(path):
         styles.write(path, result.individuals, result.q_by_k, given)
@@ -256,14 +246,16 @@ def _span(ks: list[int]) -> str:
     return f"{ks[0]}-{ks[-1]}" if is_range else "_".join(map(str, ks))
 
 
-def _log_key(result: Result | TessResult, k: int) -> None:
+def _log_key(result: Drawable, k: int) -> None:
     """Say which cluster is which, as a user must know that to name them."""
-    style = result.style if isinstance(result, TessResult) else result.style(k)
-    q = np.nan_to_num(result.q if isinstance(result, TessResult) else result.shown_q(k))
+    if isinstance(result, Result):
+        style, q = result.style(k), result.shown_q(k)
+    else:
+        style, q = result.styles[k], result.q_by_k[k]
     by = default_groups(result.individuals)
     holders = result.individuals[by or "individual"].cast(str).fill_null("unknown").to_numpy()
     groups, labels = np.unique(holders.astype(str), return_inverse=True)
-    for cluster, shares in enumerate(q.T, 1):
+    for cluster, shares in enumerate(np.nan_to_num(q).T, 1):
         means = np.bincount(labels, shares) / np.bincount(labels)
         top_three = np.argsort(-means, kind="stable")[:3]
         highest = listing(f"{groups[each]} ({means[each]:.0%})" for each in top_three)

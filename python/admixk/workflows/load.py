@@ -3,18 +3,19 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
+from admixk.analyses.tess.result import Tess
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import locus_table, numbered_individuals
-from admixk.models.migration.surface import from_tables
 from admixk.models.runs import Job, Role
 from admixk.models.subsets import Subset
 from admixk.notes import Note, warn
 from admixk.output import folder
-from admixk.output.folder import spatial, styles, tables, tess_files
+from admixk.output.analysis import holds_analysis, open_analysis
+from admixk.output.folder import styles, tables
 from admixk.output.folder.record import PARTS, RECORD, REPORT, Record, Unfinished
 from admixk.results import clusters
 from admixk.results.answer import Answer
@@ -24,7 +25,9 @@ from admixk.work.tasks import Store
 from admixk.workflows.migration import Migration
 from admixk.workflows.result import SweepResult
 from admixk.workflows.runs import Collector, Runs, best_without_p, collect
-from admixk.workflows.tess import Tess
+
+# The results that are saved in a subfolder of their own.
+ANALYSES = (Tess, Migration)
 
 
 def load(path: str | PathLike[str]) -> SweepResult | Tess | Migration:
@@ -36,19 +39,7 @@ def load(path: str | PathLike[str]) -> SweepResult | Tess | Migration:
     The subfolders `tess` and `migration` give the results of those functions.
     """
     path = Path(path)
-    if not spatial.holds_one(path):
-        return load_sweep(path)
-    saved = spatial.read(path)
-    with tables.reading(path / spatial.RECORD, "Compute it again."):
-        if saved.kind == "migration":
-            return from_tables(Migration, saved.tables, notes=saved.facts["notes"])
-        return {"tess": lambda: _load_tess(path, saved)}[saved.kind]()
-
-
-def _load_tess(path: Path, saved: spatial.Saved) -> Tess:
-    result = tess_files.from_saved(saved, Tess)
-    kept = styles.read(path, result.individuals, result.q_by_k)
-    return replace(result, style=kept.get(result.k, result.style))
+    return cast(Tess | Migration, open_analysis(path, ANALYSES)) if holds_analysis(path) else load_sweep(path)
 
 
 def load_sweep(path: str | PathLike[str]) -> SweepResult:

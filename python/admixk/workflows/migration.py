@@ -1,8 +1,10 @@
 """`admixk.migration`, and its result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -25,8 +27,11 @@ from admixk.models.migration.surface import (
     to_tables,
 )
 from admixk.notes import RECORDED, Note, sentences
-from admixk.output.folder import spatial
-from admixk.work.forking import protecting
+from admixk.output.analysis import Analysis, Contents, Files
+from admixk.plot.migration import migration_map
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Judgements. Fewer nodes make no map, and at the most a fit takes minutes.
 NODE_RANGE = (30, 5000)
@@ -36,8 +41,7 @@ SMOOTHING_RANGE = (1e-6, 1e9)
 SWEEP_NODES = 250
 
 
-@protecting("save")
-class Migration(MigrationSurface):
+class Migration(MigrationSurface, Analysis):
     """An effective migration surface. `docs/maps.md` defines the columns.
 
     Attributes:
@@ -55,24 +59,37 @@ class Migration(MigrationSurface):
         notes: Whatever was left out or assumed.
     """
 
-    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the tables, GeoJSON and figures in `folder/migration`, and return that path."""
-        saved = spatial.Saved("migration", to_tables(self), {"notes": self.notes})
-        return spatial.write(saved, Path(folder), self._write_extras, overwrite)
+    KIND = "migration"
 
-    def _write_extras(self, folder: Path) -> None:
-        plot.save(plot.map(self), folder / "map.pdf")
-        plot.save(plot.migration_fit(self), folder / "fit.pdf")
-        if not self.on_sphere:
-            return
+    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure":
+        if k is not None or by is not None:
+            raise AdmixkError("A migration surface has no clusters or groups, so map it without k and by.")
+        return migration_map(self, borders=borders, ax=ax)
+
+    def other_figures(self) -> dict[str, Callable[[], "Figure"]]:
+        return {"fit": partial(plot.migration_fit, self)}
+
+    @staticmethod
+    def from_contents(tables: dict[str, pl.DataFrame], facts: dict[str, Any]) -> "Migration":
+        return from_tables(Migration, tables, notes=facts["notes"])
+
+    def contents(self) -> Contents:
+        files: Files = {
+            "edges.geojson": self._write_edges if self.on_sphere else None,
+            "nodes.geojson": self._write_nodes if self.on_sphere else None,
+            "map.pdf": plot.map(self).savefig,
+            "fit.pdf": plot.migration_fit(self).savefig,
+        }
+        return Contents(to_tables(self), {"notes": self.notes}, files)
+
+    def _write_edges(self, path: Path) -> None:
         ends = self.edges.select("x1", "y1", "x2", "y2").to_numpy().reshape(-1, 2, 2)
-        lines = [geojson.line(pair) for pair in ends]
         properties = self.edges.drop("x1", "y1", "x2", "y2").to_dicts()
-        geojson.write(zip(lines, properties, strict=True), folder / "edges.geojson")
-        points = [geojson.point(xy) for xy in self.nodes.select("x", "y").to_numpy()]
-        geojson.write(
-            zip(points, self.nodes.drop("x", "y").to_dicts(), strict=True), folder / "nodes.geojson"
-        )
+        geojson.write(zip(map(geojson.line, ends), properties, strict=True), path)
+
+    def _write_nodes(self, path: Path) -> None:
+        points = map(geojson.point, self.nodes.select("x", "y").to_numpy())
+        geojson.write(zip(points, self.nodes.drop("x", "y").to_dicts(), strict=True), path)
 
 
 def migration(

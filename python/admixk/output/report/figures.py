@@ -23,7 +23,7 @@ from admixk.output.report.bars import arrangement, shown_k
 from admixk.output.wording.migration import describe_surface
 from admixk.plot import style
 from admixk.plot.maps import mappable
-from admixk.plot.migration import SMOOTH_IMAGE
+from admixk.plot.migration import SMOOTH_IMAGE, migration_map
 from admixk.plot.saving import drawing_lock
 from admixk.results.result import Result
 
@@ -72,7 +72,7 @@ def migration(result: Result, borders: bool = False) -> Drawn:
         "Across brown areas, individuals differ more than distance explains, as at a barrier or where"
         f" they are sparse. Across green ones they differ less. {describe_surface(surface)}"
     )
-    return plot.map(surface, borders=borders), caption
+    return migration_map(surface, borders=borders), caption
 
 
 def scree(result: Result) -> Drawn:

@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from admixk.analyses.tess.surface import LEVELS, Surface
 from admixk.arrays import Floats
 from admixk.errors import counted
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import Sites
-from admixk.models.tess.surface import LEVELS, Surface
 from admixk.plot.basemap import LAND_ORDER, SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, MAX_LEGEND_ROWS, cluster_colour, shortened, spaced_ticks
 from admixk.results.clusters import ClusterStyle
-from admixk.results.tess import TessResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,20 +29,20 @@ KEY_ROW = 0.135
 KEY_GAP = 0.16
 
 
-def draw_ancestry_surface(
-    result: TessResult, surface: Surface | None = None, *, borders: bool = False, ax: Any = None
+def draw_surface(
+    surface: Surface, coordinates: Coordinates, q: Floats, style: ClusterStyle, borders: bool, ax: Any
 ) -> "Figure":
-    surface = surface or result.surface()
-    coordinates, q = result.placed()
-    points = surface.projection.forward(coordinates.points)
+    """`coordinates` and `q` have a row for every individual, with NaN where unknown."""
+    is_shown = coordinates.known & np.isfinite(q[:, 0])
+    points = surface.projection.forward(coordinates.points[is_shown])
     basemap = Basemap.around(points, surface.projection, borders=borders, ax=ax)
     if basemap.land is not None and surface.projection.kind == "azimuthal":
         basemap.axis.set_facecolor(GREY_SEA)
-    colours = [cluster_colour(cluster + 1, result.style) for cluster in range(result.k)]
+    colours = [cluster_colour(cluster + 1, style) for cluster in range(q.shape[1])]
     _draw_zones(basemap, surface, colours)
-    _draw_sites(basemap, points, q, colours)
-    _draw_key(basemap, colours, result.style)
-    if n_left_out := len(result.q) - len(q):
+    _draw_sites(basemap, points, q[is_shown], colours)
+    _draw_key(basemap, colours, style)
+    if n_left_out := len(q) - len(points):
         basemap.remark(f"Not shown: {counted(n_left_out, 'individual')} without coordinates or ancestry.")
     return basemap.figure
 

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
+from admixk.analyses.tess.adaptive import adapt
+from admixk.analyses.tess.alternating import Laplacian, Solution, alternate, weights_of
+from admixk.analyses.tess.smoother import Smoother
 from admixk.arrays import Floats
 from admixk.geo.sites import Sites
-from admixk.models.tess.adaptive import adapt
-from admixk.models.tess.alternating import Laplacian, Solution, alternate, weights_of
-from admixk.models.tess.smoother import Smoother
 
 # A fold hides 5% of the genotypes, as in TESS3.
 N_FOLDS = 20

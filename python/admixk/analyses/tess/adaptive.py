@@ -8,9 +8,9 @@ The constants are judgements, made on the worlds of benches/tess_worlds.py at se
 import numpy as np
 
 from admixk import _core
+from admixk.analyses.tess.alternating import Solution, onto_simplex
+from admixk.analyses.tess.smoother import MIN_GAIN, Smoother
 from admixk.arrays import Floats
-from admixk.models.tess.alternating import Solution, onto_simplex
-from admixk.models.tess.smoother import MIN_GAIN, Smoother
 
 # The core multiplies this many vectors at a time, so spare axes up to a multiple of it are free.
 VECTORS_AT_ONCE = 4

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.analyses.tess.kriging import Kriging
 from admixk.arrays import Floats
 from admixk.files import wide_ancestry
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.models.tess.kriging import Kriging
 
 # These are judgements of what looks well and claims little, as shares of the sites' longer side.
 # The sampled region reaches this far beyond the sites.

@@ -1,16 +1,17 @@
-"""Spatially smoothed ancestry: from genotypes to its result, and to and from its folder."""
+"""Least-squares ancestry that is smoothed over space (Caye et al. 2016, 2018)."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
+from admixk.analyses.tess.alternating import MAX_SITES, Solution, onto_simplex, weights_of
+from admixk.analyses.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
+from admixk.analyses.tess.result import Tess
 from admixk.arguments import check_seed, check_threads, number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
@@ -22,38 +23,12 @@ from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.runs import Optimiser
-from admixk.models.tess.alternating import MAX_SITES, Solution, onto_simplex, weights_of
-from admixk.models.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
 from admixk.notes import Note, sentences, warn
-from admixk.output.folder import spatial, tess_files
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
-from admixk.results.tess import TessResult
-from admixk.work.forking import protecting
 
 # Without a K, cross-validation runs from 1 to this. A judgement: a map cannot show many more colours.
 DEFAULT_MAX_K = 10
-
-
-@protecting("ancestry", "coordinates", "outliers", "placed", "predict", "save", "surface")
-class Tess(TessResult):
-    """What `tess` found.
-
-    Attributes:
-        q: Individuals x K. An individual with no calls has NaN.
-        p: The clusters' allele frequencies, laid out as `Fit.p` is.
-        loci: Those that were used, which leaves out any that failed a VCF's FILTER.
-        cross_validation: A row per K: `cv_error`, and the `standard_error` of its excess over the least.
-            It is empty if one K was given.
-        residual: With a given `smoothing`, the root mean square of X - QG, which TESS3 calls RMSE.
-        notes: Whatever was skipped, assumed or left unconverged.
-        style: The clusters' names and colours, from the sweep that was given as `like`.
-    """
-
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the tables, GeoJSON and figures to `path/tess`, which `admixk.load` opens."""
-        saved = tess_files.to_saved(self)
-        spatial.write(saved, Path(path), lambda stage: tess_files.write_extras(self, stage), overwrite)
 
 
 def tess(
