@@ -120,7 +120,7 @@ def score(part: str, name: str, seed: int) -> list[dict]:
         records.append(
             {"part": part, "name": name, "seed": seed, "row": row, "k": answer.k, "verdict": answer.verdict}
             | {
-                "case": decision.case_of(answer.verdict, answer.grounds),
+                "case": decision.case_of(answer),
                 "has_coordinates": answer.grounds.sites == "coordinates",
                 "right_k": answer.k in truth.ks,
                 "right_verdict": answer.verdict in truth.verdicts,

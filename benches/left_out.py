@@ -17,10 +17,9 @@ import polars as pl
 import real_sets
 import splicing
 from admixk import Genotypes
-from admixk.judging.answer import boundary, decision, gradient, levels, sites
-from admixk.judging.answer import levels as populations
+from admixk.judging.answer import boundary, decision, gradient, levels
 from admixk.models.pca import held_out
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from answers import Truth, assess
 
 Constant = tuple[ModuleType, str]
@@ -30,8 +29,8 @@ VALUES: dict[Constant, tuple[float, ...]] = {
     (levels, "MIN_STEP"): (1.75, 2.25, 2.75),
     (levels, "DISTINCT_GAP"): (0.6, 0.75, 0.9),
     (levels, "SLIGHT_FST"): (0.005, 0.01, 0.02),
-    (populations, "MIN_TOLD_APART"): (0.6, 0.7, 0.8),
-    (sites, "MAX_SITES"): (30, 60, 120),
+    (levels, "MIN_TOLD_APART"): (0.6, 0.7, 0.8),
+    (boundary, "MAX_SITES"): (30, 60, 120),
     (gradient, "MIN_Z"): (1.5, 2.25, 3),
     (gradient, "MIN_PRECISION"): (0.6, 0.8, 0.9),
     (gradient, "MIN_FADING"): (0.1, 0.2, 0.3),
@@ -42,7 +41,7 @@ VALUES: dict[Constant, tuple[float, ...]] = {
 SPLICE_SEEDS = (1000, 1001)
 
 
-def screened(g: Genotypes) -> Judged:
+def screened(g: Genotypes) -> Subsample:
     """The sample that a sweep would judge."""
     with mock.patch.object(decision, "judge", wraps=decision.judge) as judge:
         assess(g)
@@ -58,7 +57,7 @@ def from_source(name: str) -> Iterator[tuple[Genotypes, Truth]]:
                 yield g, Truth.of_splice(k)
 
 
-def is_right(judged: Judged, g: Genotypes, truth: Truth, settings: dict[Constant, float]) -> bool:
+def is_right(judged: Subsample, g: Genotypes, truth: Truth, settings: dict[Constant, float]) -> bool:
     with ExitStack() as stack:
         for (module, name), value in settings.items():
             stack.enter_context(mock.patch.object(module, name, value))

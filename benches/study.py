@@ -13,6 +13,7 @@ from pathlib import Path
 
 import admixk
 from admixk.judging import criteria
+from admixk.judging.criteria.counts import count_significant
 from answers import assess, without
 from cells import ADDED, PAPER, draw
 from marks import Mark, passes
@@ -38,9 +39,7 @@ def picks_of(g: admixk.Genotypes, names: list[str], suffix: str = "", **options:
 def answer(g: admixk.Genotypes) -> Picks:
     """These need no fit, so no range caps them. The published criteria had no labels, so these get none."""
     found = assess(without(g, "population"))
-    eigen = {
-        f"eigen_{level}": criteria.eigen.count_significant(found.spectrum.axes, level) + 1 for level in LEVELS
-    }
+    eigen = {f"eigen_{level}": count_significant(found.spectrum.axes, level) + 1 for level in LEVELS}
     return {"recommended": found.answer.k, **eigen}
 
 

@@ -25,8 +25,7 @@ if TYPE_CHECKING:
     from admixk.models.bootstrap import Uncertainty, bootstrap
     from admixk.models.fit import Fit, fit
     from admixk.models.options import Options
-    from admixk.models.pca import pca
-    from admixk.models.pca.components import Spectrum
+    from admixk.models.pca import Spectrum, pca
     from admixk.models.sampler import Samples, sample
     from admixk.models.spatial.construct import Layers, construct
     from admixk.models.spatial.distance import Distances, isolation_by_distance
@@ -117,8 +116,7 @@ _NAMES_BY_MODULE = {
     "models.bootstrap": "Uncertainty bootstrap",
     "models.fit": "Fit fit",
     "models.options": "Options",
-    "models.pca": "pca",
-    "models.pca.components": "Spectrum",
+    "models.pca": "Spectrum pca",
     "models.sampler": "Samples sample",
     "models.spatial": "Geogenetic Layers construct spacemix",
     "models.spatial.distance": "Distances isolation_by_distance",

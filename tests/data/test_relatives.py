@@ -1,12 +1,15 @@
 """Duplicates and families, on simulated pedigrees and on data that only look related."""
 
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.paths import TESTS
 
 import admixk
 from admixk import Genotypes
-from admixk.judging.screen.relatives import prune_relatives
+from admixk.judging.screen import relatives
 from admixk.results.answer import DUPLICATE, RELATIVE
 from admixk.simulate.genealogies import SCENARIOS
 
@@ -37,6 +40,20 @@ class Breeder:
 
     def somewhere(self, share, copies):
         return self.random.random((*copies.shape[:2], 1)) < share
+
+
+def prune_relatives(calls, threads):
+    """What the search found, with the reason, group and stand-in of each of its `rows`."""
+    kin = relatives.prune_relatives(calls, threads)
+    numbers, entries = {DUPLICATE: itertools.count(1), RELATIVE: itertools.count(1)}, {}
+    for finding in kin.findings:
+        group = next(numbers[finding.reason])
+        for row, like in zip(finding.members, finding.like, strict=True):
+            entries[row] = finding.reason, group, like
+    reasons, groups, like = ([entries[row][field] for row in kin.rows] for field in range(3))
+    return SimpleNamespace(
+        pairs=kin.pairs, rows=kin.rows, reasons=reasons, groups=np.array(groups), like=np.array(like)
+    )
 
 
 def prune(*parts):

@@ -125,7 +125,7 @@ def test_too_few_sites_show_no_gradient():
     assert outcome(with_columns(Genotypes.from_array(x), x=demes)) == (2, "cline")
     fewer = assess(with_columns(Genotypes.from_array(x[:84]), x=demes[:84])).answer
     assert fewer.verdict == "clusters"
-    assert not fewer.grounds.rules_out_a_plain_gradient
+    assert fewer.is_tentative
 
 
 def test_populations_serve_as_sites_without_coordinates():

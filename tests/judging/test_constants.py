@@ -5,8 +5,7 @@ import re
 import pytest
 
 import worlds
-from admixk.judging.answer import boundary, decision, few_loci, gradient, levels, sites
-from admixk.judging.answer import levels as populations
+from admixk.judging.answer import boundary, decision, gradient, levels
 from admixk.models.pca import held_out, ordination
 from judged import assess, screened
 from paths import ROOT
@@ -19,10 +18,10 @@ NEEDS = [
     (levels, "MAIN_SHARE", 0, "continents", 1003),
     (levels, "MIN_STEP", 1, "barrier", 1016),
     (levels, "MIN_STEP", 99, "hierarchy", 1014),
-    (populations, "MIN_TOLD_APART", 0, "sites_of_one_population", 1013),
-    (populations, "MIN_TOLD_APART", 1, "five_loci", 1015),
-    (sites, "SITE_EXTENT", 0, "species_with_clines", 1010),
-    (sites, "MAX_SITES", 10, "species_with_clines", 1023),
+    (levels, "MIN_TOLD_APART", 0, "sites_of_one_population", 1013),
+    (levels, "MIN_TOLD_APART", 1, "five_loci", 1015),
+    (boundary, "SITE_EXTENT", 0, "species_with_clines", 1010),
+    (boundary, "MAX_SITES", 10, "species_with_clines", 1023),
     (gradient, "MIN_Z", 0, "admixture", 1020),
     (gradient, "MIN_Z", 5, "barrier", 1003),
     (gradient, "NEAR_SHARE", 0, "many_small_demes", 1029),
@@ -59,15 +58,15 @@ def test_a_gradient_within_one_of_several_species_is_shown():
 
 
 def test_the_manual_lists_every_constant_with_its_value():
-    modules = (held_out, ordination, levels, populations, few_loci, sites, gradient, boundary, decision)
+    modules = (held_out, ordination, levels, gradient, boundary, decision)
     constants = {
         name: value
         for module in modules
         for name, value in vars(module).items()
         if name.isupper() and isinstance(value, int | float)
     }
-    # A seed, a code, and a multiple of `MIN_GROUP`.
-    for name in ("SEED", "NO_GROUP", "MIN_INDIVIDUALS"):
+    # A code, and a multiple of `MIN_GROUP`.
+    for name in ("NO_GROUP", "MIN_INDIVIDUALS"):
         del constants[name]
     rows = re.findall(
         r"^\| `([A-Z_]+)` \| ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"), re.MULTILINE

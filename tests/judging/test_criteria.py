@@ -5,7 +5,8 @@ import math
 import polars as pl
 import pytest
 
-from admixk.judging.criteria import Evidence, evaluate
+from admixk.judging.criteria import evaluate
+from admixk.judging.criteria.criterion import Evidence
 
 
 def criteria(starts, errors=None):

@@ -40,7 +40,7 @@ def test_depth_is_neither_structure_nor_an_artefact(k, n_loci, fst, seed):
     found = assess(g)
     assert (found.answer.k, found.answer.verdict) == (k, "clusters" if k > 1 else "unstructured")
     assert found.set_aside.is_empty()
-    assert len(found.judged_rows) == 72
+    assert len(found.sample_rows) == 72
     if k > 1:
         between = admixk.sweep(g, [k], starts=1, folds=0).fst["fst"].to_list()
         assert between == pytest.approx([fst] * 3, rel=0.25)

@@ -12,7 +12,7 @@ import polars as pl
 
 import admixk
 import manual
-from admixk.judging.criteria import registry
+from admixk.judging import criteria as registry
 from admixk.output.report.methods import REFERENCES
 from paths import ROOT
 
@@ -52,7 +52,7 @@ def test_the_manuals_criterion_reaches_the_terminal_the_tables_and_the_report(tm
 
 def test_every_criterion_has_names_of_its_own_and_real_options_and_papers():
     criteria = registry.FROM_RUNS + registry.FROM_GENOTYPES
-    assert len(criteria) == len(registry.FILES)
+    assert {each[1].__module__.rpartition(".")[2] for each in criteria} == set(registry.FILES)
     assert sum(len(criterion.names) for criterion in criteria) == len(registry.NAMES)
     assert registry.options_of(set(registry.NAMES)) == {field.name for field in fields(admixk.Options)}
     assert {name.citation for name in registry.NAMES.values()} <= {None, *REFERENCES}

@@ -28,8 +28,8 @@ def reorderings(g):
 
 def outcome(g):
     found = assess(g)
-    ids = g.individuals["individual"].gather(found.judged_rows).to_list()
-    loci = g.loci["locus"].gather(found.judged_loci).to_list()
+    ids = g.individuals["individual"].gather(found.sample_rows).to_list()
+    loci = g.loci["locus"].gather(found.sample_loci).to_list()
     return ids, loci, found.answer, found.set_aside.sort("kind", "id").rows()
 
 

@@ -12,7 +12,7 @@ from admixk.data.markers import Markers
 from admixk.judging.screen import outlier_loci, relatives
 from admixk.judging.screen.artefacts import find_strays
 from admixk.models.pca import subsample
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from judged import assess, drifted, islands, sampled, with_columns
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,7 +115,7 @@ def test_sister_lines_of_a_selfer_are_no_outgroup():
     random = np.random.default_rng(1)
     x = 2 * (random.random((62, 3000)) < random.uniform(0.1, 0.9, 3000))
     x[-1] = np.where(random.random(3000) < 0.7, x[-2], x[-1])
-    judged = Judged(Markers(Genotypes.from_array(x).calls, np.arange(62), 1))
+    judged = Subsample(Markers(Genotypes.from_array(x).calls, np.arange(62), 1))
     outgroups, outliers = find_strays(judged)
     assert not outgroups
     assert [group.tolist() for group in outliers] == [[60, 61]]
@@ -245,7 +245,7 @@ def test_an_axis_with_a_few_outliers_is_not_examined_further():
     random = np.random.default_rng(1)
     x = islands(random, [60, 60], 1500, 0.02)
     x[:, :10] = sampled(random, np.repeat([[0.15], [0.85]], 10, axis=1), [60, 60])
-    judged = Judged(Markers(Genotypes.from_array(x).calls, np.arange(120), 1))
+    judged = Subsample(Markers(Genotypes.from_array(x).calls, np.arange(120), 1))
     assert judged.axes.count == 1
     assert not outlier_loci.find_carried_axes(judged)
 

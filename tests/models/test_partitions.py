@@ -8,9 +8,9 @@ import pytest
 
 import admixk
 from admixk import Genotypes, Options, _core, simulate
-from admixk.judging.criteria import Inputs, puechmaille
-from admixk.judging.criteria.dirichlet_process import concentration_for
-from admixk.judging.criteria.regularisation import delaunay_neighbours
+from admixk.judging.criteria.counts import puechmaille
+from admixk.judging.criteria.criterion import Inputs
+from admixk.judging.criteria.partitions import concentration_for, delaunay_neighbours
 from admixk.work import Runner
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -83,7 +83,7 @@ def count_clusters(*runs, **options):
     """Puechmaille's findings for runs at one K, with two populations of three and one individual of none."""
     g = located(Genotypes.from_array(np.eye(7, dtype=int)), population=[*"aaabbb", None])
     ancestries = {len(runs[0][0]): [np.array(q, float) for q in runs]}
-    return puechmaille.measure(
+    return puechmaille(
         Inputs(g, np.ones(7, bool), None, ancestries, Options(**options), 1, Runner(g.calls, 1, 1))
     )
 

@@ -7,11 +7,10 @@ from scipy.special import airy
 import admixk
 from admixk import Genotypes, _core, simulate
 from admixk.data.markers import Markers, in_canonical_order
-from admixk.judging.criteria.eigen import count_significant
-from admixk.models.pca import axes, subsample
-from admixk.models.pca.components import SOURCE, WEAK
+from admixk.judging.criteria.counts import count_significant
+from admixk.models.pca import SOURCE, WEAK, axes, subsample
 from admixk.models.pca.covariance import Covariance
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from judged import islands
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -195,4 +194,4 @@ def test_a_faint_population_of_40_among_5000_is_kept_in_the_sample(seed):
     assert len(drawn.rows) == subsample.MAX_INDIVIDUALS
     # A random sample would hold ten of them, which make no axis.
     assert (drawn.rows >= 5000).sum() >= 28
-    assert Judged(drawn).axes.count == 2
+    assert Subsample(drawn).axes.count == 2

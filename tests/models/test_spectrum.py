@@ -11,7 +11,7 @@ from admixk import AdmixkError, Genotypes, _core, simulate
 from admixk.data.markers import Markers
 from admixk.models.pca import axes, held_out
 from admixk.models.pca.covariance import Residuals
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from judged import assess, islands
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,7 +33,7 @@ def with_spectrum(values):
 
 
 def judged_of(g):
-    return Judged(Markers.of(g, np.ones(g.n_individuals, bool), 2))
+    return Subsample(Markers.of(g, np.ones(g.n_individuals, bool), 2))
 
 
 @pytest.mark.parametrize("name", SPECTRA)
@@ -123,7 +123,7 @@ def test_dropping_loci_gives_the_covariance_of_the_rest(missing):
     assert fewer.covariance.wider is not None
     no_axes = np.empty((40, 0))
     assert_allclose(
-        fewer.covariance.matrix(no_axes), Judged(fewer.markers).covariance.matrix(no_axes), atol=1e-4
+        fewer.covariance.matrix(no_axes), Subsample(fewer.markers).covariance.matrix(no_axes), atol=1e-4
     )
 
 

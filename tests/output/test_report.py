@@ -23,7 +23,7 @@ from admixk.notes import RECORDED, Note
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods
 from admixk.results.answer import MEANINGS, OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
-from admixk.results.modes import match, mode_table
+from admixk.results.clusters import match, mode_table
 from paths import TESTS
 
 QUICK = {"starts": 1, "folds": 0, "threads": 1, "find_relatives": False}

@@ -21,8 +21,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import admixk
 from admixk import AdmixkError, plot
-from admixk.judging.criteria import Evidence, delta_k
-from admixk.models.pca import components
+from admixk.judging.criteria.criterion import Evidence
+from admixk.judging.criteria.likelihood import delta_k
+from admixk.models.pca import SOURCE
 from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds, Test
 from admixk.results.result import long_ancestry
 
@@ -56,7 +57,7 @@ TABLES = {
     "pies": long(np.array([[1, 0], [0.5, 0.5], [0, 1]]), x=[0.0, 0, 3], y=[1.0, 1, 5]),
     "residuals": pl.DataFrame({"first": list("aab"), "second": list("bcc"), "correlation": [0.1, -0.2, 0.3]}),
     "scree": pl.DataFrame(
-        {"axis": [1, 2, 3], "variance_share": [0.2, 0.1, 0.05], "reading": [components.SOURCE, None, "other"]}
+        {"axis": [1, 2, 3], "variance_share": [0.2, 0.1, 0.05], "reading": [SOURCE, None, "other"]}
     ),
     "triangle": pl.DataFrame({"hybrid_index": [0.5, 1], "heterozygosity": [1.0, 0], "class": ["f1", None]}),
     "stability": pl.DataFrame({"k": [2, 2, 3, 3], "refit": "loci", "stability": [1.0, 0.8, 0.6, 0.2]}),
@@ -232,7 +233,7 @@ def test_delta_k_peaks_at_the_k_that_it_labels(spreads, pick, crossed):
     runs = pl.DataFrame(
         {"k": np.repeat(range(1, 6), 2), "log_likelihood": np.array(values, float), "converged": True}
     )
-    found = delta_k.assess(Evidence(runs, pl.DataFrame(), 10, 10, 100, 0))
+    found = delta_k(Evidence(runs, pl.DataFrame(), 10, 10, 100, 0))
     assert found.choices["delta_k"].k == pick
     numbers = {name: found.columns[name] for name in ("delta_k", "second_difference", "run_sd")}
     table = pl.DataFrame({"k": range(1, 6)} | numbers).fill_nan(None)

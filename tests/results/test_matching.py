@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import admixk
 from admixk.results import clusters
-from admixk.results.modes import match, mode_table, similarity
+from admixk.results.clusters import match, mode_table, similarity
 
 QUICK = {"folds": 0, "threads": 1, "find_relatives": False}
 

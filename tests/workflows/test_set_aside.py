@@ -55,8 +55,8 @@ def screened(monkeypatch):
             loci=LOCI,
             set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"),
             spectrum=replace(found.spectrum, components=components),
-            judged_rows=ROWS[found.judged_rows],
-            judged_loci=LOCI[found.judged_loci],
+            sample_rows=ROWS[found.sample_rows],
+            sample_loci=LOCI[found.sample_loci],
         )
 
     for module in (assessment, diagnose):
@@ -68,7 +68,7 @@ def dictate_answer(monkeypatch, groups=None, basis="axes", **fields):
         found = assess(*arguments, **settings)
         answer = replace(found.answer, grounds=replace(found.answer.grounds, basis=basis), **fields)
         return replace(
-            found, answer=answer, groups=found.groups if groups is None else groups[found.judged_rows]
+            found, answer=answer, groups=found.groups if groups is None else groups[found.sample_rows]
         )
 
     monkeypatch.setattr("admixk.judging.assessment.assess", dictated)

@@ -14,7 +14,7 @@ import polars as pl
 
 from admixk.cli.terminal import INDENT, WIDTH, fit_to, printable, wrap
 from admixk.errors import counted, listing
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.criterion import SCORES
 from admixk.output import wording
 from admixk.output.folder.record import REPORT
 from admixk.results import phrases

@@ -20,7 +20,7 @@ from admixk.cli import display
 from admixk.errors import AdmixkError
 from admixk.io import depth
 from admixk.io.formats import FORMATS
-from admixk.judging.criteria.registry import costly_names
+from admixk.judging.criteria import costly_names
 from admixk.models.assignment import Estimator
 from admixk.models.folds import Holdout
 from admixk.models.runs import Method, Precision

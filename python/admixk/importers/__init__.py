@@ -23,12 +23,12 @@ from admixk.importers.run import Run
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals, samples_checksum
 from admixk.io.formats.plink import read_fam
 from admixk.io.samples import add_samples
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.criterion import SCORES
 from admixk.models.fit import Fit
 from admixk.notes import Note, sentences, warn_all
 from admixk.output import wording
 from admixk.results.answer import Answer
-from admixk.results.modes import Matched, match, mode_table
+from admixk.results.clusters import Matched, match, mode_table
 from admixk.results.provenance import Provenance, Settings, Source
 from admixk.workflows.result import SweepResult
 

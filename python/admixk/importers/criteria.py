@@ -8,10 +8,18 @@ import polars as pl
 from admixk.arrays import Floats
 from admixk.errors import listing
 from admixk.importers.programs import OWN_SCORES, structure
-from admixk.judging.criteria.criterion import Choice, at_offset, by_k, deviations, k_with_least, means
-from admixk.judging.criteria.delta_k import ENDS, NO_SPREAD, always_agree, evanno
-from admixk.judging.criteria.imported import SCORES, least_sd
-from admixk.judging.criteria.registry import CHOICES
+from admixk.judging.criteria import CHOICES
+from admixk.judging.criteria.criterion import (
+    SCORES,
+    Choice,
+    at_offset,
+    by_k,
+    deviations,
+    k_with_least,
+    least_sd,
+    means,
+)
+from admixk.judging.criteria.likelihood import ENDS, NO_SPREAD, always_agree, evanno
 from admixk.notes import Note
 
 # A larger K does better only if its mean ln P(D) is higher by this many standard errors, the usual 95% level.

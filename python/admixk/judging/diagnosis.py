@@ -13,9 +13,11 @@ from admixk.data.markers import Markers, rows_in_order
 from admixk.errors import AdmixkError, Stopped, counted
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import group_points
+from admixk.judging.answer.boundary import usable_coordinates
 from admixk.judging.assessment import Assessment
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca.covariance import residual_correlations
+from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.models.spatial import distance, wishart
 from admixk.models.spatial.construct import compare_models
@@ -45,8 +47,6 @@ AREA_QUANTILE = 0.25
 MIN_PER_AREA = 3
 STABILITY = {"k": pl.Int64, "refit": pl.String, "individual": pl.String, "stability": pl.Float64}
 
-# A judgement: with fewer, a refit on two thirds of them or a class of distance has next to nobody.
-MIN_INDIVIDUALS = 12
 # The principal components that are kept, at the least. A plot of the first two pairs needs four.
 MIN_AXES = 4
 # The next three are judgements, which keep the spatial models to a few seconds. Their cost is cubic in the
@@ -70,7 +70,7 @@ def gather_evidence(
     is_too_little = answer.grounds is None or answer.grounds.basis == "too_little"
     # Clones vary at their heterozygous loci, yet have no principal component.
     has_axes = "pc1" in assessment.spectrum.components
-    if not has_axes or is_too_little or len(assessment.judged_rows) < MIN_INDIVIDUALS:
+    if not has_axes or is_too_little or len(assessment.sample_rows) < MIN_INDIVIDUALS:
         return evidence, []
     tables, notes = _from_genotypes(g, result, assessment, refit, threads)
     return evidence | tables, notes
@@ -79,11 +79,11 @@ def gather_evidence(
 def _from_genotypes(
     g: Genotypes, result: Result, assessment: Assessment, refit: bool, threads: int
 ) -> tuple[Tables, list[Note]]:
-    # `chosen` counts among the judged individuals, and `rows` among all. Both are in the order of the data.
+    # `chosen` counts among the answer's sample, and `rows` among all. Both are in the order of the data.
     chosen = draw(assessment.groups, distance.MAX_INDIVIDUALS)
-    chosen = chosen[np.argsort(assessment.judged_rows[chosen])]
-    rows = assessment.judged_rows[chosen]
-    markers = _markers(g, rows, assessment.judged_loci, threads)
+    chosen = chosen[np.argsort(assessment.sample_rows[chosen])]
+    rows = assessment.sample_rows[chosen]
+    markers = _markers(g, rows, assessment.sample_loci, threads)
     notes = _note_subsample(result, assessment, markers)
 
     grounds = assessment.answer.grounds
@@ -91,7 +91,8 @@ def _from_genotypes(
     ordination = assessment.spectrum.components[rows, : 1 + max(n_axes, MIN_AXES)]
     evidence = {"ordination": ordination, "residuals": residuals(result, markers)}
 
-    coordinates = _usable_coordinates(g, rows)
+    # If they cannot be used, the assessment has noted why.
+    coordinates, _ = usable_coordinates(g.individuals, rows)
     if coordinates:
         located = np.flatnonzero(coordinates.known[rows])
         evidence |= _isolation_by_distance(g, assessment, chosen[located], coordinates, threads)
@@ -134,24 +135,16 @@ def _note_subsample(result: Result, assessment: Assessment, markers: Markers) ->
     return []
 
 
-def _usable_coordinates(g: Genotypes, rows: Indices) -> Coordinates | None:
-    """Those of all individuals, if enough of `rows` have some. If not, the assessment has noted why."""
-    coordinates, _ = Coordinates.find(g.individuals)
-    if coordinates is None or coordinates.known[rows].sum() < MIN_INDIVIDUALS:
-        return None
-    return None if coordinates.take(rows).is_one_spot else coordinates
-
-
 def _isolation_by_distance(
     g: Genotypes, assessment: Assessment, chosen: Indices, coordinates: Coordinates, threads: int
 ) -> Tables:
-    """Among the `chosen` of the judged individuals, at the judged loci."""
+    """Among the `chosen` of the answer's sample, at its loci."""
     sides = assessment.sides
     if sides is not None:
         sides = sides[chosen]
-    loci = assessment.judged_loci
-    at_judged_loci = replace(g, calls=g.calls.select_loci(loci.tolist()), loci=g.loci[loci])
-    found = distance.compare(at_judged_loci, assessment.judged_rows[chosen], coordinates, threads, sides)
+    loci = assessment.sample_loci
+    at_loci = replace(g, calls=g.calls.select_loci(loci.tolist()), loci=g.loci[loci])
+    found = distance.compare(at_loci, assessment.sample_rows[chosen], coordinates, threads, sides)
     return {"mantel": found.correlation, "by_distance": found.by_distance, "pairs": found.pairs}
 
 

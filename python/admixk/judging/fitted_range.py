@@ -50,7 +50,7 @@ def find_merged(assessment: "Assessment", fits: dict[int, Fit]) -> MergedGroups 
     has_groups = answer.verdict == "clusters"
     if not has_groups or answer.supported_k is None or answer.supported_k not in fits:
         return None
-    clusters_at_k = {k: _main_clusters(fit.q[assessment.judged_rows], groups) for k, fit in fits.items()}
+    clusters_at_k = {k: _main_clusters(fit.q[assessment.sample_rows], groups) for k, fit in fits.items()}
     _, sizes = np.unique(groups, return_counts=True)
 
     clusters = clusters_at_k[answer.supported_k]

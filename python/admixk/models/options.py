@@ -106,10 +106,14 @@ class Options:
 
     @staticmethod
     def parse(settings: dict[str, Any]) -> "Options":
-        known = [field.name for field in fields(Options)]
-        unknown = [name for name in settings if name not in known]
+        unknown = [name for name in settings if name not in NAMES]
         if unknown:
             raise AdmixkError(
-                f"There is no setting {listing(unknown)}. Those of the criteria are {listing(known, 20)}."
+                f"There is no setting {listing(unknown)}. Those of the criteria are {listing(NAMES, 20)}."
             )
         return Options(**settings)
+
+
+NAMES = [field.name for field in fields(Options)]
+# The sampler's settings come first.
+GIBBS_OPTIONS = tuple(NAMES[: NAMES.index("level")])

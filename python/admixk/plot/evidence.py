@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.judging.criteria import label as criterion_label
-from admixk.models.pca.components import SOURCE
+from admixk.models.pca import SOURCE
 from admixk.plot.style import (
     BLACK,
     BLUE,

@@ -26,6 +26,9 @@ Question = Literal["structure", "gradient", "boundary"]
 # What the sites were, among which a gradient was sought.
 SiteKind = Literal["coordinates", "populations", "individuals"]
 
+# Fewer sites along a gradient cannot be told from as many populations.
+MIN_SITES = 8
+
 # Why the screen set something aside. The first five apply to individuals, and the last to loci.
 DUPLICATE = "duplicate"
 RELATIVE = "relative"
@@ -106,13 +109,13 @@ class Grounds:
     """What the answer rests on.
 
     Attributes:
-        n_individuals, n_loci: Those that were judged, after the screen, pruning and any subsampling.
+        n_individuals, n_loci: Those that it was read from, after the screen, pruning and any subsampling.
         n_pruned: The loci that were pruned for linkage.
-        is_subsampled: Whether only some of the fitted individuals were judged.
+        is_subsampled: Whether only some of the fitted individuals were used.
         n_axes: The principal components that hold at held-out loci.
         k_of_signals: The K that their signals give by themselves.
         step: The factor by which the signal falls after the components that this K counts.
-        n_populations: The sample sheet's populations that had enough judged members.
+        n_populations: The sample sheet's populations that had enough members among those.
         sites, n_sites: What the units of the tests for a gradient were, and how many.
         tests: Those behind the verdict. There are none with too little data.
         matches: Columns of the sample sheet, and the share of missing calls, that follow the structure.
@@ -143,9 +146,9 @@ class Grounds:
         return any(passes) and (question == "boundary" or all(passes))
 
     @property
-    def rules_out_a_plain_gradient(self) -> bool:
-        """By a boundary, or by signals that end at once."""
-        return self.shows("boundary") or any(test.name == "fading" and not test.passes for test in self.tests)
+    def is_mapped(self) -> bool:
+        """Whether enough sites have coordinates to show a gradient."""
+        return self.sites == "coordinates" and self.n_sites >= MIN_SITES
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,7 @@ class Answer:
     Attributes:
         k: The recommended K. It is `supported_k` if that was fitted, and otherwise the nearest that was.
         verdict: "unstructured", "clusters", "cline", "clusters_and_cline" or "unclear". None where no
-            genotypes were judged, as for imported runs.
+            genotypes were read, as for imported runs.
         probability: The share of such verdicts that were right, in a study of real and simulated data.
         levels: Every K that is a natural level of the structure, ascending. The last is the finest.
         supported_k: The K that the genotypes support, whatever range was fitted.
@@ -174,13 +177,21 @@ class Answer:
         """The grounds, unless they are those of an earlier release's rule."""
         return self.grounds if self.grounds and self.grounds.basis != "recorded" else None
 
+    @property
+    def is_tentative(self) -> bool:
+        """Whether these are clusters with neither a boundary nor signals that end at once."""
+        grounds = self.current_grounds
+        if self.verdict != "clusters" or grounds is None or grounds.shows("boundary"):
+            return False
+        return all(test.passes for test in grounds.tests if test.name == "fading")
+
 
 @dataclass(frozen=True)
 class MergedGroups:
     """The likeliest fit at the recommended K puts groups that the genotypes tell apart into one cluster.
 
     Attributes:
-        sizes: For each such cluster, the sizes of its groups among those judged, the largest first.
+        sizes: For each such cluster, the sizes of its groups in the answer's sample, the largest first.
         apart_at: The smallest fitted K at which every group has a cluster of its own, if there is one.
     """
 

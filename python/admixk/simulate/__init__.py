@@ -8,8 +8,7 @@ import sys
 
 from admixk.simulate.genealogies import SCENARIOS, coalescent, scenario
 from admixk.simulate.reads import reads
-from admixk.simulate.sources import discrete, islands, secondary_contact
-from admixk.simulate.stepping_stones import cline
+from admixk.simulate.sources import cline, discrete, islands, secondary_contact
 from admixk.work.forking import protect
 
 __all__ = [

@@ -19,7 +19,8 @@ from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.data.info import note_pairs
 from admixk.errors import LOGGER, AdmixkError, counted, listing
 from admixk.io.dataset import samples_checksum
-from admixk.judging.criteria import GenotypeCriterion, gibbs, select
+from admixk.judging.criteria import gibbs, select
+from admixk.judging.criteria.criterion import GenotypeCriterion
 from admixk.judging.fitted_range import MIN_TOP_K, default_range
 from admixk.models.costs import Workload, copy_bytes
 from admixk.models.fit import Labels, Start, Supervision, check_k, check_start, largest_k

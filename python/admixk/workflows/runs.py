@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.judging.criteria import Evidence, Findings, evaluate
+from admixk.judging.criteria import evaluate
+from admixk.judging.criteria.criterion import Evidence, Findings
 from admixk.models.fit import fit_of_run
 from admixk.models.runs import Job, Run
 from admixk.results.answer import Answer
-from admixk.results.modes import Matched, match, mode_table
+from admixk.results.clusters import Matched, match, mode_table
 from admixk.results.provenance import Provenance
 from admixk.work import Part
 from admixk.workflows.result import SweepResult

@@ -19,7 +19,8 @@ from admixk.data.haploids import for_inbreeding
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
 from admixk.judging import fitted_range
-from admixk.judging.criteria import Findings, Inputs, measure
+from admixk.judging.criteria import measure
+from admixk.judging.criteria.criterion import Findings, Inputs
 from admixk.models import bootstrap
 from admixk.models.fit import Fit, Labels, fit_of_run
 from admixk.models.folds import DEFAULT_FOLDS, DEFAULT_HOLDOUT, MAX_FOLDS, lay_out

@@ -9,23 +9,18 @@ import polars as pl
 
 from admixk.arrays import Floats, Indices, indicators
 from admixk.io.columns import describes_individuals, meaning
-from admixk.judging.screen.findings import Finding
+from admixk.judging.screen import Finding
+from admixk.models.pca.axes import LEVEL, N_AXES
 from admixk.models.pca.covariance import basis_of
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.held_out import MIN_INDIVIDUALS
+from admixk.models.pca.subsample import Subsample
 from admixk.results.answer import Match
 
-# The share of the variance that makes a match, once what chance gives is taken off. It is a judgement, and a
-# match only earns a caution.
+# The share of the variance that makes a match, once what chance gives is taken off. It only earns a caution.
 MIN_SHARE = 0.4
-# The level of the F test. A judgement: it is strict, as many columns are tested against many axes.
-LEVEL = 0.001
-# A judgement: with fewer individuals than this for each of its values, a column is more like an id.
+# With fewer individuals than this for each of its values, a column is more like an id.
 MIN_PER_VALUE = 3
-# A judgement: a column with fewer values than this is not worth testing.
-MIN_INDIVIDUALS = 12
-# The axes that are tested, unless K needs more. A judgement: later ones are seldom looked at.
-MAX_AXES = 10
-# A judgement: missing rates that differ by less than this cannot make an axis.
+# Missing rates that differ by less than this cannot make an axis.
 MIN_MISSING_RANGE = 0.05
 # Headings of places and taxa, and the unnamed labels of a STRUCTURE file.
 ORIGINS = r"region|locality|state|province|continent|basin|river|island|species|clade|phylo|pop|^column_\d+$"
@@ -58,24 +53,25 @@ class Design(NamedTuple):
         centred = targets[self.rows] - targets[self.rows].mean(axis=0)
         r_squared = np.square(basis.T @ centred).sum() / max(np.square(centred).sum(), 1e-300)
         f = r_squared / n_terms * residual_df / max(1 - r_squared, 1e-12)
+        # The level is strict, as many columns are tested against many axes.
         if fdtrc(n_terms, residual_df, f) < LEVEL:
             return float(1 - (1 - r_squared) * (len(self.rows) - 1) / residual_df)
         return 0.0
 
 
 def find_matches(
-    individuals: pl.DataFrame, judged: Judged, n_axes: int, groups: Indices, findings: list[Finding]
+    individuals: pl.DataFrame, sample: Subsample, n_axes: int, groups: Indices, findings: list[Finding]
 ) -> list[Match]:
     """Test each column against the significant axes, the groups, and the axes that the screen took out."""
-    if not judged.is_testable:
+    if not sample.is_testable:
         return []
-    designs = list(_designs(individuals[judged.markers.rows]))
-    missing = 1 - judged.covariance.call_rates
+    designs = list(_designs(individuals[sample.markers.rows]))
+    missing = 1 - sample.covariance.call_rates
     if np.ptp(missing) > MIN_MISSING_RANGE:
         designs.append(Design(None, np.arange(len(missing)), missing[:, None]))
     n_groups = int(groups.max()) + 1
-    n_axes = min(n_axes, max(n_groups - 1, MAX_AXES))
-    scores = judged.axes.scores(n_axes)
+    n_axes = min(n_axes, max(n_groups - 1, N_AXES))
+    scores = sample.axes.scores(n_axes)
 
     matches = []
     for design in designs:

@@ -10,15 +10,14 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Indices
-from admixk.judging.answer import boundary, few_loci, gradient, levels
-from admixk.judging.answer.few_loci import Mixture
-from admixk.judging.answer.levels import Levels
-from admixk.judging.answer.sites import MIN_SITES, Sites, are_mapped
+from admixk.judging.answer import boundary, gradient, levels
+from admixk.judging.answer.boundary import Sites
+from admixk.judging.answer.levels import Levels, Mixture
 from admixk.models.pca import held_out
 from admixk.models.pca.ordination import Ordination
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from admixk.notes import Note
-from admixk.results.answer import Answer, Grounds, Test, Verdict
+from admixk.results.answer import MIN_SITES, Answer, Grounds, Test, Verdict
 
 # For each case, how many verdicts `benches/answers.py --record` gave, and how many were right.
 RECORD = "track_record.json"
@@ -26,19 +25,26 @@ RECORD = "track_record.json"
 
 @dataclass(frozen=True, eq=False)
 class Judgement:
-    """The answer, with its `grounds`. `Assessment` describes the other fields."""
+    """The answer, and the groups of the sample that it was read from.
+
+    Attributes:
+        answer: With `k` equal to `supported_k`.
+        groups: Each individual's group at that K, from 0.
+        notes: What was wrong with the coordinates, and what was not looked for.
+        sides: Each individual's side of the deepest split, if there is structure.
+        mixtures: The marginal likelihood of each K, where loci are few.
+    """
 
     answer: Answer
-    grounds: Grounds
     groups: Indices
     notes: list[Note]
     sides: Indices | None = None
     mixtures: dict[int, Mixture] = field(default_factory=dict)
 
 
-def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> Judgement:
+def judge(sample: Subsample, individuals: pl.DataFrame, *, is_subsampled: bool) -> Judgement:
     """`individuals` is the sample sheet of all the data."""
-    markers = judged.markers
+    markers = sample.markers
     labels = levels.labels_of(individuals, markers.rows)
     sites, notes = Sites.of(individuals, markers.rows, labels)
     grounds = Grounds(
@@ -50,67 +56,76 @@ def judge(judged: Judged, individuals: pl.DataFrame, *, is_subsampled: bool) -> 
         sites=sites.kind,
         n_sites=len(sites.sizes),
     )
-    if not judged.is_testable:
-        answer = Answer(1, "unclear", levels=[1], supported_k=1)
-        return Judgement(answer, grounds, np.zeros(len(markers.rows), np.intp), notes)
+    if not sample.is_testable:
+        answer = Answer(1, "unclear", levels=[1], supported_k=1, grounds=grounds)
+        return Judgement(answer, np.zeros(len(markers.rows), np.intp), notes)
 
-    n_axes = judged.replication.n_axes
+    n_axes = sample.replication.n_axes
     # Several steps need the same ordination, whose tree takes time to grow.
-    on_axes = cache(lambda count: Ordination(judged.axes, min(count, judged.axes.n_tested)))
+    on_axes = cache(lambda count: Ordination(sample.axes, min(count, sample.axes.n_tested)))
     ordination = on_axes(max(n_axes, 1))
-    structure = _structure_tests(judged, ordination, sites)
+    structure = _structure_tests(sample, ordination, sites)
     has_structure = n_axes > 0 and all(test.passes for test in structure)
     found = levels.of_signals(ordination) if has_structure else levels.NO_STRUCTURE
     grounds = replace(grounds, n_axes=n_axes, k_of_signals=found.k, step=found.step)
-    if mixtures := few_loci.weigh(judged):
-        found = found.at(few_loci.best_k(mixtures), "evidence")
+    if mixtures := levels.weigh_mixtures(sample):
+        found = found.at(levels.best_k(mixtures), "evidence")
 
     verdict: Verdict = "unclear"
     if structure:
         count = levels.count(ordination, labels)
-        tests = structure + _shape_tests(judged, on_axes, found.k, sites)
-        grounds = replace(grounds, n_populations=count.n_populations, tests=tests)
+        of_structure = replace(grounds, n_populations=count.n_populations, tests=structure)
+        grounds = _with_shape_tests(of_structure, sample, on_axes, found.k, sites)
         if _populations_decide(count, found, grounds, ordination):
             found = found.at(count.n_distinct, "populations")
-            grounds = replace(grounds, tests=structure + _shape_tests(judged, on_axes, found.k, sites))
+            grounds = _with_shape_tests(of_structure, sample, on_axes, found.k, sites)
         verdict = _verdict(grounds, found.k)
     if verdict == "cline":
         found = found.at(2, "gradient")
     if structure or found.k > 1:
         grounds = replace(grounds, basis=found.basis)
 
-    answer = Answer(found.k, verdict, _probability(verdict, grounds), found.levels, supported_k=found.k)
+    answer = Answer(found.k, verdict, None, found.levels, supported_k=found.k, grounds=grounds)
+    if verdict != "unclear":
+        tally = track_record()[case_of(answer)]
+        answer = replace(answer, probability=round(tally["right"] / tally["runs"], 2))
     sides = ordination.groups(2) if found.k > 1 else None
-    return Judgement(answer, grounds, on_axes(found.k - 1).labels, notes, sides, mixtures)
+    return Judgement(answer, on_axes(found.k - 1).labels, notes, sides, mixtures)
 
 
-def _structure_tests(judged: Judged, ordination: Ordination, sites: Sites) -> list[Test]:
+def _structure_tests(sample: Subsample, ordination: Ordination, sites: Sites) -> list[Test]:
     """There are none if the individuals or loci are too few to hold any out."""
-    if not judged.replication.folds:
+    if not sample.replication.folds:
         return []
-    axes = judged.axes
+    axes = sample.axes
     strength = float(axes.signals(ordination.n_axes)[0] / axes.threshold(ordination.n_axes))
     # A few relatives make an axis that replicates too, but it is faint, and does not follow the sites.
     n_between_sites = 0 if sites.kind == "individuals" else ordination.count_axes_between(sites.labels)
     return [
         Test(
-            "structure", "replication", judged.replication.z_score, held_out.MIN_REPLICATION, effect=strength
+            "structure", "replication", sample.replication.z_score, held_out.MIN_REPLICATION, effect=strength
         ),
         Test("structure", "above_noise", float(max(axes.count, n_between_sites)), 1),
     ]
 
 
-def _shape_tests(judged: Judged, on_axes: Callable[[int], Ordination], k: int, sites: Sites) -> list[Test]:
-    """Those for a gradient and for a boundary, given K clusters."""
+def _with_shape_tests(
+    grounds: Grounds, sample: Subsample, on_axes: Callable[[int], Ordination], k: int, sites: Sites
+) -> Grounds:
+    """Adds those for a gradient and for a boundary, given K clusters."""
     clusters = on_axes(k - 1)
-    if k == 1:
-        return gradient.tests(clusters, judged.replication, sites, judged.markers.threads)
-    ordination = on_axes(max(judged.replication.n_axes, clusters.n_axes))
-    boundaries = boundary.tests(ordination, clusters.n_axes, sites)
-    # Among a few sites, a few axes explain anything. So clusters without a boundary keep only some of theirs.
-    if sites.are_mapped and not any(test.passes for test in boundaries):
-        clusters = on_axes(min(k - 1, len(sites.sizes) // MIN_SITES))
-    return gradient.tests(clusters, judged.replication, sites, judged.markers.threads) + boundaries
+    boundaries = []
+    if k > 1:
+        ordination = on_axes(max(grounds.n_axes, clusters.n_axes))
+        boundaries = boundary.tests(ordination, clusters.n_axes, sites, grounds.is_mapped)
+    if grounds.is_mapped:
+        # Among a few sites, a few axes explain anything. So clusters without a boundary keep only some.
+        if not replace(grounds, tests=boundaries).shows("boundary"):
+            clusters = on_axes(min(k - 1, grounds.n_sites // MIN_SITES))
+        gradients = gradient.tests_on_map(clusters, sites)
+    else:
+        gradients = gradient.tests_without_map(clusters, sample, sites)
+    return replace(grounds, tests=grounds.tests + gradients + boundaries)
 
 
 def _populations_decide(count: levels.Count, found: Levels, grounds: Grounds, ordination: Ordination) -> bool:
@@ -134,18 +149,11 @@ def _verdict(grounds: Grounds, k: int) -> Verdict:
     return "clusters" if k > 1 else "unstructured"
 
 
-def case_of(verdict: Verdict, grounds: Grounds) -> str:
+def case_of(answer: Answer) -> str:
     """Verdicts of one case rest on the same kind of evidence."""
-    is_tentative = verdict == "clusters" and not grounds.rules_out_a_plain_gradient
-    is_mapped = are_mapped(grounds.sites, grounds.n_sites)
-    return f"{verdict}{', no boundary' if is_tentative else ''}, {'with' if is_mapped else 'without'} a map"
-
-
-def _probability(verdict: Verdict, grounds: Grounds) -> float | None:
-    if verdict == "unclear":
-        return None
-    tally = track_record()[case_of(verdict, grounds)]
-    return round(tally["right"] / tally["runs"], 2)
+    doubt = ", no boundary" if answer.is_tentative else ""
+    has_map = answer.grounds is not None and answer.grounds.is_mapped
+    return f"{answer.verdict}{doubt}, {'with' if has_map else 'without'} a map"
 
 
 @cache

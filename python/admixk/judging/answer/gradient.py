@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from admixk.arrays import Floats, Indices, Singles, group_means, in_parallel, indicators, squared_distances
-from admixk.judging.answer.sites import MIN_SITES, Sites
+from admixk.judging.answer.boundary import Sites
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Residuals, Square, bands
-from admixk.models.pca.held_out import Fold, Replication
+from admixk.models.pca.held_out import Fold
 from admixk.models.pca.ordination import Ordination
-from admixk.results.answer import Test
+from admixk.models.pca.subsample import Subsample
+from admixk.results.answer import MIN_SITES, Test
 
 # The z-score that shows a trend. With less, stocks pass for gradients. With more, faint ones are missed.
 MIN_Z = 2.25
@@ -50,21 +51,24 @@ def _product(first: Square, second: Square) -> float:
     return float(np.vecdot(first, second).sum(dtype=np.float64))
 
 
-def tests(clusters: Ordination, replication: Replication, sites: Sites, threads: int | None) -> list[Test]:
-    """A gradient is shown if there are tests, and all pass. `clusters` has the axes that K counts."""
-    axes = clusters.axes
-    if sites.are_mapped:
-        covariance = sites.mean_of_pairs(axes.matrix)
-        neighbours = _beyond_patterns(
-            covariance.copy(), sites.distances.copy(), sites.mean(clusters.scores), sites.weights
-        )
-        # Species need not differ more the further apart they live, which would hide a trend within one.
-        main_clusters = sites.mean(indicators(clusters.labels)).argmax(axis=1)
-        far_trends = [
-            _beyond_near_pairs(covariance, sites, groups).test("distance")
-            for groups in (np.zeros_like(main_clusters), main_clusters)
-        ]
-        return [neighbours.test("neighbours"), max(far_trends, key=lambda test: test.value)]
+def tests_on_map(clusters: Ordination, sites: Sites) -> list[Test]:
+    """A gradient is shown if both pass. `clusters` has the axes that K counts."""
+    covariance = sites.mean_of_pairs(clusters.axes.matrix)
+    neighbours = _beyond_patterns(
+        covariance.copy(), sites.distances.copy(), sites.mean(clusters.scores), sites.weights
+    )
+    # Species need not differ more the further apart they live, which would hide a trend within one.
+    main_clusters = sites.mean(indicators(clusters.labels)).argmax(axis=1)
+    far_trends = [
+        _beyond_near_pairs(covariance, sites, groups).test("distance")
+        for groups in (np.zeros_like(main_clusters), main_clusters)
+    ]
+    return [neighbours.test("neighbours"), max(far_trends, key=lambda test: test.value)]
+
+
+def tests_without_map(clusters: Ordination, sample: Subsample, sites: Sites) -> list[Test]:
+    """A gradient is shown if there are tests, and all pass."""
+    axes, replication, threads = sample.axes, sample.replication, sample.markers.threads
     if clusters.n_axes == 0:
         return []
 
@@ -77,9 +81,8 @@ def tests(clusters: Ordination, replication: Replication, sites: Sites, threads:
     ]
     # The last two are costly, and of no use if one has failed already.
     if all(test.passes for test in found):
-        found.append(
-            Test("gradient", "smoothness", _smoothness(replication.folds, axes, threads), MIN_SMOOTHNESS)
-        )
+        smoothness = _smoothness(replication.folds, axes, threads)
+        found.append(Test("gradient", "smoothness", smoothness, MIN_SMOOTHNESS))
     if all(test.passes for test in found):
         labels = clusters.labels
         curves = in_parallel(lambda fold: _curve(clusters, labels, fold, sites), replication.folds, threads)

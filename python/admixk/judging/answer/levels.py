@@ -14,10 +14,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk import _core
 from admixk.arrays import Floats, Indices, group_means, renumbered, squared_distances
 from admixk.data.groups import NO_GROUP, Groups
 from admixk.errors import AdmixkError
 from admixk.models.pca.ordination import MIN_GROUP, Ordination, Split
+from admixk.models.pca.subsample import Subsample
 from admixk.results.answer import Basis
 
 # A main axis has this share of the first one's signal. With a lower share, herds and the arms of a gradient
@@ -37,6 +39,13 @@ SLIGHT_SHARE = 0.25
 # this share of them are told apart. With less, overlapping herds and the sites along a gradient count. With
 # more, breeds at a dozen microsatellites do not.
 MIN_TOLD_APART = 0.7
+
+# The most free allele frequencies for which mixtures are weighed. A SNP has one.
+MAX_FREQUENCIES = 15
+# What each further cluster must gain in log marginal likelihood, and what the second must gain besides. With
+# less, the model's misfit makes clusters. With more, ten SNPs seldom show over three.
+CLUSTER_COST = 0.5
+STRUCTURE_COST = 5.0
 
 
 class Levels(NamedTuple):
@@ -113,7 +122,7 @@ def _steps(ordination: Ordination, signals: Floats, n_main: int, n_counted: int)
 
 
 class Count(NamedTuple):
-    """The sheet's populations that are large enough to judge, and the distinct sources among them."""
+    """The sheet's populations that are large enough to count, and the distinct sources among them."""
 
     n_populations: int
     n_distinct: int
@@ -175,3 +184,60 @@ def _count_told_apart(scores: Floats, labels: Indices, is_slight: NDArray[np.boo
             return len(shares)
         assigned[worst, worst] = 0
         joined = renumbered(np.where(joined == worst, assigned[worst].argmax(), joined))
+
+
+class Mixture(NamedTuple):
+    """A mixture without admixture at one K.
+
+    Attributes:
+        score: Its log marginal likelihood, less the cost of its clusters.
+        labels: Each individual's likeliest cluster.
+    """
+
+    score: float
+    labels: Indices
+
+
+def weigh_mixtures(sample: Subsample) -> dict[int, Mixture]:
+    """Bayesian evidence for each K from 1 up, until one falls far short. Empty if there is no second K.
+
+    It is also empty unless loci are too few for principal components. Relatives and null alleles mislead the
+    model, and they outweigh its gain where there are more loci.
+    """
+    calls, threads = sample.markers.calls, sample.markers.threads
+    # Shallow individuals seem homozygous, and would get a cluster for that.
+    if sample.covariance.n_columns > MAX_FREQUENCIES or calls.has_likelihoods:
+        return {}
+    mixtures = _score_each_k(sample, power=1)
+    if mixtures and best_k(mixtures) > 1:
+        # Linkage and inbreeding both repeat what other allele copies say, and so make false clusters.
+        labels = mixtures[best_k(mixtures)].labels.tolist()
+        observed, expected = _core.heterozygosity(calls, labels, threads)
+        inbreeding = 1 - observed / expected if expected > 0 else 0
+        repeats = _core.redundancy(calls, labels, threads) * (1 + inbreeding)
+        if repeats > 1:
+            return _score_each_k(sample, power=1 / repeats)
+    return mixtures
+
+
+def best_k(mixtures: dict[int, Mixture]) -> int:
+    return max(mixtures, key=lambda k: mixtures[k].score)
+
+
+def _score_each_k(sample: Subsample, power: float) -> dict[int, Mixture]:
+    """The likelihood is raised to `power`."""
+    axes = sample.axes
+    # The answer must not depend on the sweep's seed.
+    partitioner = _core.Partitioner(sample.markers.calls, _core.DEFAULT_SEED, sample.markers.threads)
+    mixtures: dict[int, Mixture] = {}
+    for k in range(1, axes.n // MIN_GROUP + 1):
+        start = Ordination(axes, min(k - 1, axes.n_tested)).groups(k)
+        ((log_evidence, labels),) = partitioner.evidence([(k, start.tolist())], power)
+        # The core gives no evidence for a K at which one cluster is a blend of the others.
+        if log_evidence is None or np.bincount(labels, minlength=k).min() < MIN_GROUP:
+            break
+        score = log_evidence - (k - 1) * CLUSTER_COST - (STRUCTURE_COST if k > 1 else 0)
+        mixtures[k] = Mixture(score, np.array(labels))
+        if mixtures[best_k(mixtures)].score - score > 2 * STRUCTURE_COST:
+            break
+    return mixtures if len(mixtures) > 1 else {}

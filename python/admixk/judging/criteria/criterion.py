@@ -14,12 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk import _core
 from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
-from admixk.data.low_depth import independent_copies, note_one_copy
+from admixk.data.low_depth import note_one_copy
 from admixk.data.markers import Markers
-from admixk.errors import AdmixkError
 from admixk.models.options import Options
 from admixk.work import Runner
 
@@ -27,16 +25,10 @@ if TYPE_CHECKING:
     from admixk.judging.assessment import Assessment
 
 # Two runs have reached one optimum if their log-likelihoods differ by less than this many times the
-# optimiser's tolerance. A judgement: a run ends when one step gains little, a few steps short of its optimum.
+# optimiser's tolerance. A run ends when one step gains little, a few steps short of its optimum.
 TOLERANCES_PER_OPTIMUM = 10
-# So have two that differ by less than this. A judgement: a likelihood ratio of 1.1 is no evidence.
+# So have two that differ by less than this. A likelihood ratio of 1.1 is no evidence.
 MIN_RESOLUTION = 0.1
-
-# The partition models take 16 bytes, and up to a microsecond in all, for each genotype. A judgement: this
-# holds them to 160 MB and about ten seconds.
-MAX_PARTITIONED_GENOTYPES = 10_000_000
-# A judgement: however many individuals there are, fewer loci would hardly assign them.
-MIN_PARTITIONED_LOCI = 100
 
 
 @dataclass(frozen=True)
@@ -108,37 +100,9 @@ class Inputs:
         """The individuals with calls, at the loci that vary."""
         return Markers.of(self.g, self.called, self.runner.threads)
 
-    @cached_property
-    def partitioned(self) -> Markers:
-        """The markers, thinned to as many loci as the partition models can afford."""
-        affordable = MAX_PARTITIONED_GENOTYPES // len(self.markers.rows)
-        return self.markers.at_most(self.g.n_individuals, max(affordable, MIN_PARTITIONED_LOCI))
-
     @property
     def copies_note(self) -> str:
         return f" {note_one_copy().text}" if self.g.has_likelihoods else ""
-
-    @property
-    def data_note(self) -> str:
-        """What the partition models were not given."""
-        n_loci = self.partitioned.calls.n_loci
-        thinned = f" It used {n_loci:,} evenly spaced loci." if n_loci < self.markers.calls.n_loci else ""
-        return thinned + self.copies_note
-
-    def partition(self, model: str, ks: list[int], *settings: object) -> Any:
-        """Run the method `model` of `_core.Partitioner`, once from the best fit at each of `ks`.
-
-        What it returns is stored, so that a resumed sweep does not run it again.
-        """
-        markers = self.partitioned
-        calls = independent_copies(markers.calls, self.runner.threads)
-        if calls.n_loci == 0:
-            raise AdmixkError("no locus varies")
-        starts = [(k, self.ancestries[k][0][markers.rows].argmax(axis=1).tolist()) for k in ks]
-        method = getattr(_core.Partitioner(calls, self.seed, self.runner.threads), model)
-        basis = (self.seed, starts, settings)
-        stored = self.runner.remember(model, basis, lambda: {"found": method(starts, *settings)})
-        return stored["found"]
 
 
 class Choice(NamedTuple):
@@ -215,16 +179,9 @@ def means(groups: list[Floats]) -> Floats:
 
 def deviations(groups: list[Floats], of_mean: bool = False) -> Floats:
     """The sample standard deviation of each group, or the standard error of its mean, ignoring NaN."""
-    found = []
-    for values in groups:
-        known = values[~np.isnan(values)]
-        if len(known) < 2:
-            found.append(math.nan)
-        elif of_mean:
-            found.append(known.std(ddof=1) / len(known) ** 0.5)
-        else:
-            found.append(known.std(ddof=1))
-    return np.array(found)
+    known = [values[~np.isnan(values)] for values in groups]
+    sds = np.array([values.std(ddof=1) if len(values) > 1 else math.nan for values in known])
+    return sds / np.array([len(values) ** 0.5 for values in known]) if of_mean else sds
 
 
 def at_offset(ks: list[int], values: Floats, offset: int) -> Floats:
@@ -236,3 +193,33 @@ def at_offset(ks: list[int], values: Floats, offset: int) -> Floats:
 def k_with_least(ks: list[int], scores: Floats) -> int | None:
     """The K with the least score, the smallest on a tie, or None if there are no scores."""
     return None if np.isnan(scores).all() else ks[np.nanargmin(scores)]
+
+
+class Score(NamedTuple):
+    """A criterion that another program computes itself. Its key in `SCORES` names its columns and its row.
+
+    Attributes:
+        label: The field's term.
+        best: Whether the "highest" or the "lowest" value is best.
+        of_runs: Whether a K has the "mean" of its runs' values, or the "best" of them.
+        number_format: How tables print it.
+    """
+
+    label: str
+    best: str
+    of_runs: str
+    number_format: str
+
+
+SCORES = {
+    # fastStructure's value is a lower bound, so that of the best run is the closest.
+    "marginal_likelihood": Score("marginal likelihood", "highest", "best", ".6f"),
+    "cross_entropy": Score("cross-entropy", "lowest", "mean", ".5f"),
+    "dic": Score("DIC", "lowest", "mean", ".1f"),
+}
+
+
+def least_sd(program: str) -> float:
+    """Runs agree if their log-likelihoods have a smaller SD than this, and ΔK then has no value."""
+    # STRUCTURE's chains always differ by chance, so they agree only if it printed the same value for each.
+    return 1e-6 if program == "STRUCTURE" else MIN_RESOLUTION

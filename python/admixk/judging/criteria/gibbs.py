@@ -23,16 +23,17 @@ from admixk.judging.criteria.criterion import (
     k_with_least,
     means,
 )
-from admixk.judging.criteria.delta_k import ENDS, second_difference
+from admixk.judging.criteria.likelihood import ENDS, second_difference
+from admixk.models.options import GIBBS_OPTIONS
 from admixk.models.sampler import run_chains
 
 # An empty cluster costs nothing, so DIC is about as low at every K above the right one. A smaller K is
-# preferred within this many units. A judgement: in a small trial, surplus clusters won by about 2 or less.
+# preferred within this many units. In a small trial, surplus clusters won by about 2 or less.
 NEAR_TIE = 5.0
-# The margin where some chain emptied a cluster. A judgement: the others can hold on to that cluster for
+# The margin where some chain emptied a cluster, as the others can hold on to that cluster for
 # long, with a few rare alleles.
 EMPTIED_TIE = 20.0
-# A chain is passed over if another ran more than this many times as long. A judgement: so short a chain has
+# A chain is passed over if another ran more than this many times as long. So short a chain has
 # not left its overfitted start, and such chains made DIC overcount in panmictic samples.
 MAX_LENGTH_RATIO = 3
 # In the F model, a smaller K ties with the highest ln P(D) within this many units, and this many Monte Carlo
@@ -42,6 +43,8 @@ LN_PD_TIE = 10.0
 LN_PD_ERRORS = 3.0
 # Chains disagree above this. It is the customary limit for R-hat.
 MAX_R_HAT = 1.1
+# The last two come only with their priors.
+TABLES = ("chains", "posterior", "traces", "migrants", "locprior")
 DIC_COLUMNS = ("dic", "dic_se", "dic_parameters", "occupied_clusters", "emptied")
 
 
@@ -83,9 +86,7 @@ def measure(inputs: Inputs) -> Findings:
     for name, choice in choices.items():
         if choice.k:
             choices[name] = Choice(choice.k, choice.note + caveat)
-    tables = {"chains": chains, "posterior": samples.posterior, "traces": samples.traces}
-    of_prior = {"migrants": samples.migrants, "locprior": samples.locprior}
-    tables |= {name: table for name, table in of_prior.items() if table is not None}
+    tables = {name: table for name in TABLES if (table := getattr(samples, name)) is not None}
     return Findings(choices, tables, columns)
 
 
@@ -169,18 +170,6 @@ CRITERION = GenotypeCriterion(
     },
     measure=measure,
     cost="costly",
-    options=(
-        "inbreeding",
-        "admixture",
-        "frequencies",
-        "usepopinfo",
-        "migrprior",
-        "gensback",
-        "pfrompopflagonly",
-        "locprior",
-        "chains",
-        "effective_size",
-        "sweeps",
-    ),
-    tables=("chains", "posterior", "traces"),
+    options=GIBBS_OPTIONS,
+    tables=TABLES[:3],
 )

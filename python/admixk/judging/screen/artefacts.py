@@ -12,13 +12,13 @@ import numpy as np
 from admixk import _core
 from admixk.arrays import Floats, Indices, squared_distances
 from admixk.data.markers import Markers
-from admixk.judging.screen.findings import Axis, Finding
+from admixk.judging.screen import Axis, Finding
 from admixk.judging.screen.outlier_loci import remove_outlier_loci
 from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes
 from admixk.models.pca.covariance import Covariance, basis_of
 from admixk.models.pca.ordination import MIN_GROUP
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from admixk.models.spatial.distance import genetic_distances
 from admixk.results.answer import LOW_DEPTH, OUTGROUP, OUTLIER
 
@@ -53,23 +53,23 @@ MIN_Z = 6.0
 MIN_FST = 0.25
 
 
-def screen_sample(drawn: Markers, whole: Markers) -> tuple[Judged, list[Finding]]:
+def screen_sample(drawn: Markers, whole: Markers) -> tuple[Subsample, list[Finding]]:
     """The sample without its artefacts, and what they were.
 
     `whole` has all individuals and loci, since what is found in the sample is also looked for outside it.
     """
-    judged = Judged(drawn)
+    sample = Subsample(drawn)
     findings: list[Finding] = []
-    last_searched: dict[object, Judged] = {}
+    last_searched: dict[object, Subsample] = {}
     # Loci go first, as an inversion splits a small population into what look like outgroups. One find can
     # hide another, but searching until nothing is found would peel real groups away.
     for search in (remove_outlier_loci, remove_strays, remove_outlier_loci, remove_low_depth):
-        has_changed = last_searched.get(search) is not judged
-        if judged.is_testable and has_changed:
-            last_searched[search] = judged
-            judged, found = search(judged, whole)
+        has_changed = last_searched.get(search) is not sample
+        if sample.is_testable and has_changed:
+            last_searched[search] = sample
+            sample, found = search(sample, whole)
             findings += found
-    return judged, findings
+    return sample, findings
 
 
 class Strays(NamedTuple):
@@ -83,29 +83,29 @@ class Strays(NamedTuple):
     signal: float
 
 
-def remove_strays(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
+def remove_strays(sample: Subsample, whole: Markers) -> tuple[Subsample, list[Finding]]:
     findings = []
     # An outgroup can hide another, and dwarfs the axes that outliers are compared with.
     for _ in range(2):
-        outgroups, outliers = find_strays(judged)
+        outgroups, outliers = find_strays(sample)
         reason, groups = (OUTGROUP, outgroups) if outgroups else (OUTLIER, outliers)
-        findings += [Finding(reason, judged.markers.rows[group]) for group in groups]
+        findings += [Finding(reason, sample.markers.rows[group]) for group in groups]
         if groups:
-            judged = judged.without_individuals(np.concatenate(groups))
-        if not outgroups or not judged.is_testable:
+            sample = sample.without_individuals(np.concatenate(groups))
+        if not outgroups or not sample.is_testable:
             break
-    return judged, findings
+    return sample, findings
 
 
-def find_strays(judged: Judged) -> tuple[list[Indices], list[Indices]]:
+def find_strays(sample: Subsample) -> tuple[list[Indices], list[Indices]]:
     """The positions of the members of each outgroup, and of each group of outliers.
 
     An outgroup belongs to no cluster. An outlier is set aside only if it would take one for itself.
     """
-    axes = judged.axes
+    axes = sample.axes
     scores = axes.scores(axes.count)
-    variances = axes.noise * judged.covariance.call_rates
-    n_calls = judged.covariance.call_rates * judged.markers.calls.n_loci
+    variances = axes.noise * sample.covariance.call_rates
+    n_calls = sample.covariance.call_rates * sample.markers.calls.n_loci
     groups = _groups_with_an_axis(axes, scores, variances)
     grouped = {member for group in groups for member in group.members}
     groups += [lone for lone in _lone(variances, n_calls) if lone.members[0] not in grouped]
@@ -121,7 +121,7 @@ def find_strays(judged: Judged) -> tuple[list[Indices], list[Indices]]:
         usual = np.clip(variances[members].mean(), mean_variance / 2, mean_variance)
         is_outgroup = np.zeros(len(members), bool)
         if variance / usual > _min_ratio(n_calls[members].sum()):
-            is_outgroup = _fst_from_peers(judged, members, scores) > MIN_FST
+            is_outgroup = _fst_from_peers(sample, members, scores) > MIN_FST
         if is_outgroup.any():
             outgroups.append(members[is_outgroup])
         elif signal > min_signal:
@@ -170,11 +170,11 @@ def _lone(variances: Floats, n_calls: Floats) -> list[Strays]:
     return [Strays(np.array([row]), variances[row], variances[row] - usual) for row in rows]
 
 
-def _fst_from_peers(judged: Judged, members: Indices, scores: Floats) -> Floats:
+def _fst_from_peers(sample: Subsample, members: Indices, scores: Floats) -> Floats:
     """Each member's from its typical peer, with their own heterozygosities as the diversity within."""
     by_distance = np.argsort(squared_distances(scores[members], scores).mean(axis=0), kind="stable")
     peers = by_distance[~np.isin(by_distance, members)][:N_PEERS]
-    markers = subsample.take(subsample.thinned(judged.markers, subsample.SURVEY_LOCI), np.r_[members, peers])
+    markers = subsample.take(subsample.thinned(sample.markers, subsample.SURVEY_LOCI), np.r_[members, peers])
     _, diversity = genetic_distances(markers.calls, markers.threads)
     heterozygosities = np.nan_to_num(diversity.diagonal())
     n = len(members)
@@ -183,22 +183,22 @@ def _fst_from_peers(judged: Judged, members: Indices, scores: Floats) -> Floats:
     return fst
 
 
-def remove_low_depth(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
-    axes, covariance = judged.axes, judged.covariance
+def remove_low_depth(sample: Subsample, whole: Markers) -> tuple[Subsample, list[Finding]]:
+    axes, covariance = sample.axes, sample.covariance
     if axes.count == 0:
-        return judged, []
+        return sample, []
     calls = subsample.thinned(whole, subsample.MAX_LOCI).calls
     all_missing = 1 - calls.individual_totals(whole.threads)[:, 0] / calls.n_loci
-    missing = all_missing[np.searchsorted(whole.rows, judged.markers.rows)]
+    missing = all_missing[np.searchsorted(whole.rows, sample.markers.rows)]
     if np.ptp(missing) == 0:
-        return judged, []
+        return sample, []
     # Among the significant axes, this is the direction that follows the missing rate most closely.
     centred = (missing - np.average(missing, weights=axes.scales**2)) * axes.scales
     vectors = axes.vectors[:, : axes.count]
     direction = vectors.T @ centred / np.linalg.norm(centred)
     by_chance = axes.count / axes.n
     if direction @ direction - by_chance < MIN_MISSING_EXPLAINED:
-        return judged, []
+        return sample, []
     direction /= np.linalg.norm(direction)
 
     scores = axes.scores(axes.count) @ direction
@@ -206,12 +206,12 @@ def remove_low_depth(judged: Judged, whole: Markers) -> tuple[Judged, list[Findi
     shift_share = _signal_of_shift(vectors @ direction * axes.scales, covariance) / signal
     squared_distance = np.ptp(np.quantile(scores, ENDS)) ** 2
     if shift_share < MIN_SHIFT_SHARE or squared_distance > MAX_SQUARED_DISTANCE:
-        return judged, []
+        return sample, []
     detectable = np.sqrt(axes.n / covariance.n_columns)
     shallow = whole.rows[all_missing > _max_missing(scores, missing, detectable)]
-    axis = Axis(judged.markers.rows, scores - scores.mean())
-    # The shallow individuals are still judged. They say much about the structure once their bias is out.
-    return Judged(judged.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
+    axis = Axis(sample.markers.rows, scores - scores.mean())
+    # The shallow individuals are still sample. They say much about the structure once their bias is out.
+    return Subsample(sample.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
 
 
 def _signal_of_shift(pattern: Floats, covariance: Covariance) -> float:

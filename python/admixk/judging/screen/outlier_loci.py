@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import Floats, Indices, in_parallel
 from admixk.data.markers import Markers
-from admixk.judging.screen.findings import Axis, Finding
+from admixk.judging.screen import Axis, Finding
 from admixk.models.pca import subsample
 from admixk.models.pca.axes import Axes, Loadings, outliers
 from admixk.models.pca.covariance import Residuals
 from admixk.models.pca.ordination import MIN_GROUP
-from admixk.models.pca.subsample import Judged
+from admixk.models.pca.subsample import Subsample
 from admixk.results.answer import OUTLIER_LOCI
 
 # With fewer loci in all, a real split can rest on a handful of them.
@@ -63,32 +63,32 @@ class CarriedAxis(NamedTuple):
     lacks_homozygotes: bool
 
 
-def remove_outlier_loci(judged: Judged, whole: Markers) -> tuple[Judged, list[Finding]]:
-    markers = judged.markers
-    suspects = find_carried_axes(judged)
+def remove_outlier_loci(sample: Subsample, whole: Markers) -> tuple[Subsample, list[Finding]]:
+    markers = sample.markers
+    suspects = find_carried_axes(sample)
     if not suspects:
-        return judged, []
+        return sample, []
     # If the sample's loci were thinned, the axes' loci are looked for among all.
     if whole.calls.n_loci > subsample.MAX_LOCI:
         markers = subsample.take(whole, np.searchsorted(whole.rows, markers.rows))
-    carried = list(zip(suspects, _carriers(markers, suspects, judged.axes), strict=True))
-    rest = judged.without_loci(np.concatenate([loci for _, loci in carried]))
-    if rest.markers.calls.n_loci < MIN_LOCI_LEFT * judged.markers.calls.n_loci:
-        return judged, []
+    carried = list(zip(suspects, _carriers(markers, suspects, sample.axes), strict=True))
+    rest = sample.without_loci(np.concatenate([loci for _, loci in carried]))
+    if rest.markers.calls.n_loci < MIN_LOCI_LEFT * sample.markers.calls.n_loci:
+        return sample, []
 
     # A lineage's axis can rest on its fixed differences too, but the rest of the loci still show it.
-    elsewhere = rest.unlinked.covariance.matrix(np.empty((judged.axes.n, 0)))
-    elsewhere *= judged.axes.scales
-    elsewhere *= judged.axes.scales[:, None]
+    elsewhere = rest.unlinked.covariance.matrix(np.empty((sample.axes.n, 0)))
+    elsewhere *= sample.axes.scales
+    elsewhere *= sample.axes.scales[:, None]
     carried = [
         (axis, loci)
         for axis, loci in carried
-        if _signal_in(elsewhere, axis, subsample.at_loci(markers, loci), judged) <= MAX_SHOWN * axis.signal
+        if _signal_in(elsewhere, axis, subsample.at_loci(markers, loci), sample) <= MAX_SHOWN * axis.signal
     ]
     if not carried:
-        return judged, []
+        return sample, []
     if len(carried) < len(suspects):
-        rest = judged.without_loci(np.concatenate([loci for _, loci in carried]))
+        rest = sample.without_loci(np.concatenate([loci for _, loci in carried]))
 
     # Ordinary blocks of linked loci are no fault of the data. They are kept from the answer, but fitted.
     is_linked = rest.unlinked.markers.calls.n_loci < MIN_UNLINKED * rest.markers.calls.n_loci
@@ -96,8 +96,8 @@ def remove_outlier_loci(judged: Judged, whole: Markers) -> tuple[Judged, list[Fi
     return rest, [Finding(OUTLIER_LOCI, loci, axis=Axis(markers.rows, axis.scores)) for axis, loci in faults]
 
 
-def find_carried_axes(judged: Judged) -> list[CarriedAxis]:
-    markers, axes, call_rates = judged.markers, judged.axes, judged.covariance.call_rates
+def find_carried_axes(sample: Subsample) -> list[CarriedAxis]:
+    markers, axes, call_rates = sample.markers, sample.axes, sample.covariance.call_rates
     if axes.count == 0 or markers.calls.n_loci < MIN_LOCI:
         return []
     vectors = axes.vectors[:, : axes.count] / (np.sqrt(axes.noise) * call_rates)[:, None]
@@ -132,7 +132,7 @@ def find_carried_axes(judged: Judged) -> list[CarriedAxis]:
         signal = float(np.square(direction) @ axes.signals(axes.count))
         return CarriedAxis(vector / axes.scales, signal, signal / threshold, lacks_homozygotes)
 
-    return [axis for axis in in_parallel(if_carried, range(axes.count), judged.markers.threads) if axis]
+    return [axis for axis in in_parallel(if_carried, range(axes.count), sample.markers.threads) if axis]
 
 
 def _lack_homozygotes(markers: Markers, vector: Floats) -> bool:
@@ -182,14 +182,14 @@ def _with_regions(markers: Markers, outlying_loci: Indices) -> Indices:
     return np.sort(markers.loci[positions])
 
 
-def _signal_in(scaled: Floats, axis: CarriedAxis, own: Markers, judged: Judged) -> float:
+def _signal_in(scaled: Floats, axis: CarriedAxis, own: Markers, sample: Subsample) -> float:
     """Of the pattern that the axis's `own` loci make, beyond what the other axes explain.
 
     `scaled` is a covariance in which each individual has a noise of one.
     """
-    axes = judged.axes
+    axes = sample.axes
     products = own.calls.gram_times((axis.scores / axes.noise)[:, None], own.threads)[:, 0]
     vector = axis.scores * axes.scales
     all_axes = axes.vectors[:, : axes.count]
     known_patterns = np.column_stack([axes.scales, all_axes - np.outer(vector, vector @ all_axes)])
-    return Residuals(known_patterns).along(scaled, products / judged.covariance.call_rates * axes.scales)
+    return Residuals(known_patterns).along(scaled, products / sample.covariance.call_rates * axes.scales)

@@ -3,33 +3,28 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from admixk import _core
 from admixk.arrays import Indices, evenly_spaced
-from admixk.data.info import MAX_PARTNERS, RELATIVES, Pair, relatives_table
+from admixk.data.info import MAX_PARTNERS, Pair
 from admixk.data.markers import Markers
-from admixk.judging.screen.findings import Finding
+from admixk.judging.screen import Finding
 from admixk.models.pca import subsample
 from admixk.notes import Note
 from admixk.results.answer import DUPLICATE, RELATIVE
 
 # Each individual's partners, and its distance to each.
 Graph = dict[int, dict[int, float]]
-# A `Pair` has its two rows, their kinship, their distance and, at this index, whether they are copies.
-IS_COPY = 4
 # Where only some are compared, a family with this many among them may have more elsewhere, so the search is
 # repeated. With fewer, the small families of a biobank would keep it going. With more, a family that is
 # just too large to be outlying would be left in.
 MIN_LARGE_FAMILY = 10
 
-# The search compares about 8,000 markers, which it picks from this many loci. A judgement: that leaves
-# room for the loci that are too rare or too often missing.
+# The search compares about 8,000 markers, which it picks from this many loci: some are too rare to use.
 MAX_LOCI = 20_000
 # With likelihoods it compares up to 65,000, and reads heterozygosity from about this many.
 MAX_UNCERTAIN_LOCI = 130_000
@@ -40,48 +35,26 @@ N_OUTLYING = 2000
 N_ORDINARY = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Kin:
+class Kin(NamedTuple):
     """The close pairs of a sample, and the individuals without whom there are none.
 
     Attributes:
-        pairs: All that were found, for `data.info.relatives_table`.
-        rows: The individuals to set aside, ascending. The other fields have an entry for each.
-        reasons: `DUPLICATE` or `RELATIVE`.
-        groups: The number of each one's clone or family, from 1 within each reason.
-        like: The row of the closest kept copy or relative.
-    """
-
-    pairs: list[Pair]
-    rows: Indices
-    reasons: list[str]
-    groups: Indices
-    like: Indices
-
-
-class Families(NamedTuple):
-    """What the search found.
-
-    Attributes:
-        pairs: The close pairs, as `admixk.relatives` gives them.
-        findings: For each clone or family, its members to set aside.
+        pairs: Those that were found, for `data.info.relatives_table`.
+        findings: For each clone and then each family, its members to set aside.
         notes: What was not searched.
     """
 
-    pairs: pl.DataFrame
+    pairs: list[Pair]
     findings: list[Finding]
     notes: list[Note]
 
-    @staticmethod
-    def none() -> "Families":
-        return Families(pl.DataFrame(schema=RELATIVES), [], [])
-
     @property
-    def rows(self) -> list[int]:
-        return [row for finding in self.findings for row in finding.members.tolist()]
+    def rows(self) -> Indices:
+        """All that are set aside, ascending."""
+        return np.array(sorted(row for finding in self.findings for row in finding.members), np.intp)
 
 
-def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
+def find(whole: Markers, order: Indices) -> Kin:
     """Of equal candidates, the earlier in `order` is kept, so that the order of the file does not matter."""
     n_loci = MAX_UNCERTAIN_LOCI if whole.calls.has_likelihoods else MAX_LOCI
     markers = subsample.take(subsample.thinned(whole, n_loci), order)
@@ -102,15 +75,8 @@ def find(whole: Markers, order: Indices, ids: pl.Series) -> Families:
         earlier, later = sorted([int(rows[first]), int(rows[second])])
         pairs.append((earlier, later, kinship, distance, is_copy))
     pairs.sort(key=lambda pair: pair[:2])
-
-    entries_of_family: dict[tuple[str, int], list[int]] = {}
-    for entry, family in enumerate(zip(kin.reasons, kin.groups.tolist(), strict=True)):
-        entries_of_family.setdefault(family, []).append(entry)
-    findings = [
-        Finding(reason, rows[kin.rows[entries]], like=rows[kin.like[entries]])
-        for (reason, _), entries in sorted(entries_of_family.items())
-    ]
-    return Families(relatives_table(pairs, ids.to_list()), findings, notes)
+    findings = [Finding(each.reason, rows[each.members], like=rows[each.like]) for each in kin.findings]
+    return Kin(pairs, findings, notes)
 
 
 def _suspects(markers: Markers, candidates: Indices) -> Indices:
@@ -119,10 +85,8 @@ def _suspects(markers: Markers, candidates: Indices) -> Indices:
     A family that could take a cluster makes an axis, on which its members lie far out. One too large for
     that is plentiful among the ordinary individuals, and the search is repeated without those it found.
     """
-    scores = subsample.rough_scores(
-        subsample.take(subsample.thinned(markers, subsample.SURVEY_LOCI), candidates)
-    )
-    priorities = np.abs(scores).max(axis=1)
+    survey = subsample.take(subsample.thinned(markers, subsample.SURVEY_LOCI), candidates)
+    priorities = np.abs(subsample.rough_scores(survey)).max(axis=1)
     priorities[evenly_spaced(len(candidates), N_ORDINARY)] = np.inf
     chosen = np.argsort(-priorities, kind="stable")[: N_ORDINARY + N_OUTLYING]
     return candidates[np.sort(chosen)]
@@ -139,18 +103,23 @@ def prune_relatives(
 
     def search(dropped: set[int]) -> list[Pair]:
         rows = np.delete(np.arange(calls.n_individuals), sorted(dropped))
-        return _pairs_among(calls, (narrow(rows) if narrow else rows).tolist(), threads)
+        tried = (narrow(rows) if narrow else rows).tolist()
+        among = calls.select_individuals(tried, threads) if len(tried) < calls.n_individuals else calls
+        pairs = among.close_pairs(threads)
+        return [
+            (tried[i], tried[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs
+        ]
 
     pairs = search(set())
     if not pairs:
-        return Kin(pairs, np.empty(0, np.intp), [], np.empty(0, np.intp), np.empty(0, np.intp))
+        return Kin([], [], [])
     n_called = calls.individual_totals(threads)[:, 0].tolist()
     copies: dict[int, int] = {}
     relatives: dict[int, int] = {}
     all_pairs = list(pairs)
     found = pairs
     while found:
-        copies |= _drop_copies(_graph([pair for pair in found if pair[IS_COPY]]), n_called)
+        copies |= _drop_copies(_graph(found, only_copies=True), n_called)
         distinct = [pair for pair in found if pair[0] not in copies and pair[1] not in copies]
         relatives |= _drop_relatives(_graph(distinct), n_called)
         # The search lists only so many partners for each individual. If a list was full, some pairs may have
@@ -162,31 +131,24 @@ def prune_relatives(
         all_pairs += found
 
     stand_ins = copies | relatives
-    rows = sorted(stand_ins)
-    reasons = [DUPLICATE if row in copies else RELATIVE for row in rows]
-    groups = _number_groups(rows, copies, all_pairs)
-    like = [_follow(stand_ins, row) for row in rows]
-    return Kin(pairs, np.array(rows, np.intp), reasons, np.array(groups, np.intp), np.array(like, np.intp))
+    first_of_family = {row: min(family) for family in _components(_graph(all_pairs)) for row in family}
+    groups = defaultdict(list)
+    for row in sorted(copies):
+        groups[DUPLICATE, _follow(copies, row)].append(row)
+    for row in sorted(relatives):
+        groups[RELATIVE, first_of_family[row]].append(row)
+    findings = [
+        Finding(reason, np.array(rows), like=np.array([_follow(stand_ins, row) for row in rows]))
+        for (reason, _), rows in groups.items()
+    ]
+    return Kin(pairs, findings, [])
 
 
-def _number_groups(rows: list[int], copies: dict[int, int], pairs: list[Pair]) -> list[int]:
-    """Each row's clone, or else its family. Clones and families are each numbered from 1, as they appear."""
-    first_of_family = {row: min(family) for family in _components(_graph(pairs)) for row in family}
-    clones: dict[int, int] = {}
-    families: dict[int, int] = {}
-    numbers = []
-    for row in rows:
-        if row in copies:
-            numbers.append(clones.setdefault(_follow(copies, row), len(clones) + 1))
-        else:
-            numbers.append(families.setdefault(first_of_family[row], len(families) + 1))
-    return numbers
-
-
-def _graph(pairs: list[Pair]) -> Graph:
+def _graph(pairs: list[Pair], only_copies: bool = False) -> Graph:
     graph: Graph = defaultdict(dict)
-    for first, second, _, distance, _ in pairs:
-        graph[first][second] = graph[second][first] = distance
+    for first, second, _, distance, is_copy in pairs:
+        if is_copy or not only_copies:
+            graph[first][second] = graph[second][first] = distance
     return graph
 
 
@@ -247,13 +209,6 @@ def _drop_relatives(graph: Graph, n_called: list[int]) -> dict[int, int]:
 
 def _closest(distances: dict[int, float], kept: set[int]) -> int:
     return min(distances.keys() & kept, key=lambda partner: (distances[partner], partner))
-
-
-def _pairs_among(calls: _core.Calls, rows: list[int], threads: int | None) -> list[Pair]:
-    if len(rows) < calls.n_individuals:
-        calls = calls.select_individuals(rows, threads)
-    pairs = calls.close_pairs(threads)
-    return [(rows[i], rows[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs]
 
 
 def _follow(stand_ins: dict[int, int], row: int) -> int:

@@ -48,7 +48,9 @@ LOG_TAIL = (
     -0.000000000106, 0.000000000080, -0.000000000044,
 )  # fmt: skip
 
-# The axes that are tested. A judgement, which bounds the cost.
+# The components that are commonly looked at. Later ones are mostly noise, unless they are significant.
+N_AXES = 10
+# The axes that are tested, which bounds the cost.
 MAX_AXES = 64
 # The Tracy-Widom level of a significant axis. A judgement: it is the strictest that benches/study.py tries.
 LEVEL = 0.001

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from admixk.arrays import Floats, Indices
 from admixk.data.markers import Markers
-from admixk.models.pca.axes import Axes, find_axes
+from admixk.models.pca.axes import MAX_AXES, Axes, find_axes
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.held_out import Replication
 
@@ -35,17 +35,19 @@ MIN_CALLS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Judged:
-    """The sample of the data that is judged. Its covariance and axes are computed when first needed.
+class Subsample:
+    """Some individuals and loci of the data. Their covariance and axes are computed when first needed.
 
     Attributes:
         artefacts: Patterns over its individuals that are known not to be ancestry.
         inherited: Its covariance, if that follows from the covariance of a sample with more loci.
+        n_axes: Those that are tested.
     """
 
     markers: Markers
     artefacts: tuple[Floats, ...] = ()
     inherited: Covariance | None = None
+    n_axes: int = MAX_AXES
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -53,18 +55,18 @@ class Judged:
 
     @cached_property
     def axes(self) -> Axes:
-        return find_axes(self.covariance)
+        return find_axes(self.covariance, self.n_axes)
 
     @cached_property
     def replication(self) -> Replication:
         return Replication.of(self.covariance, self.axes)
 
     @property
-    def unlinked(self) -> "Judged":
+    def unlinked(self) -> "Subsample":
         return self._pruned or self
 
     @cached_property
-    def _pruned(self) -> "Judged | None":
+    def _pruned(self) -> "Subsample | None":
         """None if no locus is pruned. A sample that held itself would keep its matrices after its use."""
         markers = self.markers.unlinked()
         return self._at(markers) if markers.calls.n_loci < self.markers.calls.n_loci else None
@@ -78,19 +80,19 @@ class Judged:
     def is_testable(self) -> bool:
         return self.varies and self.axes.n_tested > 0
 
-    def without_individuals(self, positions: Indices) -> "Judged":
+    def without_individuals(self, positions: Indices) -> "Subsample":
         kept = np.setdiff1d(np.arange(len(self.markers.rows)), positions)
-        return Judged(self.markers.keep(kept), tuple(artefact[kept] for artefact in self.artefacts))
+        return Subsample(self.markers.keep(kept), tuple(artefact[kept] for artefact in self.artefacts))
 
-    def without_loci(self, loci: Indices) -> "Judged":
+    def without_loci(self, loci: Indices) -> "Subsample":
         """`loci` count among all those of the data."""
         kept = np.flatnonzero(~np.isin(self.markers.loci, loci))
         return self._at(self.markers.keep_loci(kept))
 
-    def _at(self, markers: Markers) -> "Judged":
+    def _at(self, markers: Markers) -> "Subsample":
         """`markers` has some of its loci, in the same order."""
         kept = np.flatnonzero(np.isin(self.markers.loci, markers.loci))
-        return Judged(markers, self.artefacts, self.covariance.at_loci(kept))
+        return replace(self, markers=markers, inherited=self.covariance.at_loci(kept))
 
 
 def thinned(markers: Markers, n_loci: int) -> Markers:
@@ -111,19 +113,19 @@ def take(markers: Markers, positions: Indices) -> Markers:
 
 
 def draw(markers: Markers, candidates: Indices) -> Markers:
-    """The sample to judge, from the positions of the `candidates`."""
+    """The subsample, from the positions of the `candidates`."""
     return take(thinned(markers, MAX_LOCI), choose(markers, candidates))
 
 
 def is_sparse(markers: Markers, candidates: Indices) -> NDArray[np.bool_]:
-    """Which of the candidates have too few calls to be judged."""
+    """Which of the candidates have too few calls to be placed."""
     n_calls = thinned(markers, SURVEY_LOCI).calls.individual_totals(markers.threads)[candidates, 0]
     is_below: NDArray[np.bool_] = n_calls < MIN_CALLS * np.median(n_calls)
     return is_below
 
 
 def sparse_rows(whole: Markers) -> Indices:
-    """The rows in the data of all who have too few calls to be judged."""
+    """The rows in the data of all who have too few calls to be placed."""
     return whole.rows[is_sparse(whole, np.arange(len(whole.rows)))]
 
 

@@ -16,7 +16,7 @@ import polars as pl
 
 from admixk import plot
 from admixk.geo.coordinates import Coordinates
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.criterion import SCORES
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.spatial.distance import unit
 from admixk.output.report.bars import arrangement, shown_k

@@ -10,11 +10,11 @@ from admixk.errors import counted
 from admixk.io.dataset import FAILED_FILTER
 from admixk.judging import criteria
 from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
-from admixk.judging.criteria.imported import SCORES, least_sd
+from admixk.judging.criteria.criterion import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
 from admixk.models.populations.between import HUDSON_WITH_HS
-from admixk.output.wording import choice, screen, verdict
+from admixk.output.wording import choice, screen
 from admixk.results import phrases
 from admixk.results.answer import Answer, Grounds
 from admixk.results.phrases import joined
@@ -336,7 +336,7 @@ def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[
         sentences.append(
             f"We looked for boundaries as gaps or small distinct groups in the ordination{jumps}."
         )
-    if verdict.is_tentative(answer):
+    if answer.is_tentative:
         return [*sentences, "Neither a gradient nor a boundary was shown, so the groups may be either."]
     return [*sentences, f"This indicated {VERDICTS[answer.verdict]}."]
 

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from admixk.judging import criteria
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.criterion import SCORES
 from admixk.output.wording import likely_migrants, screen
 from admixk.results import answer, phrases
 from admixk.results.clusters import populations_in

@@ -66,7 +66,7 @@ def headline(result: Result) -> str:
     is_unstructured = answer.verdict == "unstructured"
     if is_one_cluster != is_unstructured:
         return f"K = {answer.k}, with the verdict {answer.verdict.replace('_', ' ')}"
-    if verdict.is_tentative(answer):
+    if answer.is_tentative:
         return f"{answer.k} groups, which may be stocks or parts of a gradient (K = {answer.k})"
     return HEADLINES[answer.verdict].format(k=answer.k)
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from admixk.errors import counted
 from admixk.judging import criteria
-from admixk.judging.criteria.imported import SCORES
+from admixk.judging.criteria.criterion import SCORES
 from admixk.models.pca.ordination import MIN_GROUP
 from admixk.results import phrases
 from admixk.results.answer import Answer, Grounds

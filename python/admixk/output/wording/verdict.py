@@ -1,10 +1,9 @@
 """The verdict in the words of the field, with what should make a reader careful."""
 
 from admixk.errors import counted
-from admixk.judging.answer.sites import MIN_SITES, are_mapped
 from admixk.output.wording import choice, screen
 from admixk.results import phrases
-from admixk.results.answer import Answer, Grounds, Match, Test
+from admixk.results.answer import MIN_SITES, Answer, Grounds, Match, Test
 from admixk.results.phrases import Sentence, joined, name, prose
 from admixk.results.result import Result
 
@@ -35,10 +34,10 @@ def explained(result: Result) -> list[Sentence]:
     answer = result.answer
     if answer.verdict is None:
         return [Sentence("No genotypes were judged, so there is no verdict.")]
-    statement = STOCKS_OR_GRADIENT if is_tentative(answer) else STATEMENTS[answer.verdict]
+    statement = STOCKS_OR_GRADIENT if answer.is_tentative else STATEMENTS[answer.verdict]
     # An earlier release gave `unclear` the probability of the likeliest other verdict.
     if answer.probability is not None and answer.verdict != "unclear":
-        of_what = " of stocks" if is_tentative(answer) else ""
+        of_what = " of stocks" if answer.is_tentative else ""
         statement += f" (probability{of_what} {phrases.probability(answer.probability)})"
     grounds = answer.current_grounds
     if grounds is None:
@@ -58,12 +57,6 @@ def explained(result: Result) -> list[Sentence]:
         *_clusters(result),
         Sentence(f"This was judged on {subsample}{sample}.", brief=""),
     ]
-
-
-def is_tentative(answer: Answer) -> bool:
-    """Whether there are clusters only in that there is structure, and a gradient was not shown."""
-    grounds = answer.current_grounds
-    return answer.verdict == "clusters" and grounds is not None and not grounds.rules_out_a_plain_gradient
 
 
 def _boundary(grounds: Grounds) -> list[Sentence]:
@@ -95,7 +88,7 @@ def _gradient(answer: Answer, grounds: Grounds) -> list[Sentence]:
         )
     elif answer.verdict == "unstructured":
         return []
-    elif grounds.sites == "coordinates" and not are_mapped(grounds.sites, grounds.n_sites):
+    elif grounds.sites == "coordinates" and not grounds.is_mapped:
         text = f"With only {sites}, the ground between them may hold a gradient."
         return [Sentence(text, brief=f"There are only {sites}.")]
     elif "fading" in tests and not tests["fading"].passes:
