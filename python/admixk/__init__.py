@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from admixk.models.spatial.spacemix import Geogenetic, spacemix
     from admixk.results.answer import Answer, Diagnosis
     from admixk.workflows.assigning import assign, confusion
-    from admixk.workflows.diagnose import diagnose
+    from admixk.workflows.diagnosis import diagnose
     from admixk.workflows.estimator import Admixture
     from admixk.workflows.figures import style_clusters, write_figure
     from admixk.workflows.hierarchy import Hierarchy, hierarchy
@@ -122,7 +122,7 @@ _NAMES_BY_MODULE = {
     "models.spatial.distance": "Distances isolation_by_distance",
     "results.answer": "Answer Diagnosis",
     "workflows.assigning": "assign confusion",
-    "workflows.diagnose": "diagnose",
+    "workflows.diagnosis": "diagnose",
     "workflows.estimator": "Admixture",
     "workflows.figures": "style_clusters write_figure",
     "workflows.hierarchy": "Hierarchy hierarchy",

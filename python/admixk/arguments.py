@@ -1,7 +1,7 @@
 """The checks of arguments that all packages share. Each returns the value, or raises `AdmixkError`.
 
-A bound that a caller writes as a bare number, such as 10**9, is a generous judgement. It is there to catch a
-typing error or an overflow, and is no advice on what to choose.
+A bound that a caller writes as a bare number, such as 10**9, is there to catch a typing error or an
+overflow, and is no advice on what to choose.
 """
 
 import math
@@ -13,7 +13,7 @@ from admixk.errors import AdmixkError
 
 # The core holds a seed in 64 bits.
 MAX_SEED = 2**64 - 1
-# A judgement: a larger number is more likely a typing error than a machine.
+# A larger number is more likely a typing error than a machine.
 MAX_THREADS = 1024
 
 

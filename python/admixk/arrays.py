@@ -16,8 +16,8 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
-# Genotypes are unpacked this many at a time. A judgement: a batch takes a few MB, so memory holds little more
-# than the packed genotypes.
+# Genotypes are unpacked this many at a time. A batch takes a few MB, so memory holds little more than the
+# packed genotypes.
 BATCH_CELLS = 2**20
 
 

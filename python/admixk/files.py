@@ -21,7 +21,7 @@ SCRATCH = f"{OWN_PREFIX}.partial."
 # Files that are written at a time. Much of that is waiting for the disk, or is in Polars and outside the GIL.
 FILES_AT_ONCE = 4
 
-# Tables go to a file in pieces of about this many cells. A judgement: some megabytes of text.
+# Tables go to a file in pieces of about this many cells, which are some megabytes of text.
 CELLS_PER_WRITE = 1 << 20
 
 

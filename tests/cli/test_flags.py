@@ -9,7 +9,7 @@ from dataclasses import fields
 import pytest
 
 import admixk
-from admixk.cli import data, earlier_runs, sweeps
+from admixk.cli import earlier_runs, sweeps
 from admixk.cli.flags import flags, takes
 from admixk.models.runs import Optimiser
 from admixk.workflows import plan
@@ -44,17 +44,17 @@ def test_an_option_has_its_arguments_type_default_and_first_line(capsys):
 
 @pytest.mark.parametrize(("function", "not_options"), [(admixk.read, {"path"}), (admixk.qc, {"g"})])
 def test_the_commands_have_every_option_for_reading_and_filtering(function, not_options):
-    for command in (sweeps.sweep, sweeps.fit, data.info, earlier_runs.project):
+    for command in (sweeps.sweep, sweeps.fit, sweeps.info, earlier_runs.project):
         assert (
             inspect.signature(function).parameters.keys() - inspect.signature(command).parameters.keys()
             == not_options
         )
 
 
-def test_each_argument_of_sweep_is_in_one_group():
-    groups = plan.Design, plan.Judging, plan.Resources, plan.Saving, Optimiser
-    grouped = [field.name for group in groups for field in fields(group) if field.name != "instruction_set"]
-    assert sorted([*grouped, "g", "options"]) == sorted(inspect.signature(admixk.sweep).parameters)
+def test_each_argument_of_sweep_is_in_its_plan():
+    known = {field.name for field in (*fields(plan.Plan), *fields(Optimiser))}
+    own = {"optimiser", "instruction_set", "judges", "measures_clusters"}
+    assert known - own == set(inspect.signature(admixk.sweep).parameters)
 
 
 def test_the_commands_work_without_docstrings():

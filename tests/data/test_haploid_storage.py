@@ -10,7 +10,7 @@ import admixk
 import plink_writers
 import writers
 from admixk import AdmixkError, Genotypes, _core
-from admixk.work.transport import MappedCalls
+from admixk.work.worker import MappedCalls
 
 N, N_LOCI = 37, 300
 ROW_BYTES = 10

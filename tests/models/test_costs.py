@@ -12,7 +12,7 @@ import admixk
 from admixk import AdmixkError, _core
 from admixk.models import costs
 from admixk.models.runs import Job
-from admixk.work import memory, progress
+from admixk.work import memory, runner
 from admixk.work.memory import Shape
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
@@ -120,8 +120,8 @@ def test_a_scheduler_can_only_lower_the_cores(monkeypatch, name):
 def test_the_time_left_follows_the_effort_of_what_was_computed(monkeypatch, caplog):
     caplog.set_level(logging.INFO, "admixk")
     clock = iter([0, 0, 10, 40, 100])
-    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    steps = progress.Progress({"axes12": 1, "k1.start1": 50, "k2.start1": 3, "k3.start1": 20})
+    monkeypatch.setattr(runner, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    steps = runner.Progress({"axes12": 1, "k1.start1": 50, "k2.start1": 3, "k3.start1": 20})
     steps.skip(["k1.start1"])
     steps.start()
     for name in ("axes12", "k2.start1", "k3.start1"):

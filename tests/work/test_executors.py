@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,11 +14,11 @@ from types import SimpleNamespace
 import dask
 import pytest
 from distributed import Client, KilledWorker, LocalCluster, get_task_stream
+from distributed.cfexecutor import ClientExecutor
 
 import admixk
 from admixk import AdmixkError
-from admixk.work import executors, transport, worker
-from admixk.work.executors import DaskExecutor
+from admixk.work import executors, worker
 from comparing import assert_same, stored
 
 QUICK = {"k": [1, 2, 3], "starts": 2, "folds": 2, "report": False}
@@ -130,21 +130,11 @@ def test_dask_is_sent_calls_once_and_a_bed_never(client, small, bed, scattered, 
         assert sum(value is g.calls for value in scattered) == count
 
 
-def test_the_executor_of_the_default_client_needs_no_second_connection(client, small, scattered, monkeypatch):
-    monkeypatch.setattr("admixk.work.executors.open_client", None)
-    with client.as_current():
-        admixk.sweep(small, executor=client.get_executor(), **QUICK)
-    assert sum(value is small.calls for value in scattered) == 1
+def test_an_executor_of_dasks_that_hides_its_client_still_works(client, small, scattered):
+    class Hiding(Executor):
+        submit = client.get_executor().submit
 
-
-def test_an_executor_whose_scheduler_takes_no_second_connection_still_works(
-    client, small, scattered, monkeypatch
-):
-    def refuse(address):
-        raise AdmixkError("No Dask scheduler answers.")
-
-    monkeypatch.setattr("admixk.work.executors.open_client", refuse)
-    assert_same(admixk.sweep(small, executor=client.get_executor(), **QUICK), admixk.sweep(small, **QUICK))
+    assert_same(admixk.sweep(small, executor=Hiding(), **QUICK), admixk.sweep(small, **QUICK))
     assert not scattered
 
 
@@ -227,7 +217,7 @@ def test_an_executor_that_never_had_a_worker_stops_when_its_scheduler_ends(small
     # A handler would hold its lock meanwhile, which Dask's threads need in order to log.
     monkeypatch.setattr(logging.getLogger("admixk"), "filters", [close_cluster])
     caplog.set_level(logging.INFO, "admixk")
-    with local_client(n_workers=0) as client, pytest.raises(AdmixkError, match="The executor"):
+    with local_client(n_workers=0) as client, pytest.raises(AdmixkError, match="scheduler has gone"):
         admixk.sweep(small, executor=client.get_executor(), **QUICK)
 
 
@@ -297,7 +287,7 @@ def test_a_run_that_dask_gave_up_on_is_tried_again_a_few_times(small, deaths):
 
 
 def test_a_future_whose_data_dask_has_lost_is_not_waited_for(client, small, scattered, monkeypatch):
-    submit = DaskExecutor.submit
+    submit = ClientExecutor.submit
 
     def lose_the_first_copy(executor, work, *arguments):
         if work is worker.perform and sum(value is small.calls for value in scattered) == 1:
@@ -306,16 +296,16 @@ def test_a_future_whose_data_dask_has_lost_is_not_waited_for(client, small, scat
             return Future()
         return submit(executor, work, *arguments)
 
-    monkeypatch.setattr(DaskExecutor, "submit", lose_the_first_copy)
+    monkeypatch.setattr(ClientExecutor, "submit", lose_the_first_copy)
     assert_same(admixk.sweep(small, executor=client, **QUICK), admixk.sweep(small, **QUICK))
     assert sum(value is small.calls for value in scattered) == 2
 
 
 def test_workers_that_share_no_files_get_the_calls_with_each_run(bed, monkeypatch):
     def unreachable(_):
-        raise transport.Unreachable("no such file")
+        raise worker.Unreachable("no such file")
 
-    monkeypatch.setattr(transport.Spooled, "load", unreachable)
+    monkeypatch.setattr(worker.Spooled, "load", unreachable)
     with Pickling(2) as pool:
         assert_same(
             admixk.sweep(admixk.read(bed), executor=pool, **QUICK), admixk.sweep(admixk.read(bed), **QUICK)
@@ -336,7 +326,7 @@ def test_runs_from_another_kind_of_cpu_get_a_note(small):
     class Elsewhere(ThreadPoolExecutor):
         def submit(self, work, *arguments):
             name = "other" if arguments[3].value.name == "k2.fold1" else "usual"
-            return super().submit(lambda: transport.Boxed(work(*arguments).value | {"instruction_set": name}))
+            return super().submit(lambda: worker.Boxed(work(*arguments).value | {"instruction_set": name}))
 
     with Elsewhere(1) as pool:
         assert "kinds of CPU (other, usual)" in admixk.sweep(small, executor=pool, **QUICK).notes[-1]
@@ -359,7 +349,10 @@ def test_runs_share_the_cores_of_their_node(monkeypatch, own_cores, own_slots, h
 
 def test_the_tasks_of_a_plain_executor_share_the_cores(small, monkeypatch):
     monkeypatch.setattr("admixk._core.available_cores", lambda: 12)
-    with ThreadPoolExecutor(3) as pool, closing(executors.Workers(pool, small.calls, "", None)) as workers:
+    with (
+        ThreadPoolExecutor(3) as pool,
+        closing(executors.Workers(pool, None, small.calls, "", None)) as workers,
+    ):
         threads = []
         tasks = [SimpleNamespace(name=f"task{number}") for number in range(3)]
         workers.perform(ThreeAtOnce(), tasks, lambda _, part: threads.append(part["threads"]))
@@ -368,8 +361,8 @@ def test_the_tasks_of_a_plain_executor_share_the_cores(small, monkeypatch):
 
 
 def test_a_spooled_value_that_was_changed_is_not_loaded(tmp_path):
-    spooled = transport.Spooled.write([1], tmp_path / "x")
+    spooled = worker.Spooled.write([1], tmp_path / "x")
     assert spooled.load() == [1]
     Path(spooled.path).write_bytes(pickle.dumps([2]))
-    with pytest.raises(transport.Unreachable):
+    with pytest.raises(worker.Unreachable):
         spooled.load()

@@ -17,7 +17,7 @@ from admixk.models.bootstrap import Replicates
 from admixk.models.runs import Axes, Fits
 from admixk.models.sampler import Chains
 from admixk.work.tasks import Store
-from admixk.workflows import diagnose
+from admixk.workflows import diagnosis
 from comparing import assert_kept, assert_same, plain_files, stored
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
@@ -270,7 +270,7 @@ def test_any_error_from_progress_cancels_the_chains_too(small):
 def test_a_result_keeps_its_diagnosis_and_report_until_the_next_are_ready(small, tmp_path, monkeypatch):
     settings = QUICK | {"out": tmp_path, "diagnose": True, "report": True}
     first, before = admixk.sweep(small, [1, 2], **settings), plain_files(tmp_path)
-    monkeypatch.setattr(diagnose, "gather", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(diagnosis, "gather", lambda *_, **__: 1 / 0)
     assert admixk.sweep(small, [1, 2], **settings).recommendation == first.recommendation
     assert plain_files(tmp_path) == before
     with pytest.raises(ZeroDivisionError):

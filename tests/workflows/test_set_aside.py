@@ -14,7 +14,7 @@ from admixk.judging import assessment, fitted_range
 from admixk.judging.assessment import assess
 from admixk.models.subsets import Subset
 from admixk.results.answer import SET_ASIDE, MergedGroups
-from admixk.workflows import diagnose
+from admixk.workflows import diagnosis
 from admixk.workflows.sweep import fit_only
 from comparing import assert_kept, assert_same, plain_files, stored
 
@@ -59,7 +59,7 @@ def screened(monkeypatch):
             sample_loci=LOCI[found.sample_loci],
         )
 
-    for module in (assessment, diagnose):
+    for module in (assessment, diagnosis):
         monkeypatch.setattr(module, "assess", dictated)
 
 

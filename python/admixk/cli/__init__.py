@@ -5,9 +5,34 @@ import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
+import admixk
 from admixk.errors import AdmixkError, reason
 from admixk.signals import ending_in_order
+
+if TYPE_CHECKING:
+    from cyclopts import App
+
+# Each command's module in this package, and its function or group there.
+COMMANDS = {
+    "sweep": "sweeps:sweep",
+    "fit": "sweeps:fit",
+    "info": "sweeps:info",
+    "import": "earlier_runs:import_runs",
+    "project": "earlier_runs:project",
+    "report": "earlier_runs:report",
+    "plot": "figures:plot",
+    "tess": "spatial:tess",
+    "migration": "spatial:migration",
+    "diversity": "populations:diversity",
+    "fst": "populations:fst",
+    "merge": "merge:merge",
+    "hybrids": "populations:hybrids",
+    "assign": "populations:assign",
+    "simulate": "simulations:simulate",
+}
 
 # New objects between two passes of the collector of cycles. At Python's own 700 or 2,000, it spends a tenth
 # of a short command on the objects of modules, which are never garbage.
@@ -32,6 +57,23 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         # Python's last collections then pass over what the end of the process frees anyway.
         gc.freeze()
+
+
+def app_for(arguments: list[str]) -> "App":
+    """With only the command that is asked for, as each imports its own analyses. Or else with them all."""
+    from cyclopts import App, Parameter
+
+    app = App(
+        name="admixk",
+        help="How many ancestry clusters do your genotypes support?",
+        version=admixk.__version__,
+        help_format="plaintext",
+        suppress_keyboard_interrupt=False,
+        default_parameter=Parameter(negative=()),
+    )
+    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+        app.command(resolve_name(f"{__package__}.{COMMANDS[name]}"), name=name)
+    return app
 
 
 def _return_freed_memory() -> None:
@@ -63,8 +105,7 @@ def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
 
 
 def _run(arguments: list[str], owns_process: bool) -> None:
-    # These load NumPy, so they wait until the process is set up.
-    from admixk.cli.commands import app_for
+    # This loads NumPy, so it waits until the process is set up.
     from admixk.cli.terminal import logging_to_stderr, tolerant_streams
 
     app = app_for(arguments)

@@ -1,18 +1,14 @@
-"""What the command line prints. Results go to standard output, all else to standard error.
-
-Text is printed plainly, never through rich's markup, so that users' names stay as they are.
-"""
+"""What the commands say about their results."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from admixk.cli.terminal import INDENT, WIDTH, fit_to, printable, wrap
+from admixk.cli.terminal import INDENT, WIDTH, fit_to, printable, show, tell, wrap
 from admixk.errors import counted, listing
 from admixk.judging.criteria.criterion import SCORES
 from admixk.output import wording
@@ -31,10 +27,12 @@ COLUMNS = {
     "log_likelihood": ("Log-likelihood", ".1f"),
     "cv_error": ("CV error", ".5f"),
     "cv_se": ("SE", ".5f"),
-    "delta_k": ("ΔK", ".1f"),
+    "delta_k": ("ΔK", ""),
     "bic": ("BIC", ".0f"),
     "dic": ("DIC", ".0f"),
     "ln_pd": ("ln P(D)", ".0f"),
+    "at_best": ("Starts at best", ""),
+    "capped": ("", ""),
 }
 # The same for genotype likelihoods, whose users will compare the figure with NGSadmix's.
 LIKELIHOOD_COLUMNS = {
@@ -56,12 +54,18 @@ IMPORTED_COLUMNS = {
 for key, score in SCORES.items():
     IMPORTED_COLUMNS[key] = (capitalised(score.label), score.number_format)
     IMPORTED_COLUMNS[f"{key}_sd"] = ("SD", score.number_format)
+HIERARCHY_COLUMNS = {
+    "group": ("Group", ""),
+    "individuals": ("individuals", ","),
+    "recommended_k": ("K", "d"),
+    "note": ("", ""),
+}
 NO_VALUE = "-"
-# How many of each `admixk info` names. These are judgements of what fits on a line or two.
+# How many of each `admixk info` names. They fit on a line or two.
 MAX_IDS = 4
 MAX_POPULATIONS = 8
 MAX_MOST_MISSING = 5
-# The rows of likely migrants that a sweep prints. A judgement: they fit on one screen.
+# The rows of likely migrants that a sweep prints. They fit on one screen.
 MAX_PRIOR_ROWS = 20
 # The width of the column of names in `admixk info`, with the space after it.
 FACT_NAME_WIDTH = 13
@@ -69,14 +73,14 @@ QUANTILES = {"least": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "most": 1}
 
 
 def _print_wrapped(text: str, indent: str = "") -> None:
-    print("\n".join(wrap(text, indent)))
+    show(*wrap(text, indent))
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        show("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
 def show_table(table: pl.DataFrame, columns: dict[str, tuple[str, str]], max_rows: int | None) -> None:
@@ -89,7 +93,7 @@ def show_table(table: pl.DataFrame, columns: dict[str, tuple[str, str]], max_row
         )
     _print_table(rows)
     if max_rows is not None and len(table) > max_rows:
-        print(f"And {counted(len(table) - max_rows, 'more row')}.")
+        show(f"And {counted(len(table) - max_rows, 'more row')}.")
 
 
 def _dimensions(g: Genotypes) -> str:
@@ -97,12 +101,12 @@ def _dimensions(g: Genotypes) -> str:
 
 
 def announce(g: Genotypes) -> None:
-    print(f"Read {g.source} as {g.layout}: {_dimensions(g)}.", file=sys.stderr)
+    tell(f"Read {g.source} as {g.layout}: {_dimensions(g)}.")
 
 
 def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
     """Print the tables, and then the answer, so that the answer is what stays on the screen."""
-    _print_table(_criteria_rows(result))
+    _show_criteria(result)
     picks = wording.picked(result)
     if picks:
         _print_wrapped(picks, INDENT)
@@ -114,10 +118,10 @@ def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
             INDENT,
         )
     if hierarchy:
-        _show_hierarchy(hierarchy)
+        show()
+        show_table(hierarchy.groups, HIERARCHY_COLUMNS, None)
     _show_priors(result)
-    print()
-    print("\n".join(fit_to(wording.summary(result), MAX_SUMMARY_LINES)))
+    show("", *fit_to(wording.summary(result), MAX_SUMMARY_LINES))
 
 
 def _show_priors(result: SweepResult) -> None:
@@ -128,51 +132,34 @@ def _show_priors(result: SweepResult) -> None:
     if not table or not table["rows"]:
         return
     rows = [[phrases.name(cell) for cell in row] for row in table["rows"][:MAX_PRIOR_ROWS]]
-    print()
+    show()
     _print_table([[heading for heading, _ in table["headings"]], *rows])
     n_more = len(table["rows"]) + table["more"] - len(rows)
     if n_more:
-        print(f"And {counted(n_more, 'more row')}, in the result folder (-o).")
+        show(f"And {counted(n_more, 'more row')}, in the result folder (-o).")
 
 
-def _criteria_rows(result: SweepResult) -> list[list[str]]:
-    """The headings, and a row for each K."""
-    is_imported = result.provenance.settings.imported is not None
-    formats = IMPORTED_COLUMNS if is_imported else COLUMNS
-    if result.provenance.settings.imported == "STRUCTURE":
-        formats = formats | {"mean_log_likelihood": ("Mean ln P(D)", ".1f")}
+def _show_criteria(result: SweepResult) -> None:
+    program = result.provenance.settings.imported
+    columns = IMPORTED_COLUMNS if program else COLUMNS
+    if program == "STRUCTURE":
+        columns = columns | {"mean_log_likelihood": ("Mean ln P(D)", ".1f")}
     if result.provenance.source.has_likelihoods:
-        formats = LIKELIHOOD_COLUMNS
-    rows = result.criteria.to_dicts()
-    columns = []
-    for name, (heading, number_format) in formats.items():
-        if name not in result.criteria:
-            continue
-        cells = [_criteria_cell(row, name, number_format) for row in rows]
-        if set(cells) != {NO_VALUE}:
-            columns.append([heading, *cells])
-    if not is_imported:
-        at_best = [f"{row['starts_at_best']}/{row['starts']}" for row in rows]
-        capped = [f"{row['capped_runs']} capped" if row["capped_runs"] else "" for row in rows]
-        columns.append(["Starts at best", *at_best])
-        columns.append(["", *capped])
-    return [list(row) for row in zip(*columns, strict=True)]
+        columns = LIKELIHOOD_COLUMNS
+    table = result.criteria.with_columns(delta_k=pl.Series(map(_delta_k, result.criteria.to_dicts())))
+    if not program:
+        table = table.with_columns(
+            at_best=pl.format("{}/{}", "starts_at_best", "starts"),
+            capped=pl.when(capped_runs=0).then(pl.lit("")).otherwise(pl.format("{} capped", "capped_runs")),
+        )
+    show_table(table, columns, None)
 
 
-def _criteria_cell(row: dict[str, Any], name: str, number_format: str) -> str:
-    if row[name] is not None:
-        return format(row[name], number_format)
+def _delta_k(row: dict[str, Any]) -> str | None:
+    if row["delta_k"] is not None:
+        return f"{row['delta_k']:.1f}"
     # Where ΔK is missing although its numerator and denominator are known, the runs' SD is about zero.
-    has_both_parts = row["second_difference"] is not None and row["run_sd"] is not None
-    return "runs agree" if name == "delta_k" and has_both_parts else NO_VALUE
-
-
-def _show_hierarchy(hierarchy: Hierarchy) -> None:
-    rows = [["Group", "individuals", "K", ""]]
-    for group, size, k, note in hierarchy.groups.iter_rows():
-        rows.append([group, f"{size:,}", str(k or NO_VALUE), note])
-    print()
-    _print_table(rows)
+    return None if None in (row["second_difference"], row["run_sd"]) else "runs agree"
 
 
 def show_projection(found: Projection) -> None:
@@ -190,16 +177,16 @@ def show_fit(fit: Fit, has_likelihoods: bool) -> None:
         numbered = ", ".join(f"{number} {label}" for number, label in enumerate(fit.labels, 1))
         _print_wrapped(f"Clusters: {numbered}")
     ending = "converged after" if fit.converged else "NOT converged: stopped at the cap of"
-    print(f"K = {fit.k}: {ending} {counted(fit.iterations, 'iteration')}.")
+    show(f"K = {fit.k}: {ending} {counted(fit.iterations, 'iteration')}.")
     peer = "NGSadmix" if has_likelihoods else "ADMIXTURE"
-    print(f"Log-likelihood: {fit.log_likelihood:.2f} ({fit.log_likelihood_admixture:.2f} on {peer}'s scale)")
+    show(f"Log-likelihood: {fit.log_likelihood:.2f} ({fit.log_likelihood_admixture:.2f} on {peer}'s scale)")
 
 
 def show_tess(result: Tess) -> None:
     tried = [[str(k), f"{error:.5f}", f"{se:.5f}"] for k, error, se in result.cross_validation.iter_rows()]
     if tried:
         _print_table([["K", "CV error", "SE of excess"], *tried])
-        print()
+        show()
     grounds = ", the smallest within two standard errors of the least error" if tried else ""
     shares = result.ancestry().group_by("cluster", maintain_order=True).agg(pl.mean("proportion"))
     listed = ", ".join(f"{share:.0%}" for share in shares["proportion"])
@@ -223,9 +210,9 @@ def show_info(info: Info) -> None:
     for name, fact in _facts(info).items():
         _print_wrapped(name.ljust(FACT_NAME_WIDTH) + fact, indent=" " * FACT_NAME_WIDTH)
     tables = {"individual": info.individuals, "locus": info.loci}
-    print()
+    show()
     _show_missing_quantiles(tables)
-    print()
+    show()
     _show_most_missing(tables)
     for note in info.notes or ["No duplicates or close relatives were found."]:
         _print_wrapped(note)
@@ -288,24 +275,18 @@ def _show_most_missing(tables: dict[str, pl.DataFrame]) -> None:
 
 def show_saved(out: Path | None, report: str | None = REPORT) -> None:
     """`report` is the name of the page to point to, if the folder has it."""
-    # Standard output is flushed first, so that this line comes last where both streams go to one place.
-    sys.stdout.flush()
-    print(_where_saved(out, report), file=sys.stderr)
+    if out is None:
+        tell("Nothing was saved: add -o DIR for a result folder.")
+    elif report is None or not (out / report).exists():
+        tell(f"Saved in {out}")
+    else:
+        in_full = f"Saved in {out}. The report is {out / report}"
+        tell(in_full if len(in_full) <= WIDTH else f"Saved in {out}, with {report}")
 
 
 def show_saved_file(path: Path | None) -> None:
-    sys.stdout.flush()
-    print(f"Saved {path}" if path else "Nothing was saved: add -o DIR for the whole table.", file=sys.stderr)
-
-
-def _where_saved(out: Path | None, report: str | None) -> str:
-    if out is None:
-        return "Nothing was saved: add -o DIR for a result folder."
-    if report is None or not (out / report).exists():
-        return f"Saved in {out}"
-    in_full = f"Saved in {out}. The report is {out / report}"
-    return in_full if len(in_full) <= WIDTH else f"Saved in {out}, with {report}"
+    tell(f"Saved {path}" if path else "Nothing was saved: add -o DIR for the whole table.")
 
 
 def show_written(g: Genotypes, paths: list[Path]) -> None:
-    print(f"Wrote {_dimensions(g)}: {', '.join(map(str, paths))}")
+    show(f"Wrote {_dimensions(g)}: {', '.join(map(str, paths))}")

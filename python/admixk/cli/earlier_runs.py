@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, takes
+from admixk.cli.terminal import show
 
 
 @takes(flags(admixk.import_runs, "samples program"), flags(admixk.sweep, "overwrite"))
@@ -33,7 +34,7 @@ def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
         folder: The result folder.
         k: The K to lead with. By default, the recommended one.
     """
-    print(admixk.write_report(folder, k))
+    show(admixk.write_report(folder, k))
 
 
 @takes(flags(admixk.project, "k loci counted_allele alpha"), THREADS, READING, FILTERS)

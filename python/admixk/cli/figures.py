@@ -11,6 +11,7 @@ import admixk
 from admixk import _core
 from admixk.arguments import whole_number
 from admixk.cli.flags import K, flags, parse_list, takes
+from admixk.cli.terminal import show
 from admixk.io.text.rows import read_text
 from admixk.workflows.figures import figure_names
 
@@ -48,13 +49,13 @@ def plot(
         clear: Drop the names and colours that the folder keeps: for -k, or else for every K.
     """
     if show_list:
-        print("\n".join(figure_names(folder)))
+        show(*figure_names(folder))
         return
     ks = k if k in (None, "all") else _ks(k or "")
     if clear:
         admixk.style_clusters(folder, ks, clear=True)
         if not (figure or names or colours or options["out"]):
-            print(f"Cleared the names and colours in {folder}.")
+            show(f"Cleared the names and colours in {folder}.")
             return
     written = admixk.write_figure(
         folder,
@@ -67,7 +68,7 @@ def plot(
         cluster_order=_split(cluster_order),
         **options,
     )
-    print(written)
+    show(written)
 
 
 def _ks(text: str) -> list[int]:

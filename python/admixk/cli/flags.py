@@ -7,7 +7,6 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -121,7 +120,6 @@ def _first_lines(function: Callable[..., object]) -> dict[str, str]:
     return {argument.arg_name: (argument.description or "").partition("\n")[0] for argument in parsed.params}
 
 
-_CRITERIA = Group("Criteria")
 _READING = Group("Reading: all but --samples are needed only if an error asks")
 
 READING = flags(
@@ -133,30 +131,7 @@ FILTERS = flags(
     " max_individual_missing max_locus_missing min_mac min_maf one_per_rad_locus thin ld_r2 ld_window",
     Group("Quality control, in this order"),
 )
-FITTING = flags(
-    admixk.sweep,
-    "seed threads memory executor method iterations tolerance precision overwrite",
-    Group("Fitting"),
-)
-CRITERIA = flags(admixk.sweep, "criteria", _CRITERIA)
 THREADS = flags(admixk.qc, "threads")
-
-
-@Parameter(name="*", group=_CRITERIA)
-@dataclass(frozen=True, kw_only=True)
-class CriteriaSettings(admixk.Options):
-    """A flag takes no value, so `inbreeding` becomes two options."""
-
-    inbreeding: bool = False
-    """Gibbs: give each individual an inbreeding coefficient."""
-    inbreeding_model: str | None = None
-    """Gibbs: individual, cluster, individual_selfing or cluster_selfing. It implies --inbreeding."""
-    admixture: Annotated[bool, Parameter(negative="--no-admixture")] = True
-
-    def arguments(self) -> dict[str, Any]:
-        settings = asdict(self)
-        model = settings.pop("inbreeding_model")
-        return settings | {"inbreeding": model or self.inbreeding}
 
 
 def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:

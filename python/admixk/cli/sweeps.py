@@ -1,30 +1,46 @@
-"""The commands `sweep` and `fit`."""
+"""The commands of a first analysis: `sweep`, `fit` and `info`."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+from cyclopts import Group, Parameter
+
 import admixk
 from admixk.cli import display
-from admixk.cli.flags import (
-    CRITERIA,
-    FILTERS,
-    FITTING,
-    READING,
-    CriteriaSettings,
-    K,
-    flags,
-    load,
-    parse_list,
-    takes,
-)
+from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.cli.terminal import progress_bar
 from admixk.errors import AdmixkError
 from admixk.workflows.sweep import fit_only
 
+CRITERIA = Group("Criteria")
+FITTING = flags(
+    admixk.sweep,
+    "seed threads memory executor method iterations tolerance precision overwrite",
+    Group("Fitting"),
+)
+
+
+@Parameter(name="*", group=CRITERIA)
+@dataclass(frozen=True, kw_only=True)
+class CriteriaSettings(admixk.Options):
+    """A flag takes no value, so `inbreeding` becomes two options."""
+
+    inbreeding: bool = False
+    """Gibbs: give each individual an inbreeding coefficient."""
+    inbreeding_model: str | None = None
+    """Gibbs: individual, cluster, individual_selfing or cluster_selfing. It implies --inbreeding."""
+    admixture: Annotated[bool, Parameter(negative="--no-admixture")] = True
+
+    def arguments(self) -> dict[str, Any]:
+        settings = asdict(self)
+        model = settings.pop("inbreeding_model")
+        return settings | {"inbreeding": model or self.inbreeding}
+
 
 @takes(
     flags(admixk.sweep, "out starts folds holdout shrink screen diagnose bootstrap", diagnose=True),
-    CRITERIA,
+    flags(admixk.sweep, "criteria", CRITERIA),
     FITTING,
     READING,
     FILTERS,
@@ -68,7 +84,29 @@ def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) ->
         raise AdmixkError("Give the number of clusters, as -k 3.")
     g = load(file, options)
     with progress_bar():
-        result = fit_only(g, k, **options)
+        result = fit_only(g, k, measures_clusters=options["out"] is not None, **options)
     # The result also has any other K that the folder held.
     display.show_fit(result.fit(k or max(result.fits)), g.has_likelihoods)
     display.show_saved(options["out"])
+
+
+@takes(THREADS, READING, FILTERS)
+def info(
+    file: Path, /, *, out: Annotated[Path | None, OUT] = None, overwrite: bool = False, **options: Any
+) -> None:
+    """Show a file's layout, counts, ploidy, missingness, duplicates and relatives.
+
+    Args:
+        file: The genotypes.
+        out: A folder for the whole tables, by individual and by locus.
+        overwrite: Replace earlier tables in that folder.
+    """
+    # With no filters asked for, the whole file is described.
+    options["keep_failed"] |= all(
+        options[flag.name] == flag.default for flag in FILTERS if flag.name != "ld_window"
+    )
+    found = admixk.info(load(file, options), threads=options["threads"])
+    display.show_info(found)
+    if out is not None:
+        found.save(out, overwrite=overwrite)
+        display.show_saved(out)

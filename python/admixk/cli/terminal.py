@@ -1,4 +1,4 @@
-"""The terminal: text in lines that it can show, the log on standard error, and streams that cannot fail."""
+"""The terminal: all that is printed goes through `show` or `tell`, to streams that cannot fail."""
 
 import codecs
 import io
@@ -14,29 +14,37 @@ from typing import Any, TextIO
 from admixk.errors import LOGGER, Stopped, reason
 from admixk.output.wording import Paragraph
 from admixk.results.phrases import Sentence, in_ascii
-from admixk.work.progress import duration
+from admixk.work.runner import duration
 
-# A judgement: most terminals can show this many columns. It is fixed, so that output is alike everywhere.
+# Most terminals can show this many columns. It is fixed, so that output is alike everywhere.
 WIDTH = 100
 INDENT = "  "
 # Stands for a space at which a line must not break, as in "K = 3". textwrap takes it for a letter.
 NO_BREAK = "\0"
 
 # Without a terminal, progress gets a line for each tenth of the runs, and one after this long a silence.
-# A judgement: a line a minute shows that a job is alive without filling its log.
+# A line a minute shows that a job is alive without filling its log.
 MAX_SILENT_SECONDS = 60
 
 SPELL_OUT = "admixk.spell_out"
 
 
+def show(*lines: object) -> None:
+    """Print results, on standard output. Never through rich's markup, which would change users' names."""
+    print(*lines, sep="\n")
+
+
+def tell(line: str) -> None:
+    """Print notes and progress, on standard error."""
+    # This keeps the lines in order where both streams go to one place.
+    sys.stdout.flush()
+    print(line, file=sys.stderr, flush=True)
+
+
 def printable(text: str) -> str:
-    """The text as standard output can encode it. Our symbols are spelled out, and others escaped."""
+    """The text as standard output will write it, so that its width is known."""
     encoding = sys.stdout.encoding or "utf-8"
-    try:
-        text.encode(encoding)
-    except UnicodeEncodeError:
-        return in_ascii(text).encode(encoding, "backslashreplace").decode(encoding)
-    return text
+    return text.encode(encoding, SPELL_OUT).decode(encoding, "surrogateescape")
 
 
 def wrap(text: str, indent: str = "", *, break_words: bool = False) -> list[str]:
@@ -107,36 +115,21 @@ def _abridge_one(paragraphs: list[Paragraph], blocks: list[list[str]]) -> bool:
 
     for index in sorted(range(len(paragraphs)), key=priority, reverse=True):
         sentences = paragraphs[index].sentences
-        if _drop_last_optional(sentences) or _shorten_last(sentences):
+        # The last sentence that can go is dropped. Failing that, the last that has a brief form takes it.
+        abridgeable = [
+            (brief == "", at, brief) for at, (_, brief) in enumerate(sentences) if brief is not None
+        ]
+        if abridgeable:
+            _, at, brief = max(abridgeable)
+            sentences[at : at + 1] = [Sentence(brief)] if brief else []
             return True
     return False
 
 
-def _drop_last_optional(sentences: list[Sentence]) -> bool:
-    for index in reversed(range(len(sentences))):
-        if sentences[index].brief == "":
-            del sentences[index]
-            return True
-    return False
-
-
-def _shorten_last(sentences: list[Sentence]) -> bool:
-    for index in reversed(range(len(sentences))):
-        brief = sentences[index].brief
-        if brief:
-            sentences[index] = Sentence(brief)
-            return True
-    return False
-
-
-def _is_progress(record: logging.LogRecord) -> bool:
-    return hasattr(record, "total")
-
-
-def _progress(record: logging.LogRecord) -> tuple[int, int, float | None]:
-    """The runs that are finished, their total, and the seconds left if there is an estimate yet."""
+def _progress(record: logging.LogRecord) -> tuple[int, int, float | None] | None:
+    """Of a line of progress: the finished runs, their total, and any estimate of the seconds left."""
     fields = vars(record)
-    return fields["finished"], fields["total"], fields["seconds_left"]
+    return (fields["finished"], fields["total"], fields["seconds_left"]) if "total" in fields else None
 
 
 class _Printer(logging.Handler):
@@ -148,23 +141,15 @@ class _Printer(logging.Handler):
         self._last_time = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        if _is_progress(record) and not self._is_due(record):
-            return
-        prefix = "Note: " if record.levelno > logging.INFO else ""
-        # sys.stderr is looked up each time, as the progress bar replaces it while it is drawn.
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
-
-    def _is_due(self, record: logging.LogRecord) -> bool:
-        """Whether to print this line of progress. If so, it is remembered as the last one printed."""
-        finished, total, seconds_left = _progress(record)
-        # The very start counts as a step of its own, so that the first estimate of the time is printed too.
-        is_start = finished == 0 and seconds_left is None
-        tenth = -1 if is_start else 10 * finished // total
-        if tenth == self._last_tenth and record.created <= self._last_time + MAX_SILENT_SECONDS:
-            return False
-        self._last_tenth = tenth
-        self._last_time = record.created
-        return True
+        if progress := _progress(record):
+            finished, total, seconds_left = progress
+            # The very start is a step of its own, so that the first estimate of the time is printed too.
+            tenth = -1 if finished == 0 and seconds_left is None else 10 * finished // total
+            if tenth == self._last_tenth and record.created <= self._last_time + MAX_SILENT_SECONDS:
+                return
+            self._last_tenth = tenth
+            self._last_time = record.created
+        tell(("Note: " if record.levelno > logging.INFO else "") + record.getMessage())
 
 
 @contextmanager
@@ -189,25 +174,18 @@ def progress_bar() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = (
-        "Fitting",
-        BarColumn(),
-        MofNCompleteColumn(),
-        "runs",
-        TimeElapsedColumn(),
-        "{task.description}",
-    )
+    counts = MofNCompleteColumn(), "runs"
+    columns = "Fitting", BarColumn(), *counts, TimeElapsedColumn(), "{task.description}"
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, transient=True) as bar:
         task = bar.add_task("", total=None)
 
         def divert_to_bar(record: logging.LogRecord) -> bool:
             """As a filter of the log, this returns whether the record should still be printed."""
-            if not _is_progress(record):
-                return True
-            finished, total, seconds_left = _progress(record)
-            estimate = "" if seconds_left is None else f"about {duration(seconds_left)} left"
-            bar.update(task, completed=finished, total=total, description=estimate)
-            return False
+            if progress := _progress(record):
+                finished, total, seconds_left = progress
+                estimate = "" if seconds_left is None else f"about {duration(seconds_left)} left"
+                bar.update(task, completed=finished, total=total, description=estimate)
+            return not progress
 
         LOGGER.addFilter(divert_to_bar)
         try:

@@ -26,13 +26,13 @@ class _Drawer:
     """Makes calls in the second process, in the order that they are asked for."""
 
     def __init__(self) -> None:
-        from admixk.work.forking.caller import Helper
+        from admixk.work.helper import Helper
 
         self._helper = Helper()
         self._waiter = ThreadPoolExecutor(1)
 
     def submit(self, function: str, *arguments: object) -> Future[Any]:
-        from admixk.work.forking.caller import delegate
+        from admixk.work.helper import delegate
 
         return self._waiter.submit(delegate, function, arguments, {}, self._helper)
 

@@ -4,7 +4,7 @@ A `Stage` is one kind of work, such as fits or chains, with what its tasks share
 task's result from the store, or has it computed here or on the executor's workers.
 """
 
-from admixk.work.runner import Runner
+from admixk.work.runner import Progress, Runner
 from admixk.work.tasks import Deliver, Part, Stage, digest
 
-__all__ = ["Deliver", "Part", "Runner", "Stage", "digest"]
+__all__ = ["Deliver", "Part", "Progress", "Runner", "Stage", "digest"]

@@ -13,7 +13,7 @@ from admixk.errors import AdmixkError
 # SLURM states memory in mebibytes.
 MEBIBYTE = 2**20
 
-# Estimates are multiplied by this. A judgement: allocators hold on to some of what was freed.
+# Estimates are multiplied by this, as allocators hold on to some of what was freed.
 SLACK = 1.1
 
 
@@ -117,14 +117,9 @@ def find_room(allowed: int | None = None) -> Room:
 
 def _granted_by_slurm() -> int:
     """In bytes, or 0. Some clusters set no control group, and kill a job that exceeds its request."""
-    per_node = _slurm_number("SLURM_MEM_PER_NODE")
-    for_all_cpus = _slurm_number("SLURM_MEM_PER_CPU") * _slurm_number("SLURM_CPUS_ON_NODE")
-    return MEBIBYTE * (per_node or for_all_cpus)
-
-
-def _slurm_number(variable: str) -> int:
-    value = os.environ.get(variable, "")
-    return int(value) if value.isdecimal() else 0
+    texts = [os.environ.get(f"SLURM_{name}", "") for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")]
+    per_node, per_cpu, n_cpus = (int(text) if text.isdecimal() else 0 for text in texts)
+    return MEBIBYTE * (per_node or per_cpu * n_cpus)
 
 
 def free_in_cgroups(memberships: Path, root: Path) -> Iterator[int]:

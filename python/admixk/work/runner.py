@@ -1,12 +1,84 @@
-"""Takes each task's result from the store, or has it computed and stores it."""
+"""Takes each task's result from the store, or has it computed and stores it, and reports the progress."""
 
-from collections.abc import Callable, Sequence
+import math
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from admixk import _core
+from admixk.errors import LOGGER
 from admixk.work.executors import Workers
-from admixk.work.progress import Progress
 from admixk.work.tasks import Part, Stage, Store, T, digest
+
+# Each unit's length in seconds, and how many of it are shown before the next takes over.
+TIME_UNITS = {"s": (1, 90), "min": (60, 90), "h": (3600, 48), "days": (86_400, math.inf)}
+
+
+class Progress:
+    """Logs each step, with the attributes `finished`, `total` and `seconds_left`.
+
+    Args:
+        efforts: The expected cost of each task, by name, in any unit.
+        callback: Is called with the finished runs and all runs, at the start and whenever more have finished.
+
+    Attributes:
+        is_cancelled: Whether the callback has raised an exception. It is then not called again.
+    """
+
+    def __init__(
+        self, efforts: dict[str, float], callback: Callable[[int, int], object] | None = None
+    ) -> None:
+        self.is_cancelled = False
+        self._callback = callback
+        self._pending = dict(efforts)
+        self._total_runs = sum(map(is_run, efforts))
+        self._finished_runs = 0
+        self._effort_spent = 0.0
+        self._effort_left = sum(efforts.values())
+        self._start_time: float | None = None
+
+    def start(self) -> None:
+        self._start_time = time.monotonic()
+        self._report(call_back=True)
+
+    def skip(self, names: Iterable[str]) -> None:
+        """Count tasks that took no time, because they were stored or are not needed."""
+        if self._remove(names):
+            self._report(call_back=True)
+
+    def finish(self, name: str) -> None:
+        self._effort_spent += self._pending.get(name, 0)
+        self._report(call_back=self._remove([name]))
+
+    def _remove(self, names: Iterable[str]) -> bool:
+        """Take tasks off those that are pending, and say whether any was a run."""
+        removed = {name: self._pending.pop(name) for name in names if name in self._pending}
+        n_runs = sum(map(is_run, removed))
+        self._finished_runs += n_runs
+        self._effort_left -= sum(removed.values())
+        return n_runs > 0
+
+    def _report(self, call_back: bool) -> None:
+        if self._start_time is None:
+            return
+        elapsed = time.monotonic() - self._start_time
+        seconds_left = None
+        estimate = ""
+        if self._effort_spent and self._pending:
+            seconds_left = elapsed * self._effort_left / self._effort_spent
+            estimate = f", about {duration(seconds_left)} left"
+        finished = self._finished_runs
+        total = self._total_runs
+        attributes = {"finished": finished, "total": total, "seconds_left": seconds_left}
+        LOGGER.info("%d/%d runs, %s%s", finished, total, duration(elapsed), estimate, extra=attributes)
+
+        if call_back and self._callback and not self.is_cancelled:
+            try:
+                self._callback(finished, total)
+            except BaseException:
+                self.is_cancelled = True
+                raise
 
 
 @dataclass
@@ -107,3 +179,16 @@ class Runner:
             part = compute()
             self.store.put(file, part)
         return part
+
+
+def is_run(name: str) -> bool:
+    """Fits, chains and replicates count as runs. Other tasks, such as finding axes, only take time."""
+    return re.fullmatch(r"k\d+\.\w+|replicate\d+", name) is not None
+
+
+def duration(seconds: float) -> str:
+    """A time for people to read, such as "3.8 min" or "40 s"."""
+    amount, unit = next(
+        (seconds / length, unit) for unit, (length, most) in TIME_UNITS.items() if seconds / length < most
+    )
+    return f"{amount:.{1 if amount < 10 else 0}f} {unit}"

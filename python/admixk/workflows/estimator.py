@@ -17,7 +17,6 @@ from admixk.errors import AdmixkError, listing
 from admixk.io.frames import is_frame
 from admixk.work.forking import protect
 from admixk.workflows.projecting import held_out_likelihood, project
-from admixk.workflows.result import SweepResult
 from admixk.workflows.sweep import fit_only, sweep
 
 OUTPUTS = ("default", "pandas", "polars")
@@ -59,7 +58,17 @@ class Admixture:
     ploidy: int | None = None
 
     def fit(self, X: Any, y: object = None) -> Self:
-        self.result_, self.n_features_in_ = fit_to(_validated(X), **self.get_params())
+        g = self._genotypes(X)
+        settings = {name: getattr(self, name) for name in ("starts", "seed", "threads", "memory")}
+        if not isinstance(self.k, Integral):
+            self.result_ = sweep(g, self.k, **settings)
+        elif int(self.k) <= g.n_individuals:
+            self.result_ = fit_only(g, int(self.k), **settings)
+        else:
+            raise AdmixkError(
+                f"K = {self.k} is impossible with n_samples = {g.n_individuals}. Choose a smaller K."
+            )
+        self.n_features_in_ = g.n_loci
         self.k_ = self.result_.recommended_k or max(self.result_.fits)
         self.components_ = self.result_.fit(self.k_).p
         return self
@@ -72,9 +81,8 @@ class Admixture:
     def transform(self, X: Any) -> Any:
         """Individuals x K ancestry, as `project` gives it: on the scale of those that were fitted."""
         self._require_fitted()
-        X = _validated(X, self.n_features_in_)
-        ancestry = ancestry_in(X, self.result_, self.k_, self.threads, self.ploidy)
-        return self._output(ancestry, X)
+        g = self._genotypes(X, self.n_features_in_)
+        return self._output(project(g, self.result_, self.k_, threads=self.threads).q, X)
 
     def score(self, X: Any, y: object = None) -> float:
         """The mean log-likelihood of a genotype, given ancestry from the other half of the genome.
@@ -82,8 +90,8 @@ class Admixture:
         Scoring the calls that gave the ancestry would favour the largest K, even for new individuals.
         """
         self._require_fitted()
-        X = _validated(X, self.n_features_in_)
-        return score_of(X, self.result_, self.k_, self.threads, self.ploidy)
+        g = self._genotypes(X, self.n_features_in_)
+        return held_out_likelihood(g, self.result_, self.k_, self.threads)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -117,6 +125,14 @@ class Admixture:
             input_tags=InputTags(categorical=True, allow_nan=True),
         )
 
+    def _genotypes(self, X: Any, n_loci: int | None = None) -> Genotypes:
+        """Only an array must have `n_loci`, as the loci of genotypes and frames are matched by name."""
+        if not isinstance(X, Genotypes):
+            return Genotypes.from_array(X if is_frame(X) else _validated(X, n_loci), ploidy=self.ploidy)
+        if self.ploidy is not None:
+            raise AdmixkError("Genotypes have their own ploidy. Leave out ploidy=.")
+        return X
+
     def _output(self, ancestry: NDArray[np.float64], X: Any) -> Any:
         """The ancestry in the container that `set_output` chose."""
         container = getattr(self, "_sklearn_output_config", {}).get("transform")
@@ -133,16 +149,18 @@ class Admixture:
             raise NotFittedError("This Admixture is not fitted yet. Call fit first.")
 
 
-def _validated(X: Any, n_loci: int | None = None) -> Any:
-    """Refuse a malformed array in the words that scikit-learn's users, and its estimator checks, expect.
-
-    Genotypes and frames pass as they are, since their loci are matched by name.
-    """
-    if isinstance(X, Genotypes) or is_frame(X):
-        return X
+def _validated(X: ArrayLike, n_loci: int | None) -> NDArray[Any]:
+    """Refuse a malformed array in the words that scikit-learn's users, and its estimator checks, expect."""
     if hasattr(X, "toarray"):
         raise AdmixkError("Sparse input is not supported. Make it dense with X.toarray().")
-    array = _numeric_array(X)
+    try:
+        array = np.asanyarray(X)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise NotNumericError(f"X must hold numbers, in rows of equal length ({error}).") from error
+    if np.iscomplexobj(array):
+        raise AdmixkError("Complex data not supported. X must hold counts of alleles.")
     if array.ndim == 1:
         raise AdmixkError("X has one dimension. Reshape your data to individuals x loci.")
     if array.ndim != 2:
@@ -158,48 +176,6 @@ def _validated(X: Any, n_loci: int | None = None) -> Any:
     return array
 
 
-def _numeric_array(X: ArrayLike) -> NDArray[Any]:
-    try:
-        array = np.asanyarray(X)
-        if array.dtype == object:
-            array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise NotNumericError(f"X must hold numbers, in rows of equal length ({error}).") from error
-    if np.iscomplexobj(array):
-        raise AdmixkError("Complex data not supported. X must hold counts of alleles.")
-    return array
-
-
-def _genotypes(X: Any, ploidy: int | None) -> Genotypes:
-    if not isinstance(X, Genotypes):
-        return Genotypes.from_array(X, ploidy=ploidy)
-    if ploidy is not None:
-        raise AdmixkError("Genotypes have their own ploidy. Leave out ploidy=.")
-    return X
-
-
-# A forked process passes its calls to another, where a method could not change the estimator. So the methods
-# leave their work to these three functions, and it is those that are passed on.
-
-
-def fit_to(X: Any, k: Any, ploidy: int | None, **settings: Any) -> tuple[SweepResult, int]:
-    """The result, and the number of loci in `X`."""
-    g = _genotypes(X, ploidy)
-    if not isinstance(k, Integral):
-        return sweep(g, k, **settings), g.n_loci
-    if int(k) > g.n_individuals:
-        raise AdmixkError(f"K = {k} is impossible with n_samples = {g.n_individuals}. Choose a smaller K.")
-    return fit_only(g, int(k), **settings), g.n_loci
-
-
-def ancestry_in(
-    X: Any, result: SweepResult, k: int, threads: int | None, ploidy: int | None
-) -> NDArray[np.float64]:
-    return project(_genotypes(X, ploidy), result, k, threads=threads).q
-
-
-def score_of(X: Any, result: SweepResult, k: int, threads: int | None, ploidy: int | None) -> float:
-    return held_out_likelihood(_genotypes(X, ploidy), result, k, threads)
-
-
-protect(sys.modules[__name__], ["fit_to", "ancestry_in", "score_of"])
+# A forked process passes its calls to another, where a method could not change the estimator. So it is the
+# functions which the methods call that are passed on.
+protect(sys.modules[__name__], ["sweep", "fit_only", "project", "held_out_likelihood"])

@@ -5,14 +5,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arguments import number, whole_number
-from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.haploids import for_inbreeding
 from admixk.errors import LOGGER, AdmixkError, counted
@@ -68,11 +67,11 @@ def hierarchy(
             and `within/membership.tsv`.
         settings: As for `sweep`.
     """
-    limits = _Limits(
-        depth=whole_number("depth", depth, 1, 100),
-        smallest=whole_number("smallest", smallest, 4, 10**9),
-        membership=number("membership", membership, 0.5, 1),
-    )
+    limits = {
+        "depth": whole_number("depth", depth, 1, 100),
+        "smallest": whole_number("smallest", smallest, 4, 10**9),
+        "membership": number("membership", membership, 0.5, 1),
+    }
     has_own_folds = np.ndim(settings.get("folds", 0)) > 0
     if has_own_folds or settings.get("init") is not None or settings.get("supervised") is not None:
         raise AdmixkError(
@@ -85,71 +84,46 @@ def hierarchy(
         raise AdmixkError(
             "usepopinfo makes each population a cluster, which leaves a hierarchy nothing to find."
         )
-    first = sweep(g, k, out=out, overwrite=overwrite, **settings)
+    results = {EVERYBODY: sweep(g, k, out=out, overwrite=overwrite, **settings)}
+    max_k = None if k is None else max(results[EVERYBODY].fits)
+    rows: list[tuple[str, int, int | None, str]] = []
+    smallest_groups = np.full(g.n_individuals, EVERYBODY, object)
     with ExitStack() as stack:
         within = None
         if out is not None:
             stack.enter_context(hold(Path(out)))
-            within = Within(Path(out), limits._asdict(), overwrite)
-        descent = _Descent(g, limits, None if k is None else max(first.fits), settings, within)
-        descent.divide(EVERYBODY, np.arange(g.n_individuals), first, level=1)
-        groups = pl.DataFrame(descent.rows, GROUPS, orient="row")
-        members = g.individuals.select("individual", group=pl.Series(descent.smallest_groups.tolist()))
+            within = Within(Path(out), limits, overwrite)
+        # The groups are swept depth first. Each has its name, its members' rows and its level.
+        pending = [(EVERYBODY, np.arange(g.n_individuals), 1)]
+        while pending:
+            name, members, level = pending.pop()
+            smallest_groups[members] = name
+            if name != EVERYBODY:
+                if level > depth or len(members) < smallest:
+                    note = "Too deep." if level > depth else "Too few to sweep."
+                    rows.append((name, len(members), None, note))
+                    continue
+                LOGGER.info("Sweeping within group %s, of %s.", name, counted(len(members), "individual"))
+                saving = within.place(name) if within else {}
+                results[name] = _sweep_members(g, members.tolist(), max_k, settings | saving)
+            clusters, note = _divide(results[name], membership)
+            rows.append((name, len(members), results[name].recommended_k, note))
+            prefix = "" if name == EVERYBODY else f"{name}."
+            for cluster, belongs in reversed(list(enumerate(clusters, 1))):
+                pending.append((f"{prefix}{cluster}", members[belongs], level + 1))
+        groups = pl.DataFrame(rows, GROUPS, orient="row")
+        assigned = g.individuals.select("individual", group=pl.Series(smallest_groups.tolist()))
         if within:
-            within.finish(groups, members)
-    return Hierarchy(groups, members, descent.results)
+            within.finish(groups, assigned)
+    return Hierarchy(groups, assigned, results)
 
 
-class _Limits(NamedTuple):
-    depth: int
-    smallest: int
-    membership: float
-
-
-class _Descent:
-    """Sweeps groups depth first, and gathers what they gave. Without `max_k`, each chooses its own range."""
-
-    def __init__(
-        self,
-        g: Genotypes,
-        limits: _Limits,
-        max_k: int | None,
-        settings: dict[str, Any],
-        within: Within | None,
-    ) -> None:
-        self._g = g
-        self._limits = limits
-        self._max_k = max_k
-        self._settings = settings
-        self._within = within
-        self.rows: list[tuple[str, int, int | None, str]] = []
-        self.results: dict[str, SweepResult] = {}
-        self.smallest_groups = np.full(g.n_individuals, EVERYBODY, object)
-
-    def divide(self, name: str, members: Indices, result: SweepResult, level: int) -> None:
-        clusters, note = _divide(result, self._limits.membership)
-        self.results[name] = result
-        self.rows.append((name, len(members), result.recommended_k, note))
-        prefix = "" if name == EVERYBODY else f"{name}."
-        for cluster, belongs in enumerate(clusters, 1):
-            self._visit(f"{prefix}{cluster}", members[belongs], level + 1)
-
-    def _visit(self, name: str, members: Indices, level: int) -> None:
-        self.smallest_groups[members] = name
-        if level > self._limits.depth:
-            self.rows.append((name, len(members), None, "Too deep."))
-        elif len(members) < self._limits.smallest:
-            self.rows.append((name, len(members), None, "Too few to sweep."))
-        else:
-            self.divide(name, members, self._sweep(name, members), level)
-
-    def _sweep(self, name: str, members: Indices) -> SweepResult:
-        calls = self._g.calls.select_individuals(members.tolist(), self._settings.get("threads"))
-        group = replace(self._g, calls=calls, individuals=self._g.individuals[members], truth=None)
-        LOGGER.info("Sweeping within group %s, of %s.", name, counted(len(members), "individual"))
-        ks = None if self._max_k is None else range(1, min(self._max_k, len(members) // 2) + 1)
-        saving = self._within.place(name) if self._within else {}
-        return sweep(group, ks, **saving, **self._settings)
+def _sweep_members(g: Genotypes, rows: list[int], max_k: int | None, settings: dict[str, Any]) -> SweepResult:
+    """Without `max_k`, the sweep chooses its own range."""
+    calls = g.calls.select_individuals(rows, settings.get("threads"))
+    group = replace(g, calls=calls, individuals=g.individuals[rows], truth=None)
+    ks = None if max_k is None else range(1, min(max_k, len(rows) // 2) + 1)
+    return sweep(group, ks, **settings)
 
 
 def _divide(result: SweepResult, membership: float) -> tuple[list[NDArray[np.bool_]], str]:

@@ -23,8 +23,7 @@ from admixk.results.extension import extend_with_blanks
 from admixk.results.provenance import Provenance
 from admixk.work.tasks import Store
 from admixk.workflows.migration import Migration
-from admixk.workflows.result import SweepResult
-from admixk.workflows.runs import Collector, Runs, best_without_p, collect
+from admixk.workflows.result import Collector, Runs, SweepResult, best_without_p, collect
 
 # The results that are saved in a subfolder of their own.
 ANALYSES = (Tess, Migration)
@@ -137,15 +136,12 @@ def _collect_stored(store: Store, runs: Runs, provenance: Provenance) -> SweepRe
         return tables.read_parquet(store.path / f"{name}.parquet")
 
     individuals, loci = read("individuals"), read("loci")
-    if not provenance.set_aside:
-        return _collect_with_fst(individuals, loci, runs, provenance)
-    subset = Subset.from_table(read("left_out"), len(individuals), len(loci))
-    result = _collect_with_fst(individuals[subset.rows], loci[subset.loci], runs, provenance)
+    subset = (
+        Subset.from_table(read("left_out"), len(individuals), len(loci)) if provenance.set_aside else None
+    )
+    fitted = (individuals[subset.rows], loci[subset.loci]) if subset else (individuals, loci)
+    result = collect(*fitted, runs, [], provenance)
+    result = replace(result, fst=clusters.fst_of_frequencies(result.fits, result.loci))
+    if subset is None:
+        return result
     return replace(extend_with_blanks(result, individuals, loci, subset), set_aside=read("set_aside"))
-
-
-def _collect_with_fst(
-    individuals: pl.DataFrame, loci: pl.DataFrame, runs: Runs, provenance: Provenance
-) -> SweepResult:
-    result = collect(individuals, loci, runs, [], provenance)
-    return replace(result, fst=clusters.fst_of_frequencies(result.fits, loci))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,24 +25,20 @@ from admixk.models import bootstrap
 from admixk.models.fit import Fit, Labels, fit_of_run
 from admixk.models.folds import DEFAULT_FOLDS, DEFAULT_HOLDOUT, MAX_FOLDS, lay_out
 from admixk.models.misfit import member_fits
+from admixk.models.options import Options
 from admixk.models.priors import note_many_migrants
 from admixk.models.runs import Job, Optimiser, count_triples, run_jobs
-from admixk.notes import Note, warn
+from admixk.notes import Note, warn_all
 from admixk.output import folder, wording
 from admixk.output.drawer import Drawings
 from admixk.output.folder.tables import inputs_of
 from admixk.output.folder.writer import Folder
 from admixk.results import clusters
-from admixk.results.answer import Answer
-from admixk.work import Runner
-from admixk.work.executors import Workers, connect
-from admixk.work.progress import Progress, is_run
-from admixk.workflows.plan import Init, Plan, Prepared, Request, describe, prepare
-from admixk.workflows.result import SweepResult
-from admixk.workflows.runs import Collector, Runs, ancestries, best_without_p, collect
-
-if TYPE_CHECKING:
-    from admixk.judging.assessment import Assessment
+from admixk.results.answer import SET_ASIDE, Answer
+from admixk.work.executors import connect
+from admixk.work.runner import is_run
+from admixk.workflows.plan import Init, Plan, Work, prepare, source_of
+from admixk.workflows.result import Collector, Runs, SweepResult, ancestries, best_without_p, collect
 
 
 def sweep(
@@ -136,7 +132,32 @@ def sweep(
     """
     if options.get("inbreeding"):
         g = for_inbreeding(require_genotypes(g))
-    return _carry_out(Request.of(locals(), judges=True))
+    plan = Plan(
+        g=g,
+        k=k,
+        optimiser=Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed),
+        options=Options.parse(options),
+        starts=starts,
+        folds=folds,
+        holdout=holdout,
+        init=init,
+        supervised=supervised,
+        bootstrap=bootstrap,
+        keep_failed=keep_failed,
+        judges=True,
+        screen=screen,
+        find_relatives=find_relatives,
+        criteria=criteria,
+        diagnose=diagnose,
+        threads=threads,
+        memory=memory,
+        executor=executor,
+        progress=progress,
+        out=out,
+        overwrite=overwrite,
+        report=report,
+    )
+    return _carry_out(plan)
 
 
 def fit_only(
@@ -155,11 +176,11 @@ def fit_only(
             The result then has the folder's other K too.
         starts: Fits to make, of which the best is kept.
         bootstrap: Replicates for standard errors of ancestry, such as 200.
-        **settings: Those of `sweep`. By default there are no folds and no report.
+        **settings: The other fields of a `Plan`, and those of its `Optimiser`.
     """
-    defaults = (sweep.__kwdefaults__ or {}) | {"folds": 0, "report": False, "options": {}}
+    tuning = {each.name: settings.pop(each.name) for each in fields(Optimiser) if each.name in settings}
     settings |= {"out": out, "starts": starts, "bootstrap": bootstrap}
-    return _carry_out(Request.of(defaults | settings | {"g": g, "k": k}, judges=False))
+    return _carry_out(Plan(g=g, k=k, optimiser=Optimiser(**tuning), **settings))
 
 
 def fold_numbers(
@@ -198,104 +219,95 @@ def _numbers(g: Genotypes, folds: int, holdout: str, seed: int) -> NDArray[np.ui
     return layout.folds().numbers() + np.uint8(1)
 
 
-def _carry_out(request: Request) -> SweepResult:
-    """The checks go from the cheapest to the dearest, so that a mistake is refused at once."""
-    plan = Plan.of(request)
-    resources, saving = request.resources, request.saving
-    plan.workload().require_memory(plan.threads, resources.memory, resources.executor is not None)
-    called = find_called(plan.g, plan.threads)
-    source = describe(plan.g, called, plan.threads)
+def _carry_out(plan: Plan) -> SweepResult:
+    """Prepare, compute and conclude. The checks go from the cheapest to the dearest, to refuse at once."""
+    plan.workload().require_memory(plan.n_threads, plan.memory, plan.executor is not None)
+    called = find_called(plan.g, plan.n_threads)
+    source = source_of(plan.g, called, plan.n_threads)
     with ExitStack() as stack:
         held = None
-        if saving.out is not None:
-            held = stack.enter_context(folder.hold(Path(saving.out), saving.overwrite))
+        if plan.out is not None:
+            held = stack.enter_context(folder.hold(Path(plan.out), plan.overwrite))
             # The default saves folds, but never at the cost of those that the folder has.
             if plan.n_scored_folds < plan.n_folds == held.scored_folds():
-                plan = Plan.of(replace(request, design=replace(request.design, folds=plan.n_folds)))
+                plan.n_scored_folds = plan.n_folds
+                plan.set_range(plan.ks)
             if not plan.is_open and (ks := held.joined_range(plan.provenance(source))) != plan.ks:
-                plan = plan.with_range(ks)
+                plan.set_range(ks)
             held.check(plan.provenance(source), plan.steps, may_widen=plan.is_open)
-        executor = stack.enter_context(connect(resources.executor))
+        workers_for = None if plan.executor is None else stack.enter_context(connect(plan.executor))
+
         work = prepare(plan, called, source)
-        runner = _start(work, held, executor, stack)
-        return _conclude(compute(work, runner), work, held)
+        if workers_for:
+            checksum = work.provenance.source.fitted_checksum or source.checksum
+            # Unless told, a worker goes by its own cores.
+            workers = workers_for(work.g.calls, checksum, plan.threads and plan.n_threads)
+            work.runner.workers = stack.enter_context(closing(workers))
+        if held:
+            stack.enter_context(_storing(plan, work, held))
+        return _conclude(plan, work, _compute(plan, work), held)
 
 
-def _start(work: Prepared, held: Folder | None, executor: Executor | None, stack: ExitStack) -> Runner:
-    """A runner with the workers and the folder's store. The folder is unfinished from here on."""
-    plan = work.plan
-    calls = work.fitted.calls
-    efforts = plan.workload().efforts()
-    runner = Runner(
-        calls, plan.threads, work.at_once, Progress(efforts, plan.request.resources.progress), work.identity
-    )
-    if executor:
-        # Unless told, a worker goes by its own cores.
-        threads = plan.request.resources.threads and plan.threads
-        workers = Workers(
-            executor, calls, work.provenance.source.fitted_checksum or calls.checksum(), threads
-        )
-        runner.workers = stack.enter_context(closing(workers))
-    if held:
-        held.claim(work.provenance)
-        runner.store = held.store
-        runner.expect = held.expect
-        tasks: dict[str, str | None] = dict.fromkeys(filter(is_run, efforts))
-        tasks |= {job.name: runner.file(job.name, work.stage.basis(job)) for job in work.jobs}
-        stack.enter_context(held.making(tasks, plan.steps, inputs_of(plan.g, work.set_aside, work.subset)))
-    return runner
+def _storing(plan: Plan, work: Work, held: Folder) -> AbstractContextManager[None]:
+    """Within this, the runs are stored in the folder, which is marked as unfinished."""
+    held.claim(work.provenance)
+    work.runner.store = held.store
+    work.runner.expect = held.expect
+    tasks: dict[str, str | None] = dict.fromkeys(filter(is_run, plan.workload().efforts()))
+    tasks |= {job.name: work.runner.file(job.name, work.stage.basis(job)) for job in work.jobs}
+    set_aside = work.assessment.set_aside if work.assessment else pl.DataFrame(schema=SET_ASIDE)
+    return held.making(tasks, plan.steps, inputs_of(plan.g, set_aside, work.subset))
 
 
-def compute(work: Prepared, runner: Runner) -> SweepResult:
-    """`runner` has the calls that are fitted. The result covers every individual and locus."""
-    plan = work.plan
-    fitted = work.fitted
-    notes = [warn(note) for note in plan.prior.notes]
-    runs = _complete_runs(work, runner)
-    notes += _note_capped(runs)
-    result = collect(fitted.individuals, fitted.loci, runs, _measure(work, runs, runner), work.provenance)
-    if plan.shows_posterior and "posterior" in result.tables:
-        result = _with_posterior_shown(result, work)
-        if fitted.has_likelihoods:
-            notes.append(warn(note_one_copy("The sampler, whose ancestry is shown,")))
-    elif plan.has_other_model:
-        reason = "it did not run (see the choice dic)" if plan.shows_posterior else "it takes no labels"
-        text = f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
-        notes.append(warn(Note("sampler_not_shown", text)))
-    notes += map(warn, note_many_migrants(result.tables.get("migrants")))
-    result = replace(result, fst=clusters.fst(fitted, result.fits, plan.threads))
-    member_fit = member_fits(fitted, result.fits.values(), plan.threads)
-    result = replace(result, provenance=replace(result.provenance, member_fit=member_fit))
+def _compute(plan: Plan, work: Work) -> SweepResult:
+    """The runs and all that follows from them. The result covers every individual and locus."""
+    threads = plan.n_threads
+    notes = warn_all(plan.prior.notes)
+    runs = _complete_runs(work)
+    notes += warn_all(_note_capped(runs))
+    result = collect(work.g.individuals, work.g.loci, runs, _measure(plan, work, runs), work.provenance)
+    shows_posterior = plan.shows_posterior and "posterior" in result.tables
+    if shows_posterior:
+        fits = {k: _posterior_fit(fit, result.posterior(k), work) for k, fit in result.fits.items()}
+        result = replace(result, fits=fits, provenance=replace(result.provenance, shown_model="posterior"))
+    notes += warn_all(_note_model(plan, shows_posterior) + note_many_migrants(result.tables.get("migrants")))
+    if plan.measures_clusters:
+        provenance = replace(result.provenance, member_fit=member_fits(work.g, result.fits.values(), threads))
+        result = replace(result, fst=clusters.fst(work.g, result.fits, threads), provenance=provenance)
     if work.subset:
         from admixk.results.extension import extend
 
-        result = extend(result, plan.g, fitted, work.subset, plan.threads)
-    result = _with_answer(result, work.assessment)
+        result = extend(result, plan.g, work.g, work.subset, threads)
+    result = _with_answer(result, work)
+
+    tables = dict(result.tables)
     if plan.bootstrap:
         # Plain fits that share a folder were each asked for, so each keeps its standard errors.
-        ks = [result.recommended_k or 1] if work.assessment else plan.ks
-        errors = pl.concat(_standard_errors(plan, result, k, runner) for k in ks)
-        result = replace(result, tables=result.tables | {"standard_errors": errors})
+        ks = [result.recommended_k or 1] if plan.judges else plan.ks
+        tables["standard_errors"] = pl.concat(_standard_errors(plan, work, result, k) for k in ks)
     if result.answer.verdict in ("cline", "clusters_and_cline"):
         from admixk.workflows.migration import surface_for_sweep
 
-        tables, surface_notes = surface_for_sweep(fitted, work.called, plan.threads)
-        result = replace(result, tables=result.tables | tables)
+        surface_tables, surface_notes = surface_for_sweep(work.g, work.called, threads)
+        tables |= surface_tables
         notes += surface_notes
-    if work.assessment:
+    if plan.judges:
         from admixk.workflows import describing
 
-        tables, table_notes = describing.describe(plan.g, result, plan.optimiser.seed, plan.threads)
-        result = replace(result, tables=result.tables | tables)
-        notes += table_notes
-    notes += _note_instruction_sets(runner)
-    provenance = replace(result.provenance, tables=list(result.tables), notes=result.provenance.notes + notes)
-    result = replace(result, provenance=provenance)
+        population_tables, population_notes = describing.describe(
+            plan.g, result, plan.optimiser.seed, threads
+        )
+        tables |= population_tables
+        notes += population_notes
+    notes += warn_all(_note_instruction_sets(sorted(work.runner.instruction_sets)))
+    provenance = replace(result.provenance, tables=list(tables), notes=result.provenance.notes + notes)
+    result = replace(result, tables=tables, provenance=provenance)
     return replace(result, recommendation=wording.recommendation(result))
 
 
-def _complete_runs(work: Prepared, runner: Runner) -> Runs:
+def _complete_runs(work: Work) -> Runs:
     """Every start and fold. The store is left with only the frequencies that a later sweep could use."""
+    runner = work.runner
     collector = Collector()
     work.stage.complete(runner, work.jobs, collector.receive)
     for job in collector.outdone():
@@ -309,18 +321,17 @@ def _complete_runs(work: Prepared, runner: Runner) -> Runs:
     return runs
 
 
-def _measure(work: Prepared, runs: Runs, runner: Runner) -> list[Findings]:
+def _measure(plan: Plan, work: Work, runs: Runs) -> list[Findings]:
     if work.assessment is None:
         return []
-    plan = work.plan
     starts = ancestries(runs, work.called)
-    inputs = Inputs(
-        work.fitted, work.called, work.assessment, starts, plan.options, plan.optimiser.seed, runner
-    )
-    return [measure(criterion, inputs) for criterion in plan.criteria]
+    seed = plan.optimiser.seed
+    inputs = Inputs(work.g, work.called, work.assessment, starts, plan.options, seed, work.runner)
+    return [measure(criterion, inputs) for criterion in plan.genotype_criteria]
 
 
-def _with_answer(result: SweepResult, assessment: "Assessment | None") -> SweepResult:
+def _with_answer(result: SweepResult, work: Work) -> SweepResult:
+    assessment = work.assessment
     if assessment is None:
         # Plain fits that share a folder were not compared, so none of them is recommended.
         return replace(result, answer=Answer(max(result.fits) if len(result.fits) == 1 else None))
@@ -333,27 +344,22 @@ def _with_answer(result: SweepResult, assessment: "Assessment | None") -> SweepR
     )
 
 
-def _with_posterior_shown(result: SweepResult, work: Prepared) -> SweepResult:
-    fits = {k: _posterior_fit(fit, result.posterior(k), work) for k, fit in result.fits.items()}
-    return replace(result, fits=fits, provenance=replace(result.provenance, shown_model="posterior"))
-
-
-def _posterior_fit(start: Fit, posterior: pl.DataFrame, work: Prepared) -> Fit:
+def _posterior_fit(start: Fit, posterior: pl.DataFrame, work: Work) -> Fit:
     """The posterior mean of ancestry, with the frequencies that are likeliest for it."""
     k = start.k
     called = work.called
     q = np.full((len(called), k), 1 / k)
     q[called] = posterior.filter(parameter="ancestry")["mean"].to_numpy().reshape(-1, k)
     job = Job(k, "start", 1, (q, start.p), labelled=list(range(len(q))))
-    (run,) = run_jobs(work.fitted.calls, [job], Optimiser(), work.plan.threads)
-    fit = fit_of_run(job, run, called, start.labels, count_triples(work.fitted.calls))
+    (run,) = run_jobs(work.g.calls, [job], Optimiser(), work.runner.threads)
+    fit = fit_of_run(job, run, called, start.labels, count_triples(work.g.calls))
     # The optimiser holds ancestry in single precision and off the bounds, so the mean itself is put back.
     return replace(fit, q=np.where(called[:, None], q, np.nan), labelled=None)
 
 
-def _standard_errors(plan: Plan, result: SweepResult, k: int, runner: Runner) -> pl.DataFrame:
+def _standard_errors(plan: Plan, work: Work, result: SweepResult, k: int) -> pl.DataFrame:
     fit = result.fit(k)
-    found = bootstrap.refit(runner, plan.g, fit, plan.bootstrap, plan.optimiser.seed, None)
+    found = bootstrap.refit(work.runner, plan.g, fit, plan.bootstrap, plan.optimiser.seed, None)
     return result.ancestry(fit.k).select(
         pl.lit(fit.k, pl.Int64).alias("k"),
         *("individual", "cluster", "proportion"),
@@ -368,36 +374,43 @@ def _note_capped(runs: Runs) -> list[Note]:
         return []
     where = listing(sorted(set(ks)))
     text = f"{counted(len(ks), 'run')} stopped at the cap of iterations, unconverged (K = {where})."
-    return [warn(Note("runs_capped", text))]
+    return [Note("runs_capped", text)]
 
 
-def _note_instruction_sets(runner: Runner) -> list[Note]:
-    used = sorted(runner.instruction_sets)
+def _note_model(plan: Plan, shows_posterior: bool) -> list[Note]:
+    if shows_posterior:
+        return [note_one_copy("The sampler, whose ancestry is shown,")] if plan.g.has_likelihoods else []
+    if not plan.has_other_model:
+        return []
+    reason = "it did not run (see the choice dic)" if plan.shows_posterior else "it takes no labels"
+    text = f"The ancestry is that of maximum likelihood, not of the sampler's model, because {reason}."
+    return [Note("sampler_not_shown", text)]
+
+
+def _note_instruction_sets(used: list[str]) -> list[Note]:
     if len(used) <= 1:
         return []
     text = f"Runs were made on different kinds of CPU ({listing(used)}), so their last digits vary."
-    return [warn(Note("mixed_processors", text))]
+    return [Note("mixed_processors", text)]
 
 
-def _conclude(result: SweepResult, work: Prepared, held: Folder | None) -> SweepResult:
+def _conclude(plan: Plan, work: Work, result: SweepResult, held: Folder | None) -> SweepResult:
     """Add the diagnosis and the report, and save.
 
     A folder's first result is saved before those two, so that it is there whatever stops them. An earlier
     result is replaced only after them, so that its own diagnosis and report are not lost.
     """
-    plan = work.plan
-    assessment = work.assessment
     result = held.styled(result) if held else result
-    drawings = Drawings(result) if held and plan.request.saving.report else None
+    drawings = Drawings(result) if held and plan.report else None
     is_first = held and not held.has_result
     if held and is_first:
         held.write(result)
-    if assessment and plan.diagnoses:
-        from admixk.workflows.diagnose import gather
+    if work.assessment and plan.diagnose:
+        from admixk.workflows.diagnosis import gather
 
         LOGGER.info("Gathering further evidence on clusters and gradients.")
         found = held.known_diagnosis(result.answer) if held else None
-        found = found or gather(plan.g, result, assessment, refit=True, threads=plan.threads)
+        found = found or gather(plan.g, result, work.assessment, refit=True, threads=plan.n_threads)
         result = replace(result, diagnosis=found)
     if drawings:
         drawings.add_diagnosis(result)

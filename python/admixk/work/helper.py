@@ -1,4 +1,4 @@
-"""Starting a helper interpreter, and the pipe over which it and its caller can call each other.
+"""A helper interpreter, and the pipe over which it and its caller can call each other.
 
 The managers of `multiprocessing` cannot replace that pipe, as they would run `progress` on another thread.
 """
@@ -7,6 +7,8 @@ import io
 import logging
 import os
 import pickle
+import pkgutil
+import signal
 import subprocess
 import sys
 import threading
@@ -14,15 +16,20 @@ import traceback
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from admixk import _core
+from admixk.arrays import whole
 from admixk.errors import LOGGER, AdmixkError, Stopped
-from admixk.work.progress import POLL_SECONDS
-from admixk.work.transport import MappedCalls
+from admixk.work.executors import POLL_SECONDS
+from admixk.work.worker import MappedCalls
 
 # The first byte of a message says which kind it is, so that a request that cannot be unpickled gets a reply.
 REQUEST = b"?"
@@ -30,6 +37,8 @@ REPLY = b"="
 
 # An endless iterator is cut off here. Any length will do that is far beyond what an argument may have.
 MAX_ITERATOR_ITEMS = 10**7
+
+PROGRAM = f"import sys, {__name__} as helper; helper.main(int(sys.argv[1]))"
 
 _THREAD = threading.local()
 
@@ -40,6 +49,7 @@ def delegate(
     """Call the function `name`, written as module:attribute, in a helper: by default this thread's own."""
     if options.get("ax") is not None:
         raise AdmixkError("In a forked process, figures cannot be drawn on given axes. Leave out ax.")
+    # The first callback of every call takes the helper's log records.
     callbacks: list[Callable[..., object]] = [_log]
     callback_errors: list[Exception] = []
 
@@ -95,7 +105,7 @@ class Helper:
         # and would run a script that has no `__main__` guard a second time.
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.helper", str(theirs.fileno())],
+                [sys.executable, "-P", "-c", PROGRAM, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 # Ctrl-C does not reach it there, even as it starts. The caller decides what that means.
                 process_group=0,
@@ -126,10 +136,6 @@ class Callback(NamedTuple):
     """Stands for a function that stays in the forked process, such as `progress`."""
 
     number: int
-
-
-# The first callback of every call takes the helper's log records.
-LOG = Callback(0)
 
 
 class Reply(NamedTuple):
@@ -176,14 +182,8 @@ class Channel:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
-        # A helper can be started before Polars is imported.
-        if type(value).__module__.startswith("polars."):
-            import polars as pl
-
-            from admixk.arrays import whole
-
-            if isinstance(value, pl.DataFrame):
-                return whole(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(value, pl.DataFrame):
+            return whole(value).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         if isinstance(value, _core.Calls):
             # A .bed may be larger than memory, so the other side maps it too, unless it has been replaced.
             bed = MappedCalls.of_bed(value)
@@ -200,3 +200,39 @@ def _unpickle(message: bytes) -> Any:
             f"In a forked process, arguments must be of classes that can be imported ({error}). Give plain"
             ' values, or start the process with multiprocessing.get_context("spawn").'
         ) from error
+
+
+def main(descriptor: int) -> None:
+    """The helper's own program. It makes calls until its caller ends."""
+    channel = Channel(Connection(descriptor))
+
+    def call_back(callback: Callback, *arguments: object) -> object:
+        return channel.ask((callback, arguments), run).result()
+
+    def restore(value: object) -> object:
+        return partial(call_back, value) if isinstance(value, Callback) else value
+
+    def run(name: str, folder: Path, arguments: list[object], options: dict[str, object]) -> object:
+        os.chdir(folder)
+        member = pkgutil.resolve_name(name)
+        function = getattr(member, "fget", member)
+        options = {key: restore(value) for key, value in options.items()}
+        return function(*map(restore, arguments), **options)
+
+    class LogForwarder(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            call_back(Callback(0), record)
+
+    # A scheduler may signal every process of a job, and the caller decides what that means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_caller, daemon=True).start()
+    LOGGER.addHandler(LogForwarder())
+    LOGGER.setLevel(logging.INFO)
+    with suppress(EOFError, ConnectionError):
+        channel.serve(run)
+
+
+def _exit_with_caller() -> None:
+    """Nothing is written to standard input, so the read returns only when the caller has ended."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)

@@ -47,7 +47,7 @@ def _passed_on(function: Callable[..., object], owner: ModuleType | type, name: 
     def wrapper(*arguments: object, **options: object) -> object:
         if os.getpid() == UNFORKED_PID:
             return function(*arguments, **options)
-        from admixk.work.forking.caller import delegate
+        from admixk.work.helper import delegate
 
         return delegate(f"{wrapper.__module__}:{wrapper.__qualname__}", arguments, options)
 
