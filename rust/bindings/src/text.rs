@@ -21,6 +21,10 @@ const TILE_INDIVIDUALS: usize = 128;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_LABELS", text::MAX_LABELS)?;
     module.add_function(wrap_pyfunction!(gunzip, module)?)?;
+    module.add_function(wrap_pyfunction!(index_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(has_open_quote, module)?)?;
+    module.add_function(wrap_pyfunction!(count_cells, module)?)?;
+    module.add_function(wrap_pyfunction!(number_labels, module)?)?;
     module.add_function(wrap_pyfunction!(split_lines, module)?)?;
     module.add_function(wrap_pyfunction!(lines_with, module)?)?;
     module.add_function(wrap_pyfunction!(has_unpaired_quotes, module)?)?;
@@ -47,6 +51,87 @@ fn ascii(separator: Option<char>) -> PyResult<Option<u8>> {
         "a separator is ASCII, and no quote",
     )?;
     Ok(separator.map(|mark| mark as u8))
+}
+
+/// The lines of a text, as lines x 4: the byte at which each starts, that at which it stops, its number,
+/// and its [`text::initial`] or 0. Python keeps these in place of an object for each line.
+#[pyfunction]
+fn index_lines<'py>(py: Python<'py>, text: &[u8]) -> PyResult<Bound<'py, PyArray2<u32>>> {
+    require(text.len() < u32::MAX as usize, "a text has under 4 GB")?;
+    let mut spans = Vec::new();
+    for (line, number) in text::find_lines(text).zip(1..) {
+        let initial = text::initial(&text[line.clone()]).unwrap_or(0);
+        spans.extend([line.start as u32, line.end as u32, number, initial.into()]);
+    }
+    Ok(Array2::from_shape_vec((spans.len() / 4, 4), spans).expect("four for each line").into_pyarray(py))
+}
+
+/// Whether any line has an odd number of quotes.
+#[pyfunction]
+fn has_open_quote(text: &[u8]) -> bool {
+    text::has_open_quote(text)
+}
+
+/// Some lines of a text, from their rows of `index_lines`.
+fn lines_at<'a>(
+    text: &'a [u8],
+    spans: &PyReadonlyArray2<u32>,
+    separator: Option<char>,
+) -> PyResult<Vec<Line<'a>>> {
+    let (spans, separator) = (spans.as_array(), ascii(separator)?);
+    require(spans.ncols() >= 2, "a line has a start and a stop")?;
+    let mut lines = Vec::with_capacity(spans.nrows());
+    for (&start, &stop) in spans.column(0).iter().zip(spans.column(1)) {
+        match text.get(start as usize..stop as usize).map(std::str::from_utf8) {
+            Some(Ok(text)) => lines.push(Line { text, separator }),
+            _ => require(false, "a line is UTF-8, and lies within its text")?,
+        }
+    }
+    Ok(lines)
+}
+
+/// `line_sizes` for many lines, as lines x 3.
+#[pyfunction]
+fn count_cells<'py>(
+    py: Python<'py>,
+    text: &[u8],
+    spans: PyReadonlyArray2<u32>,
+    separator: Option<char>,
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyArray2<i64>>> {
+    let lines = lines_at(text, &spans, separator)?;
+    let sizes = worker::run(py, threads, |_| Ok(text::sizes_of(&lines)))?;
+    let size = |(row, kind): (usize, usize)| {
+        let sizes: text::Sizes = sizes[row];
+        [sizes.cells, sizes.trimmed, sizes.filled][kind] as i64
+    };
+    Ok(Array2::from_shape_fn((sizes.len(), 3), size).into_pyarray(py))
+}
+
+/// Numbers the labels in columns `start..stop` of lines that have `width` cells.
+#[pyfunction]
+fn number_labels<'py>(
+    py: Python<'py>,
+    text: &[u8],
+    spans: PyReadonlyArray2<u32>,
+    separator: Option<char>,
+    columns: (usize, usize, usize),
+    skip_empty: bool,
+    threads: Option<usize>,
+) -> PyResult<LabelsOrFault<'py>> {
+    let (start, stop, width) = columns;
+    require(start <= stop && stop <= width, "the columns must lie within the width")?;
+    let lines = lines_at(text, &spans, separator)?;
+    let layout = Layout { width, columns: start..stop, skip_empty };
+    // NumPy asks for large pages of memory, which are filled far sooner than ordinary ones.
+    let codes = PyArray1::zeros(py, layout.n_codes(&lines), false);
+    let mut borrowed = codes.readwrite();
+    let room = borrowed.as_slice_mut().expect("a new array is contiguous");
+    Ok(match worker::run(py, threads, |monitor| text::read_table(&lines, &layout, room, monitor))? {
+        Ok(table) => LabelsOrFault::Labels(codes, table.labels, table.others),
+        Err(Fault::Ragged(row)) => LabelsOrFault::Fault(row, true),
+        Err(Fault::TooManyLabels(row)) => LabelsOrFault::Fault(row, false),
+    })
 }
 
 /// `text.split("\n")`, which is slow where lines are long.

@@ -1,6 +1,6 @@
 //! The one place where a line is split into cells.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::run::{Run, WINDOW, is_plain};
 
@@ -28,6 +28,24 @@ pub struct Sizes {
 pub(super) enum Cells<'a> {
     One(&'a [u8]),
     Run(Run<'a>),
+}
+
+/// Where the lines of a text are, without their newlines.
+pub fn find_lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end)
+}
+
+/// A line's first byte after any spaces, separators and quotes. It tells blank lines and comments apart.
+pub fn initial(line: &[u8]) -> Option<u8> {
+    line.iter().copied().find(|byte| !b" \t,;\"".contains(byte))
+}
+
+/// Whether any line has an odd number of quotes, as the first of a cell with line breaks does.
+pub fn has_open_quote(text: &[u8]) -> bool {
+    let is_open = |line: Range<usize>| memchr::memchr_iter(b'"', &text[line]).count() % 2 == 1;
+    memchr::memchr(b'"', text).is_some() && find_lines(text).any(is_open)
 }
 
 /// The parts of a text between its newlines.

@@ -8,5 +8,7 @@ mod table;
 mod tests;
 
 pub use gzip::gunzip;
-pub use line::{Line, Sizes, count_quotes, has_any, split_lines, starts_plainly};
+pub use line::{
+    Line, Sizes, count_quotes, find_lines, has_any, has_open_quote, initial, split_lines, starts_plainly,
+};
 pub use table::{Fault, Layout, MAX_LABELS, Table, read_table, sizes_of};
