@@ -3,8 +3,10 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,9 @@ from admixk import _core
 from admixk.arguments import one_of
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError, as_text, counted, listing
-from admixk.importers import files, individuals, programs
+from admixk.importers import files, structure
 from admixk.importers.criteria import assess
-from admixk.importers.programs import OWN_SCORES
+from admixk.importers.programs import ADMIXTURE_FAMILY, PROGRAMS, family
 from admixk.importers.run import Run
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals, samples_checksum
 from admixk.io.formats.plink import read_fam
@@ -32,6 +34,7 @@ from admixk.results.clusters import Matched, match, mode_table
 from admixk.results.provenance import Provenance, Settings, Source
 from admixk.workflows.result import SweepResult
 
+NAMES = sorted({*PROGRAMS, *ADMIXTURE_FAMILY}, key=str.lower)
 RUNS = {"k": int, "start": int, "log_likelihood": float, "cv_error": float, "mode": int, "file": str}
 FOLDS = {"k": pl.Int64, "fold": pl.Int64, "cv_error": pl.Float64}
 
@@ -54,25 +57,90 @@ def import_runs(
     given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     if not given or not all(isinstance(each, str | PathLike) for each in given):
         raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
-    wanted = None if program is None else _program_named(program)
+    by_lower_case = {name.lower(): name for name in NAMES}
+    if program is not None:
+        program = by_lower_case[one_of("program", str(program).lower(), list(by_lower_case))]
     paths = [Path(each) for each in given]
     runs, notes = files.read(paths)
     if not runs:
-        nothing_found = f"{listing(paths)}: no output of any of these was found: {listing(programs.NAMES)}."
+        nothing_found = f"{listing(paths)}: no output of any of these was found: {listing(NAMES)}."
         raise AdmixkError(" ".join([nothing_found, *sentences(notes)]))
-    runs, left_out = individuals.of_one_program(runs, wanted)
-    notes += left_out
-    notes += individuals.unify_labels(runs)
-    individuals.require_one_data_set(runs)
-    return assemble(runs, paths, samples, notes)
+    runs, left_out = _of_one_program(runs, program)
+    notes += left_out + structure.unify_labels(runs)
+    _require_one_data_set(runs)
+    return _assemble(runs, paths, samples, notes)
 
 
-def _program_named(name: str) -> str:
-    by_lower_case = {program.lower(): program for program in programs.NAMES}
-    return by_lower_case[one_of("program", str(name).lower(), list(by_lower_case))]
+def _of_one_program(runs: list[Run], wanted: str | None) -> tuple[list[Run], list[Note]]:
+    """The runs to import. Programs' scores cannot be compared, so a mixture needs one to be `wanted`."""
+    notes: list[Note] = []
+    if wanted:
+        others = [run for run in runs if not _could_be_of(run, wanted)]
+        if len(others) == len(runs):
+            raise AdmixkError(f"There are no runs of {wanted}, only of {listing(_programs(others))}.")
+        if others:
+            whose = f"{counted(len(others), 'run')} of {listing(_programs(others))}"
+            notes.append(Note("other_programs_left_out", f"Left out {whose}, as another program was chosen."))
+        runs = [run for run in runs if _could_be_of(run, wanted)]
+
+    # CLUMPP's files are made from another program's runs, so beside those they would count them again.
+    kept = [run for run in runs if run.program != structure.CLUMPP] or structure.choose_of_clumpp(runs)
+    left_out = {run.output or run.name for run in set(runs) - set(kept)} - {run.output for run in kept}
+    if left_out:
+        text = (
+            f"Left out {counted(len(left_out), 'file')} of CLUMPP's, with the same runs in another form or"
+            f" a minor mode: {listing(sorted(left_out), 5)}. To see one, import it alone."
+        )
+        notes.append(Note("clumpp_files_left_out", text))
+    return kept, notes
 
 
-def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]) -> SweepResult:
+def _could_be_of(run: Run, program: str) -> bool:
+    """A .Q file, or a line from a log, does not show which of ADMIXTURE's family wrote it."""
+    return run.program == program or (run.program == family(program) and run.n_loci is None)
+
+
+def _programs(runs: list[Run]) -> list[str]:
+    return sorted({run.program for run in runs})
+
+
+def _require_one_data_set(runs: list[Run]) -> None:
+    """Refuse runs whose scores cannot be compared, and name those that differ from the rest."""
+    # ADMIXTURE's family shares a likelihood, but each member has its own way to cross-validate.
+    scores: dict[str, Callable[[Run], Hashable]] = {
+        "likelihood or score": lambda run: family(run.program),
+        "cross-validation": lambda run: run.program if run.cv_error is not None and run.n_loci else None,
+    }
+    for score, kind_of in scores.items():
+        usual, odd = _odd_ones(runs, kind_of)
+        if odd:
+            raise AdmixkError(
+                f"These runs are not of one data set. {listing((run.name for run in odd), 5)}: another kind"
+                f" of {score} ({listing(_programs(odd))}), unlike {usual.name} ({usual.program}). Import each"
+                f" program's runs apart, or choose one, as with --program {usual.program}."
+            )
+    for name, unit in (("n_individuals", "individuals"), ("n_loci", "loci"), ("missing", None)):
+        value_of = attrgetter(name)
+        usual, odd = _odd_ones(runs, value_of)
+        if odd:
+            difference = f"other individuals, to judge by their missing calls, unlike {usual.name}"
+            if unit:
+                counts = listing(sorted(set(map(value_of, odd))), 5)
+                difference = f"{counts} {unit}, where {usual.name} has {value_of(usual)} {unit}"
+            raise AdmixkError(
+                f"These runs are not of one data set. {listing(run.name for run in odd)}: {difference}."
+                " Import each set apart, and copy again any file that is cut short."
+            )
+
+
+def _odd_ones(runs: list[Run], value_of: Callable[[Run], Hashable]) -> tuple[Run, list[Run]]:
+    """A run with the commonest value, and the runs with another. A value of None is unknown."""
+    counts = Counter(value for value in map(value_of, runs) if value is not None)
+    usual = max(runs, key=lambda run: counts[value_of(run)])
+    return usual, [run for run in runs if value_of(run) not in (None, value_of(usual))]
+
+
+def _assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]) -> SweepResult:
     """The result of these runs, which are of one data set. `notes` has what was noticed in reading them."""
     runs = sorted(runs, key=_by_k_then_merit)
     ((program, _),) = Counter(run.program for run in runs).most_common(1)
@@ -81,9 +149,9 @@ def assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note]
     fits = {k: _reported_fit(at_k[0], matched[k]) for k, at_k in ranked.items()}
     rows = _run_rows(runs, ranked, matched)
     run_table = pl.DataFrame(rows, RUNS, orient="row")
-    if program in OWN_SCORES:
+    if key := PROGRAMS[family(program)].score:
         scores = {run.name: run.score for run in runs}
-        column = pl.Series(OWN_SCORES[program], [scores[name] for name in run_table["file"]], pl.Float64)
+        column = pl.Series(key, [scores[name] for name in run_table["file"]], pl.Float64)
         run_table = run_table.insert_column(run_table.columns.index("mode"), column)
     assessment = assess(run_table, program)
     dataset = _individuals(runs, samples)
@@ -133,7 +201,8 @@ def _by_k_then_merit(run: Run) -> tuple[int, float]:
     """The best run of a K sorts first, and those without a likelihood or a score last."""
     if run.any_score is None:
         return run.k, math.inf
-    is_lowest_best = run.program in OWN_SCORES and SCORES[OWN_SCORES[run.program]].best == "lowest"
+    key = PROGRAMS[family(run.program)].score
+    is_lowest_best = key and SCORES[key].best == "lowest"
     return run.k, run.any_score if is_lowest_best else -run.any_score
 
 
@@ -173,19 +242,12 @@ def _run_rows(
     runs: list[Run], ranked: dict[int, list[Run]], matched: dict[int, Matched]
 ) -> list[tuple[object, ...]]:
     """The rows of `result.runs`. The starts of a K are numbered in the order of their files' names."""
-    mode_of_name = {}
-    for k, at_k in ranked.items():
-        for run, mode in zip(at_k, matched[k].modes, strict=True):
-            mode_of_name[run.name] = mode
-    n_starts: Counter[int] = Counter()
-    rows: list[tuple[object, ...]] = []
-    for run in sorted(runs, key=lambda run: (run.k, run.name)):
-        n_starts[run.k] += 1
-        start = n_starts[run.k]
-        rows.append(
-            (run.k, start, run.log_likelihood, run.cv_error, mode_of_name.get(run.name), as_text(run.name))
-        )
-    return rows
+    modes = {run: mode for k in ranked for run, mode in zip(ranked[k], matched[k].modes, strict=True)}
+    return [
+        (k, start, run.log_likelihood, run.cv_error, modes.get(run), as_text(run.name))
+        for k, at_k in groupby(sorted(runs, key=attrgetter("k", "name")), attrgetter("k"))
+        for start, run in enumerate(at_k, 1)
+    ]
 
 
 def _checksum(rows: list[tuple[object, ...]], fits: dict[int, Fit]) -> str:
@@ -205,7 +267,7 @@ def _individuals(runs: list[Run], samples: Any) -> Dataset:
     table = numbered_individuals(n_individuals).with_columns(fullest)
     notes: list[Note] = []
     if "individual" in fullest:
-        ids, notes = individuals.restore_cut_labels(fullest["individual"].to_list(), samples)
+        ids, notes = structure.restore_cut_labels(fullest["individual"].to_list(), samples)
         table = table.with_columns(individual=pl.Series(ids))
     no_calls = _core.Builder(n_individuals).finish()
     dataset = Dataset(no_calls, table, locus_table(0), has_ids="individual" in fullest)

@@ -7,7 +7,8 @@ import polars as pl
 
 from admixk.arrays import Floats
 from admixk.errors import listing
-from admixk.importers.programs import OWN_SCORES, structure
+from admixk.importers.programs import PROGRAMS, family
+from admixk.importers.structure import STRUCTURE
 from admixk.judging.criteria import CHOICES
 from admixk.judging.criteria.criterion import (
     SCORES,
@@ -28,10 +29,10 @@ STANDARD_ERRORS = 2
 # of 20, where the usual scale starts to call evidence strong.
 MIN_LN_PD_GAIN = 3.0
 # One stuck chain can lower the mean and widen its error without limit. So a larger K also does better if its
-# median is higher by this share of ln P(D). A judgement: K = 2 gains 2% on the HGDP's microsatellites.
+# median is higher by this share of ln P(D). K = 2 gains 2% on the HGDP's microsatellites.
 DECISIVE_SHARE = 0.01
 # A K without a ΔK might have had the largest if its second difference could be this share of the pick's.
-# A judgement: ΔK divides by the runs' SD, which often differs fourfold from one K to the next.
+# ΔK divides by the runs' SD, which often differs fourfold from one K to the next.
 RIVAL_SHARE = 0.25
 
 
@@ -68,8 +69,7 @@ def assess(runs: pl.DataFrame, program: str) -> Assessment:
     }
 
     by_cv = _by_lowest(ks, columns["cv_error"], "The lowest mean of the logs' CV errors.", "CV errors")
-    if program in OWN_SCORES:
-        key = OWN_SCORES[program]
+    if key := PROGRAMS[family(program)].score:
         own_columns, by_own_score = _own_score(runs, ks, key)
         columns |= own_columns
         choices = {key: by_own_score, "cv": by_cv} if by_cv.k else {key: by_own_score}
@@ -81,7 +81,7 @@ def assess(runs: pl.DataFrame, program: str) -> Assessment:
             choices["elbow"] = _by_elbow(ks, table)
         # ΔK comes second, as it favours the deepest split and can never say 1.
         recommended = by_cv.k or choices.get("elbow", choices["delta_k"]).k
-        if program == structure.NAME:
+        if program == STRUCTURE:
             choices["ln_pd"], recommended = _by_ln_pd(ks, log_likelihoods, recommended)
         notes = _limits_of_delta_k(ks, log_likelihoods, sd, min_sd)
 
@@ -169,17 +169,12 @@ def _limits_of_delta_k(
     with_one_run = [k for k, at_k in zip(ks, log_likelihoods, strict=True) if len(at_k) == 1]
     # At either end of the range it has no value in any case.
     with_agreeing_runs = [k for k, sd in zip(ks[1:-1], sds[1:-1], strict=True) if sd < min_sd]
-    notes: list[Note] = []
-    if gaps:
-        text = f"There are no runs at K = {listing(gaps)}, so the K on either side have no delta K."
-        notes.append(Note("gaps_in_range", text))
-    if with_one_run:
-        text = f"There is a single likelihood at K = {listing(with_one_run)}, so no SD or delta K there."
-        notes.append(Note("single_runs", text))
-    if with_agreeing_runs:
-        text = f"The runs at K = {listing(with_agreeing_runs)} agree, so delta K is undefined there."
-        notes.append(Note("runs_agree", text))
-    return notes
+    limits = [
+        ("gaps_in_range", gaps, "There are no runs at K = {}, so the K on either side have no delta K."),
+        ("single_runs", with_one_run, "There is a single likelihood at K = {}, so no SD or delta K there."),
+        ("runs_agree", with_agreeing_runs, "The runs at K = {} agree, so delta K is undefined there."),
+    ]
+    return [Note(code, text.format(listing(where))) for code, where, text in limits if where]
 
 
 def lowest_is_unbeaten(ln_pds: list[Floats]) -> bool:

@@ -15,7 +15,8 @@ import numpy as np
 
 from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
-from admixk.importers.programs import PARSERS, Q_ENDINGS, admixture, clumpp, family, snmf, structure, tess
+from admixk.importers import programs
+from admixk.importers.programs import PROGRAMS, family
 from admixk.importers.run import MAX_SUM_ERROR, Run
 from admixk.io.matrices import read_matrix
 from admixk.io.text.rows import read_text
@@ -24,12 +25,11 @@ from admixk.output.folder.record import RECORD
 
 # A file's name as messages give it, and where to read it. That is None if the file is too large to read.
 NamedFile = tuple[str, Path | None]
-# What a log and a file of ancestry must share to be one run.
 Key = Callable[[Run], Hashable]
 
-# A judgement: a folder with more files than this was probably given by mistake, and would take long to read.
+# A folder with more files than this was probably given by mistake, and would take long to read.
 MAX_FILES = 20_000
-# A judgement: each file is read whole, and this is room for the .Q of a million individuals at K = 20.
+# Each file is read whole, and this is room for the .Q of a million individuals at K = 20.
 MAX_BYTES = 200_000_000
 # Files that usually lie beside the runs, and are passed over without a note: hidden files, frequencies,
 # standard errors, genotypes, our own tables, sNMF's index of its runs, and parameters.
@@ -43,10 +43,22 @@ COMPANIONS = re.compile(
 # The screen may show a score to fewer places than the file does. sNMF prints six decimals.
 MAX_ROUNDING = 1e-6
 
+# The programs that write ancestry to a file of its own, by that file's ending. Of two, the later has it.
+Q_ENDINGS = {program.q_ending: name for name, program in PROGRAMS.items() if program.q_ending}
 # If a file with such an ending cannot be read as text, its note says why. Others are only listed as skipped.
 RUN_ENDINGS = (*Q_ENDINGS, "_f", ".log", ".out", ".snmfclass", "tr.txt", ".output", "indfile", "outfile")
-# These programs' files hold ancestry themselves. What the others' parsers find are logs.
-SELF_CONTAINED = (structure.NAME, tess.NAME, clumpp.NAME)
+
+# What a log and a file of ancestry may share to be one run, from the surest sign, and whether it is a guess.
+PAIRINGS: list[tuple[Key, bool]] = [
+    (lambda run: run.path, False),
+    (lambda run: (run.path.parent, run.output), False),
+    (lambda run: run.output, True),
+    # The last two numbers of a name are usually K and the seed, in either order.
+    (lambda run: (run.path.parent, *sorted(re.findall(r"\d+", run.path.name)[-2:])), False),
+    (lambda run: run.path.name, True),
+    (lambda run: run.path.parent, True),
+    (lambda run: None, True),
+]
 
 
 @dataclass
@@ -69,31 +81,35 @@ class Found:
 def read(paths: list[Path]) -> tuple[list[Run], list[Note]]:
     """The runs in these folders and files, and notes on whatever could not be used."""
     found = Found()
-    for name, path in find(paths):
+    for name, path in _find(paths):
         _read_file(name, path, found)
-    parsed = without_repeats(found.parsed)
-    whole_runs = [run for run in parsed if run.program in SELF_CONTAINED]
-    logs = admixture.without_collected_lines([run for run in parsed if run.program not in SELF_CONTAINED])
-    unused_tables = [name for name, table in found.dic_tables.items() if not tess.add_dic(whole_runs, table)]
+    parsed = _without_repeats(found.parsed)
+    whole_runs = [run for run in parsed if not PROGRAMS[family(run.program)].q_ending]
+    logs = programs.without_collected_lines([run for run in parsed if PROGRAMS[family(run.program)].q_ending])
+    tables = found.dic_tables
+    unused_tables = [name for name in tables if not programs.add_dic(whole_runs, tables[name])]
 
     notes = found.notes
     if skipped := found.skipped + unused_tables:
         text = f"Skipped {counted(len(skipped), 'file')} with no run: {listing(skipped, 5)}."
         notes.append(Note("files_skipped", text))
-    cut_short = _cut_short(found.q_files, logs, found.without_line_end)
-    for name in cut_short:
-        notes.append(Note("file_cut_short", f"{name} is cut short, and was left out. Copy it again."))
-    q_files = [run for run in found.q_files if run.name not in cut_short]
-    snmf.claim_q_files(
-        [run for run in q_files if run.program == admixture.NAME],
-        [log for log in logs if log.program in (snmf.NAME, *admixture.PROGRAMS)],
-    )
-    runs = whole_runs + join(logs, q_files)
-    for run in runs:
-        if not _has_valid_k(run):
+    # A file of ancestry that lacks rows and stops in mid-line is damaged, and not of other data.
+    n_individuals = max((run.n_individuals or 0 for run in found.q_files + logs), default=0)
+    q_files = []
+    for run in found.q_files:
+        if run.name in found.without_line_end and (run.n_individuals or 0) < n_individuals:
+            notes.append(Note("file_cut_short", f"{run.name} is cut short, and was left out. Copy it again."))
+        else:
+            q_files.append(run)
+    programs.claim_for_snmf(q_files, logs)
+    runs = []
+    for run in whole_runs + _join(logs, q_files):
+        if 1 <= run.k <= _core.MAX_K:
+            runs.append(run)
+        else:
             text = f"{run.name}: it gives no K from 1 to {_core.MAX_K}, and was left out."
             notes.append(Note("run_without_k", text))
-    return [run for run in runs if _has_valid_k(run)], notes
+    return runs, notes
 
 
 def _read_file(name: str, path: Path | None, found: Found) -> None:
@@ -111,9 +127,9 @@ def _read_file(name: str, path: Path | None, found: Found) -> None:
             found.q_files.append(_read_q(name, path, program))
             if text[-1:].isdigit():
                 found.without_line_end.add(name)
-        elif runs := next(filter(None, (parse(name, text) for parse in PARSERS)), None):
+        elif runs := next(filter(None, (each.parse(name, text) for each in PROGRAMS.values())), None):
             found.parsed += runs
-        elif table := tess.dic_table(text):
+        elif table := programs.dic_table(text):
             found.dic_tables[name] = table
         else:
             found.skipped.append(name)
@@ -138,18 +154,7 @@ def _read_q(name: str, path: Path, program: str) -> Run:
     return Run(name, program, k=q.shape[1], q=q / totals, n_individuals=len(q), output=output)
 
 
-def _cut_short(q_files: list[Run], logs: list[Run], without_line_end: set[str]) -> list[str]:
-    """The files of ancestry that lack rows and stop in mid-line. They are damaged, not of other data."""
-    n_individuals = max((run.n_individuals or 0 for run in q_files + logs), default=0)
-    unended = [run for run in q_files if run.name in without_line_end]
-    return [run.name for run in unended if (run.n_individuals or 0) < n_individuals]
-
-
-def _has_valid_k(run: Run) -> bool:
-    return 1 <= run.k <= _core.MAX_K
-
-
-def find(paths: list[Path]) -> Iterator[NamedFile]:
+def _find(paths: list[Path]) -> Iterator[NamedFile]:
     """Each file once, under a name that no other has."""
     given = {path.resolve(): path for path in paths}
     names_are_distinct = len({resolved.name for resolved in given}) == len(given)
@@ -158,28 +163,16 @@ def find(paths: list[Path]) -> Iterator[NamedFile]:
         is_in_given_folder = any(parent in given for parent in resolved.parents)
         if is_in_given_folder and resolved.suffix.lower() != ".zip":
             continue
-        if len(given) == 1:
-            prefix = ""
-        elif names_are_distinct:
-            prefix = resolved.name
-        else:
-            prefix = path.as_posix()
-        yield from _files_at(path, prefix)
-
-
-def _files_at(path: Path, prefix: str) -> Iterator[NamedFile]:
-    """The files of a folder or a zip file, with `prefix` before their names, or else the file itself."""
-    with file_errors(path):
-        if path.is_dir():
-            yield from _files_in_folder(path, prefix)
-            return
-        # This raises an error if there is no such file.
-        path.stat()
-        if path.suffix.lower() == ".zip":
-            yield from _files_in_zip(path, prefix)
-        else:
-            name = str(path) if prefix else path.name
-            yield name, path
+        prefix = "" if len(given) == 1 else resolved.name if names_are_distinct else path.as_posix()
+        with file_errors(path):
+            # This raises an error if there is no such file.
+            path.stat()
+            if path.is_dir():
+                yield from _files_in_folder(path, prefix)
+            elif path.suffix.lower() == ".zip":
+                yield from _files_in_zip(path, prefix)
+            else:
+                yield str(path) if prefix else path.name, path
 
 
 def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
@@ -232,23 +225,19 @@ def _possible_runs(names: list[str], container: Path) -> list[str]:
     return sorted(name for name in names if not COMPANIONS.search(name))
 
 
-def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
+def _join(logs: list[Run], q_files: list[Run]) -> list[Run]:
     """Make one run of each log and the file of ancestry that belongs to it. The others stay apart.
 
     Two files of one program and one K belong together if they alone share a name, or else if the log names
     the other, or else if they alone share the numbers in their names, or a folder, or are the only ones.
     """
-    _take_k_from_namesakes(logs, q_files)
+    # A number in a name may be a seed or a replicate, while the columns of ancestry are certainly K.
+    k_by_path = {(run.program, run.path): run.k for run in q_files}
+    for log in logs:
+        if log.k_is_from_name:
+            log.k = k_by_path.get((family(log.program), log.path), log.k)
     joined = []
-    for key in (
-        _path_without_suffix,
-        _folder_and_output,
-        _output,
-        _folder_and_numbers,
-        _stem,
-        _folder,
-        _nothing,
-    ):
+    for key, is_guess in PAIRINGS:
         partners_by_key = _grouped(q_files, key)
         used = set()
         for shared, (log, *rivals) in _grouped(logs, key).items():
@@ -256,8 +245,7 @@ def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
             if rivals or len(partners) != 1:
                 continue
             (q_file,) = partners
-            is_only_a_guess = key in (_output, _stem, _folder, _nothing)
-            if is_only_a_guess and _are_other_replicates(log, q_file):
+            if is_guess and _are_other_replicates(log, q_file):
                 continue
             if log.n_individuals in (None, q_file.n_individuals):
                 log.q = q_file.q
@@ -273,14 +261,6 @@ def join(logs: list[Run], q_files: list[Run]) -> list[Run]:
     return joined + logs + q_files
 
 
-def _take_k_from_namesakes(logs: list[Run], q_files: list[Run]) -> None:
-    """A number in a name may be a seed or a replicate, while the columns of ancestry are certainly K."""
-    k_by_path = {(run.program, _path_without_suffix(run)): run.k for run in q_files}
-    for log in logs:
-        if log.k_is_from_name:
-            log.k = k_by_path.get((log.program, _path_without_suffix(log)), log.k)
-
-
 def _grouped(runs: list[Run], key: Key) -> dict[Hashable, list[Run]]:
     groups: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
@@ -290,40 +270,11 @@ def _grouped(runs: list[Run], key: Key) -> dict[Hashable, list[Run]]:
 
 def _are_other_replicates(log: Run, q_file: Run) -> bool:
     """Such as "rep1.log" and "rep2.qopt", which are left over when each has lost its partner."""
-    first, second = str(_path_without_suffix(log)), str(_path_without_suffix(q_file))
+    first, second = str(log.path), str(q_file.path)
     return first != second and re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
 
 
-def _path_without_suffix(run: Run) -> PurePosixPath:
-    return PurePosixPath(run.name.removesuffix(".gz")).with_suffix("")
-
-
-def _folder_and_output(run: Run) -> Hashable:
-    return _folder(run), run.output
-
-
-def _output(run: Run) -> Hashable:
-    return run.output
-
-
-def _folder_and_numbers(run: Run) -> Hashable:
-    """The last two numbers of a name are usually K and the seed, in either order."""
-    return _folder(run), *sorted(re.findall(r"\d+", _stem(run))[-2:])
-
-
-def _stem(run: Run) -> str:
-    return _path_without_suffix(run).name
-
-
-def _folder(run: Run) -> Hashable:
-    return PurePosixPath(run.name).parent
-
-
-def _nothing(run: Run) -> Hashable:
-    return None
-
-
-def without_repeats(runs: list[Run]) -> list[Run]:
+def _without_repeats(runs: list[Run]) -> list[Run]:
     """The runs, less the screen logs that repeat another. Those fill in whatever a damaged file lacks."""
     results = [run for run in runs if not run.is_screen_log]
     # A job's output may hold what was also saved for each run.

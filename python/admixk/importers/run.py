@@ -11,10 +11,10 @@ import polars as pl
 from admixk.arrays import Floats
 from admixk.notes import Note
 
-# How far from one an individual's proportions may add up. A judgement: programs print as few as three
-# decimals, so rounding must pass, while a row that has lost a sizeable value must not.
+# How far from one an individual's proportions may add up. Programs print as few as three decimals,
+# so rounding must pass, while a row that has lost a sizeable value must not.
 MAX_SUM_ERROR = 0.05
-# A judgement: no data give a score of this size, and the SD of far larger ones would overflow.
+# No data give a score of this size, and the SD of far larger ones would overflow.
 MAX_SCORE = 1e30
 
 Part = TypeVar("Part")
@@ -37,7 +37,7 @@ class Run:
 
     Attributes:
         name: Its file, as messages name it.
-        k: The number of clusters, or 0 if it could not be read.
+        k: The number of clusters. Given 0, it is read from the name, and stays 0 if that has none.
         log_likelihood: For STRUCTURE, its ln P(D).
         score: The program's own criterion for K, where that is no log-likelihood.
         individuals: The labels and populations that STRUCTURE lists.
@@ -53,7 +53,7 @@ class Run:
 
     name: str
     program: str
-    k: int
+    k: int = 0
     q: Floats | None = None
     log_likelihood: float | None = None
     cv_error: float | None = None
@@ -70,6 +70,16 @@ class Run:
     is_mean: bool = False
     is_of_populations: bool = False
     notes: list[Note] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not self.k:
+            self.k = first_number(PurePosixPath(self.name).name, *K_IN_NAME) or 0
+            self.k_is_from_name = True
+
+    @property
+    def path(self) -> PurePosixPath:
+        """Its name without the suffix."""
+        return PurePosixPath(self.name.removesuffix(".gz")).with_suffix("")
 
     @property
     def any_score(self) -> float | None:
@@ -98,15 +108,9 @@ def find(pattern: str, text: str) -> str | None:
 def first_number(text: str, *patterns: str) -> int | None:
     """The whole number that the first matching pattern finds."""
     for pattern in patterns:
-        digits = find(pattern, text)
-        if digits:
+        if digits := find(pattern, text):
             return int(digits[:MAX_DIGITS])
     return None
-
-
-def k_in_name(name: str) -> int:
-    """K as a file's name states it, or else 0."""
-    return first_number(PurePosixPath(name).name, *K_IN_NAME) or 0
 
 
 def base_name(path: str | None) -> str | None:
