@@ -44,6 +44,13 @@ def test_fit_matches_the_python_call(cli, bed, small, tmp_path):
     assert (tmp_path / "out/small.2.Q").exists()
 
 
+def test_a_fit_computes_fst_only_to_save_it(cli, bed, tmp_path, monkeypatch):
+    cli("fit", bed, "-k", 2, "-o", tmp_path / "out")
+    assert admixk.load(tmp_path / "out").fst["fst"].count() == 1
+    monkeypatch.setattr("admixk.results.clusters.fst", pytest.fail)
+    assert cli("fit", bed, "-k", 2)[0] == 0
+
+
 def test_capped_runs_show(cli, bed):
     _, out, err = cli("sweep", bed, "-k", "2,3", "--iterations", 2)
     assert "10 capped" in out

@@ -69,10 +69,11 @@ def test_the_help_lists_the_formats_and_the_costly_criteria(cli):
     assert "genalex" in shown and "delta_k_ln_pd" in shown
 
 
-def test_a_fit_imports_only_what_it_needs(bed, tmp_path):
-    command = [sys.executable, "-v", "-m", "admixk", "fit", bed, "-k", "2", "-o", tmp_path / "out"]
+@pytest.mark.parametrize("arguments", [["fit", "-k", "2"], ["info"]], ids=["fit", "info"])
+def test_a_short_command_imports_only_what_it_needs(bed, tmp_path, arguments):
+    command = [sys.executable, "-v", "-m", "admixk", *arguments, bed, "-o", tmp_path / "out"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
-    assert "admixk.io.formats.bed" in imported
+    assert "admixk.io.formats.bed" in imported and "admixk.data.merge" not in imported
     ours = "plot", "simulate", "output.report", "judging.assessment", "io.sheets", "io.formats.structure"
     assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

@@ -185,6 +185,24 @@ def test_fastmixture_logs_find_their_q_files(tmp_path):
     assert (result.fit(2).log_likelihood, result.info["settings"]["imported"]) == (-51, "fastmixture")
 
 
+def test_a_log_without_k_takes_it_from_the_q_file_of_its_name(tmp_path):
+    files = {"seed.7.log": "Loglikelihood: -5.000000\n", "seed.7.Q": matrix(3)}
+    assert import_runs(write(tmp_path, files)).runs.select("k", "log_likelihood").rows() == [(3, -5)]
+
+
+def test_an_absurd_score_is_left_out(runs):
+    result = import_runs(write(runs, {"absurd_f": structure(2, -1e200)}))
+    assert says(result, "absurd_f", "unreadable") and at(result, 2)["mean_log_likelihood"] == -702
+
+
+def test_too_large_a_file_is_left_out_and_too_many_are_refused(runs, monkeypatch):
+    monkeypatch.setattr("admixk.importers.files.MAX_BYTES", 50_000)
+    assert says(import_runs(write(runs, {"large_f": structure(2, -5) + " " * 50_000})), "large_f", "limit")
+    monkeypatch.setattr("admixk.importers.files.MAX_FILES", 5)
+    with pytest.raises(AdmixkError, match="over 5 files"):
+        import_runs(runs)
+
+
 def test_collected_lines_do_not_hide_the_logs(tmp_path):
     files = {"cv.txt": "log2.out:CV error (K=2): 0.50000\nlog3.out:CV error (K=3): 0.40000\n"}
     assert import_runs(write(tmp_path, files)).recommended_k == 3
