@@ -8,7 +8,7 @@ import polars as pl
 import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
-from admixk.cli.terminal import wrap
+from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
 from admixk.files import refuse_existing, staged, write_table
 from admixk.io import depth
@@ -115,7 +115,7 @@ def diversity(
     display.show_table(table, DIVERSITY_COLUMNS, MAX_ROWS if path else None)
     copies = table["rarefied_to"][0]
     richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
-    print(f"He is Nei & Chesser's Hs.{richness}")
+    show(f"He is Nei & Chesser's Hs.{richness}")
     _save(table, path)
 
 
@@ -229,7 +229,7 @@ def _in_doubt(members: pl.DataFrame) -> pl.DataFrame:
 
 def _show_reference(confusion: pl.DataFrame) -> None:
     n_correct, n_members = confusion.select("correct", "n").sum().row(0)
-    print(
+    show(
         f"Leaving each one out, {n_correct:,} of the reference's {counted(n_members, 'individual')} return to"
         f" their own population ({n_correct / n_members:.1%})."
     )
@@ -256,10 +256,10 @@ def _show_individuals(assigned: pl.DataFrame, alpha: float, max_rows: int | None
         pl.format("rejected, but fits {}", "alternative"),
         pl.lit(""),
     )
-    print()
+    show()
     display.show_table(assigned.with_columns(remark=remark), ASSIGNED_COLUMNS, max_rows)
     n_excluded = assigned.filter("excluded")["individual"].n_unique()
-    print(f"Excluded from every population at p <= {alpha:g}: {counted(n_excluded, 'individual')}.")
+    show(f"Excluded from every population at p <= {alpha:g}: {counted(n_excluded, 'individual')}.")
 
 
 @takes(flags(admixk.hybrids, "k"), THREADS, READING, FILTERS)
@@ -316,7 +316,7 @@ def _show_hybrids(table: pl.DataFrame) -> None:
         f"An index of 1 is {first} (parent_1, from {sizes[0]:,} individuals), and 0 is {second} (parent_2,"
         f" from {sizes[1]:,})."
     )
-    print("\n".join(wrap(heading)), end="\n\n")
+    show(*wrap(heading), "")
     is_misfit = pl.col("fits_class").eq_missing(False)
     shown_class = pl.when(is_misfit).then(pl.lit(NO_CLASS)).otherwise(pl.col("class").fill_null(NOT_DIPLOID))
     table = table.drop_nulls("hybrid_index").with_columns(
@@ -329,5 +329,5 @@ def _show_hybrids(table: pl.DataFrame) -> None:
         ~pl.col("class").is_in(["parent_1", "parent_2"]), pl.col("lower") > 0, pl.col("upper") < 1
     )
     if len(mixed):
-        print("\nOf neither parent alone:")
+        show("", "Of neither parent alone:")
         display.show_table(mixed.sort("class", maintain_order=True), HYBRID_COLUMNS, MAX_HYBRID_ROWS)

@@ -17,7 +17,7 @@ from admixk.io.contigs import Contigs, match_contigs
 from admixk.io.dataset import FAILED_FILTER, FilterStep, note_filtered
 from admixk.io.depth import check_limits
 from admixk.io.formats import vcf
-from admixk.notes import Note, warn
+from admixk.notes import Note, warn, warn_all
 
 Ids = str | PathLike[str] | Iterable[str]
 Mask = NDArray[np.bool_]
@@ -88,8 +88,7 @@ def qc(
         n_notes = len(g.remarks)
         g = vcf.read_again(g, limits, threads)
         g = replace(g, calls=with_haploid_copies(g, 1, threads))
-        for note in g.remarks[n_notes:]:
-            warn(note)
+        warn_all(g.remarks[n_notes:])
     if keep is not None:
         g = _filter_by_id(g, "keep", keep, threads, keep_listed=True)
     if remove is not None:

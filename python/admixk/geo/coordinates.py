@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing
-from admixk.notes import Note, sentences, warn
+from admixk.notes import Note, sentences, warn_all
 
 # The Earth's mean radius.
 EARTH_RADIUS_KM = 6371.0
@@ -83,8 +83,7 @@ class Coordinates:
             raise AdmixkError(" ".join(sentences(notes)))
         if coordinates is None:
             raise AdmixkError(f"{purpose} needs longitude and latitude, or x and y, in the sample sheet.")
-        for note in notes:
-            warn(note)
+        warn_all(notes)
         return coordinates
 
     def _fault(self, ids: pl.Series, max_missing: float) -> Fault | None:

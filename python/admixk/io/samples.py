@@ -9,7 +9,7 @@ import polars as pl
 from admixk.errors import counted
 from admixk.io.columns import COORDINATES, meaning, unique
 from admixk.io.dataset import Dataset, numbered_individuals
-from admixk.notes import Note, warn
+from admixk.notes import Note, warn_all
 
 # Names that result tables use for their own columns.
 RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called_ploidy")
@@ -31,8 +31,7 @@ def add_samples(g: Dataset, samples: Any) -> Dataset:
         g = replace(g, individuals=individuals, has_ids=g.has_ids or sheet.has_ids).noting(*sheet.notes)
     individuals = g.individuals.with_columns(pl.col("^population$").cast(pl.String))
     individuals.columns = unique([_unreserved(name) for name in individuals.columns])
-    for note in g.remarks:
-        warn(note)
+    warn_all(g.remarks)
     return replace(g, individuals=individuals)
 
 

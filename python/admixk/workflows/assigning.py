@@ -14,7 +14,7 @@ from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
 from admixk.data.matching import Shared, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.assignment import Estimator, Scores, score
-from admixk.notes import Note, warn
+from admixk.notes import Note, warn, warn_all
 from admixk.results.alignment import check_agreement, pooled_frequencies
 
 # The level at which an individual is flagged, as Paetkau et al. (2004) recommend.
@@ -126,8 +126,7 @@ def _share(g: Genotypes, known: Genotypes) -> Shared:
             " the reference alone."
         )
         notes.append(Note("also_in_reference", text))
-    for note in notes + shared.notes:
-        warn(note)
+    warn_all(notes + shared.notes)
     return shared
 
 

@@ -15,7 +15,7 @@ from admixk.models.populations import between
 from admixk.models.populations.counting import Counter
 from admixk.models.populations.within import MIN_RAREFIED, diversity_table
 from admixk.models.runs import Optimiser
-from admixk.notes import Note, warn
+from admixk.notes import Note, warn_all
 from admixk.results.clusters import main_clusters
 from admixk.results.result import Result
 
@@ -57,8 +57,7 @@ def diversity(
         notes.append(note_restored(n_restored))
     counter = Counter.of(with_found_as_diploids(qc(g, threads=threads)), groups, threads)
     table = diversity_table(counter, rarefy, seed)
-    for note in (*notes, *counter.notes, *_note_gaps(table, g.has_likelihoods)):
-        warn(note)
+    warn_all((*notes, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
     return table
 
 
@@ -118,8 +117,7 @@ def fst(
             " members. The result's own fst table allows for that."
         )
         notes.append(Note("clusters_from_same_loci", text))
-    for note in notes:
-        warn(note)
+    warn_all(notes)
     return table
 
 

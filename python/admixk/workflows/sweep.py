@@ -292,13 +292,11 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         tables |= surface_tables
         notes += surface_notes
     if plan.judges:
-        from admixk.workflows import describing
+        from admixk.workflows.population_tables import population_tables
 
-        population_tables, population_notes = describing.describe(
-            plan.g, result, plan.optimiser.seed, threads
-        )
-        tables |= population_tables
-        notes += population_notes
+        group_tables, group_notes = population_tables(plan.g, result, plan.optimiser.seed, threads)
+        tables |= group_tables
+        notes += group_notes
     notes += warn_all(_note_instruction_sets(sorted(work.runner.instruction_sets)))
     provenance = replace(result.provenance, tables=list(tables), notes=result.provenance.notes + notes)
     result = replace(result, tables=tables, provenance=provenance)

@@ -16,13 +16,13 @@ from admixk.notes import Note
 from admixk.results.clusters import main_clusters, populations_in
 from admixk.results.result import Result
 
-# Both bounds are judgements, which keep the pairs to about a second. This many populations have 45,000.
+# Both bounds keep the pairs to about a second. This many populations have 45,000.
 MAX_PAIRED_POPULATIONS = 300
 # Pairs times loci. Even the most populations keep 22,000 loci.
 MAX_PAIR_LOCI = 10**9
 
 
-def describe(
+def population_tables(
     g: Genotypes, result: Result, seed: int, threads: int
 ) -> tuple[dict[str, pl.DataFrame], list[Note]]:
     """Tables by name, of all individuals and loci, as `admixk.diversity` and `admixk.fst` give them."""
