@@ -167,7 +167,7 @@ def test_individuals_and_clusters_are_drawn_in_the_order_given(folder):
     ids = result.individuals["individual"]
 
     def drawn(**choices):
-        (axis,) = drawable.draw(result, "ancestry", [3], drawable.Choices(**choices), None).axes
+        (axis,) = drawable.draw(result, "ancestry", [3], None, **choices).axes
         return axis, [text.get_text() for text in axis.texts]
 
     assert drawn(by="none", sort="input")[1] == ids.to_list()

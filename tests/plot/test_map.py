@@ -149,7 +149,7 @@ def test_many_sites_are_pooled_with_their_neighbours_in_any_order():
     found = maps.Sites.of(individuals, np.eye(6)[clump])
     assert found.sizes.tolist() == [100] * 6
     assert_allclose(found.q, np.eye(6))
-    assert "share a pie" in found.remarks()
+    assert "share a pie" in found.remark
     assert_allclose(maps.Sites.of(individuals.reverse(), np.eye(6)[clump[::-1]]).points, found.points)
 
 

@@ -1,14 +1,16 @@
 """The figures that can be drawn from a result, by name: the bar plot, the report's, and the maps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from inspect import signature
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from admixk import plot
+from admixk.arrays import Floats
 from admixk.data.groups import find_column
 from admixk.errors import AdmixkError, listing
 from admixk.output.analysis import Analysis
@@ -24,34 +26,10 @@ BARS = "ancestry"
 MAP = "map"
 # Other words for a sweep's figures.
 SYNONYMS = {"bars": BARS, MAP: "pies", "pca": "ordination"}
-BAR_CHOICES = ["by", "order", "sort", "cluster_order"]
 # The value of `by` that means no groups.
 UNGROUPED = "none"
 
 Drawable = Result | Analysis
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What `write_figure`'s arguments of these names ask for. They are None if they were not given."""
-
-    by: str | None = None
-    order: Sequence[object] | None = None
-    sort: str | Sequence[str] | None = None
-    cluster_order: Sequence[object] | None = None
-    borders: bool | None = None
-
-    def allow_only(self, names: Sequence[str], figure: str) -> None:
-        given = [field.name for field in fields(self) if getattr(self, field.name) is not None]
-        if unused := [f"--{name.replace('_', '-')}" for name in given if name not in names]:
-            raise AdmixkError(f"The figure {figure} has no use for {listing(unused)}. Leave that out.")
-
-    def column(self, individuals: pl.DataFrame) -> str | None:
-        return None if self.by in (None, UNGROUPED) else find_column(individuals, self.by or "")
-
-
-def default_name(result: Drawable) -> str:
-    return BARS if isinstance(result, Result) or result.q_by_k else MAP
 
 
 def is_known(name: str) -> bool:
@@ -61,96 +39,109 @@ def is_known(name: str) -> bool:
 
 def available(result: Drawable) -> list[str]:
     """The figures for which the result has something to show."""
-    if isinstance(result, Analysis):
-        return [*([BARS, MAP, "pies"] if result.q_by_k else [MAP]), *result.other_figures()]
-    drawn = [figure.name for figure in figures.FIGURES if figure.draw(result) is not None]
-    return [BARS, *drawn] if result.fits else drawn
+    drawings = _drawings(result, sorted(result.q_by_k), None)
+    return [name for name in drawings if name == BARS or isinstance(result, Analysis) or drawings[name]()]
 
 
 def draw(
-    result: Drawable, name: str, ks: Sequence[int], choices: Choices, width: float | None
+    result: Drawable, name: str, ks: Sequence[int], width: float | None, **options: Any
 ) -> "Figure | None":
-    """None if there is no such figure, or the result has nothing for it. `ks` is empty if it has no Q."""
-    if isinstance(result, Analysis):
-        return _draw_analysis(result, name, choices, width)
-    name = SYNONYMS.get(name, name)
-    if name == BARS:
-        return _sweep_bars(result, ks, choices, width) if ks else None
-    registered = {figure.name: figure for figure in figures.FIGURES}
-    if name not in registered:
+    """None if there is no such figure, or the result has nothing for it.
+
+    Args:
+        ks: Empty if the result has no ancestry.
+        options: Those of `write_figure` that shape a figure, with None for any that was not given.
+    """
+    if isinstance(result, Result) and len(ks) == 1 and SYNONYMS.get(name, name) != BARS:
+        result = replace(result, leading_k=ks[0])
+    drawings = _drawings(result, ks, width)
+    if name not in drawings:
+        name = MAP if isinstance(result, Analysis) and name == result.KIND else SYNONYMS.get(name, name)
+    if name not in drawings:
         return None
-    if len(ks) > 1:
+    if len(ks) > 1 and name != BARS:
         raise AdmixkError(f"Only the bar plot shows several K. Give one K for the figure {name}.")
-    result = replace(result, leading_k=ks[0]) if ks else result
-    given = {"by": choices.column(result.individuals)} if choices.by else {}
-    drawing = registered[name].draw
-    choices.allow_only(list(signature(drawing).parameters), name)
-    drawn = drawing(result, **given, **({"borders": True} if choices.borders else {}))
-    return drawn[0] if drawn else None
+    given = {option: value for option, value in options.items() if value is not None}
+    taken = signature(drawings[name]).parameters
+    if unused := [f"--{option.replace('_', '-')}" for option in given if option not in taken]:
+        raise AdmixkError(f"The figure {name} has no use for {listing(unused)}. Leave that out.")
+    if "by" in given:
+        given["by"] = None if given["by"] == UNGROUPED else find_column(result.individuals, given["by"])
+    drawn = drawings[name](**given)
+    # A figure of the report comes with its caption.
+    figure: Figure | None = drawn[0] if isinstance(drawn, tuple) else drawn
+    return figure
 
 
-def _draw_analysis(result: Analysis, name: str, choices: Choices, width: float | None) -> "Figure | None":
-    name = {result.KIND: MAP, "bars": BARS}.get(name, name)
-    if name not in available(result):
-        return None
-    choices.allow_only({MAP: ["borders"], "pies": ["by", "borders"], BARS: BAR_CHOICES}.get(name, []), name)
-    if name == MAP:
-        return plot.map(result, borders=bool(choices.borders))
-    if name in result.other_figures():
-        return result.other_figures()[name]()
-    ((k, q),) = result.q_by_k.items()
-    table = result.styles[k].added_to(long_ancestry(result.individuals, q)).with_columns(k=k)
-    if name == BARS:
-        return _bars(table, result.individuals, choices, width, k)
-    return plot.map(table, by=choices.column(result.individuals), borders=bool(choices.borders))
+def _drawings(result: Drawable, ks: Sequence[int], width: float | None) -> dict[str, Callable[..., Any]]:
+    """The function that draws each figure. Its arguments are the options that the figure takes."""
+    drawings: dict[str, Callable[..., Any]] = {BARS: partial(_bars, result, ks, width)} if ks else {}
+    if isinstance(result, Result):
+        return drawings | {figure.name: partial(figure.draw, result) for figure in figures.FIGURES}
+    drawings[MAP] = lambda borders=False: plot.map(result, borders=borders)
+    if ks:
+        drawings["pies"] = lambda by=None, borders=False: plot.map(_table(result, ks), by=by, borders=borders)
+    return drawings | result.other_figures()
 
 
-def _sweep_bars(result: Result, ks: Sequence[int], choices: Choices, width: float | None) -> "Figure":
-    tables = [result.style(k).added_to(result.ancestry(k)).with_columns(k=k) for k in ks]
-    # Individuals are sorted as in the report, if its K is among those drawn.
-    shown_k = bars.shown_k(result)
-    sort_k = shown_k if shown_k and shown_k > 1 and shown_k in ks else max(ks)
-    return _bars(pl.concat(tables), result.individuals, choices, width, sort_k)
+def clusters_at(result: Drawable, k: int) -> tuple[ClusterStyle, Floats]:
+    """The names and colours, and the ancestry, that figures show."""
+    if isinstance(result, Result):
+        return result.style(k), result.shown_q(k)
+    return result.styles[k], result.q_by_k[k]
+
+
+def _table(result: Drawable, ks: Sequence[int]) -> pl.DataFrame:
+    tables = []
+    for k in ks:
+        style, q = clusters_at(result, k)
+        tables.append(style.added_to(long_ancestry(result.individuals, q)).with_columns(k=k))
+    return pl.concat(tables)
 
 
 def _bars(
-    table: pl.DataFrame, individuals: pl.DataFrame, choices: Choices, width: float | None, sort_k: int
+    result: Drawable,
+    ks: Sequence[int],
+    width: float | None,
+    by: str | None = "",
+    order: Sequence[object] | None = None,
+    sort: str | Sequence[str] = "ancestry",
+    cluster_order: Sequence[object] | None = None,
 ) -> "Figure":
-    """`table` is a long table of ancestry, with a column `k`."""
-    choices.allow_only(BAR_CHOICES, BARS)
-    along, first_ids = _sorting(choices.sort, table, individuals)
-    by = choices.column(individuals)
-    if choices.by is None and choices.order:
+    """`by` is None for no groups, and empty if it was not given."""
+    table, individuals = _table(result, ks), result.individuals
+    along, first_ids = _sorting(sort, table, individuals)
+    if by == "" and order:
         by = find_column(individuals, "population")
-    elif choices.by is None and along is None:
-        by = default_groups(individuals)
+    elif by == "":
+        by = None if along else default_groups(individuals)
     if by == "population":
         # `plot.ancestry` takes that name for its default, which it may overrule.
         by = "population, as chosen"
         table = table.with_columns(pl.col("population").alias(by))
+    # Individuals are sorted as in the report, if its K is among those drawn.
+    shown_k = bars.shown_k(result) if isinstance(result, Result) else None
     return plot.ancestry(
         table,
         by=by,
-        order=choices.order,
+        order=order,
         along=along,
-        sort_k=sort_k,
+        sort_k=shown_k if shown_k in ks and shown_k != 1 else None,
         individual_order=first_ids,
-        cluster_order=choices.cluster_order,
+        cluster_order=cluster_order,
         width=width,
     )
 
 
 def _sorting(
-    sort: str | Sequence[str] | None, table: pl.DataFrame, individuals: pl.DataFrame
+    sort: str | Sequence[str], table: pl.DataFrame, individuals: pl.DataFrame
 ) -> tuple[str | None, Sequence[object]]:
     """The numeric column to sort along, or else the ids in their order."""
     ids = individuals["individual"]
-    if sort is None or (isinstance(sort, str) and sort == "ancestry"):
-        return None, []
     if not isinstance(sort, str):
         return None, sort
-    if sort == "input":
-        return None, ids.to_list()
+    if sort in ("ancestry", "input"):
+        return None, ids.to_list() if sort == "input" else []
     k = table["k"].to_numpy().max()
     if cluster := ClusterStyle.of_table(table, k).number(sort, k):
         shares = table.filter(k=k, cluster=cluster)["proportion"].to_numpy()

@@ -12,19 +12,8 @@ from admixk.arguments import number
 from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, listing
 from admixk.notes import Note, warn
-from admixk.plot.style import (
-    BLACK,
-    FONT_SIZE,
-    GREY,
-    NO_CLUSTER,
-    PAGE_WIDTH,
-    cluster_colour,
-    label,
-    legend,
-    panels,
-    require,
-    shortened,
-)
+from admixk.plot import style
+from admixk.plot.style import BLACK, FONT_SIZE, GREY, NO_CLUSTER, PAGE_WIDTH, label, require, shortened
 from admixk.results.clusters import ClusterStyle
 
 if TYPE_CHECKING:
@@ -32,43 +21,26 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 POINTS_PER_INCH = 72
-# The width that a name takes when it is turned upright: at full size, and at 6 points.
-INCHES_PER_NAME = 0.13
-MIN_INCHES_PER_NAME = 0.105
+# In points: the width that an upright name of 6 points takes.
+MIN_NAME_SPACING = 7.5
 # In points: the smallest text that Nature's guide to figures allows.
 MIN_FONT_SIZE = 5
-# In points: the gap between the bars and a name, without leader lines, and its range with them.
+# In points: the gap between the bars and a name, and the most that a leader line widens it to.
 GAP = 3
-MIN_LEADER_GAP = 12
 MAX_LEADER_GAP = 28
-# A judgement: a leader line is hard to follow if it falls by less than this share of its run.
+# A leader line is hard to follow if it falls by less than this share of its run.
 LEADER_SLOPE = 0.7
-# In inches: the height of a row of the legend, and the width of an entry without its text.
-LEGEND_ROW = 0.13
-LEGEND_ENTRY = 0.26
 # The line from a name to its group, where the name had to move aside.
-LEADER_LINE = {
-    "arrowstyle": "-",
-    "color": GREY,
-    "linewidth": 0.4,
-    "shrinkA": 0,
-    "shrinkB": 0,
-    "relpos": (0.5, 1),
-}
-
+LEADER_LINE = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 0}
 # Beyond this many bars, neighbours are averaged. A page's width has about as many dots at 300 an inch.
 MAX_BARS = 2000
-# The next four are judgements of what stays legible. Up to this many bars, white lines part them.
-MAX_SEPARATED_BARS = 100
-# Up to this many individuals are named, if they are not grouped.
-MAX_INDIVIDUAL_NAMES = 60
+# Up to this many bars are parted by white lines, and named if they are not grouped.
+MAX_WIDE_BARS = 60
 # Up to this many groups are named, and have borders.
 MAX_GROUP_NAMES = 150
-MAX_BOLD_BORDERS = 30
-# In inches: the width of the y axis's labels, and the height of a lone row of bars and of one of many.
+# In inches: the width of the y axis's labels, and the height that each K adds.
 Y_LABEL_WIDTH = 0.55
-LONE_ROW = 1.4
-STACKED_ROW = 0.75
+ROW_HEIGHT = 0.7
 # A bar in no cluster is hatched, since any plain colour could be a cluster's.
 HATCHED: dict[str, Any] = {"facecolor": "#eeeeee", "edgecolor": GREY, "hatch": "//////", "linewidth": 0}
 
@@ -120,74 +92,61 @@ def ancestry(
         raise AdmixkError(f"sort_k is {sort_k}, which the table lacks.")
     if by == "population" and not order:
         by = None if along else default_groups(individuals)
-    _check_columns(table, by, along)
+    require(table, "result.ancestry(3), with a sample sheet", columns=[name for name in (by, along) if name])
+    if along and table[along].cast(float, strict=False).count() == 0:
+        raise AdmixkError(f"along needs a column of numbers, and {along} has none.")
 
     sorting_q = q_by_k[sort_k or max(q_by_k)]
     arrangement = arrange(individuals, sorting_q, by=by, along=along, order=order, individual_order=first_ids)
     names = _names_to_show(individuals, arrangement)
     styles = {k: ClusterStyle.of_table(table, k) for k in q_by_k}
-    first_clusters = _cluster_numbers(cluster_order, styles[max(q_by_k)], max(q_by_k))
+    given_clusters = [] if cluster_order is None else cluster_order
+    first_clusters = [_cluster_number(each, styles[max(q_by_k)], max(q_by_k)) for each in given_clusters]
 
-    width = width or max(PAGE_WIDTH, Y_LABEL_WIDTH + 0.05 + MIN_INCHES_PER_NAME * len(names))
-    figure, axes = panels(ax, len(q_by_k), 1, (width, 1))
+    width = width or max(PAGE_WIDTH, Y_LABEL_WIDTH + MIN_NAME_SPACING * (len(names) + 1) / POINTS_PER_INCH)
+    figure, axes = style.panels(ax, len(q_by_k), 1, (width, 1))
     given_inches = axes[-1].get_position().width * axes[-1].figure.bbox.width / figure.dpi
-    axis_inches = width - Y_LABEL_WIDTH if ax is None else given_inches
-    rows = name_rows(names, axis_inches)
-    # A narrow figure keeps its bars wider than they are tall.
-    row_height = (LONE_ROW if len(q_by_k) == 1 else STACKED_ROW) * min(width / PAGE_WIDTH, 1) ** 0.5
-    height = 0.3 + row_height * len(q_by_k) + sum(row.inches for row in rows)
+    axis_points = POINTS_PER_INCH * (width - Y_LABEL_WIDTH if ax is None else given_inches)
+    # The heights, in points, of the text below the last row of bars and above the first.
+    below, above = _draw_names(axes, names, axis_points)
+    text_points = below + above
     for axis, (k, q) in zip(axes, q_by_k.items(), strict=True):
-        stack = stacking_order(k, first_clusters)
-        colours = [cluster_colour(cluster, styles[k]) for cluster in stack]
+        # From the foot of a bar up.
+        stack = [cluster for cluster in dict.fromkeys([*first_clusters, *range(1, k + 1)]) if cluster <= k]
+        colours = [style.cluster_colour(cluster, styles[k]) for cluster in stack]
         _draw_bars(axis, q[:, np.array(stack) - 1], colours, arrangement)
         label(axis, y=f"K = {k}")
         axis.set_yticks([0, 0.5, 1] if len(q_by_k) == 1 else [])
-        keys: list[tuple[str, str | dict[str, Any]]] = []
+        keys: list[tuple[str, Any]] = []
         if styles[k].names:
             keys += zip(map(styles[k].name, stack), colours, strict=True)
         if axis is axes[0] and np.isnan(q).any():
             keys.append((NO_CLUSTER, HATCHED))
         if keys:
-            texts, fills = zip(*keys, strict=True)
-            n_rows = legend_rows(texts, axis_inches)
-            clearance = rows[1].inches if len(rows) > 1 and axis is axes[0] else 0
-            draw_legend(axis, texts, fills, n_rows, clearance)
-            height += LEGEND_ROW * n_rows
-    for row, is_above in zip(rows, (False, True), strict=False):
-        row.draw(axes[0] if is_above else axes[-1], is_above)
-    if not rows:
+            text_points += _draw_legend(axis, keys, axis_points, above if axis is axes[0] else 0)
+    if not names:
         sorted_by = f", by {along}" if along else ""
         label(axes[-1], f"{len(individuals):,} individuals{sorted_by}", f"K = {max(q_by_k)}")
     if ax is None:
-        figure.set_figheight(height)
+        # A narrow figure keeps its bars wider than they are tall.
+        bars_inches = ROW_HEIGHT * (len(q_by_k) + 1) * min(width / PAGE_WIDTH, 1) ** 0.5
+        figure.set_figheight(0.3 + bars_inches + text_points / POINTS_PER_INCH)
     return figure
 
 
-def _cluster_numbers(clusters: Sequence[object] | None, style: ClusterStyle, k: int) -> list[int]:
-    numbers = []
-    for cluster in () if clusters is None else clusters:
-        found = style.number(cluster, k)
-        if found is None:
-            known = listing(map(style.name, range(1, k + 1)), 20)
-            raise AdmixkError(f"There is no cluster {cluster} at K = {k}. The clusters are {known}.")
-        numbers.append(found)
-    return numbers
-
-
-def _check_columns(table: pl.DataFrame, by: str | None, along: str | None) -> None:
-    if by:
-        require(table, "result.ancestry(3), with a sample sheet", columns=[by])
-    if along:
-        require(table, "result.ancestry(3)", columns=[along])
-        if table[along].cast(float, strict=False).count() == 0:
-            raise AdmixkError(f"along needs a column of numbers, and {along} has none.")
+def _cluster_number(cluster: object, names: ClusterStyle, k: int) -> int:
+    found = names.number(cluster, k)
+    if found is None:
+        known = listing(map(names.name, range(1, k + 1)), 20)
+        raise AdmixkError(f"There is no cluster {cluster} at K = {k}. The clusters are {known}.")
+    return found
 
 
 def _names_to_show(individuals: pl.DataFrame, arrangement: Arrangement) -> list[tuple[object, int]]:
     """Each name below the bars, and how many bars it spans. There are none if they would be too many."""
     if arrangement.groups:
         return arrangement.groups if len(arrangement.groups) <= MAX_GROUP_NAMES else []
-    if len(individuals) > MAX_INDIVIDUAL_NAMES:
+    if len(individuals) > MAX_WIDE_BARS:
         return []
     return [(name, 1) for name in individuals["individual"].gather(arrangement.rows)]
 
@@ -207,145 +166,113 @@ def _draw_bars(axis: "Axes", q: Floats, colours: list[str], arrangement: Arrange
     for cluster in reversed(range(q.shape[1])):
         heights = np.append(tops[:, cluster], 0)
         axis.fill_between(edges, heights, step="post", color=colours[cluster], linewidth=0, antialiased=False)
-    if n_individuals <= MAX_SEPARATED_BARS:
+    if n_individuals <= MAX_WIDE_BARS:
         axis.vlines(edges[1:-1], 0, 1, color="white", linewidth=0.4)
     if len(group_ends) <= MAX_GROUP_NAMES:
-        # Many borders are finer, so that they do not hide small groups.
-        linewidth = 0.6 if len(group_ends) <= MAX_BOLD_BORDERS else 0.3
-        axis.vlines(group_ends[:-1], 0, 1, color=BLACK, linewidth=linewidth)
+        axis.vlines(group_ends[:-1], 0, 1, color=BLACK, linewidth=0.45)
     axis.set(xlim=(0, n_individuals), ylim=(0, 1), xticks=[])
     axis.spines[:].set(visible=True, linewidth=0.6)
 
 
-def text_inches(text: str, font_size: float) -> float:
+def _text_points(text: str, font_size: float) -> float:
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
-    font = FontProperties(size=font_size)
-    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / POINTS_PER_INCH
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=font_size), ismath=False)[0]
 
 
-class NameRow(NamedTuple):
-    """Names along one side of the bars. Centres and positions are fractions of the axis's width.
+def _draw_names(axes: list["Axes"], names: list[tuple[object, int]], axis_points: float) -> list[float]:
+    """Names go below the bars: level if they fit, and else upright. If too many, every other goes above.
 
-    Attributes:
-        centres: The middle of each name's bars.
-        positions: Where each is written, which is aside if it is crowded.
+    Returns the heights that they take below and above, in points.
     """
-
-    texts: list[str]
-    centres: Floats
-    positions: Floats
-    font_size: float
-    is_level: bool
-    gap: float = GAP
-
-    @property
-    def inches(self) -> float:
-        """The height that the row takes."""
-        if self.is_level:
-            return (self.gap + self.font_size) / POINTS_PER_INCH
-        return self.gap / POINTS_PER_INCH + max(text_inches(text, self.font_size) for text in self.texts)
-
-    def draw(self, axis: "Axes", is_above: bool) -> None:
-        edge = 1 if is_above else 0
-        leader = LEADER_LINE | {"relpos": (0.5, 1 - edge)}
-        for text, centre, position in zip(self.texts, self.centres, self.positions, strict=True):
-            axis.annotate(
-                text,
-                (centre, edge),
-                (position, self.gap if is_above else -self.gap),
-                xycoords="axes fraction",
-                textcoords=("axes fraction", "offset points"),
-                arrowprops=leader if self.gap > GAP else None,
-                rotation=0 if self.is_level else 90,
-                ha="center",
-                va="bottom" if is_above else "top",
-                fontsize=self.font_size,
-                parse_math=False,
-                annotation_clip=False,
-            )
-
-
-def name_rows(names: list[tuple[object, int]], axis_inches: float) -> list[NameRow]:
-    """The row of names below the bars. If they are too many for it, every other one is in a row above.
-
-    Args:
-        names: Each name, and how many bars it spans.
-    """
+    heights = [0.0, 0.0]
     if not names:
-        return []
+        return heights
     texts = [shortened(name) for name, _ in names]
     sizes = np.array([size for _, size in names])
-    centres = (sizes.cumsum() - sizes / 2) / sizes.sum()
-    for font_size in (FONT_SIZE, FONT_SIZE - 1):
-        # A space keeps a name from its neighbours.
-        widths = np.array([text_inches(f"{text} ", font_size) for text in texts]) / axis_inches
-        are_apart = (np.diff(centres) > (widths[:-1] + widths[1:]) / 2).all()
-        if are_apart and centres[0] > widths[0] / 2 and 1 - centres[-1] > widths[-1] / 2:
-            return [NameRow(texts, centres, centres, font_size, is_level=True)]
+    centres = axis_points * (sizes.cumsum() - sizes / 2) / sizes.sum()
 
-    n_rows = 1 if len(texts) * MIN_INCHES_PER_NAME <= axis_inches else min(2, len(texts))
-    n_in_row = math.ceil(len(texts) / n_rows)
-    # In a row that is three quarters full, smaller names stay nearer to their bars.
-    is_crowded = n_in_row * INCHES_PER_NAME > 0.75 * axis_inches
-    spacing = min((MIN_INCHES_PER_NAME if is_crowded else INCHES_PER_NAME) / axis_inches, 1 / n_in_row)
-    upright_size = min(FONT_SIZE, 0.8 * POINTS_PER_INCH * spacing * axis_inches)
-    if upright_size < MIN_FONT_SIZE:
+    def write(row: int, n_rows: int, positions: Floats, gap: float, **font: Any) -> None:
+        """Row 0 is below the bars, and row 1 above."""
+        for text, centre, position in zip(texts[row::n_rows], centres[row::n_rows], positions, strict=True):
+            axes[row - 1].annotate(
+                text,
+                (centre / axis_points, row),
+                (position / axis_points, gap if row else -gap),
+                xycoords="axes fraction",
+                textcoords=("axes fraction", "offset points"),
+                arrowprops=LEADER_LINE | {"relpos": (0.5, 1 - row)} if gap > GAP else None,
+                ha="center",
+                va="bottom" if row else "top",
+                parse_math=False,
+                annotation_clip=False,
+                **font,
+            )
+
+    for level_size in (FONT_SIZE, FONT_SIZE - 1):
+        # A space keeps a name from its neighbours.
+        halves = np.array([_text_points(f"{text} ", level_size) for text in texts]) / 2
+        if (np.append(0, centres + halves) < np.append(centres - halves, axis_points)).all():
+            write(0, 1, centres, GAP, fontsize=level_size)
+            return [GAP + level_size, 0]
+
+    n_rows = 1 if len(texts) * MIN_NAME_SPACING <= axis_points else min(2, len(texts))
+    room = axis_points / math.ceil(len(texts) / n_rows)
+    # Names shrink to leave a quarter of their row free, so that they stay near their bars.
+    spacing = min(max(0.75 * room, MIN_NAME_SPACING), room)
+    font_size = min(FONT_SIZE, 0.8 * spacing)
+    if font_size < MIN_FONT_SIZE:
         message = f"The {len(texts)} names under the bars are too small to print. Make the figure wider."
         warn(Note("names_crowded", message))
-    rows = []
     for row in range(n_rows):
-        own_centres = centres[row::n_rows]
-        positions = _pushed_apart(own_centres, spacing)
-        shift = np.abs(positions - own_centres).max()
-        gap: float = GAP
-        if n_rows > 1 or shift > spacing / 4:
-            gap = np.clip(
-                LEADER_SLOPE * shift * axis_inches * POINTS_PER_INCH, MIN_LEADER_GAP, MAX_LEADER_GAP
-            )
-        rows.append(NameRow(texts[row::n_rows], own_centres, positions, upright_size, False, gap))
-    return rows
+        positions = _pushed_apart(centres[row::n_rows], font_size / 0.8, axis_points)
+        shift = np.abs(positions - centres[row::n_rows]).max()
+        has_leaders = n_rows > 1 or shift > font_size / 4
+        gap = min(FONT_SIZE + LEADER_SLOPE * shift, MAX_LEADER_GAP) if has_leaders else GAP
+        write(row, n_rows, positions, gap, fontsize=font_size, rotation=90)
+        heights[row] = gap + max(_text_points(text, font_size) for text in texts[row::n_rows])
+    return heights
 
 
-def _pushed_apart(centres: Floats, spacing: float) -> Floats:
-    """The positions between 0 and 1 that are nearest to `centres` and at least `spacing` apart."""
+def _pushed_apart(centres: Floats, spacing: float, length: float) -> Floats:
+    """The positions between 0 and `length` that are nearest to `centres` and at least `spacing` apart."""
     from scipy.optimize import isotonic_regression
 
     # With the spacing taken out, the positions need only ascend, which is an isotonic regression.
     offsets = spacing * np.arange(len(centres))
     ascending = isotonic_regression(centres - offsets).x
-    positions: Floats = ascending.clip(spacing / 2, 1 - spacing / 2 - offsets[-1]) + offsets
+    positions: Floats = ascending.clip(spacing / 2, length - spacing / 2 - offsets[-1]) + offsets
     return positions
 
 
-def legend_rows(names: Sequence[str], axis_inches: float) -> int:
-    """How many rows a legend above the bars needs."""
-    widths = [LEGEND_ENTRY + text_inches(shortened(name), FONT_SIZE - 1) for name in names]
-    for n_rows in range(1, len(names)):
-        # As matplotlib fills the columns.
-        columns = np.array_split(widths, math.ceil(len(names) / n_rows))
-        if sum(column.max() for column in columns) <= axis_inches:
-            return n_rows
-    return len(names)
-
-
-def draw_legend(
-    axis: "Axes", names: Sequence[str], colours: Sequence[str | dict[str, Any]], n_rows: int, clearance: float
-) -> None:
-    """Above the bars by `clearance` inches, so that it takes none of their width."""
+def _draw_legend(axis: "Axes", keys: list[tuple[str, Any]], axis_points: float, clearance: float) -> float:
+    """Above the bars by `clearance`, so that it takes none of their width. Returns its height in points."""
     from matplotlib.transforms import ScaledTranslation
 
-    lifted = axis.transAxes + ScaledTranslation(
-        0, clearance + 1 / POINTS_PER_INCH, axis.figure.dpi_scale_trans
-    )
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "bbox_transform": lifted, "borderaxespad": 0}
-    legend(axis, names, colours, "", n_rows, borderpad=0.3, columnspacing=1.1, handletextpad=0.4, **place)
+    names, fills = zip(*keys, strict=True)
+    # The underscores stand for an entry's patch and its margins.
+    widths = [_text_points(f"_____{shortened(name)}", FONT_SIZE - 1) for name in names]
+    n_columns = len(names) if sum(widths) <= axis_points else max(axis_points // max(widths), 1)
+    n_rows = math.ceil(len(names) / n_columns)
+    lift = ScaledTranslation(0, (clearance + 1) / POINTS_PER_INCH, axis.figure.dpi_scale_trans)
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "bbox_transform": axis.transAxes + lift}
+    margins = {"borderaxespad": 0, "borderpad": 0.3, "columnspacing": 1.1, "handletextpad": 0.4}
+    style.legend(axis, names, fills, "", n_rows, **place, **margins)
+    return n_rows * (FONT_SIZE + 1)
 
 
 def ancestry_matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floats]]:
     """From a long table of ancestry: a table with a row per individual, and Q at each K."""
-    _check_ancestry(table)
+    require(table, "result.ancestry(3)", columns=["individual"], numeric=["cluster", "proportion"])
+    keys = ["k", "cluster"] if "k" in table else ["cluster"]
+    are_counts = all(table[key].dtype.is_integer() and table[key].fill_null(0).gt(0).all() for key in keys)
+    if table["individual"].has_nulls() or not are_counts:
+        raise AdmixkError(f"Every row needs an individual, and whole numbers from 1 in {listing(keys)}.")
+    has_repeats = table.select("individual", *keys).is_duplicated().any()
+    if has_repeats or ("k" in table and (table["cluster"] > table["k"]).any()):
+        raise AdmixkError("The table must have one row for each individual and cluster of a K.")
+
     individuals = table.unique("individual", keep="first", maintain_order=True)
     ids = pl.Enum(individuals["individual"].cast(pl.String))
     rows = table["individual"].cast(pl.String).cast(ids).to_physical().to_numpy()
@@ -361,26 +288,11 @@ def ancestry_matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floa
     return individuals, q_by_k
 
 
-def _check_ancestry(table: pl.DataFrame) -> None:
-    require(table, "result.ancestry(3)", columns=["individual"], numeric=["cluster", "proportion"])
-    keys = ["k", "cluster"] if "k" in table else ["cluster"]
-    if table["individual"].has_nulls() or not all(_counts_from_one(table[key]) for key in keys):
-        raise AdmixkError(f"Every row needs an individual, and whole numbers from 1 in {listing(keys)}.")
-    has_repeats = table.select("individual", *keys).is_duplicated().any()
-    has_cluster_beyond_k = "k" in table and (table["cluster"] > table["k"]).any()
-    if has_repeats or has_cluster_beyond_k:
-        raise AdmixkError("The table must have one row for each individual and cluster of a K.")
-
-
-def _counts_from_one(column: pl.Series) -> bool:
-    return column.dtype.is_integer() and column.ge(1).fill_null(False).all()
-
-
 def default_groups(individuals: pl.DataFrame) -> str | None:
     """The column to group by if the user names none: `population`, unless it hardly groups anybody."""
     if "population" not in individuals:
         return None
-    # A judgement: groups that average under two members only clutter a figure.
+    # Groups that average under two members only clutter a figure.
     max_populations = max(len(individuals) // 2, 1)
     return "population" if individuals["population"].n_unique() <= max_populations else None
 
@@ -451,11 +363,6 @@ def _ranks(ids: pl.Series, individual_order: Sequence[object]) -> Indices:
             f"There is no individual {listing(unknown, 5)}. The ids are like {listing(texts, 3)}."
         )
     return np.array([places.get(name, len(places)) for name in texts])
-
-
-def stacking_order(k: int, first: Sequence[int]) -> list[int]:
-    """The clusters of a K from the foot of a bar up: any of `first` that it has, and then the others."""
-    return [cluster for cluster in dict.fromkeys([*first, *range(1, k + 1)]) if cluster <= k]
 
 
 def _mean_coordinate(coordinate: Floats) -> float:

@@ -13,20 +13,8 @@ from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.judging.criteria import label as criterion_label
 from admixk.models.pca import SOURCE
-from admixk.plot.style import (
-    BLACK,
-    BLUE,
-    FONT_SIZE,
-    GREY,
-    PAGE_WIDTH,
-    RED,
-    colour,
-    label,
-    legend,
-    panels,
-    require,
-    spaced_ticks,
-)
+from admixk.plot import style
+from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, legend, panels, require
 from admixk.results import phrases
 from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds
 
@@ -36,6 +24,8 @@ if TYPE_CHECKING:
 
 # Each column's title, the column of its error bars, and the criterion that picks from it.
 CURVES = {
+    "marginal_likelihood": ("Marginal likelihood", "marginal_likelihood_sd", "marginal_likelihood"),
+    "cross_entropy": ("Cross-entropy", "cross_entropy_sd", "cross_entropy"),
     "cv_error": ("Cross-validation error", "cv_se", "cv"),
     "mean_log_likelihood": ("Mean log-likelihood", "run_sd", "elbow"),
     "delta_k": ("Evanno's ΔK", "", "delta_k"),
@@ -45,27 +35,15 @@ CURVES = {
     "aic": ("AIC", "", "aic"),
     "log_evidence": ("Log marginal likelihood", "", "evidence"),
     "delta_k_ln_pd": ("ΔK of ln P(D)", "", "delta_k_ln_pd"),
-    "marginal_likelihood": ("Marginal likelihood", "marginal_likelihood_sd", "marginal_likelihood"),
-    "cross_entropy": ("Cross-entropy", "cross_entropy_sd", "cross_entropy"),
 }
-DEFAULT_COLUMNS = (
-    "marginal_likelihood",
-    "cross_entropy",
-    "cv_error",
-    "mean_log_likelihood",
-    "delta_k",
-    "bic",
-    "dic",
-    "ln_pd",
-)
+# The columns that are drawn only if they are asked for.
+UNUSUAL_COLUMNS = ("aic", "log_evidence", "delta_k_ln_pd")
 # These divide by the SD of the runs. Their criteria put a floor under that SD, but the columns do not.
 DELTA_K_COLUMNS = ("delta_k", "delta_k_ln_pd")
 # The marker around the K that a criterion picked.
 RING: dict[str, Any] = {"markersize": 9, "markerfacecolor": "none", "color": RED}
-# The heights of the marks that stand for values off the scale, as fractions of the panel's height.
-TOP_MARK_HEIGHT = 0.93
-FOOT_MARK_HEIGHT = 0.04
-
+# The marks for values off the scale are this share of a panel's height from its top or its foot.
+MARK_INSET = 0.06
 # What each kind of refit was made on.
 REFITS = {
     "loci": "half the loci",
@@ -74,16 +52,15 @@ REFITS = {
 }
 REFIT_COLOURS = (BLACK, BLUE, RED)
 # Three panels fill the width of a page.
-MAX_TRACES_ACROSS = 3
+MAX_PANELS_ACROSS = 3
 
-# A judgement: this many axes beyond the last significant one show where the noise lies.
+# This many axes beyond the last significant one show where the noise lies.
 N_NOISE_AXES = 10
-# A judgement: where the variances span more than this ratio, a linear scale hides the small ones.
+# Where the variances span more than this ratio, a linear scale hides the small ones.
 MAX_LINEAR_RATIO = 30
 # A bar ends at this multiple of its mark, or a very strong test would dwarf the others.
 MAX_BAR = 3
 INCHES_PER_BAR = 0.19
-MAX_RECORDED_STATISTICS = 12
 
 
 def criteria(
@@ -107,14 +84,12 @@ def criteria(
     picks = {name: _picks(given) for name, given in _by_data_set(choices).items()}
     if not picks.keys() <= tables.keys():
         raise AdmixkError("Give the choices as you gave the criteria: one table, or a dictionary by name.")
-    columns = columns or [column for column in DEFAULT_COLUMNS if _has_values(tables, column)]
+    have_values = {column.name for each in tables.values() for column in each if column.count()}
+    columns = columns or [name for name in CURVES if name in have_values and name not in UNUSUAL_COLUMNS]
     if not columns:
         raise AdmixkError("The table has no values of any criterion to draw.")
 
-    n_rows, n_columns = _grid(len(tables), len(columns))
-    # Panels narrow from 3.2 to 2.2 inches to stay within the page.
-    width = min(3.2 * n_columns, max(PAGE_WIDTH, 2.2 * n_columns))
-    figure, axes = panels(ax, n_rows, n_columns, (width, 2.1 * n_rows))
+    figure, axes = _grid(ax, len(tables) * len(columns), len(tables) if len(tables) > 1 else None)
     for axis, (column, name) in zip(axes, product(columns, tables), strict=True):
         # A data set is named once, above its top panel.
         heading = f"{name}\n" if name and column == columns[0] else ""
@@ -134,17 +109,13 @@ def _picks(choices: object) -> dict[str, int | None]:
     return dict(table.select("criterion", "k").rows())
 
 
-def _has_values(tables: dict[str, pl.DataFrame], column: str) -> bool:
-    return any(column in table and table[column].count() for table in tables.values())
-
-
-def _grid(n_data_sets: int, n_criteria: int) -> tuple[int, int]:
-    """The numbers of rows and of columns of panels."""
-    if n_data_sets > 1:
-        return n_criteria, n_data_sets
-    if n_criteria in (4, 6):
-        return 2, n_criteria // 2
-    return 1, n_criteria
+def _grid(ax: Any, n_panels: int, n_columns: int | None = None) -> tuple["Figure", list["Axes"]]:
+    """By default in the fewest rows that fit a page, filled evenly."""
+    n_columns = n_columns or math.ceil(n_panels / math.ceil(n_panels / MAX_PANELS_ACROSS))
+    n_rows = math.ceil(n_panels / n_columns)
+    # Panels narrow from 3.2 to 2.2 inches to stay within the page.
+    width = min(3.2 * n_columns, max(PAGE_WIDTH, 2.2 * n_columns))
+    return panels(ax, n_rows, n_columns, (width, 2.1 * n_rows), n_panels)
 
 
 def _draw_curve(
@@ -165,18 +136,20 @@ def _draw_curve(
     is_pick = ks == pick
     if column in DELTA_K_COLUMNS:
         runs_agree = _where_runs_agree(table, values, is_pick)
-        _cross_at_foot(axis, ks[runs_agree & ~is_pick])
+        crossed = ks[runs_agree & ~is_pick]
+        foot = np.full(len(crossed), MARK_INSET)
+        axis.plot(crossed, foot, "x", color=GREY, markersize=4, transform=axis.get_xaxis_transform())
         values = np.where(runs_agree, np.nan, values)
     axis.errorbar(ks, values, errors, color=BLUE, marker="o", markersize=3, linewidth=1, capsize=2)
-    if is_pick.any():
-        axis.axvline(ks[is_pick][0], color=RED, linewidth=0.6, linestyle=":")
+    if pick is not None and is_pick.any():
+        axis.axvline(pick, color=RED, linewidth=0.6, linestyle=":")
         if column in DELTA_K_COLUMNS and np.isnan(values[is_pick][0]):
-            _ring_off_scale(axis, ks[is_pick][0], values)
+            _ring_off_scale(axis, pick, values)
         else:
             axis.plot(ks[is_pick], values[is_pick], "o", **RING)
         caption = f"{phrases.capitalised(criterion_label(criterion))}: K = {pick}"
         axis.set_title(caption, loc="right", fontsize=FONT_SIZE - 1, color=BLACK)
-    axis.set(xticks=spaced_ticks(ks, 12), xlim=(ks.min() - 0.4, ks.max() + 0.4))
+    axis.set(xticks=style.spaced_ticks(ks, 12), xlim=(ks.min() - 0.4, ks.max() + 0.4))
     axis.ticklabel_format(axis="y", style="plain", useOffset=False)
     label(axis, "K", title, heading)
 
@@ -194,31 +167,18 @@ def _where_runs_agree(table: pl.DataFrame, delta_k: Floats, is_pick: NDArray[np.
     return runs_agree
 
 
-def _cross_at_foot(axis: "Axes", ks: NDArray[np.int64]) -> None:
-    if len(ks):
-        heights = np.full(len(ks), FOOT_MARK_HEIGHT)
-        axis.plot(ks, heights, "x", color=GREY, markersize=4, transform=axis.get_xaxis_transform())
-
-
 def _ring_off_scale(axis: "Axes", k: int, values: Floats) -> None:
     """Mark the pick at the top of the panel. Its runs agree, so its ΔK is above all that can be drawn."""
     if np.isfinite(values).any():
         axis.set_ylim(0, 1.35 * np.nanmax(values) or 1)
     else:
         axis.set_yticks([])
+    top = 1 - MARK_INSET
     k_and_height = axis.get_xaxis_transform()
-    axis.plot(k, TOP_MARK_HEIGHT, "^", color=BLUE, markersize=4, transform=k_and_height)
-    axis.plot(k, TOP_MARK_HEIGHT, "o", transform=k_and_height, **RING)
-    axis.annotate(
-        "off the scale:\nruns agree",
-        (k, TOP_MARK_HEIGHT),
-        (7, 0),
-        xycoords=k_and_height,
-        textcoords="offset points",
-        va="center",
-        fontsize=FONT_SIZE - 2,
-        color=BLACK,
-    )
+    axis.plot(k, top, "^", color=BLUE, markersize=4, transform=k_and_height)
+    axis.plot(k, top, "o", transform=k_and_height, **RING)
+    beside: dict[str, Any] = {"xycoords": k_and_height, "textcoords": "offset points", "va": "center"}
+    axis.annotate("off the scale:\nruns agree", (k, top), (7, 0), size=FONT_SIZE - 2, color=BLACK, **beside)
 
 
 def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
@@ -243,7 +203,7 @@ def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
         axis.yaxis.set_major_formatter("{x:g}")
     else:
         axis.set_ylim(0, 1.08 * percents.max())
-    axis.set_xticks(spaced_ticks(numbers, 20))
+    axis.set_xticks(style.spaced_ticks(numbers, 20))
     legend(axis, ["Stands clear", "Too weak"], [BLUE, GREY])
     label(axis, "Principal component", "Share of variance (%)")
     return figure
@@ -262,7 +222,7 @@ def verdict(answer: Answer, *, ax: Any = None) -> "Figure":
     probabilities: dict[str, float] = {f"Verdict: {answer.verdict}": answer.probability}
     n_tests = len(answer.grounds.tests) + len(QUESTIONS)
     if recorded := answer.grounds.recorded:
-        probabilities, n_tests = recorded["probabilities"], MAX_RECORDED_STATISTICS
+        probabilities, n_tests = recorded["probabilities"], len(MEANINGS)
     n_rows = [len(probabilities) + 0.5, n_tests]
     figure, (upper, lower) = panels(ax, 2, 1, (6.4, 1.3 + INCHES_PER_BAR * sum(n_rows)))
     grid = upper.get_gridspec()
@@ -282,8 +242,8 @@ def verdict(answer: Answer, *, ax: Any = None) -> "Figure":
 
 
 def _draw_weights(axis: "Axes", statistics: list[dict[str, Any]]) -> None:
-    """A folder of format version 2 has weighted statistics in place of tests."""
-    ascending = sorted(statistics, key=lambda row: abs(row["weight"] or 0))[-MAX_RECORDED_STATISTICS:]
+    """A folder of format version 2 has weighted statistics in place of tests. As many are shown."""
+    ascending = sorted(statistics, key=lambda row: abs(row["weight"] or 0))[-len(MEANINGS) :]
     axis.barh(range(len(ascending)), [row["weight"] or 0 for row in ascending], color=GREY)
     axis.set_yticks(range(len(ascending)), [row["name"] for row in ascending])
     label(axis, "Weight for the likeliest verdict (log-odds)")
@@ -319,9 +279,11 @@ def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     refits = table["refit"].unique(maintain_order=True).to_list()
     colours = [REFIT_COLOURS[index % len(REFIT_COLOURS)] for index in range(len(refits))]
 
+    value = pl.col("stability")
     figure, (axis,) = panels(ax, 1, 1, (5.6, 3))
     for index, (refit, shade) in enumerate(zip(refits, colours, strict=True)):
-        summary = _means_and_quartiles(table.filter(refit=refit))
+        by_k = table.filter(refit=refit).sort("k").group_by("k", maintain_order=True)
+        summary = by_k.agg(mean=value.mean(), lower=value.quantile(0.25), upper=value.quantile(0.75))
         # The kinds of refit stand side by side at each K, so that their bars do not cover one another.
         offset = 0.08 * (index - (len(refits) - 1) / 2)
         ks = summary["k"].to_numpy() + offset
@@ -333,28 +295,15 @@ def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     return figure
 
 
-def _means_and_quartiles(table: pl.DataFrame) -> pl.DataFrame:
-    value = pl.col("stability")
-    by_k = table.group_by("k").agg(mean=value.mean(), lower=value.quantile(0.25), upper=value.quantile(0.75))
-    return by_k.sort("k")
-
-
 def traces(table: pl.DataFrame, *, column: str = "log_likelihood", ax: Any = None) -> "Figure":
     """Each chain's course, in a panel for each K, from `result.tables["traces"]` or `Samples.traces`."""
     require(table, 'result.tables["traces"]', numeric=["k", "chain", "sweep", column])
     tables_by_k = table.partition_by("k")
-    n_panels = len(tables_by_k)
-    n_columns = min(n_panels, MAX_TRACES_ACROSS)
-    n_rows = math.ceil(n_panels / n_columns)
-    size = (min(3.2 * n_columns, PAGE_WIDTH), 1.9 * n_rows)
-
-    figure, axes = panels(ax, n_rows, n_columns, size, n_panels)
-    for axis, at_k in zip(axes[:n_panels], tables_by_k, strict=True):
+    figure, axes = _grid(ax, len(tables_by_k))
+    for axis, at_k in zip(axes, tables_by_k, strict=True):
         for chain in at_k.partition_by("chain"):
-            shade = colour(int(chain["chain"][0]))
+            shade = style.colour(int(chain["chain"][0]))
             axis.plot(chain["sweep"], chain[column].cast(pl.Float64), color=shade, linewidth=0.6)
         axis.ticklabel_format(axis="y", style="plain", useOffset=False)
         label(axis, "Sweep", column.replace("_", "-").capitalize(), f"K = {at_k['k'][0]}")
-    for axis in axes[n_panels:]:
-        axis.set_axis_off()
     return figure

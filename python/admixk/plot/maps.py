@@ -45,24 +45,17 @@ COST_OF_HIDING = 2.5
 # How many places a pie tries at a time, on a spiral from its site, and how far apart they are in its radii.
 N_TRIES = 400
 TRY_SPACING = 0.35
-# By then even the smallest pie has tried half the map.
-MAX_TRIES = 40_000
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
-# A judgement of what is legible on one panel. Beyond this many sites, neighbours share a pie.
+# Beyond this many sites, neighbours share a pie.
 MAX_PIES = 150
-# Those neighbours are at least those within this share of the map's side, which is about half a small pie.
-MIN_POOLING_RADIUS = 1 / 100
-
 # A thinner wedge would be narrower than the pie's outline.
 MIN_PROPORTION = 0.002
 # A cubic curve follows up to a quarter of a circle closely.
 N_ARCS = 4
-# As shares of the map's side: the gap between the map and the key of sizes, and the least height of a row.
-KEY_GAP = 0.025
-KEY_ROW = 0.045
-# The clusters that fit above that key in a column, on a map as tall as it is wide.
-ROWS_PER_SIDE = 20
+# The height of a row in the keys of clusters and of sizes.
+KEY_ROW = 0.05
+OUTLINE: dict[str, Any] = {"fill": False, "edgecolor": BLACK, "linewidth": 0.45}
 
 
 @runtime_checkable
@@ -101,7 +94,7 @@ def map(
     draw_pies(
         basemap, sites, result.style(k) if isinstance(result, Result) else ClusterStyle.of_table(result, k)
     )
-    basemap.remark(sites.remarks())
+    basemap.remark(sites.remark)
     return basemap.figure
 
 
@@ -138,29 +131,30 @@ class Sites(NamedTuple):
         points: Where each is, in the units of the projection.
         sizes: How many individuals each has.
         q: Their mean ancestry.
-        n_unplaced, n_unfitted: The individuals left out, for want of coordinates or else of ancestry.
-        is_pooled: Whether there were too many sites for each to have a pie.
+        remark: What a reader could not tell from the pies.
     """
 
     projection: MapProjection
     points: Floats
     sizes: Indices
     q: Floats
-    n_unplaced: int
-    n_unfitted: int
-    is_pooled: bool
+    remark: str
 
     @staticmethod
     def of(individuals: pl.DataFrame, q: Floats, by: str | None = None) -> "Sites":
         """A site is the individuals with the same coordinates, or the same value in the column `by`."""
-        coordinates = _coordinates(individuals)
+        coordinates = mappable(individuals)
+        if coordinates is None:
+            _, notes = Coordinates.find(individuals, max_missing=1)
+            absent = "A map needs coordinates: longitude and latitude, or x and y, in the sample sheet."
+            raise AdmixkError(" ".join(sentences(notes)) or absent)
         rows = np.flatnonzero(coordinates.known & np.isfinite(q).all(axis=1))
         if len(rows) == 0:
-            raise AdmixkError(
-                "No individual has both coordinates and ancestry, so there are no pies to draw."
-            )
-        n_unplaced = int((~coordinates.known).sum())
-        n_unfitted = len(q) - len(rows) - n_unplaced
+            raise AdmixkError("No individual has both coordinates and ancestry, so there are no pies.")
+        n_placed = int(coordinates.known.sum())
+        left_out = {"coordinates": len(q) - n_placed, "ancestry": n_placed - len(rows)}
+        counts = [f"{counted(n, 'individual')} without {what}" for what, n in left_out.items() if n]
+        remark = f"Not shown: {', and '.join(counts)}." if counts else ""
         coordinates = coordinates.take(rows)
         projection = MapProjection.fitting(coordinates)
         points = projection.forward(coordinates.points)
@@ -171,24 +165,13 @@ class Sites(NamedTuple):
             # An individual that is in no group stays at its own site.
             keys = np.where(groups.is_null(), -labels, groups.fill_null(0).to_numpy())
             _, labels = np.unique(keys, return_inverse=True)
-        is_pooled = bool(labels.max() >= MAX_PIES)
-        if is_pooled:
+        if labels.max() >= MAX_PIES:
             places = Places.of(Coordinates(_means(points, labels), on_sphere=False))
-            radius = MIN_POOLING_RADIUS * np.ptp(points, axis=0).max()
-            chosen, nearest = places.spread_out(MAX_PIES, radius)
+            # Sites within a small pie's radius are pooled in any case.
+            chosen, nearest = places.spread_out(MAX_PIES, MIN_RADIUS * np.ptp(points, axis=0).max())
             _, labels = np.unique(chosen[nearest][places.labels[labels]], return_inverse=True)
-        centres = _means(points, labels)
-        sizes = np.bincount(labels)
-        return Sites(projection, centres, sizes, _means(q[rows], labels), n_unplaced, n_unfitted, is_pooled)
-
-    def remarks(self) -> str:
-        """What a reader could not tell from the pies."""
-        remarks = ["Neighbouring sites share a pie."] if self.is_pooled else []
-        left_out = {"coordinates": self.n_unplaced, "ancestry": self.n_unfitted}
-        counts = [f"{counted(n, 'individual')} without {what}" for what, n in left_out.items() if n]
-        if counts:
-            remarks.append(f"Not shown: {', and '.join(counts)}.")
-        return " ".join(remarks)
+            remark = f"Neighbouring sites share a pie. {remark}"
+        return Sites(projection, _means(points, labels), np.bincount(labels), _means(q[rows], labels), remark)
 
 
 def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
@@ -204,14 +187,14 @@ def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
     _draw_leaders(basemap, sites.points, centres, radii)
     clusters = range(1, sites.q.shape[1] + 1)
     colours = [cluster_colour(cluster, style) for cluster in clusters]
-    ends = sites.q.cumsum(axis=1)
+    starts = sites.q.cumsum(axis=1) - sites.q
     for cluster, shares in enumerate(sites.q.T):
         has = shares >= MIN_PROPORTION
-        wedges = _wedges(centres[has], radii[has], ends[has, cluster] - shares[has], shares[has])
+        wedges = _wedges(centres[has], radii[has], starts[has, cluster], shares[has])
         _add(basemap, wedges, facecolor=colours[cluster], linewidth=0, gid=f"cluster_{cluster + 1}")
-    _add(basemap, _circles(centres, radii), fill=False, edgecolor=BLACK, linewidth=0.45, gid="pies")
-    max_rows = int(ROWS_PER_SIDE * size[1] / side)
-    legend(basemap.axis, [style.name(cluster) for cluster in clusters], colours, "Cluster", max_rows)
+    _add(basemap, _circles(centres, radii), gid="pies", **OUTLINE)
+    names = [style.name(cluster) for cluster in clusters]
+    legend(basemap.axis, names, colours, "Cluster", int(size[1] / side / KEY_ROW))
     _draw_size_key(basemap, sites.sizes, radii)
 
 
@@ -224,14 +207,10 @@ def _add(basemap: Basemap, path: "Path", **style: Any) -> None:
 def _draw_leaders(basemap: Basemap, points: Floats, centres: Floats, radii: Floats) -> None:
     """A dot at each site whose pie has moved off it, and a line from there to the pie."""
     has_left = np.hypot(*(centres - points).T) > radii
-    if not has_left.any():
-        return
     breaks = np.full_like(points, np.nan)
     lines = np.stack([points, centres, breaks], axis=1)[has_left].reshape(-1, 2)
-    basemap.axis.plot(*lines.T, color=BLACK, linewidth=0.4, zorder=SITE_ORDER, gid="leaders")
-    basemap.axis.plot(
-        *points[has_left].T, "o", color=BLACK, markersize=2, markeredgewidth=0, zorder=SITE_ORDER
-    )
+    look: dict[str, Any] = {"color": BLACK, "linewidth": 0.4, "markersize": 2, "markeredgewidth": 0}
+    basemap.axis.plot(*lines.T, "o-", markevery=3, zorder=SITE_ORDER, gid="leaders", **look)
 
 
 def _arcs(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> Floats:
@@ -247,7 +226,7 @@ def _arcs(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> Flo
 
 
 def _wedges(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> "Path":
-    """One path for all of a cluster's wedges. An artist for each would take seconds to draw."""
+    """One path for all of a cluster's wedges. matplotlib's own, made one by one, are a third slower."""
     from matplotlib.path import Path
 
     vertices = np.hstack([centres[:, None], _arcs(centres, radii, starts, shares), centres[:, None]])
@@ -273,11 +252,10 @@ def _draw_size_key(basemap: Basemap, sizes: Indices, radii: Floats) -> None:
     radii = radii[examples[first]]
     side = (basemap.high - basemap.low).max()
     heights = np.maximum(2.3 * radii, KEY_ROW * side)
-    left = basemap.high[0] + KEY_GAP * side
+    left = basemap.high[0] + radii.max()
     x = np.full(len(radii), left + radii.max())
     y = basemap.low[1] + heights.cumsum() - heights / 2
-    circles = _circles(np.column_stack([x, y]), radii)
-    _add(basemap, circles, fill=False, edgecolor=BLACK, linewidth=0.45, clip_on=False)
+    _add(basemap, _circles(np.column_stack([x, y]), radii), clip_on=False, **OUTLINE)
     for count, row in zip(counts, y, strict=True):
         basemap.axis.text(left + 2.4 * radii.max(), row, f"{count:,}", va="center", fontsize=FONT_SIZE - 1)
     basemap.axis.text(left, basemap.low[1] + heights.sum(), "Individuals", va="bottom", fontsize=FONT_SIZE)
@@ -286,15 +264,6 @@ def _draw_size_key(basemap: Basemap, sizes: Indices, radii: Floats) -> None:
 def mappable(individuals: pl.DataFrame) -> Coordinates | None:
     """The coordinates for a map. Unlike a spatial test, it is of use even if most individuals have none."""
     return Coordinates.find(individuals)[0] or Coordinates.find(individuals, max_missing=1)[0]
-
-
-def _coordinates(individuals: pl.DataFrame) -> Coordinates:
-    coordinates = mappable(individuals)
-    if coordinates is None:
-        _, notes = Coordinates.find(individuals, max_missing=1)
-        absent = "A map needs coordinates: longitude and latitude, or x and y, in the sample sheet."
-        raise AdmixkError(" ".join(sentences(notes)) or absent)
-    return coordinates
 
 
 def _means(values: Floats, labels: Indices) -> Floats:
@@ -355,8 +324,10 @@ def spread(sites: Floats, radii: Floats, frame: Floats, obstacles: Floats) -> Fl
 
 def _best_place(site: Floats, radius: float, frame: Floats, discs: Floats, marks: Floats) -> Floats:
     """A place that is clear of `discs`, and if it can be of `marks`, which are points."""
+    # So many tries reach across the map.
+    max_tries = int((TRY_SPACING * radius) ** -2)
     # The first try is the site itself, which is all that most pies need.
-    for first, last in [(0, 1), *pairwise(range(0, MAX_TRIES, N_TRIES))]:
+    for first, last in [(0, 1), *pairwise(range(0, max_tries, N_TRIES))]:
         turn = np.arange(first, last)
         moves = TRY_SPACING * radius * np.sqrt(turn)
         angles = GOLDEN_ANGLE * turn

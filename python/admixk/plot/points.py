@@ -10,38 +10,24 @@ import polars as pl
 
 from admixk.arrays import Floats
 from admixk.models.spatial.distance import classify
+from admixk.plot import style
 from admixk.plot.bars import default_groups
-from admixk.plot.style import (
-    BLUE,
-    FONT_SIZE,
-    GREY,
-    MAX_LEGEND_ROWS,
-    NO_CLUSTER,
-    RED,
-    cluster_colour,
-    colour,
-    label,
-    legend,
-    panels,
-    require,
-)
+from admixk.plot.style import BLUE, FONT_SIZE, GREY, MAX_LEGEND_ROWS, RED, label, legend, panels, require
 from admixk.results.clusters import ClusterStyle
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# A judgement: beyond three columns of groups, a legend is wider than the plot and is left out.
+# Beyond three columns of groups, a legend is wider than the plot and is left out.
 MAX_IN_LEGEND = 3 * MAX_LEGEND_ROWS
-# A judgement: more pairs than this only overprint one another, so a sample is drawn. The means use them all.
+# More pairs than this only overprint one another, so a sample is drawn. The means use them all.
 MAX_PAIRS = 30_000
-# A judgement: beyond this many dots, a vector file holds them as one image, which keeps it small.
+# Beyond this many dots, a vector file holds them as one image, which keeps it small.
 MAX_VECTOR_DOTS = 1500
-# A judgement: from this many dots they overlap much, and are drawn fainter so that their density shows.
-MIN_CROWDED_DOTS = 3000
-# A judgement: the residuals' scale ends at this quantile, so that a few relatives do not wash out the rest.
+# The residuals' scale ends at this quantile, so that a few relatives do not wash out the rest.
 SCALE_QUANTILE = 0.999
-# A judgement: it reaches at least this correlation, so that the noise of a good fit stays pale.
+# It reaches at least this correlation, so that the noise of a good fit stays pale.
 MIN_SCALE_LIMIT = 0.05
 # The titles of legends for our own columns. The user's columns keep their names.
 LEGEND_TITLES = {"cluster": "Cluster", "population": "Population"}
@@ -73,25 +59,29 @@ def ordination(
     group_colours = _group_colours(table[by], cluster_style) if by else {}
     n_legend_columns = math.ceil(min(len(group_colours), MAX_IN_LEGEND) / MAX_LEGEND_ROWS)
     figure, (axis,) = panels(ax, 1, 1, (4.6 + 1.3 * n_legend_columns, 3.8))
-    style = _dot_style(len(table))
+    look = _dot_style(len(table))
     if not by:
-        axis.scatter(table[x], table[y], c=BLUE, **style)
+        axis.scatter(table[x], table[y], c=BLUE, **look)
     elif group_colours:
         colours = [group_colours.get(group, GREY) for group in table[by]]
-        axis.scatter(table[x], table[y], c=colours, **style)
+        axis.scatter(table[x], table[y], c=colours, **look)
         if len(group_colours) <= MAX_IN_LEGEND:
             names = [cluster_style.names.get(group, group) for group in group_colours]
             legend(axis, names, group_colours.values(), LEGEND_TITLES.get(by, by))
     else:
-        dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **style)
-        scale = figure.colorbar(dots, ax=axis)
-        scale.set_label(by, fontsize=FONT_SIZE, parse_math=False)
-        scale.ax.tick_params(labelsize=FONT_SIZE)
+        dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **look)
+        _draw_scale(axis, dots, by)
     label(axis, _component_label(x, variance), _component_label(y, variance))
     return figure
 
 
-def _group_colours(column: pl.Series, style: ClusterStyle) -> dict[Any, str]:
+def _draw_scale(axis: "Axes", coloured: Any, title: str) -> None:
+    scale = axis.figure.colorbar(coloured, ax=axis)
+    scale.set_label(title, fontsize=FONT_SIZE, parse_math=False)
+    scale.ax.tick_params(labelsize=FONT_SIZE)
+
+
+def _group_colours(column: pl.Series, given: ClusterStyle) -> dict[Any, str]:
     """Each group's colour, in the order of the legend. A column of decimals has no groups."""
     if column.dtype.is_float():
         return {}
@@ -99,9 +89,9 @@ def _group_colours(column: pl.Series, style: ClusterStyle) -> dict[Any, str]:
     known = [group for group in groups if group is not None]
     are_cluster_numbers = all(isinstance(group, int) and group > 0 for group in known)
     if column.name == "cluster" and are_cluster_numbers:
-        colours: dict[Any, str] = {cluster: cluster_colour(cluster, style) for cluster in sorted(known)}
-        return colours | ({NO_CLUSTER: GREY} if column.has_nulls() else {})
-    return {group: colour(number) for number, group in enumerate(groups, 1)}
+        colours: dict[Any, str] = {each: style.cluster_colour(each, given) for each in sorted(known)}
+        return colours | ({style.NO_CLUSTER: GREY} if column.has_nulls() else {})
+    return {group: style.colour(number) for number, group in enumerate(groups, 1)}
 
 
 def _component_label(column: str, variance: pl.DataFrame | None) -> str:
@@ -127,9 +117,9 @@ def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     table = table.with_columns(distance_class=pl.Series(classify(table["distance"].to_numpy())))
     figure, (axis,) = panels(ax, 1, 1, (5.2, 3.4))
     shown = table.sample(min(len(table), MAX_PAIRS), seed=0)
-    style = _dot_style(len(shown))
-    style["alpha"] = 0.25
-    axis.scatter(shown["distance"], shown["genetic"], c=GREY, **style)
+    look = _dot_style(len(shown))
+    look["alpha"] = 0.25
+    axis.scatter(shown["distance"], shown["genetic"], c=GREY, **look)
     if "across" in table:
         _draw_class_means(axis, table.filter(~pl.col("across")), BLUE)
         _draw_class_means(axis, table.filter("across"), RED)
@@ -147,13 +137,9 @@ def _draw_class_means(axis: "Axes", pairs: pl.DataFrame, shade: str) -> None:
 
 
 def _dot_style(n_dots: int) -> dict[str, Any]:
-    """The options of `scatter`. The more dots there are, the smaller and fainter they are drawn."""
-    return {
-        "s": float(np.clip(3000 / n_dots, 1.5, 18)),
-        "linewidths": 0,
-        "alpha": 0.85 if n_dots < MIN_CROWDED_DOTS else 0.4,
-        "rasterized": n_dots > MAX_VECTOR_DOTS,
-    }
+    """The options of `scatter`. The more dots there are, the smaller they are drawn."""
+    size = float(np.clip(3000 / n_dots, 1.5, 18))
+    return {"s": size, "linewidths": 0, "alpha": 0.8, "rasterized": n_dots > MAX_VECTOR_DOTS}
 
 
 def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: Any = None) -> "Figure":
@@ -168,9 +154,7 @@ def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: An
 
     figure, (axis,) = panels(ax, 1, 1, (4.8, 3.9))
     image = axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
-    scale = figure.colorbar(image, ax=axis)
-    scale.set_label("Correlation of residuals", fontsize=FONT_SIZE)
-    scale.ax.tick_params(labelsize=FONT_SIZE)
+    _draw_scale(axis, image, "Correlation of residuals")
     axis.set(xticks=[], yticks=[])
     label(axis, f"{len(matrix):,} individuals")
     return figure
@@ -180,12 +164,8 @@ def _correlation_matrix(pairs: pl.DataFrame, order: list[str]) -> Floats:
     """Individuals x individuals. Those in `order` come first, and the others as they first appear."""
     present = pl.concat([pairs["first"], pairs["second"]]).unique(maintain_order=True).to_list()
     known = set(present)
-    leading = [name for name in order if name in known]
-    ids = pl.Enum(list(dict.fromkeys(leading + present)))
-    first = pairs["first"].cast(ids).to_physical().to_numpy()
-    second = pairs["second"].cast(ids).to_physical().to_numpy()
-    correlations = pairs["correlation"].to_numpy()
+    ids = pl.Enum(list(dict.fromkeys([*(name for name in order if name in known), *present])))
+    first, second = (pairs[side].cast(ids).to_physical().to_numpy() for side in ("first", "second"))
     matrix = np.zeros((len(present), len(present)))
-    matrix[first, second] = correlations
-    matrix[second, first] = correlations
+    matrix[first, second] = matrix[second, first] = pairs["correlation"].to_numpy()
     return matrix

@@ -22,7 +22,8 @@ SAVE_SETTINGS = {
     # The ids in an SVG are otherwise random, so that one figure would never give the same file twice.
     "svg.hashsalt": "admixk",
 }
-NOTEBOOK_DPI = 110
+# The resolution of what a notebook or the report shows as pixels.
+SCREEN_DPI = 150
 _LOCKS_BY_PROCESS: dict[int, "threading.RLock"] = {}
 
 
@@ -46,7 +47,7 @@ def new_figure(inches: tuple[float, float]) -> "Figure":
 
 def _png(figure: "Figure") -> bytes:
     image = BytesIO()
-    save(figure, image, format="png", dpi=NOTEBOOK_DPI)
+    save(figure, image, format="png", dpi=SCREEN_DPI)
     return image.getvalue()
 
 

@@ -57,9 +57,9 @@ FONT_SIZE = 8
 PAGE_WIDTH = 7.2
 # In inches: 85 mm, about the width of one of its two columns.
 COLUMN_WIDTH = 85 / 25.4
-# A judgement: longer names would leave little room for the figure itself.
+# Longer names would leave little room for the figure itself.
 MAX_NAME_LENGTH = 40
-# A judgement: about as many entries as fit beside one panel.
+# About as many entries as fit beside one panel.
 MAX_LEGEND_ROWS = 22
 
 
@@ -86,19 +86,20 @@ def panels(
     Args:
         ax: The caller's axis or axes, or None for a new figure.
         size: The width and height of a new figure, in inches.
-        n_needed: How many panels will be drawn, if they do not fill the grid.
+        n_needed: How many panels will be drawn, if they do not fill the grid. The rest are hidden.
     """
+    n_needed = n_needed or n_rows * n_columns
     if ax is None:
-        figure = new_figure(size)
-        axes = list(figure.subplots(n_rows, n_columns, squeeze=False).ravel())
+        axes = list(new_figure(size).subplots(n_rows, n_columns, squeeze=False).ravel())
     else:
-        axes = _given_axes(ax, n_rows, n_columns, n_needed or n_rows * n_columns)
-        # The axes may belong to a subfigure, whose own `figure` is the whole one.
-        figure = axes[0].figure.figure
+        axes = _given_axes(ax, n_rows, n_columns, n_needed)
+    for axis in axes[n_needed:]:
+        axis.set_axis_off()
     for axis in axes:
         axis.tick_params(labelsize=FONT_SIZE, colors=BLACK, length=2.5)
         axis.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    # The axes may belong to a subfigure, whose own `figure` is the whole one.
+    return axes[0].figure.figure, axes[:n_needed]
 
 
 def _given_axes(ax: Any, n_rows: int, n_columns: int, n_needed: int) -> list["Axes"]:
@@ -107,25 +108,15 @@ def _given_axes(ax: Any, n_rows: int, n_columns: int, n_needed: int) -> list["Ax
     axes = list(np.ravel(ax))
     if not all(isinstance(axis, Axes) for axis in axes):
         raise AdmixkError("ax must be a matplotlib axis, or one for each panel.")
-    n_panels = n_rows * n_columns
-    if len(axes) == 1 and n_panels > 1:
-        axes = _subdivide(axes[0], n_rows, n_columns)
-    if not n_needed <= len(axes) <= n_panels:
+    if len(axes) == 1 and n_needed > 1:
+        # One axis is hidden, and filled with a grid that leaves room for the panels' labels.
+        (host,) = axes
+        host.set_axis_off()
+        size = (1 if n_columns == 1 else 0.78 / n_columns, 0.85 / n_rows)
+        cells = np.ndindex(n_rows, n_columns)
+        axes = [host.inset_axes((column / n_columns, 1 - (row + 1) / n_rows, *size)) for row, column in cells]
+    if not n_needed <= len(axes) <= n_rows * n_columns:
         raise AdmixkError(f"This figure has {n_needed} panels. Give one axis, or one for each.")
-    return axes
-
-
-def _subdivide(host: "Axes", n_rows: int, n_columns: int) -> list["Axes"]:
-    """Hide an axis, and fill its area with a grid of axes that leaves room for their labels."""
-    host.set_axis_off()
-    width = 1 if n_columns == 1 else 0.78 / n_columns
-    height = 0.85 / n_rows
-    axes = []
-    for row in range(n_rows):
-        for column in range(n_columns):
-            left = column / n_columns
-            bottom = 1 - (row + 1) / n_rows
-            axes.append(host.inset_axes((left, bottom, width, height)))
     return axes
 
 

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike, fspath, sep
 from pathlib import Path
@@ -37,8 +37,7 @@ FIGURES = "figures"
 # The results that are saved in a subfolder. In its parent, each name stands for that result's map.
 SUBFOLDERS = [each.KIND for each in ANALYSES]
 
-VECTOR_TYPES = ("pdf", "svg", "eps")
-FILE_TYPES = (*VECTOR_TYPES, "png", "tif", "tiff", "jpg", "jpeg")
+FILE_TYPES = ("pdf", "svg", "eps", "png", "tif", "tiff", "jpg", "jpeg")
 NAMED_WIDTHS = {"column": COLUMN_WIDTH, "page": PAGE_WIDTH}
 UNITS_PER_INCH = {"mm": 25.4, "cm": 2.54, "in": 1.0}
 SIZE = re.compile(r"(\d*\.?\d+)(mm|cm|in)?(?:[x,\u00d7](\d*\.?\d+)(mm|cm|in)?)?")
@@ -47,7 +46,7 @@ MIN_SIDE = 1
 MAX_SIDE = 48
 # In inches: a little more than matplotlib's layout leaves round a figure.
 MARGIN = 0.06
-# A judgement: an image of this many pixels takes about a gigabyte to draw.
+# An image of this many pixels takes about a gigabyte to draw.
 MAX_PIXELS = 200_000_000
 # Without a date, the same figure always gives the same file.
 OPTIONS_BY_TYPE: dict[str, dict[str, Any]] = {
@@ -102,7 +101,7 @@ def write_figure(
     path = Path(path)
     source, name = _locate(path, None if figure is None else str(figure).lower())
     result = _open(source)
-    name = name or drawable.default_name(result)
+    name = name or (drawable.BARS if isinstance(result, Result) or result.q_by_k else drawable.MAP)
     ks = _chosen_ks(result, k)
     given = _given_styles(result.styles, ks, names, colours)
     if isinstance(result, Result):
@@ -111,18 +110,18 @@ def write_figure(
         result = result.with_styles(given)
     shows_k = k is not None or name == drawable.BARS
     stem = f"{name}.K{_span(ks)}" if shows_k and ks else name
-    file = FigureFile.of(out, source / FIGURES / stem, format, size, dpi)
-    refuse_existing([file.path], overwrite)
-    choices = drawable.Choices(by, order, sort, cluster_order, borders or None)
-    with file.drawing():
-        drawn = drawable.draw(result, name, ks, choices, file.width)
+    file = _file(out, source / FIGURES / stem, format)
+    width, height = _inches(size)
+    dpi = whole_number("dpi", dpi, 30, 2400)
+    refuse_existing([file], overwrite)
+    bar_options = {"order": order, "sort": sort, "cluster_order": cluster_order}
+    with _drawing(file):
+        drawn = drawable.draw(result, name, ks, width, by=by, **bar_options, borders=borders or None)
         if drawn is None:
-            absent = f"{path} has no data for the figure {name}"
-            fault = (
-                absent if drawable.is_known(name) or name in SUBFOLDERS else f"There is no figure {name!r}"
-            )
+            known = drawable.is_known(name) or name in SUBFOLDERS
+            fault = f"{path} has no data for the figure {name}" if known else f"There is no figure {name!r}"
             raise AdmixkError(f"{fault}. Its figures are: {listing(figure_names(path), 50) or 'none'}.")
-        file.write(drawn)
+        _write(drawn, file, width, height, dpi)
     if name == drawable.BARS:
         _log_key(result, max(ks))
     try:
@@ -130,7 +129,7 @@ def write_figure(
     except AdmixkError as error:
         text = f"The figure has the names and colours, but the folder could not keep them: {error}"
         warn(Note("styles_not_kept", text))
-    return file.path
+    return file
 
 
 def style_clusters(
@@ -248,10 +247,7 @@ def _span(ks: list[int]) -> str:
 
 def _log_key(result: Drawable, k: int) -> None:
     """Say which cluster is which, as a user must know that to name them."""
-    if isinstance(result, Result):
-        style, q = result.style(k), result.shown_q(k)
-    else:
-        style, q = result.styles[k], result.q_by_k[k]
+    style, q = drawable.clusters_at(result, k)
     by = default_groups(result.individuals)
     holders = result.individuals[by or "individual"].cast(str).fill_null("unknown").to_numpy()
     groups, labels = np.unique(holders.astype(str), return_inverse=True)
@@ -263,100 +259,69 @@ def _log_key(result: Drawable, k: int) -> None:
         LOGGER.info("Cluster %s (%s) is highest in %s.", cluster, described, highest)
 
 
-@dataclass(frozen=True)
-class FigureFile:
-    """The width and height are in inches. Either is None where the figure is to choose it."""
-
-    path: Path
-    file_type: str
-    width: float | None
-    height: float | None
-    dpi: int
-
-    @staticmethod
-    def of(
-        out: str | PathLike[str] | None, default: Path, file_type: str | None, size: Size | None, dpi: int
-    ) -> "FigureFile":
-        """`default` has no suffix. If `out` is a folder, the file has the default's name in it."""
-        path = default if out is None else Path(out)
-        with file_errors(path):
-            if out is not None and (path.is_dir() or fspath(out).endswith(("/", sep))):
-                path, out = path / default.name, None
-        suffix = "" if out is None else path.suffix[1:].lower()
-        chosen = (file_type or suffix or "pdf").lower().lstrip(".")
-        if chosen not in FILE_TYPES:
-            raise AdmixkError(f"A figure cannot be saved as {chosen!r}. Choose from {', '.join(FILE_TYPES)}.")
-        if suffix in FILE_TYPES and suffix != chosen:
-            raise AdmixkError(
-                f"{path} is named as a {suffix} file, but the format is {chosen}. Give just one."
-            )
-        if suffix != chosen:
-            path = Path(f"{path}.{chosen}")
-        return FigureFile(path, chosen, *_inches(size), whole_number("dpi", dpi, 30, 2400))
-
-    def write(self, figure: "Figure") -> None:
-        """Call this within `drawing`. With only a width, the figure keeps about its shape."""
-        width, height = figure.get_size_inches()
-        if self.width:
-            # Text keeps its size, so a narrower figure needs more than its share of the height.
-            height = self.height or height * min(self.width / width, 1) ** 0.5 * max(self.width / width, 1)
-            width = self.width
-            figure.set_size_inches(width, height)
-            for axis in figure.axes:
-                axis.xaxis.label.set_wrap(True)
-        if self.height is None and figure.axes[0].get_aspect() != "auto":
-            height = _trim_height(figure)
-        if width * height * self.dpi**2 > MAX_PIXELS:
-            raise AdmixkError(
-                f"{width:.0f} x {height:.0f} inches at {self.dpi} dpi is too large to draw. Lower the dpi."
-            )
-        try:
-            save(
-                figure,
-                self.path,
-                format=self.file_type,
-                dpi=self.dpi,
-                **OPTIONS_BY_TYPE.get(self.file_type, {}),
-            )
-        except UserWarning:
-            raise AdmixkError(
-                f"At {25.4 * width:.0f} x {25.4 * height:.0f} mm, the labels leave no room for the figure."
-                " Give a larger size."
-            ) from None
-
-    @contextmanager
-    def drawing(self) -> Iterator[None]:
-        """Turns matplotlib's warnings into one note, or into the error that `write` words."""
-        with drawing_lock(), warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", "Glyph .* missing from")
-            warnings.filterwarnings("error", "constrained_layout not applied")
-            yield
-        others = [each for each in caught if not str(each.message).startswith("Glyph ")]
-        if len(others) < len(caught) and self.file_type != "svg":
-            text = (
-                "The figure's font lacks some characters of your names, which show as boxes. Save it as SVG,"
-                " whose text is drawn in the reader's fonts."
-            )
-            warn(Note("glyphs_missing", text))
-        for each in others:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+def _file(out: str | PathLike[str] | None, default: Path, file_type: str | None) -> Path:
+    """Its suffix is its type. `default` has none. A folder as `out` gets the default's name."""
+    path = default if out is None else Path(out)
+    with file_errors(path):
+        if out is not None and (path.is_dir() or fspath(out).endswith(("/", sep))):
+            path, out = path / default.name, None
+    suffix = "" if out is None else path.suffix[1:].lower()
+    chosen = (file_type or suffix or "pdf").lower().lstrip(".")
+    if chosen not in FILE_TYPES:
+        raise AdmixkError(f"A figure cannot be saved as {chosen!r}. Choose from {', '.join(FILE_TYPES)}.")
+    if suffix in FILE_TYPES and suffix != chosen:
+        raise AdmixkError(f"{path} is named as a {suffix} file, but the format is {chosen}. Give just one.")
+    return path if suffix == chosen else Path(f"{path}.{chosen}")
 
 
-def _trim_height(figure: "Figure") -> float:
-    """A map cannot stretch to fill its figure, so take away the blank above and below it."""
-    with suppress(UserWarning):
-        figure.draw_without_rendering()
-        figure.set_figheight(min(figure.get_tightbbox().height + 2 * MARGIN, figure.get_figheight()))
-    return figure.get_figheight()
+def _write(figure: "Figure", file: Path, width: float | None, height: float | None, dpi: int) -> None:
+    """The sides are in inches. With only a width, the figure keeps about its shape."""
+    if width:
+        scale = width / figure.get_figwidth()
+        # Text keeps its size, so a narrower figure needs more than its share of the height.
+        figure.set_size_inches(width, height or figure.get_figheight() * max(scale, scale**0.5))
+        for axis in figure.axes:
+            axis.xaxis.label.set_wrap(True)
+    if height is None and figure.axes[0].get_aspect() != "auto":
+        # A map cannot stretch to fill its figure, so the blank above and below it is taken away.
+        with suppress(UserWarning):
+            figure.draw_without_rendering()
+            figure.set_figheight(min(figure.get_tightbbox().height + 2 * MARGIN, figure.get_figheight()))
+    width, height = figure.get_figwidth(), figure.get_figheight()
+    if width * height * dpi**2 > MAX_PIXELS:
+        inches = f"{width:.0f} x {height:.0f} inches"
+        raise AdmixkError(f"{inches} at {dpi} dpi is too large to draw. Lower the dpi.")
+    file_type = file.suffix[1:].lower()
+    try:
+        save(figure, file, format=file_type, dpi=dpi, **OPTIONS_BY_TYPE.get(file_type, {}))
+    except UserWarning:
+        fault = f"At {25.4 * width:.0f} x {25.4 * height:.0f} mm, the labels leave no room for the figure."
+        raise AdmixkError(f"{fault} Give a larger size.") from None
+
+
+@contextmanager
+def _drawing(file: Path) -> Iterator[None]:
+    """Turns matplotlib's warnings into one note, or into the error that `_write` words."""
+    with drawing_lock(), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing from")
+        warnings.filterwarnings("error", "constrained_layout not applied")
+        yield
+    others = [each for each in caught if not str(each.message).startswith("Glyph ")]
+    if len(others) < len(caught) and file.suffix.lower() != ".svg":
+        text = (
+            "The figure's font lacks some characters of your names, which show as boxes. Save it as SVG,"
+            " whose text is drawn in the reader's fonts."
+        )
+        warn(Note("glyphs_missing", text))
+    for each in others:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def _inches(size: Size | None) -> tuple[float | None, float | None]:
     if size is None:
         return None, None
-    text = (
-        size if isinstance(size, str) else "x".join(map(str, size if isinstance(size, Sequence) else [size]))
-    )
-    text = text.lower().replace(" ", "")
+    sides = size if isinstance(size, Sequence) and not isinstance(size, str) else [size]
+    text = "x".join(map(str, sides)).lower().replace(" ", "")
     if text in NAMED_WIDTHS:
         return NAMED_WIDTHS[text], None
     match = SIZE.fullmatch(text)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +24,14 @@ FORMAT_VERSION = 3
 RECORD = "run.json"
 REPORT = "report.html"
 PARTS = "exact/parts"
-TABLES = (
-    "criteria",
-    "choices",
-    "runs",
-    "folds",
-    "modes",
-    "individuals",
-    "loci",
-    "relatives",
-    "set_aside",
-    "fst",
-)
+RUN_TABLES = ("criteria", "choices", "runs", "folds", "modes")
+TABLES = (*RUN_TABLES, "individuals", "loci", "relatives", "set_aside", "fst")
 # The tables that are kept among the parts, without which those could not be loaded.
 INPUTS = ("individuals", "loci", "set_aside", "left_out")
+# An imported run may lack these.
+LIKELIHOODS = ("log_likelihood", "log_likelihood_admixture")
+FIT_FIELDS = ("k", *LIKELIHOODS, "iterations", "converged", "labels", "labelled")
+DIAGNOSIS_FIELDS = ("verdict", "explanation", "evidence", "notes")
 OWN_FILE = r"(exact/|diagnosis/)?[^/\\]+\.\w+"
 
 
@@ -46,62 +40,27 @@ class NewerFormat(AdmixkError):
 
 
 @dataclass(frozen=True)
-class FitSummary:
-    """The fields of a `Fit` that are no arrays. An imported run may lack its log-likelihood."""
-
-    k: int
-    log_likelihood: float | None
-    log_likelihood_admixture: float | None
-    iterations: int
-    converged: bool
-    labels: list[str] | None
-    labelled: list[int] | None
-
-    @staticmethod
-    def of(fit: Fit) -> "FitSummary":
-        return FitSummary(**{each.name: plain(getattr(fit, each.name)) for each in fields(FitSummary)})
-
-    def with_arrays(self, q: Floats, p: Floats, subset: Subset | None) -> Fit:
-        return Fit(
-            k=self.k,
-            q=q,
-            p=p,
-            log_likelihood=_number(self.log_likelihood),
-            log_likelihood_admixture=_number(self.log_likelihood_admixture),
-            iterations=self.iterations,
-            converged=self.converged,
-            labels=None if self.labels is None else tuple(self.labels),
-            labelled=None if self.labelled is None else tuple(self.labelled),
-            subset=subset,
-        )
-
-
-@dataclass(frozen=True)
-class DiagnosisSummary:
-    """A `Diagnosis`, with only the names of its tables."""
-
-    verdict: str
-    explanation: str
-    evidence: list[str]
-    notes: list[str]
-
-
-@dataclass(frozen=True)
 class Summary:
+    """All of a result but its tables and arrays.
+
+    Attributes:
+        fits: The `FIT_FIELDS` of each.
+        diagnosis: Its `DIAGNOSIS_FIELDS`, with only the names of the evidence's tables.
+    """
+
     provenance: Provenance
     recommendation: str
     answer: Answer
     merged_groups: MergedGroups | None
-    fits: list[FitSummary]
-    diagnosis: DiagnosisSummary | None
+    fits: list[dict[str, Any]]
+    diagnosis: dict[str, Any] | None
     has_old_tables: bool = False
 
     @staticmethod
     def of(result: Result) -> "Summary":
-        diagnosis = None
-        if found := result.diagnosis:
-            diagnosis = DiagnosisSummary(found.verdict, found.explanation, list(found.evidence), found.notes)
-        fits = [FitSummary.of(fit) for fit in result.fits.values()]
+        found = result.diagnosis
+        diagnosis = vars(found) | {"evidence": list(found.evidence)} if found else None
+        fits = [{name: plain(getattr(fit, name)) for name in FIT_FIELDS} for fit in result.fits.values()]
         return Summary(
             result.provenance, result.recommendation, result.answer, result.merged_groups, fits, diagnosis
         )
@@ -112,7 +71,7 @@ class Summary:
             "recommendation": self.recommendation,
             "answer": plain(self.answer),
             "merged_groups": plain(self.merged_groups),
-            "fits": plain(self.fits),
+            "fits": self.fits,
         }
         if self.diagnosis:
             record["diagnosis"] = plain(self.diagnosis)
@@ -128,8 +87,8 @@ class Summary:
             recommendation=record["recommendation"],
             answer=read_answer(record["answer"]),
             merged_groups=merged and MergedGroups(**merged),
-            fits=[FitSummary(**fit) for fit in record["fits"]],
-            diagnosis=diagnosis and DiagnosisSummary(**diagnosis),
+            fits=[{name: fit[name] for name in FIT_FIELDS} for fit in record["fits"]],
+            diagnosis=diagnosis and {name: diagnosis[name] for name in DIAGNOSIS_FIELDS},
             has_old_tables=record.get(upgrade.HAS_OLD_TABLES, False),
         )
 
@@ -252,6 +211,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return plain(value.item())
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def read_fit(record: dict[str, Any], q: Floats, p: Floats, subset: Subset | None) -> Fit:
+    record = record | {name: _number(record[name]) for name in LIKELIHOODS}
+    record |= {name: tuple(value) for name, value in record.items() if isinstance(value, list)}
+    return Fit(**record, q=q, p=p, subset=subset)
 
 
 def read_answer(record: dict[str, Any]) -> Answer:

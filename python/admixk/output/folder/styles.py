@@ -6,7 +6,7 @@ and a new fit has other clusters altogether. So a cluster is known by a sketch o
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ STYLES = "cluster_styles.json"
 REMEDY = "Correct it, or delete it and give the names and colours again."
 # A sketch is this many weighted sums of a cluster's ancestry. Another cluster will not match them all.
 SKETCH_SIZE = 8
-# Sketches differ by about the root mean square difference in ancestry. A judgement: this allows for rounding,
+# Sketches differ by about the root mean square difference in ancestry. This allows for rounding,
 # which the order of the clusters can affect, and is far below what tells two solutions apart.
 TOLERANCE = 1e-5
 
@@ -64,12 +64,9 @@ def write(
     _write_entries(folder, {k: entry for k, entry in entries.items() if styles.get(k, True)})
 
 
-def clear(folder: Path, ks: Iterable[int] | None) -> None:
+def clear(folder: Path, ks: Collection[int] | None) -> None:
     """Drop the styles of these K, or all. The caller holds the folder's lock."""
-    kept = {}
-    if ks is not None:
-        cleared = set(ks)
-        kept = {k: entry for k, entry in _entries(folder).items() if k not in cleared}
+    kept = {} if ks is None else {k: entry for k, entry in _entries(folder).items() if k not in ks}
     _write_entries(folder, kept)
 
 

@@ -15,7 +15,7 @@ from admixk.errors import AdmixkError
 from admixk.files import together, wide_ancestry, write_matrix, write_parquet, write_table
 from admixk.io.dataset import allele_table
 from admixk.models.subsets import LEFT_OUT, Subset
-from admixk.output.folder.record import TABLES, Summary
+from admixk.output.folder.record import INPUTS, TABLES, Summary, read_fit
 from admixk.results import clusters
 from admixk.results.answer import Diagnosis
 from admixk.results.clusters import populations_in
@@ -27,10 +27,8 @@ R = TypeVar("R", bound=Result)
 def write(result: Result, folder: Path) -> None:
     (folder / "exact").mkdir(exist_ok=True)
     tables = {name: getattr(result, name) for name in TABLES} | result.tables
-    steps = [partial(write_compatible, result, k, folder) for k in reversed(result.fits)]
-    steps += [partial(_write_fit, result, k, folder) for k in result.fits]
-    for name, table in tables.items():
-        steps.append(partial(write_both, table, folder / f"{name}.tsv", folder / f"exact/{name}.parquet"))
+    steps = [partial(_write_fit, result, k, folder) for k in reversed(result.fits)]
+    steps += [partial(_write_both, table, folder, name) for name, table in tables.items()]
     together([partial(_write_derived, result, folder), *steps])
     write_diagnosis(result, folder)
 
@@ -39,6 +37,17 @@ def _write_fit(result: Result, k: int, folder: Path) -> None:
     fit = result.fit(k)
     write_table(wide_ancestry(result.individuals, result.shown_q(k)), folder / f"ancestry.{k}.tsv")
     np.savez(folder / f"exact/fit.{k}.npz", q=fit.q, p=fit.p, modes=result.mode_ancestries[k])
+    name = result.provenance.name
+    # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
+    write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
+    if fit.p.size:
+        write_matrix(fit.p.T, folder / f"{name}.{k}.P")
+        (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")
+    errors = result.tables.get("standard_errors")
+    if errors is not None and k in errors["k"]:
+        for column in ("se", "bias"):
+            values = errors.filter(k=k)[column].to_numpy().reshape(-1, k)
+            write_matrix(values, folder / f"{name}.{k}.Q_{column}")
 
 
 def _write_derived(result: Result, folder: Path) -> None:
@@ -54,12 +63,7 @@ def _write_derived(result: Result, folder: Path) -> None:
 
 def inputs_of(g: Genotypes, set_aside: pl.DataFrame, subset: Subset | None) -> dict[str, pl.DataFrame]:
     """The tables that `INPUTS` names."""
-    return {
-        "individuals": g.individuals,
-        "loci": g.loci,
-        "set_aside": set_aside,
-        "left_out": _left_out(subset),
-    }
+    return dict(zip(INPUTS, (g.individuals, g.loci, set_aside, _left_out(subset)), strict=True))
 
 
 def _left_out(subset: Subset | None) -> pl.DataFrame:
@@ -69,15 +73,12 @@ def _left_out(subset: Subset | None) -> pl.DataFrame:
 
 def write_diagnosis(result: Result, folder: Path) -> None:
     tables = result.diagnosis.evidence if result.diagnosis else {}
-    together(
-        partial(
-            write_both, table, folder / f"diagnosis/{name}.tsv", folder / f"exact/diagnosis.{name}.parquet"
-        )
-        for name, table in tables.items()
-    )
+    together(partial(_write_both, table, folder, f"diagnosis/{name}") for name, table in tables.items())
 
 
-def write_both(table: pl.DataFrame, plain: Path, exact: Path) -> None:
+def _write_both(table: pl.DataFrame, folder: Path, name: str) -> None:
+    """For people, and as the exact copy. Those of a subfolder's tables have its name and a dot in front."""
+    plain, exact = folder / f"{name}.tsv", folder / f"exact/{name.replace('/', '.')}.parquet"
     for path in (plain, exact):
         path.parent.mkdir(exist_ok=True)
     write_table(table, plain)
@@ -107,8 +108,8 @@ def read_table(folder: Path, name: str) -> pl.DataFrame:
 def read_diagnosis(folder: Path, summary: Summary) -> Diagnosis | None:
     if not (found := summary.diagnosis):
         return None
-    evidence = {name: read_table(folder, f"diagnosis.{name}") for name in found.evidence}
-    return Diagnosis(found.verdict, found.explanation, evidence, found.notes)
+    evidence = {name: read_table(folder, f"diagnosis.{name}") for name in found["evidence"]}
+    return Diagnosis(found["verdict"], found["explanation"], evidence, found["notes"])
 
 
 def read(folder: Path, summary: Summary, kind: type[R]) -> R:
@@ -122,10 +123,11 @@ def read(folder: Path, summary: Summary, kind: type[R]) -> R:
         subset = Subset.from_table(left_out, len(frames["individuals"]), len(frames["loci"]))
     fits, modes = {}, {}
     for fit in summary.fits:
-        file = folder / f"exact/fit.{int(fit.k)}.npz"
+        k = int(fit["k"])
+        file = folder / f"exact/fit.{k}.npz"
         with reading(file), file.open("rb") as stream, np.load(stream) as arrays:
-            fits[fit.k] = fit.with_arrays(arrays["q"], arrays["p"], subset)
-            modes[fit.k] = list(arrays["modes"])
+            fits[k] = read_fit(fit, arrays["q"], arrays["p"], subset)
+            modes[k] = list(arrays["modes"])
     if summary.has_old_tables:
         frames["fst"] = clusters.fst_of_frequencies(fits, frames["loci"])
     return kind(
@@ -139,21 +141,6 @@ def read(folder: Path, summary: Summary, kind: type[R]) -> R:
         provenance=provenance,
         **frames,
     )
-
-
-def write_compatible(result: Result, k: int, folder: Path) -> None:
-    name = result.provenance.name
-    errors = result.tables.get("standard_errors")
-    fit = result.fit(k)
-    # Viewers stop at a NaN. Equal shares are the nearest that they have to no cluster.
-    write_matrix(np.nan_to_num(result.shown_q(k), nan=1 / k), folder / f"{name}.{k}.Q")
-    if fit.p.size:
-        write_matrix(fit.p.T, folder / f"{name}.{k}.P")
-        (folder / f"log{k}.out").write_text(_log(result, k), "utf-8")
-    if errors is not None and k in errors["k"]:
-        for column in ("se", "bias"):
-            values = errors.filter(k=k)[column].to_numpy().reshape(-1, k)
-            write_matrix(values, folder / f"{name}.{k}.Q_{column}")
 
 
 def _log(result: Result, k: int) -> str:

@@ -310,23 +310,14 @@ def differences(
     may change criteria if it `has_parts`, from which the earlier ones can be had again. The later range
     of K is not compared while it `may_widen`, nor its fitted data until they are known.
     """
-    return [
-        *_in_data(earlier, later),
-        *_in_settings(earlier.settings, later.settings, is_result, has_parts, may_widen),
-    ]
-
-
-def _in_data(earlier: Provenance, later: Provenance) -> list[str]:
     old, new = earlier.source, later.source
     found = [
         f"other {what}"
         for name, what in DATA.items()
         if getattr(old, name) is not None and getattr(old, name) != getattr(new, name)
     ]
-    if found and _filters(earlier) != _filters(later):
-        found.append(
-            f"filters {listing(_filters(earlier)) or 'none'} (not {listing(_filters(later)) or 'none'})"
-        )
+    if found and (was := _filters(earlier)) != (now := _filters(later)):
+        found.append(f"filters {listing(was) or 'none'} (not {listing(now) or 'none'})")
     if earlier.package_version != later.package_version:
         found.append(f"admixk {earlier.package_version} (not {later.package_version})")
     changed = [name for name, digest in old.given.items() if new.given.get(name, digest) != digest]
@@ -338,7 +329,7 @@ def _in_data(earlier: Provenance, later: Provenance) -> list[str]:
         if later.settings.screen:
             cause = " (by an earlier release)" if earlier.settings.screen else " (none, as with --no-screen)"
         found.append(f"other individuals or loci set aside{cause}")
-    return found
+    return found + _in_settings(earlier.settings, later.settings, is_result, has_parts, may_widen)
 
 
 def _filters(provenance: Provenance) -> list[str]:
@@ -406,10 +397,8 @@ class Within:
             self._groups.append(group)
             self._record.write(self._path)
         self._visited.add(group)
-        return {
-            "out": folder,
-            "overwrite": self._overwrite or (group in self._groups and (folder / RECORD).exists()),
-        }
+        is_ours = group in self._groups and (folder / RECORD).exists()
+        return {"out": folder, "overwrite": self._overwrite or is_ours}
 
     def finish(self, *frames: pl.DataFrame) -> None:
         _remove_hierarchy(self._path, {*self._groups} - self._visited)

@@ -45,7 +45,6 @@ def render(result: Result, images: dict[str, figures.Image] | None = None) -> st
         images=images,
         sections_with_figures={figure.section for figure in figures.FIGURES if figure.name in images},
         statistics=tables.statistics(result),
-        was_screened=screen.was_screened(result),
         set_aside=tables.set_aside(result),
         set_aside_consequences=screen.consequences(result),
         convergence=tables.shown(result.criteria, tables.CONVERGENCE_COLUMNS),

@@ -15,7 +15,7 @@ from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 
 # Minor modes are left out, the rarest first, once figures, ids and ancestry take this many bytes.
-# A judgement: with its text and tables, the page then stays under 10 MB, which is small enough to email.
+# With its text and tables, the page then stays under 10 MB, which is small enough to email.
 MAX_BYTES = 9_700_000
 # A proportion is stored in one byte, as a whole number from 0 to this.
 SCALE = 250
@@ -36,16 +36,11 @@ def arrangement(result: Result, k: int) -> Arrangement:
     next_k = min((other for other in result.fits if other > 1), default=1)
     sorting_k = next_k if k == 1 else k
     by = default_groups(result.individuals)
-    along = None if by else _widest_coordinate(result)
+    along = None
+    if not by and (coordinates := Coordinates.find(result.individuals)[0]):
+        # The coordinate that varies most.
+        along = coordinates.names[int(np.nanstd(coordinates.points, axis=0).argmax())]
     return arrange(result.individuals, result.shown_q(sorting_k), by=by, along=along)
-
-
-def _widest_coordinate(result: Result) -> str | None:
-    """The column of the coordinate that varies most, if there are coordinates."""
-    coordinates, _ = Coordinates.find(result.individuals)
-    if coordinates is None:
-        return None
-    return coordinates.names[int(np.nanstd(coordinates.points, axis=0).argmax())]
 
 
 def data(result: Result, figure_bytes: int = 0) -> dict[str, Any] | None:

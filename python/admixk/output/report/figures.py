@@ -24,7 +24,7 @@ from admixk.output.wording.migration import describe_surface
 from admixk.plot import style
 from admixk.plot.maps import mappable
 from admixk.plot.migration import SMOOTH_IMAGE, migration_map
-from admixk.plot.saving import drawing_lock
+from admixk.plot.saving import SCREEN_DPI, drawing_lock
 from admixk.results.result import Result
 
 if TYPE_CHECKING:
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 # The sections of `report.html` that can have figures, in the order of the page.
 Section = Literal["surface", "grounds", "ancestry", "criteria", "gradient", "convergence"]
-# The resolution of the dots and heat maps that an SVG holds as pixels.
-DPI = 150
 # The vertices of a path as long as a coast, which is most of a map's size.
 LONG_PATH = re.compile(rb' d="M [^"]{5000,}"')
 # The style by which matplotlib would keep a browser from smoothing such an image.
@@ -239,7 +237,7 @@ def image(draw: Callable[[Result], Drawn], result: Result) -> Image | None:
                 pixels.set_interpolation("none")
         _lay_out(figure)
         # Without a date, the same result always gives the same page.
-        plot.save(figure, svg, format="svg", dpi=DPI, metadata={"Date": None})
+        plot.save(figure, svg, format="svg", dpi=SCREEN_DPI, metadata={"Date": None})
     content = PIXELATED.sub(rb"\1", LONG_PATH.sub(_shortened, svg.getvalue()))
     return Image(f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}", caption)
 

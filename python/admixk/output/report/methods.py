@@ -14,7 +14,7 @@ from admixk.judging.criteria.criterion import SCORES, least_sd
 from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
 from admixk.models.populations.between import HUDSON_WITH_HS
-from admixk.output.wording import choice, screen
+from admixk.output.wording import choice, screen, verdict
 from admixk.results import phrases
 from admixk.results.answer import Answer, Grounds
 from admixk.results.phrases import joined
@@ -49,6 +49,20 @@ FILTERS = {
     "one_per_rad_locus": "one SNP per RAD locus",
     "thin": "at least {} bp between loci",
     "ld_r2": "LD pruning at an r² of {}",
+}
+# The rule that gave K, in words that follow "K = 3 is".
+BASES = {
+    "evidence": "that favoured by the marginal likelihood of a mixture with correlated allele frequencies",
+    "gradient": "not a count of populations, and only marks the two ends of a gradient",
+    "populations": "the number of sampled populations that the components told apart, in that at least"
+    f" {MIN_TOLD_APART:.0%} of the members of each lay nearest to it, not counting mixtures of others",
+    "step": f"one more than the components before the last fall in signal by a factor of {MIN_STEP:g}"
+    " or more",
+    "distinct_groups": "the number of groups on the strongest components, and of smaller ones that differed"
+    " as much",
+    "main_axes": "one more than the main components: the first two of those, and any others with about"
+    f" {MAIN_SHARE:.0%} of the first one's signal or more, unless faint or of very low Fst",
+    "no_axis": "a single population, as no component showed more than noise or a few relatives would",
 }
 VERDICTS = {
     "unstructured": "no structure",
@@ -131,7 +145,7 @@ def _data(result: Result, tool: str) -> str:
 
 
 def _screening(result: Result, cite: Citations) -> list[str]:
-    if not screen.was_screened(result):
+    if not result.provenance.settings.screen:
         return []
     rule = (
         "Before any fit we screened for duplicates and relatives to the second degree, pruned greedily by"
@@ -146,7 +160,7 @@ def _screening(result: Result, cite: Citations) -> list[str]:
     if result.set_aside.is_empty():
         return [rule, "Nothing was set aside."]
     by_reason = result.set_aside.partition_by("reason")
-    counts = joined(screen.tally(rows, rows["reason"][0]) for rows in by_reason)
+    counts = joined(screen.tally(rows) for rows in by_reason)
     return [rule, f"This kept {counts} out of the fits.", screen.estimates(result)]
 
 
@@ -191,9 +205,7 @@ def _sampling(result: Result, settings: Settings, cite: Citations) -> list[str]:
     if "chains" not in result.tables:
         return []
     sweeps = result.tables["chains"]["sweeps"].to_list()
-    shortest = min(sweeps)
-    longest = max(sweeps)
-    length = f"{shortest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
+    length = verdict.from_to(f"{min(sweeps):,}", f"{max(sweeps):,}")
     model = joined(phrases.sampler_model(settings.options))
     # Inbreeding is the last part of the model, so its citation follows it.
     citation = f" {cite('inbreeding')}" if settings.options.inbreeding else ""
@@ -235,11 +247,11 @@ def _answering(result: Result, cite: Citations) -> list[str]:
     elif answer.grounds.recorded:
         sentences = _version_2_rule(answer, answer.grounds.recorded["basis"], cite)
     else:
-        sentences = [
-            *_judging_k(answer, answer.grounds, cite),
-            *_expecting(result, cite),
-            *_judging_verdict(answer, answer.grounds, cite),
-        ]
+        sentences = _judging_k(answer, answer.grounds, cite)
+        if result.provenance.source.has_likelihoods:
+            expected = "the genotypes expected at individual allele frequencies"
+            sentences.append(f"Those components used {expected} {cite('pcangsd')}.")
+        sentences += _judging_verdict(answer, answer.grounds, cite)
     if result.diagnosis and "layers" in result.diagnosis.evidence:
         sentences.append(
             f"The spatial and non-spatial models of conStruct {cite('construct')} were compared on held-out"
@@ -266,51 +278,18 @@ def _judging_k(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
         loci += f" (after LD pruning removed {grounds.n_pruned:,})"
     test = "at held-out loci" if grounds.tests else f"against the Tracy-Widom distribution {cite('eigen')}"
     k = answer.supported_k or answer.k
+    basis = BASES[grounds.basis]
+    if grounds.basis == "evidence":
+        basis += f" {cite('correlated')}, which is used where loci are few"
     sentences = [
         "K was judged from the genotypes, independently of those fits. We took the principal components of"
         f" the pairwise-complete covariance of {individuals}{sample} at {loci}, equalised the individuals'"
         f" noise, and tested the components {test}: {grounds.n_axes or 'none'} passed.",
-        f"K = {k} is {_basis(grounds, cite)}.",
+        f"K = {k} is {basis}.",
     ]
     if k != answer.k:
         sentences.append(f"It was not fitted, so of the values fitted we show K = {answer.k}.")
     return sentences
-
-
-def _expecting(result: Result, cite: Citations) -> list[str]:
-    if not result.provenance.source.has_likelihoods:
-        return []
-    return [
-        f"Those components used the genotypes expected at individual allele frequencies {cite('pcangsd')}."
-    ]
-
-
-def _basis(grounds: Grounds, cite: Citations) -> str:
-    """The rule that gave K, in words that follow "K = 3 is"."""
-    if grounds.basis == "evidence":
-        return (
-            "that favoured by the marginal likelihood of a mixture with correlated allele frequencies"
-            f" {cite('correlated')}, which is used where loci are few"
-        )
-    if grounds.basis == "gradient":
-        return "not a count of populations, and only marks the two ends of a gradient"
-    if grounds.basis == "populations":
-        return (
-            "the number of sampled populations that the components told apart, in that at least"
-            f" {MIN_TOLD_APART:.0%} of the members of each lay nearest to it, not counting mixtures of others"
-        )
-    if grounds.basis == "step":
-        return (
-            f"one more than the components before the last fall in signal by a factor of {MIN_STEP:g} or more"
-        )
-    if grounds.basis == "distinct_groups":
-        return "the number of groups on the strongest components, and of smaller ones that differed as much"
-    if grounds.basis == "main_axes":
-        return (
-            "one more than the main components: the first two of those, and any others with about"
-            f" {MAIN_SHARE:.0%} of the first one's signal or more, unless faint or of very low Fst"
-        )
-    return "a single population, as no component showed more than noise or a few relatives would"
 
 
 def _judging_verdict(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:

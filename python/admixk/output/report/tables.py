@@ -11,20 +11,12 @@ from admixk.results import answer, phrases
 from admixk.results.clusters import populations_in
 from admixk.results.result import Result
 
-# The columns of `result.criteria` that each of two tables shows.
-CRITERIA_COLUMNS = (
-    "k",
-    "log_likelihood",
-    "mean_log_likelihood",
-    "run_sd",
-    "delta_k",
-    "cv_error",
-    "cv_se",
-    "bic",
-    *(column for key in SCORES for column in (key, f"{key}_sd")),
-    "ln_pd",
-)
+# The columns of imported programs' own criteria, and those of `result.criteria` that two tables show.
+SCORE_COLUMNS = {column: score for key, score in SCORES.items() for column in (key, f"{key}_sd")}
+CRITERIA_COLUMNS = ("mean_log_likelihood", "run_sd", "delta_k", "cv_error", "cv_se", "bic", *SCORE_COLUMNS)
 CONVERGENCE_COLUMNS = ("k", "starts", "starts_at_best", "converged", "capped_runs", "r_hat")
+DIVERSITIES = ("ho", "he", "he_lower", "he_upper", "fis", "fis_lower", "fis_upper")
+DIVERSITY_COLUMNS = ("population", "cluster", "n", *DIVERSITIES, "richness", "private_alleles")
 # A column that is not listed here is headed by its name.
 HEADINGS = {
     "k": "K",
@@ -56,48 +48,20 @@ HEADINGS = {
 # Decimals in a column that is not listed here are shown to one place.
 FORMATS = {
     "support": ".0%",
-    "share": ".1%",
-    "excess": ".1%",
-    "inbreeding": ".2f",
+    **dict.fromkeys(("share", "excess"), ".1%"),
+    **dict.fromkeys(("inbreeding", "similarity", "richness", "r_hat", "r"), ".2f"),
+    **dict.fromkeys(("fst", "lower", "upper", "resident", "probability", *DIVERSITIES), ".3f"),
+    **dict.fromkeys(("cv_error", "cv_se"), ".5f"),
     "p_value": ".2g",
-    "cv_error": ".5f",
-    "cv_se": ".5f",
-    "similarity": ".2f",
-    "fst": ".3f",
-    **dict.fromkeys(("ho", "he", "he_lower", "he_upper", "fis", "fis_lower", "fis_upper"), ".3f"),
-    "lower": ".3f",
-    "upper": ".3f",
-    "richness": ".2f",
-    "r_hat": ".2f",
-    "r": ".2f",
-    "resident": ".3f",
-    "probability": ".3f",
-    "value": ".3g",
+    **dict.fromkeys(("value", "threshold"), ".3g"),
     "mark": "g",
     "effect": "z.2f",
-    "threshold": ".3g",
     "weight": "+.2f",
-    **{column: f",{score.number_format}" for key, score in SCORES.items() for column in (key, f"{key}_sd")},
+    **{column: f",{score.number_format}" for column, score in SCORE_COLUMNS.items()},
 }
-# These are judgements of what a reader will look through. The folder's tables have everything.
+# A reader will not look through more rows. The folder's tables have them all.
 MAX_ROWS = 200
-MAX_IDS = 12
-
-DIVERSITY_COLUMNS = (
-    "population",
-    "cluster",
-    "n",
-    "ho",
-    "he",
-    "he_lower",
-    "he_upper",
-    "fis",
-    "fis_lower",
-    "fis_upper",
-    "richness",
-    "private_alleles",
-)
-# Longer tables start folded. A judgement: this many rows fit on a screen.
+# Longer tables start folded. This many rows fit on a screen.
 MAX_OPEN_ROWS = 21
 
 
@@ -131,9 +95,8 @@ def _cell(name: str, value: object) -> str:
 
 def scores(result: Result) -> dict[str, Any]:
     """The criteria at each K. Users of genotype likelihoods will compare theirs with NGSadmix's."""
-    k, log_likelihood, *others = CRITERIA_COLUMNS
     as_ngsadmix = ["log_likelihood_admixture"] if result.provenance.source.has_likelihoods else []
-    return shown(result.criteria, (k, log_likelihood, *as_ngsadmix, *others))
+    return shown(result.criteria, ("k", "log_likelihood", *as_ngsadmix, *CRITERIA_COLUMNS, "ln_pd"))
 
 
 def choices(result: Result) -> dict[str, Any]:
@@ -141,17 +104,12 @@ def choices(result: Result) -> dict[str, Any]:
     return shown(result.choices.with_columns(criterion=pl.Series(terms, dtype=pl.String)))
 
 
-def at_k(table: pl.DataFrame, k: int | None) -> dict[str, Any]:
-    """The rows of one K, without the column `k`. There are none if K is None."""
-    return shown(table.filter(k=k or 0).drop("k"))
-
-
 def of_clusters(result: Result, table: pl.DataFrame, k: int | None) -> dict[str, Any]:
-    """As `at_k`, with any names in place of the numbers in the columns `cluster` and `other`."""
+    """The rows of one K, with any names in place of the numbers in the columns `cluster` and `other`."""
     if k in result.styles and (names := result.styles[k].names):
         numbers = pl.col("^(cluster|other)$")
         table = table.with_columns(numbers.replace_strict(names, default=None, return_dtype=pl.String))
-    return at_k(table, k)
+    return shown(table.filter(k=k or 0).drop("k"))
 
 
 def migrants(result: Result) -> dict[str, Any] | None:
@@ -185,9 +143,9 @@ def set_aside(result: Result) -> dict[str, Any]:
     """A row for each family, each outgroup, and the loci of each axis."""
     rows = []
     for group in result.set_aside.partition_by("reason", "group"):
-        count = screen.tally(group, group["reason"][0])
-        ids = phrases.joined(group["id"], MAX_IDS)
-        fitted_relatives = phrases.joined(group["like"].drop_nulls().unique(maintain_order=True), MAX_IDS)
+        count = screen.tally(group)
+        ids = phrases.joined(group["id"])
+        fitted_relatives = phrases.joined(group["like"].drop_nulls().unique(maintain_order=True))
         span = screen.span(group["id"], result.loci) if group["kind"][0] == "locus" else None
         rows.append((count, ids, fitted_relatives or None, span))
     schema = dict.fromkeys(("what", "which", "fitted_relatives", "where"), pl.String)

@@ -8,7 +8,7 @@ from admixk.errors import counted
 from admixk.judging import criteria
 from admixk.models.priors import MAX_RESIDENT, note_many_migrants
 from admixk.output.wording import choice, screen, verdict
-from admixk.output.wording.choice import recommendation
+from admixk.output.wording.choice import MAX_NAMED, recommendation
 from admixk.output.wording.verdict import explanation
 from admixk.results import phrases
 from admixk.results.phrases import Sentence, prose
@@ -25,13 +25,11 @@ HEADLINES = {
 }
 
 # An individual is listed below this probability of being a resident.
-# A judgement: against the prior's 0.99, that is worth a look.
+# Against the prior's 0.99, that is worth a look.
 MAX_LISTED_RESIDENT = 0.9
-# Hubisz et al. (2009) read an r near or below 1 as informative. A judgement: "near" reaches this far.
+# Hubisz et al. (2009) read an r near or below 1 as informative. "Near" reaches this far.
 MAX_INFORMATIVE_R = 2.0
-# A judgement: a sentence names this many individuals, which keeps it to a line.
-MAX_NAMED = 4
-ANCESTORS = ("itself", "a parent", "a grandparent", "a great-grandparent")
+ANCESTORS = {0: "itself", 1: "a parent", 2: "a grandparent", 3: "a great-grandparent"}
 
 
 class Paragraph(NamedTuple):
@@ -129,21 +127,12 @@ def likely_migrants(result: Result) -> pl.DataFrame:
     residents = migrants.filter(is_resident, pl.col("probability") < MAX_LISTED_RESIDENT)
     residents = residents.select("individual", "population", resident="probability")
     pedigrees = migrants.filter(~is_resident).sort("probability", descending=True, maintain_order=True)
-    likeliest = pedigrees.unique("individual", keep="first", maintain_order=True).select(
-        "individual",
-        pl.col("generation").cast(pl.String).alias("immigrant"),
-        "source",
-        "probability",
-    )
-    table = residents.join(likeliest, on="individual", maintain_order="left").sort(
-        "resident", maintain_order=True
-    )
-    ancestors = [_ancestor(int(generation)) for generation in table["immigrant"]]
-    return table.with_columns(immigrant=pl.Series(ancestors, dtype=pl.String))
-
-
-def _ancestor(generation: int) -> str:
-    return ANCESTORS[generation] if generation < len(ANCESTORS) else f"{generation} generations back"
+    likeliest = pedigrees.unique("individual", keep="first", maintain_order=True)
+    likeliest = likeliest.select("individual", "generation", "source", "probability")
+    table = residents.join(likeliest, on="individual", maintain_order="left")
+    ancestors = [ANCESTORS.get(back, f"{back} generations back") for back in table["generation"]]
+    table = table.with_columns(generation=pl.Series(ancestors, dtype=pl.String))
+    return table.rename({"generation": "immigrant"}).sort("resident", maintain_order=True)
 
 
 def _migrants(result: Result) -> list[Sentence]:
@@ -153,12 +142,9 @@ def _migrants(result: Result) -> list[Sentence]:
     found = likely_migrants(result).filter(pl.col("resident") < MAX_RESIDENT)["individual"]
     if found.is_empty():
         return [Sentence(f"none of the {labelled} is likely to be an immigrant, or to descend from one.")]
-    verb = (
-        "is likely to be an immigrant or its descendant"
-        if len(found) == 1
-        else "are likely to be immigrants or their descendants"
-    )
-    claim = f"{len(found):,} of the {labelled} {verb}"
+    verb = "is" if len(found) == 1 else "are"
+    what = "an immigrant or its descendant" if len(found) == 1 else "immigrants or their descendants"
+    claim = f"{len(found):,} of the {labelled} {verb} likely to be {what}"
     doubts = [
         Sentence(note.text, brief="So many may be false: see the notes.")
         for note in note_many_migrants(result.tables["migrants"])
@@ -175,15 +161,11 @@ def _locations(result: Result) -> list[Sentence]:
         return [Sentence("LOCPRIOR's r is well above 1 at every K, so they say little of ancestry.")]
     k = result.recommended_k if result.recommended_k in ks else ks[0]
     r = table.filter(k=k)["r"].item()
-    sentences = [
-        Sentence(f"they are informative at K = {phrases.joined(ks)} (LOCPRIOR's r is {r:.2g} at K = {k}).")
-    ]
-    if result.answer.supported_k == 1:
-        sentences.append(
-            Sentence(
-                "The recommended K comes from the genotypes alone, and can miss structure that shows only"
-                " with the locations: compare ln P(D).",
-                brief="The recommended K does not use them.",
-            )
-        )
-    return sentences
+    informative = f"they are informative at K = {phrases.joined(ks)} (LOCPRIOR's r is {r:.2g} at K = {k})."
+    if result.answer.supported_k != 1:
+        return [Sentence(informative)]
+    caveat = (
+        "The recommended K comes from the genotypes alone, and can miss structure that shows only with the"
+        " locations: compare ln P(D)."
+    )
+    return [Sentence(informative), Sentence(caveat, brief="The recommended K does not use them.")]

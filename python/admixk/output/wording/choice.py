@@ -13,8 +13,9 @@ from admixk.results.result import Result
 
 # The answer is made from these two criteria, so it is not compared with them.
 PARTS_OF_ANSWER = ("axes", "evidence")
-# A judgement: a sentence lists this many values of K and counts the rest, which keeps it to a line.
-MAX_LISTED_KS = 6
+# A sentence has this many numbers, or this many names, and counts the rest. That keeps it to a line.
+MAX_NUMBERS = 6
+MAX_NAMED = 3
 
 
 def recommendation(result: Result) -> str:
@@ -33,7 +34,7 @@ def recommended(result: Result) -> list[Sentence]:
     answer = result.answer
     grounds = answer.current_grounds
     if grounds is None or answer.k is None:
-        return [Sentence(recommended_by_runs(result, picks(result)))]
+        return [Sentence(_recommended_by_runs(result))]
     supported = answer.supported_k or answer.k
     reason = _reason(grounds, supported)
     settings = result.provenance.settings
@@ -73,11 +74,8 @@ def _levels(result: Result) -> list[Sentence]:
     if result.answer.verdict == "cline":
         return [Sentence(f"The data resolve it into as many as {levels[-1]} parts.")]
     unfitted = ", and the finest was not fitted" if levels[-1] not in result.fits else ""
-    listed = (
-        f"at K = {joined(levels)}"
-        if len(levels) <= MAX_LISTED_KS
-        else f"from K = {levels[0]} to {levels[-1]}"
-    )
+    is_short = len(levels) <= MAX_NUMBERS
+    listed = f"at K = {joined(levels)}" if is_short else f"from K = {levels[0]} to {levels[-1]}"
     return [Sentence(f"The structure has levels {listed}{unfitted}.")]
 
 
@@ -98,12 +96,8 @@ def _reason(grounds: Grounds, k: int) -> str:
     # A numeral straight after "K = 4." would be read as its decimals.
     subject = f"In all, {subject}" if subject[0].isdigit() else capitalised(subject)
     # With too little data for a verdict, there are too few loci or individuals to hold any out.
-    singular, plural = (
-        ("holds at held-out loci", "hold at held-out loci")
-        if grounds.tests
-        else ("is significant", "are significant")
-    )
-    axes = f"{subject} {singular if grounds.n_axes <= 1 else plural}"
+    hold, are = ("holds", "is") if grounds.n_axes <= 1 else ("hold", "are")
+    axes = f"{subject} {hold} at held-out loci" if grounds.tests else f"{subject} {are} significant"
     if grounds.basis == "evidence":
         loci = counted(grounds.n_loci, "locus", "loci")
         return f"{axes}. The marginal likelihood of the {loci} favours K = {k}"
@@ -120,13 +114,10 @@ def _reason(grounds: Grounds, k: int) -> str:
 
 def unconverged(result: Result) -> list[Sentence]:
     """A warning, if any runs stopped at their cap of iterations."""
-    if "capped_runs" not in result.criteria:
+    if "capped_runs" not in result.criteria or not result.criteria["capped_runs"].sum():
         return []
     ks = result.criteria.filter(pl.col("capped_runs") > 0)["k"]
-    if ks.is_empty():
-        return []
-    listed = joined(ks, MAX_LISTED_KS)
-    text = f"Runs at K = {listed} stopped at their cap, unconverged: allow more iterations."
+    text = f"Runs at K = {joined(ks, MAX_NUMBERS)} stopped at their cap, unconverged: allow more iterations."
     return [Sentence(text, brief="Some runs did not converge.")]
 
 
@@ -177,8 +168,8 @@ def _on_cross_validation(result: Result, pick: int) -> str:
     return f"{lowest}; at K = {k} it is {excess:.2g} higher (paired SE {paired_se:.2g})."
 
 
-def recommended_by_runs(result: Result, picks: dict[str, int]) -> str:
-    """`picks` has the K of each criterion that chose one."""
+def _recommended_by_runs(result: Result) -> str:
+    """Where no genotypes were judged, as for imported runs."""
     k = result.answer.k
     if k is None and result.unfinished:
         return result.unfinished
@@ -189,7 +180,7 @@ def recommended_by_runs(result: Result, picks: dict[str, int]) -> str:
     if k is None:
         texts = [f"No K is recommended: {_obstacle(result)}."]
     else:
-        texts = [f"Recommended K = {k}.", *_reasons(result, picks, k)]
+        texts = [f"Recommended K = {k}.", *_reasons(result, picks(result), k)]
     if result.provenance.settings.imported is not None:
         texts.append(
             "A sweep of the genotypes would choose more reliably, and tell clusters from a gradient."

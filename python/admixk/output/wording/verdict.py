@@ -1,7 +1,8 @@
 """The verdict in the words of the field, with what should make a reader careful."""
 
 from admixk.errors import counted
-from admixk.output.wording import choice, screen
+from admixk.output.wording import choice
+from admixk.output.wording.choice import MAX_NAMED, MAX_NUMBERS
 from admixk.results import phrases
 from admixk.results.answer import MIN_SITES, Answer, Grounds, Match, Test
 from admixk.results.phrases import Sentence, joined, name, prose
@@ -15,13 +16,6 @@ STATEMENTS = {
     "unclear": "The data cannot tell what kind of structure there is",
 }
 STOCKS_OR_GRADIENT = "Groups differ, but these data cannot tell stocks from a gradient"
-# With more clusters than this, a sentence gives only the range of their sizes.
-MAX_SIZES = 5
-
-# A judgement: a caution names this many things and counts the rest, which keeps it to a line or two.
-MAX_NAMED = 3
-# The clusters shown are in doubt unless a majority of the runs found them.
-MAJORITY = 0.5
 
 
 def explanation(result: Result) -> str:
@@ -112,17 +106,17 @@ def _clusters(result: Result) -> list[Sentence]:
     fst = result.fst.filter(k=k)["fst"].drop_nulls().to_list()
     if k != result.answer.supported_k or not fst:
         return []
-    divergence = f"Fst = {_from_to(phrases.fst(min(fst)), phrases.fst(max(fst)))}"
+    divergence = f"Fst = {from_to(phrases.fst(min(fst)), phrases.fst(max(fst)))}"
     if result.answer.verdict == "cline":
         return [Sentence(f"The gradient's two ends differ by {divergence}.")]
     sizes = sorted(result.clusters.filter(k=k)["members"], reverse=True)
     members = joined(f"{size:,}" for size in sizes) + " members"
-    if len(sizes) > MAX_SIZES:
-        members = _from_to(f"{sizes[-1]:,}", f"{sizes[0]:,}") + " members each"
+    if len(sizes) > MAX_NUMBERS:
+        members = from_to(f"{sizes[-1]:,}", f"{sizes[0]:,}") + " members each"
     return [Sentence(f"The clusters have {members}, and differ by {divergence}.", brief=f"{divergence}.")]
 
 
-def _from_to(least: str, greatest: str) -> str:
+def from_to(least: str, greatest: str) -> str:
     return least if least == greatest else f"{least} to {greatest}"
 
 
@@ -176,7 +170,7 @@ def _merged_groups(result: Result) -> list[Sentence]:
 
 
 def _fitted_relatives(result: Result) -> list[Sentence]:
-    if result.relatives.is_empty() or screen.was_screened(result):
+    if result.relatives.is_empty() or result.provenance.settings.screen:
         return []
     claim = f"{counted(len(result.relatives), 'pair')} of duplicates or close relatives shaped the fits"
     return [Sentence(f"{claim}, and a family can pass for a cluster: see relatives.tsv.", brief=f"{claim}.")]
@@ -189,7 +183,8 @@ def _disagreeing_runs(result: Result) -> list[Sentence]:
         return []
     modes = result.modes.filter(k=k)
     reported = modes.filter("is_reported")
-    if reported.is_empty() or reported["support"][0] > MAJORITY:
+    # The clusters shown are in doubt unless a majority of the runs found them.
+    if reported.is_empty() or 2 * reported["runs"][0] > modes["runs"].sum():
         return []
     claim = f"Only {reported['runs'][0]} of {modes['runs'].sum()} runs at K = {k} found the clusters shown"
     return [Sentence(f"{claim}: compare the modes in the report.", brief=f"{claim}.")]
