@@ -9,7 +9,7 @@ import pytest
 import admixk
 from admixk import Genotypes, simulate
 from admixk.data.markers import Markers
-from admixk.judging.screen import outlier_loci, relatives
+from admixk.judging.screen import artefacts, outlier_loci, relatives
 from admixk.judging.screen.artefacts import find_strays
 from admixk.models.pca import subsample
 from admixk.models.pca.subsample import Subsample
@@ -410,3 +410,48 @@ def test_clean_data_get_the_bits_of_no_screen(n_alleles):
     assert screened.answer == plain.answer
     assert screened.criteria.equals(plain.criteria)
     assert all(np.array_equal(fit.q, plain.fit(k).q) for k, fit in screened.fits.items())
+
+
+few_or_many = test_a_split_stays_if_its_loci_are_too_few_or_too_many_for_outliers
+linked = test_among_linked_loci_only_a_block_that_stands_out_goes
+not_shallow = test_a_population_that_lacks_the_counted_alleles_is_not_of_low_depth
+private = test_a_small_populations_private_alleles_are_ancestry
+batch = test_loci_that_are_heterozygous_in_one_batch_make_no_cluster
+between = test_the_loci_between_outliers_go_too_within_a_contig
+small_groups = test_small_groups_stay_where_the_sample_was_taken_that_way
+hybrids = test_hybrids_with_an_unsampled_species_take_no_cluster_and_keep_their_ancestry
+# A module, a threshold, the value that turns it off, and a test above that then fails, with its arguments.
+NEEDS = [
+    (outlier_loci, "MIN_LOCI", 0, few_or_many, 150, 15),
+    (outlier_loci, "MIN_OUTLIERS", 1, few_or_many, 300, 3),
+    (outlier_loci, "MAX_SHARE", 1, few_or_many, 1000, 180),
+    (outlier_loci, "FEW_INDIVIDUALS", 0, private, 150, 20, 120, 0.5),
+    (outlier_loci, "MIN_HETEROZYGOTE_EXCESS", np.inf, batch, [240], 10, 40, 0.8),
+    (outlier_loci, "MIN_CARRIED", 0, test_an_axis_with_a_few_outliers_is_not_examined_further),
+    (outlier_loci, "MAX_SHOWN", np.inf, test_loci_under_selection_stay_if_the_others_show_the_same_split),
+    (outlier_loci, "MAX_VARIANCE", np.inf, test_fixed_differences_between_ecotypes_stay),
+    (outlier_loci, "MAX_REGION_GAP", 0, between, 500, range(700, 799)),
+    (outlier_loci, "MIN_IN_REGIONS", 0, test_scattered_outliers_make_no_regions),
+    (outlier_loci, "MIN_LOCI_LEFT", 0, test_the_loci_of_many_blocks_are_the_rule),
+    (outlier_loci, "MIN_UNLINKED", 0, linked, 20, False),
+    (outlier_loci, "MAX_BLOCK_STRENGTH", 0, linked, 20, False),
+    (outlier_loci, "MAX_BLOCK_STRENGTH", np.inf, linked, 100, True),
+    (artefacts, "MIN_MISSING_EXPLAINED", -1, not_shallow, 0.4, 0),
+    (artefacts, "MIN_SHIFT_SHARE", 0, test_a_population_with_more_missing_calls_stays_and_is_named),
+    (artefacts, "MAX_SQUARED_DISTANCE", np.inf, not_shallow, 0.9, 0.3),
+    (artefacts, "ENDS", (0, 1), test_a_few_very_shallow_individuals_are_no_distant_species),
+    (artefacts, "MIN_KEPT", 0, test_a_quarter_stays_where_nearly_all_reads_are_shallow),
+    (artefacts, "MAX_SHARE", 1, test_many_outgroups_stay),
+    (artefacts, "MAX_OUTLIER_SHARE", 1, small_groups, [100, 3, 3, 3], 0.15),
+    (artefacts, "MIN_VARIANCE_RATIO", 0, test_a_few_inbred_individuals_are_no_outgroup),
+    (artefacts, "MIN_Z", 0, test_a_rare_allele_among_few_loci_makes_no_outgroup),
+    (artefacts, "MIN_FST", -1, hybrids, 1),
+]
+
+
+@pytest.mark.parametrize("need", NEEDS, ids=[f"{need[1]}={need[2]}" for need in NEEDS])
+def test_a_world_needs_the_threshold(monkeypatch, need):
+    module, name, value, world, *arguments = need
+    monkeypatch.setattr(module, name, value)
+    with pytest.raises(AssertionError):
+        world(*arguments)

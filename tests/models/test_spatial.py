@@ -10,10 +10,9 @@ from scipy.stats import spearmanr, wishart
 import admixk
 from admixk import AdmixkError, Genotypes, simulate
 from admixk.geo.coordinates import Coordinates
-from admixk.models.spatial import distance
+from admixk.models.spatial import distance, log_likelihood
 from admixk.models.spatial.construct import Model as LayeredModel
 from admixk.models.spatial.spacemix import Model
-from admixk.models.spatial.wishart import log_likelihood
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -15,11 +15,12 @@ from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import group_points
 from admixk.judging.answer.boundary import usable_coordinates
 from admixk.judging.assessment import Assessment
+from admixk.models import spatial
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca.covariance import residual_correlations
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.runs import Job, Optimiser, run_jobs
-from admixk.models.spatial import distance, wishart
+from admixk.models.spatial import distance
 from admixk.models.spatial.construct import compare_models
 from admixk.models.spatial.spacemix import locate
 from admixk.notes import Note
@@ -28,28 +29,28 @@ from admixk.results.result import Result
 
 BOUNDARIES = {"k": pl.Int64, "larger_k": pl.Int64, "moved": pl.Float64}
 
-# A judgement, which bounds the cost of five refits at every K.
+# The most loci of a refit, which bounds the cost of five refits at every K.
 MAX_REFIT_LOCI = 8000
-# The loci are halved by runs of adjacent ones. A judgement: so few runs seldom part linked loci.
+# The loci are halved by runs of adjacent ones. So few runs seldom part linked loci.
 N_BLOCKS = 40
-# The refits' tolerance. A judgement: only each individual's main source is read, which settles long before
-# the likelihood does.
+# The refits' tolerance. Only each individual's main source is read, which settles long before the likelihood
+# does.
 TOLERANCE = 3e-5
 # From this many individuals, a first start spends two thirds of its time on a search among modes. A refit is
 # then a later start, which has none. With fewer that would be no quicker, and real clusters would fall apart.
 MIN_FOR_LATER_START = 192
-# Sampling is evened out over this many areas. A judgement: enough to tell dense patches from sparse ones.
+# Sampling is evened out over this many areas, which is enough to tell dense patches from sparse ones.
 N_AREAS = 15
-# No area keeps more individuals than this quantile of the areas' sizes. A judgement: the minimum would let
-# one sparse area empty all the others.
+# No area keeps more individuals than this quantile of the areas' sizes. The minimum would let one sparse area
+# empty all the others.
 AREA_QUANTILE = 0.25
-# But every area may keep this many. A judgement, for samples in which most areas have one or two.
+# But every area may keep this many, for samples in which most areas have one or two.
 MIN_PER_AREA = 3
 STABILITY = {"k": pl.Int64, "refit": pl.String, "individual": pl.String, "stability": pl.Float64}
 
 # The principal components that are kept, at the least. A plot of the first two pairs needs four.
 MIN_AXES = 4
-# The next three are judgements, which keep the spatial models to a few seconds. Their cost is cubic in the
+# The next three keep the spatial models to a few seconds. Their cost is cubic in the
 # pooled samples, and conStruct is fitted for each number of layers in each fold.
 MAX_SAMPLES = 24
 MAX_LAYERS = 5
@@ -62,34 +63,25 @@ def gather_evidence(
     g: Genotypes, result: Result, answer: Answer, assessment: Assessment, *, refit: bool, threads: int
 ) -> tuple[Tables, list[Note]]:
     """The tables of a diagnosis, and notes on them."""
-    evidence = {
-        "tests": tabulate(answer.grounds),
-        "curve": curve(result),
-        "boundaries": boundaries(result),
-    }
-    is_too_little = answer.grounds is None or answer.grounds.basis == "too_little"
+    grounds = answer.grounds
+    evidence = {"tests": tabulate(grounds), "curve": curve(result), "boundaries": boundaries(result)}
     # Clones vary at their heterozygous loci, yet have no principal component.
     has_axes = "pc1" in assessment.spectrum.components
-    if not has_axes or is_too_little or len(assessment.sample_rows) < MIN_INDIVIDUALS:
+    is_small = len(assessment.sample_rows) < MIN_INDIVIDUALS
+    if not has_axes or is_small or grounds is None or grounds.basis == "too_little":
         return evidence, []
-    tables, notes = _from_genotypes(g, result, assessment, refit, threads)
-    return evidence | tables, notes
 
-
-def _from_genotypes(
-    g: Genotypes, result: Result, assessment: Assessment, refit: bool, threads: int
-) -> tuple[Tables, list[Note]]:
     # `chosen` counts among the answer's sample, and `rows` among all. Both are in the order of the data.
     chosen = draw(assessment.groups, distance.MAX_INDIVIDUALS)
     chosen = chosen[np.argsort(assessment.sample_rows[chosen])]
     rows = assessment.sample_rows[chosen]
-    markers = _markers(g, rows, assessment.sample_loci, threads)
+    by_position = rows_in_order(g)
+    loci = by_position[np.isin(by_position, assessment.sample_loci)]
+    markers = Markers.at(g.calls, loci, np.isin(np.arange(g.n_individuals), rows), threads)
     notes = _note_subsample(result, assessment, markers)
 
-    grounds = assessment.answer.grounds
-    n_axes = grounds.n_axes if grounds else 0
-    ordination = assessment.spectrum.components[rows, : 1 + max(n_axes, MIN_AXES)]
-    evidence = {"ordination": ordination, "residuals": residuals(result, markers)}
+    ordination = assessment.spectrum.components[rows, : 1 + max(grounds.n_axes, MIN_AXES)]
+    evidence |= {"ordination": ordination, "residuals": residuals(result, markers)}
 
     # If they cannot be used, the assessment has noted why.
     coordinates, _ = usable_coordinates(g.individuals, rows)
@@ -106,7 +98,7 @@ def _from_genotypes(
         points = ordination[:, 1:3].to_numpy()
     seed = result.provenance.settings.optimiser.seed
     evidence["stability"] = stability(result, markers, points, seed)
-    spatial_tables, spatial_notes = _spatial_models(g, markers.keep(located), coordinates, n_axes)
+    spatial_tables, spatial_notes = _spatial_models(g, markers.keep(located), coordinates, grounds.n_axes)
     return evidence | spatial_tables, notes + spatial_notes
 
 
@@ -118,12 +110,6 @@ def draw(groups: Indices, count: int) -> Indices:
         members = shuffled[groups[shuffled] == group]
         rank_in_group[members] = np.arange(len(members))
     return np.argsort(rank_in_group, kind="stable")[:count]
-
-
-def _markers(g: Genotypes, rows: Indices, loci: Indices, threads: int) -> Markers:
-    by_position = rows_in_order(g)
-    is_chosen = np.isin(np.arange(g.n_individuals), rows)
-    return Markers.at(g.calls, by_position[np.isin(by_position, loci)], is_chosen, threads)
 
 
 def _note_subsample(result: Result, assessment: Assessment, markers: Markers) -> list[Note]:
@@ -139,9 +125,7 @@ def _isolation_by_distance(
     g: Genotypes, assessment: Assessment, chosen: Indices, coordinates: Coordinates, threads: int
 ) -> Tables:
     """Among the `chosen` of the answer's sample, at its loci."""
-    sides = assessment.sides
-    if sides is not None:
-        sides = sides[chosen]
+    sides = None if assessment.sides is None else assessment.sides[chosen]
     loci = assessment.sample_loci
     at_loci = replace(g, calls=g.calls.select_loci(loci.tolist()), loci=g.loci[loci])
     found = distance.compare(at_loci, assessment.sample_rows[chosen], coordinates, threads, sides)
@@ -155,8 +139,8 @@ def _spatial_models(
     tables: Tables = {}
     notes: list[Note] = []
     try:
-        markers = markers.at_most(len(markers.rows), wishart.MAX_LOCI)
-        pooled = wishart.Pools.of_markers(markers, g.individuals, coordinates, MAX_SAMPLES, [])
+        markers = markers.at_most(len(markers.rows), spatial.MAX_LOCI)
+        pooled = spatial.Pools.of_markers(markers, g.individuals, coordinates, MAX_SAMPLES, [])
         text = f"The spatial models used {pooled.n_samples} pooled samples and {markers.calls.n_loci:,} loci."
         notes.append(Note("spatial_models_used", text))
         if g.has_likelihoods:

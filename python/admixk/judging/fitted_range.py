@@ -12,10 +12,11 @@ from admixk.results.answer import Answer, MergedGroups
 
 if TYPE_CHECKING:
     from admixk.judging.assessment import Assessment
+
 # The range goes this far beyond the finest level. Evanno's delta K needs one K beyond it, and a second shows
 # that the curves have turned.
 N_BEYOND = 2
-# The range goes at least this far. A judgement: it takes so many to show a curve where there is no structure.
+# The range goes at least this far. It takes so many to show a curve where there is no structure.
 MIN_TOP_K = 5
 # Levels are fitted up to this K, or to beyond the answer. A fit's cost grows with the square of K.
 MAX_TOP_K = 10

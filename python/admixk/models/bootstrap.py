@@ -22,15 +22,15 @@ from admixk.models.runs import Job, Optimiser, Run, count_triples, run_jobs
 from admixk.models.subsets import Subset, frequency_columns, select
 from admixk.work import Deliver, Part, Runner, digest, memory
 
-# A judgement: in a human genome each block is then 15 megabases, far beyond most linkage. A block's number
-# must fit in a byte.
+# In a human genome each block is then 15 megabases, far beyond most linkage. A block's number must fit in a
+# byte.
 MAX_BLOCKS = 200
-# A judgement: with fewer blocks, a standard error would itself be too uncertain.
+# With fewer blocks, a standard error would itself be too uncertain.
 MIN_BLOCKS = 20
-# Between those limits a block has this many loci. A judgement, so that linked neighbours stay together.
+# Between those limits a block has this many loci, so that linked neighbours stay together.
 LOCI_PER_BLOCK = 25
-# The refits' tolerance. A judgement: each starts next to its optimum, and needs to come only within a small
-# part of the standard error.
+# The refits' tolerance. Each starts next to its optimum, and needs to come only within a small part of the
+# standard error.
 TOLERANCE = 1e-7
 
 
@@ -140,35 +140,6 @@ class Replicates:
         return ancestry_of(calls, refitted.q, refitted.p, threads, copies=copies)
 
 
-class _Deviations:
-    """Running sums of the replicates' differences from the fit, so that no replicate need be kept."""
-
-    def __init__(self, q: Floats) -> None:
-        self._q = q
-        self._sums = np.zeros(q.shape)
-        self._squares = np.zeros(q.shape)
-        self._n_added = 0
-        self._waiting: dict[int, Floats] = {}
-
-    @property
-    def n_received(self) -> int:
-        return self._n_added + len(self._waiting)
-
-    def add(self, number: int, q: Floats) -> None:
-        """Replicates are added in order of number, so that the bits do not depend on which ended first."""
-        self._waiting[number] = q - self._q
-        while self._n_added in self._waiting:
-            deviation = self._waiting.pop(self._n_added)
-            self._sums += deviation
-            self._squares += deviation**2
-            self._n_added += 1
-
-    def uncertainty(self) -> Uncertainty:
-        n = self._n_added
-        variance = np.maximum(self._squares - self._sums**2 / n, 0) / (n - 1)
-        return Uncertainty(se=np.sqrt(variance), bias=self._sums / n)
-
-
 def refit(
     runner: Runner,
     g: Genotypes,
@@ -191,15 +162,26 @@ def refit(
     labelled = None if fit.labelled is None else list(fit.labelled)
     job = Job(fit.k, "start", 1, (start_q, start.p), labelled)
     newcomers = fit.subset.newcomer_calls(g.calls, runner.threads) if fit.subset else None
-    deviations = _Deviations(fit.q)
+    # Running sums of the differences from the fit, so that no replicate need be kept.
+    sums, squares = np.zeros((2, *fit.q.shape))
+    waiting: dict[int, Floats] = {}
+    n_added = 0
 
     def receive(task: Replicate, part: Part) -> None:
-        deviations.add(task.number, part["q"])
+        nonlocal sums, squares, n_added
+        waiting[task.number] = part["q"] - fit.q
+        # They are added in order of number, so that the bits do not depend on which ended first.
+        while n_added in waiting:
+            deviation = waiting.pop(n_added)
+            sums += deviation
+            squares += deviation**2
+            n_added += 1
         if progress:
-            progress(deviations.n_received)
+            progress(n_added + len(waiting))
 
     runner.complete(Replicates(job, blocks, seed, fit.subset, newcomers), tasks, receive)
-    return deviations.uncertainty()
+    variance = np.maximum(squares - sums**2 / replicates, 0) / (replicates - 1)
+    return Uncertainty(se=np.sqrt(variance), bias=sums / replicates)
 
 
 def _blocks(g: Genotypes, subset: Subset | None) -> list[Indices]:

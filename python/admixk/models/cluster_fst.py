@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats
+from admixk.models.numerics import conjugate_gradients
 
 # In individuals' worth of ancestry. Diversity within a cluster needs a pair, and this allows for rounding.
 MIN_CLUSTER_SIZE = 1.99
@@ -31,11 +32,9 @@ NOISE_MARGIN = 2.5
 # Cutting a bell curve in two keeps about this share of its variance between the halves, and a real split
 # keeps more. Without this floor, a split at the limit of detection would have an infinite Fst.
 MIN_SHARE_BETWEEN = 0.7
-# Conjugate gradients end when the squared residual has fallen by this factor, which takes some ten steps.
-MIN_RESIDUAL = 1e-24
-# A judgement: far more steps than they should ever need.
-MAX_STEPS = 200
-# A value under this share of the largest is taken for zero. A judgement: it is far above rounding error.
+# The share of its sums that the fit of H may leave unmet, which takes some ten steps.
+PRECISION = 1e-12
+# A value under this share of the largest is taken for zero. It is far above rounding error.
 NEGLIGIBLE = 1e-9
 
 
@@ -216,25 +215,14 @@ def _solve(q: Floats, weights: Floats, sums: Floats) -> Floats:
     vectors, roots = _spanning_eigenpairs(_product(q.T * weights, q))
     basis = vectors / roots
     rows = _product(q, basis) * np.sqrt(weights)[:, None]
-    residual = _product(basis.T, sums, basis)
-    direction = residual
-    solution = np.zeros_like(residual)
-    squared_residual = np.square(residual).sum()
-    target = MIN_RESIDUAL * squared_residual
-    for _ in range(MAX_STEPS):
-        own_terms = (_product(rows, direction) * rows).sum(axis=1)
-        image = direction - _product(rows.T * own_terms, rows)
-        curvature = (direction * image).sum()
-        # The data say nothing of the diversity within a cluster of one, so the system is flat along it.
-        is_flat = curvature <= 1e-6 * np.square(direction).sum()
-        if squared_residual <= target or is_flat:
-            break
-        step = squared_residual / curvature
-        solution = solution + step * direction
-        residual = residual - step * image
-        previous = squared_residual
-        squared_residual = np.square(residual).sum()
-        direction = residual + squared_residual / previous * direction
+
+    def times(h: Floats) -> Floats:
+        own_terms = (_product(rows, h) * rows).sum(axis=1)
+        return h - _product(rows.T * own_terms, rows)
+
+    # The data say nothing of the diversity within a cluster of one, so the system is flat along it.
+    target = _product(basis.T, sums, basis)
+    solution = conjugate_gradients(times, target, PRECISION, dot=lambda a, b: (a * b).sum(), flat=1e-6)
     return _product(basis, solution, basis.T)
 
 

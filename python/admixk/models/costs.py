@@ -23,20 +23,17 @@ INDIVIDUAL_BYTES = 1000
 # The posterior of one individual's ancestry in one cluster.
 POSTERIOR_ROW_BYTES = 250
 # The screen and the answer hold about this many square float64 matrices of their individuals.
-JUDGE_MATRICES = 18
+ANSWER_MATRICES = 18
 # A SNP's call takes two bits.
 SNP_CALLS_PER_BYTE = 4
 # The core stores a genotype's three likelihoods in this many bytes.
 LIKELIHOOD_BYTES = 2
 
-# The efforts are judgements of what is usual. They only set the estimate of the time that is left.
-# One pass over the data takes this much effort for each cluster.
-EFFORT_PER_CLUSTER = 0.3
-# A sweep of the Gibbs sampler takes this much more, for its random draws.
-EFFORT_OF_DRAWS = 2
-EFFORT_OF_AXES = 8.0
+# Usual efforts, which only set the estimate of the time that is left. The unit is a pass for one cluster.
+# A sweep of the Gibbs sampler takes this much more than a pass, for its random draws.
+EFFORT_OF_DRAWS = 7
+EFFORT_OF_AXES = 27.0
 PASSES_PER_RUN = {"start": 30, "fold": 10}
-PASSES_PER_REPLICATE = 10
 SWEEPS_PER_EFFECTIVE_DRAW = 40
 
 
@@ -75,7 +72,7 @@ class Workload:
     Attributes:
         chains: The Gibbs sampler's options, if it is to run.
         replicates: Those of the bootstrap.
-        judges: Whether the genotypes are judged first, and criteria and a report may follow.
+        judges: Whether the screen and the answer come first, and criteria and a report may follow.
         copied_bytes: Those of any copy in memory of the calls of the individuals that are fitted.
     """
 
@@ -129,25 +126,24 @@ class Workload:
 
     def memory(self, threads: int, at_once: int) -> float:
         """The bytes needed beyond those already held, with that many runs at a time in this process."""
-        # The genotypes are judged, then fitted, and then the fits are summarised. Only results carry over.
-        after_judging = self._for_results() + max(self._for_runs(threads, at_once), self._for_summaries())
-        return SLACK * max(self._for_judge(), after_judging)
+        # The answer comes first, then the fits, and then their summaries. Only results carry over.
+        later = self._for_results() + max(self._for_runs(threads, at_once), self._for_summaries())
+        return SLACK * max(self._for_answer(), later)
 
     def efforts(self) -> dict[str, float]:
         """The relative time of each task, by its name."""
         efforts = {job.axes: EFFORT_OF_AXES for job in self.jobs if job.axes}
         for job in self.jobs:
             passes = PASSES_PER_RUN[job.role] if job.k > 1 else 1
-            efforts[job.name] = passes * EFFORT_PER_CLUSTER * job.k
+            efforts[job.name] = passes * job.k
         if self.chains:
             sweeps = self.chains.sweeps or SWEEPS_PER_EFFECTIVE_DRAW * self.chains.effective_size
             for k in self.ks:
-                chain_effort = sweeps * (EFFORT_OF_DRAWS + EFFORT_PER_CLUSTER * k)
+                chain_effort = sweeps * (EFFORT_OF_DRAWS + k)
                 efforts |= dict.fromkeys(chain_names(k, self.chains.chains), chain_effort)
-        # The bootstrap is at the recommended K, which is not yet known.
+        # The bootstrap is at the recommended K, which is not yet known. A replicate is as quick as a fold.
         middle_k = self.ks[len(self.ks) // 2]
-        replicate_effort = PASSES_PER_REPLICATE * EFFORT_PER_CLUSTER * middle_k
-        return efforts | dict.fromkeys(replicate_names(self.replicates), replicate_effort)
+        return efforts | dict.fromkeys(replicate_names(self.replicates), PASSES_PER_RUN["fold"] * middle_k)
 
     def _useful_at_once(self, threads: int) -> int:
         """Small data get a run on each thread. Large data get one run, which uses all the threads."""
@@ -156,12 +152,12 @@ class Workload:
         n_tasks = max(len(self.jobs), n_chains)
         return min(1 if is_large else threads, n_tasks)
 
-    def _for_judge(self) -> float:
+    def _for_answer(self) -> float:
         if not self.judges:
             return 0
-        n_judged = min(self.shape.n, subsample.MAX_INDIVIDUALS)
-        matrices = JUDGE_MATRICES * FLOAT_BYTES * n_judged**2
-        n_genotypes = n_judged * min(self.shape.columns, subsample.MAX_LOCI)
+        n_sampled = min(self.shape.n, subsample.MAX_INDIVIDUALS)
+        matrices = ANSWER_MATRICES * FLOAT_BYTES * n_sampled**2
+        n_genotypes = n_sampled * min(self.shape.columns, subsample.MAX_LOCI)
         calls = n_genotypes / SNP_CALLS_PER_BYTE
         if self.shape.has_likelihoods:
             calls += LIKELIHOOD_BYTES * n_genotypes

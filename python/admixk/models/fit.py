@@ -28,7 +28,7 @@ from admixk.work.memory import Shape
 # Ancestry and frequencies, shaped like `Fit.q` and `Fit.p`.
 Start = tuple[ArrayLike, ArrayLike]
 
-# A judgement: nearly every individual that has any call has one among this many loci.
+# Nearly every individual that has any call has one among this many loci.
 N_FIRST_LOCI = 1000
 
 # A column of the sample sheet, the path of a .pop file, or a label for each individual.
@@ -144,15 +144,10 @@ def fit(
         job, run, called, supervision.names if supervision else None, count_triples(usable.calls)
     )
     if subset:
-        found = _with_failed_loci(found, g, subset, threads)
+        # The loci that failed FILTER get frequencies too, given the ancestry from the others.
+        failed_p = frequencies_of(g.calls.select_loci(subset.other_loci.tolist()), found.q, threads)
+        found = replace(found, p=subset.whole_p(found.p, failed_p, g.calls.n_alleles()), subset=subset)
     return replace(found, notes=tuple(sentences(notes)))
-
-
-def _with_failed_loci(found: Fit, g: Genotypes, subset: Subset, threads: int) -> Fit:
-    """With frequencies at the loci that failed FILTER too, given the ancestry from the others."""
-    failed_calls = g.calls.select_loci(subset.other_loci.tolist())
-    failed_p = frequencies_of(failed_calls, found.q, threads)
-    return replace(found, p=subset.whole_p(found.p, failed_p, g.calls.n_alleles()), subset=subset)
 
 
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:
@@ -237,14 +232,15 @@ class Supervision:
     @staticmethod
     def of(g: Genotypes, labels: Labels) -> "Supervision":
         """Clusters are numbered as their labels first appear, as in ADMIXTURE."""
-        values = ["" if value is None else str(value).strip() for value in _values(g, labels)]
+        given, pop_file = _given_labels(g, labels)
+        values = ["" if value is None else str(value).strip() for value in given]
         if len(values) != g.n_individuals:
             raise AdmixkError(
                 f"There are {counted(len(values), 'label')} for {counted(g.n_individuals, 'individual')}."
                 " Give one for each, after any filters, with - for unknown; or name a column of the sample"
                 " sheet."
             )
-        names = _cluster_names(values, _pop_file(g, labels))
+        names = _cluster_names(values, pop_file)
         if len(names) < 2:
             raise AdmixkError("A supervised fit needs individuals with two or more different labels.")
         if len(names) == len(values) > 2:
@@ -296,26 +292,18 @@ def _cluster_names(values: list[str], pop_file: Path | None) -> tuple[str, ...]:
     return tuple(name for name in names if is_cluster or name not in DOUBTFUL)
 
 
-def _pop_file(g: Genotypes, labels: Labels) -> Path | None:
-    """The path that `labels` is, unless it is a column's name or the labels themselves."""
-    is_column = isinstance(labels, str) and labels in g.individuals
-    return Path(labels) if isinstance(labels, str | PathLike) and not is_column else None
-
-
-def _values(g: Genotypes, labels: Labels) -> list[Any]:
-    pop_file = _pop_file(g, labels)
-    if pop_file:
-        if not pop_file.is_file():
-            raise AdmixkError(
-                f"{labels} is neither a file nor a column of the sample sheet"
-                f" ({listing(g.individuals.columns)})."
-            )
-        return _read_pop(pop_file, g.n_individuals)
-    if isinstance(labels, str):
-        return g.individuals[labels].to_list()
+def _given_labels(g: Genotypes, labels: Labels) -> tuple[Iterable[Any], Path | None]:
+    """With the .pop file, if they come from one."""
+    if isinstance(labels, str) and labels in g.individuals:
+        return g.individuals[labels], None
+    if isinstance(labels, str | PathLike):
+        if not Path(labels).is_file():
+            columns = listing(g.individuals.columns)
+            raise AdmixkError(f"{labels} is neither a file nor a column of the sample sheet ({columns}).")
+        return _read_pop(Path(labels), g.n_individuals), Path(labels)
     if not isinstance(labels, Iterable):
         raise AdmixkError("supervised must be a column of the sample sheet, a .pop file or a list of labels.")
-    return list(labels)
+    return labels, None
 
 
 def _read_pop(path: Path, n_individuals: int) -> list[str]:
@@ -331,11 +319,6 @@ def _read_pop(path: Path, n_individuals: int) -> list[str]:
                 f"{path} has {counted(len(lines), 'line')} for {counted(n_individuals, 'individual')}. Give a"
                 " label on a line for each, after any filters, with - for unknown and no title or header."
             )
-    _check_lines(path, lines)
-    return labels
-
-
-def _check_lines(path: Path, lines: list[str]) -> None:
     spellings: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
         if {"\t", ",", ";"} & set(line):
@@ -345,3 +328,4 @@ def _check_lines(path: Path, lines: list[str]) -> None:
         first = spellings.setdefault(line.lower(), line)
         if line != first:
             raise fault(path, number, f"{line!r} differs from {first!r} only in case. Spell them alike.")
+    return labels

@@ -15,7 +15,7 @@ from admixk.errors import AdmixkError
 
 MAX_FOLDS = _core.MAX_FOLDS
 # With two folds and only two blocks, half the individuals would share no training locus with the rest, and
-# cross-validation chose K = 1 on clear structure. Eight is a judgement.
+# cross-validation chose K = 1 on clear structure.
 BLOCKS_FOR_TWO_FOLDS = 8
 # Two chromosomes would be two such blocks.
 MIN_CHROMOSOMES = 3

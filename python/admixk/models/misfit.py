@@ -16,17 +16,17 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.arrays import Floats, Indices
+from admixk.arrays import Floats, Indices, evenly_spaced
 from admixk.data.genotypes import Genotypes
 from admixk.data.matching import Shared, first_columns
 from admixk.models.fit import Fit
 from admixk.models.numerics import normal_deviates
 
-# Linkage shows in the scatter among this many stretches of the genome. A judgement: enough to estimate a
+# Linkage shows in the scatter among this many stretches of the genome. They are enough to estimate a
 # variance to a fifth, and in humans each is far longer than the reach of linkage.
 N_BLOCKS = 48
 # The share by which the noise in a reference's frequencies may be misjudged, because its missing calls are
-# uneven or its members related. A judgement.
+# uneven or its members related.
 NOISE_DOUBT = 0.15
 # However many loci there are, members' excess is taken to vary by this much, since a cluster pools
 # populations that differ a little. Held-out HapMap individuals vary by 0.0011 to 0.0018.
@@ -85,8 +85,8 @@ def member_fits(g: Genotypes, fits: Iterable[Fit], threads: int) -> list[MemberF
     fits = list(fits)
     # Only those without calls lack ancestry, so no pass over the genotypes is needed to find them.
     called = np.flatnonzero(np.isfinite(fits[0].q[:, 0]))
-    members = called[_evenly(len(called), MAX_MEMBERS)]
-    rows = _evenly(g.n_loci, MAX_MEMBER_LOCI)
+    members = called[evenly_spaced(len(called), MAX_MEMBERS)]
+    rows = evenly_spaced(g.n_loci, MAX_MEMBER_LOCI)
     calls = g.calls.select_loci(rows.tolist()).select_individuals(members.tolist(), threads)
     n_alleles = calls.n_alleles().astype(np.intp)
     places = np.arange(n_alleles.sum()) - np.repeat(np.cumsum(n_alleles) - n_alleles, n_alleles)
@@ -118,10 +118,6 @@ def _member_fit(k: int, sums: Floats) -> MemberFit:
         found["inbreeding"] = round(float(inbreeding.mean()), 5)
         found["inbreeding_spread"] = round(float(inbreeding.std(ddof=1)), 5)
     return found
-
-
-def _evenly(n: int, most: int) -> Indices:
-    return np.linspace(0, n - 1, min(n, most)).round().astype(np.intp)
 
 
 def misfits(

@@ -1,4 +1,4 @@
-"""What models share: limits on the threads of BLAS, the tails of skewed sums, and q-values.
+"""What models share: limits on the threads of BLAS, a solver, the tails of skewed sums, and q-values.
 
 The BLAS of NumPy and SciPy would start a thread for each core, whatever `threads` says. On a busy machine
 that is many times slower than one thread, and the number of threads can change the last bits of a result.
@@ -9,7 +9,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,40 +26,65 @@ MIN_SKEWNESS = 1e-6
 # A sum is this skewed only if one rare allele makes most of its variance. Beyond it, the
 # transformation would put the commonest value itself in the tail.
 MAX_SKEWNESS = 3.0
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """A context or a decorator. It may be nested, and another thread that needs it waits its turn."""
-    # SciPy has a BLAS of its own, which can be limited only once it is loaded.
-    import scipy.linalg  # noqa: F401
-
-    with _LOCK, _threadpoolctl().threadpool_limits(1, "blas"):
-        yield
+# Without rounding, conjugate gradients would need one step for each unknown at most.
+MAX_STEPS_PER_UNKNOWN = 10
 
 
 @contextmanager
 def one_numpy_thread() -> Iterator[None]:
-    """The same for work that leaves no more than tiny problems to SciPy, and need not wait for its import."""
+    """A context or a decorator. It may be nested, and another thread that needs it waits its turn."""
     with _LOCK, _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
+        yield
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The same for work in SciPy, which has a BLAS of its own that can be limited only once it is loaded."""
+    import scipy.linalg  # noqa: F401
+
+    with one_numpy_thread():
         yield
 
 
 @functools.cache
 def _controller(has_scipy: bool) -> Any:
     """Finding the libraries that are loaded takes a millisecond, so it is repeated only for SciPy's."""
-    return _threadpoolctl().ThreadpoolController()
-
-
-@functools.cache
-def _threadpoolctl() -> Any:
-    """Importing it sets a variable for OpenMP, which we do not use. The caller's environment is kept."""
+    # The import sets a variable for OpenMP, which we do not use. The caller's environment is kept.
     was_set = "KMP_DUPLICATE_LIB_OK" in os.environ
     import threadpoolctl
 
     if not was_set:
         os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
-    return threadpoolctl
+    return threadpoolctl.ThreadpoolController()
+
+
+def conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    target: Floats,
+    precision: float,
+    dot: Callable[[Floats, Floats], Any] = np.dot,
+    flat: float = 0.0,
+) -> Floats:
+    """The x for which `times(x)` misses `target` by at most the share `precision` of its length.
+
+    It stops early at a direction in which the system's curvature is no more than `flat`.
+    """
+    solution = np.zeros_like(target)
+    direction = residual = target
+    size = dot(residual, residual)
+    negligible = precision**2 * size
+    for _ in range(MAX_STEPS_PER_UNKNOWN * target.size):
+        if size <= negligible:
+            break
+        image = times(direction)
+        curvature = dot(direction, image)
+        if curvature <= flat * dot(direction, direction):
+            break
+        solution += size / curvature * direction
+        residual = residual - size / curvature * image
+        last_size, size = size, dot(residual, residual)
+        direction = residual + size / last_size * direction
+    return solution
 
 
 def normal_deviates(deviations: Floats, variances: Floats, thirds: Floats) -> Floats:

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import renumbered
 from admixk.data.groups import NO_GROUP, Groups
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.options import Options
@@ -16,8 +17,8 @@ from admixk.notes import Note
 POPFLAG = "popflag"
 # An individual counts as a migrant if it is less likely than this to be a resident: more likely not.
 MAX_RESIDENT = 0.5
-# A population's migrants are suspect if they are at least this many, and this share of it. A judgement: the
-# default prior expects 1%, and a prior of frequencies that does not fit the populations gives about half.
+# A population's migrants are suspect if they are at least this many, and this share of it. The default prior
+# expects 1%, and a prior of frequencies that does not fit the populations gives about half.
 MIN_SUSPECT_MIGRANTS = 4
 MIN_SUSPECT_SHARE = 0.2
 
@@ -86,7 +87,7 @@ class Prior:
         labels = self.locations.labels[called]
         is_unknown = labels == NO_GROUP
         labels[is_unknown] = len(self.locations.names) + np.arange(is_unknown.sum())
-        return tuple(np.unique(labels, return_inverse=True)[1].tolist())
+        return tuple(renumbered(labels).tolist())
 
     def migrants(self, found: _core.Posterior, called: NDArray[np.bool_]) -> pl.DataFrame | None:
         """A row for each labelled individual and pedigree."""
@@ -104,8 +105,7 @@ class Prior:
         generations = pl.DataFrame({"generation": range(self.options.gensback + 1)})
         pedigrees = sources.join(generations, how="cross", maintain_order="left_right")
         table = individuals.join(pedigrees, how="cross", maintain_order="left_right")
-        means = found.prior[:, 0]
-        table = table.with_columns(probability=pl.Series(means))
+        table = table.with_columns(probability=pl.Series(found.prior[:, 0]))
         # The core keeps a resident's probability in the first generation of its own population.
         is_foreign = pl.col("source") != pl.col("population")
         table = table.filter(is_foreign | (pl.col("generation") == 0))
@@ -181,10 +181,3 @@ def note_many_migrants(migrants: pl.DataFrame | None) -> list[Note]:
         " population is far closer to one neighbour than to the rest: test those two alone, or pool them."
     )
     return [Note("many_migrants", text)]
-
-
-def table_of_r(posterior: pl.DataFrame) -> pl.DataFrame:
-    """A row for each K above 1."""
-    return posterior.filter(parameter="r").select(
-        "k", pl.col("mean").alias("r"), "lower", "upper", "r_hat", "ess"
-    )

@@ -22,16 +22,15 @@ from admixk.errors import AdmixkError
 from admixk.models.costs import Workload, chain_bytes, chain_names, pedigree_bytes
 from admixk.models.fit import fit
 from admixk.models.options import INBREEDING, Options
-from admixk.models.priors import Populations, Prior, note_many_migrants, table_of_r
+from admixk.models.priors import Populations, Prior, note_many_migrants
 from admixk.models.runs import Job
 from admixk.notes import sentences, warn
 from admixk.work import Deliver, Part, Runner
 from admixk.work.memory import Shape
 
-# The cap on a chain's sweeps, for each unit of effective sample size that is asked for. A judgement: five
-# times what `costs` takes to be usual.
+# The cap on a chain's sweeps, for each unit of effective sample size that is asked for. A fifth is usual.
 MAX_SWEEPS_PER_EFFECTIVE_DRAW = 200
-# The cap is never below this. A judgement: a chain needs its burn-in, however little is asked of it.
+# The cap is never below this. A chain needs its burn-in, however little is asked of it.
 MIN_CAP = 1000
 
 # The columns of the core's arrays, in its order.
@@ -136,19 +135,13 @@ class Sampler:
     @staticmethod
     def of(prior: Prior, called: NDArray[np.bool_], seed: int) -> "Sampler":
         options = prior.options
-        if options.sweeps:
-            target_size = math.inf
-            max_sweeps = options.sweeps
-        else:
-            target_size = options.effective_size
-            max_sweeps = max(math.ceil(MAX_SWEEPS_PER_EFFECTIVE_DRAW * target_size), MIN_CAP)
-        inbreeding = options.inbreeding if isinstance(options.inbreeding, str) else None
+        cap = max(math.ceil(MAX_SWEEPS_PER_EFFECTIVE_DRAW * options.effective_size), MIN_CAP)
         return Sampler(
             admixture=options.admixture,
             frequencies=str(options.frequencies),
-            inbreeding=inbreeding,
-            target_size=target_size,
-            most_sweeps=max_sweeps,
+            inbreeding=options.inbreeding if isinstance(options.inbreeding, str) else None,
+            target_size=math.inf if options.sweeps else options.effective_size,
+            most_sweeps=options.sweeps or cap,
             seed=seed,
             populations=prior.populations_of(called),
             locations=prior.locations_of(called),
@@ -212,9 +205,11 @@ def run_chains(
     sampler = Sampler.of(prior, called, seed)
     ids = g.individuals["individual"].filter(called)
     draws: dict[int, dict[int, Part]] = {k: {} for k in starts}
-    summaries: dict[int, Samples] = {}
+    tables: dict[int, list[pl.DataFrame]] = {}
+    migrants = None
 
     def receive(chain: Chain, part: Part) -> None:
+        nonlocal migrants
         k = chain.k
         draws[k][chain.number] = part
         # Draws are large, so each K's are summarised and dropped as soon as they are all there.
@@ -222,8 +217,9 @@ def run_chains(
             by_number = draws.pop(k)
             in_order = [by_number[number] for number in range(options.chains)]
             posterior = _core.summarise_chains(in_order, starts[k][0][called], sampler)
+            tables[k] = _tabulate(posterior, k, ids, sampler)
+            # USEPOPINFO has only one K.
             migrants = prior.migrants(posterior, called)
-            summaries[k] = replace(_tabulate(posterior, k, ids, sampler), migrants=migrants)
 
     # The largest K is the slowest, and goes first.
     chains = []
@@ -232,24 +228,30 @@ def run_chains(
             start = ancestries[number % len(ancestries)]
             chains.append(Chain(name, start[called], number))
     runner.complete(Chains(sampler, rows_in_order(g), called), chains, receive)
-    posteriors = pl.concat(summaries[k].posterior for k in starts).rechunk()
-    return Samples(
-        posterior=posteriors,
-        chains=pl.concat(summaries[k].chains for k in starts).rechunk(),
-        traces=pl.concat(summaries[k].traces for k in starts).rechunk(),
-        # USEPOPINFO has only one K.
-        migrants=summaries[max(starts)].migrants,
-        locprior=table_of_r(posteriors) if prior.locations else None,
-    )
+    by_kind = zip(*(tables[k] for k in starts), strict=True)
+    posterior, summaries, traces = (pl.concat(of_kind).rechunk() for of_kind in by_kind)
+    locprior = None
+    if prior.locations:
+        locprior = posterior.filter(parameter="r").select("k", pl.col("mean").alias("r"), *SUMMARY[1:])
+    return Samples(posterior, summaries, traces, migrants=migrants, locprior=locprior)
 
 
-def _tabulate(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sampler) -> Samples:
-    k_first = [pl.lit(k, pl.Int64).alias("k"), pl.all()]
-    return Samples(
-        posterior=_posterior_table(found, k, ids, sampler).select(k_first),
-        chains=_chain_table(found, sampler).select(k_first),
-        traces=_trace_table(found, k, sampler).select(k_first),
+def _tabulate(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sampler) -> list[pl.DataFrame]:
+    """The posterior, the chains and the traces at one K."""
+    # A chain of a fixed length has no target to fall short of.
+    min_ess = 0 if math.isinf(sampler.target_size) else sampler.target_size
+    chains = pl.DataFrame(found.chains, CHAIN_COLUMNS, orient="row").select(
+        pl.int_range(1, pl.len() + 1).alias("chain"),
+        pl.col(COUNT_COLUMNS).cast(pl.Int64),
+        *STATISTIC_COLUMNS,
+        pl.col("in_best_mode").cast(pl.Boolean),
+        converged=pl.col("ess") >= min_ess,
     )
+    traces = pl.DataFrame(found.traces, TRACE_COLUMNS, orient="row").with_columns(
+        pl.col("chain", "sweep").cast(pl.Int64), pl.when(sampler.has_alpha(k)).then("alpha")
+    )
+    tables = _posterior_table(found, k, ids, sampler), chains, traces
+    return [table.select(pl.lit(k, pl.Int64).alias("k"), pl.all()) for table in tables]
 
 
 def _posterior_table(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sampler) -> pl.DataFrame:
@@ -259,42 +261,20 @@ def _posterior_table(found: _core.Posterior, k: int, ids: pl.Series, sampler: Sa
     by_individual = ids.to_frame()
     by_both = by_individual.join(by_cluster, how="cross", maintain_order="left_right")
 
-    parts = [_parameter_rows("log_likelihood", overall, found.log_likelihood)]
+    parameters = [("log_likelihood", overall, found.log_likelihood)]
     if sampler.has_alpha(k):
-        parts.append(_parameter_rows("alpha", overall, found.alpha))
+        parameters.append(("alpha", overall, found.alpha))
     if sampler.locations and k > 1:
-        parts.append(_parameter_rows("r", overall, found.prior))
+        parameters.append(("r", overall, found.prior))
     if sampler.frequencies == "correlated":
-        parts.append(_parameter_rows("drift", by_cluster, found.drift))
+        parameters.append(("drift", by_cluster, found.drift))
     if sampler.inbreeding:
-        parameter, unit = INBREEDING[sampler.inbreeding]
-        subjects = by_cluster if unit == "cluster" else by_individual
-        parts.append(_parameter_rows(parameter, subjects, found.rates))
-    parts.append(_parameter_rows("ancestry", by_both, found.ancestry))
+        name, unit = INBREEDING[sampler.inbreeding]
+        parameters.append((name, by_cluster if unit == "cluster" else by_individual, found.rates))
+    parameters.append(("ancestry", by_both, found.ancestry))
+    parts = [
+        subjects.with_columns(parameter=pl.lit(name)).hstack(pl.DataFrame(summaries, SUMMARY, orient="row"))
+        for name, subjects, summaries in parameters
+    ]
     table = pl.concat(parts, how="diagonal")
     return table.select("parameter", "individual", "cluster", pl.col(SUMMARY).fill_nan(None))
-
-
-def _parameter_rows(name: str, subjects: pl.DataFrame, summaries: Floats) -> pl.DataFrame:
-    return subjects.with_columns(parameter=pl.lit(name)).hstack(
-        pl.DataFrame(summaries, SUMMARY, orient="row")
-    )
-
-
-def _chain_table(found: _core.Posterior, sampler: Sampler) -> pl.DataFrame:
-    # A chain of a fixed length has no target to fall short of.
-    min_ess = 0 if math.isinf(sampler.target_size) else sampler.target_size
-    return pl.DataFrame(found.chains, CHAIN_COLUMNS, orient="row").select(
-        pl.int_range(1, pl.len() + 1).alias("chain"),
-        pl.col(COUNT_COLUMNS).cast(pl.Int64),
-        *STATISTIC_COLUMNS,
-        pl.col("in_best_mode").cast(pl.Boolean),
-        converged=pl.col("ess") >= min_ess,
-    )
-
-
-def _trace_table(found: _core.Posterior, k: int, sampler: Sampler) -> pl.DataFrame:
-    table = pl.DataFrame(found.traces, TRACE_COLUMNS, orient="row")
-    if not sampler.has_alpha(k):
-        table = table.with_columns(alpha=pl.lit(None, pl.Float64))
-    return table.with_columns(pl.col("chain", "sweep").cast(pl.Int64))

@@ -14,15 +14,14 @@ from admixk import _core
 from admixk.arrays import Floats, evenly_spaced
 from admixk.data.genotypes import Genotypes
 from admixk.models.fit import Fit
+from admixk.models.pca.subsample import SURVEY_LOCI
 from admixk.models.projection import Copies, ancestry_of, frequencies_of, projected
 from admixk.models.sampler import SUMMARY
 from admixk.models.subsets import Subset, frequency_columns, select
 from admixk.results.result import Result
 
-# Only the reported mode keeps its frequencies, so those of the others are fitted again, at this many loci.
-# A judgement: at Fst 0.05 that gives a proportion to about 0.02, which is enough to draw a minor mode.
-MAX_MODE_LOCI = 10_000
-# The tolerance of that fit. On the 1000 Genomes, a tight one moved no proportion by 0.001.
+# Only the reported mode keeps its frequencies, so those of the others are fitted again to this tolerance.
+# On the 1000 Genomes, a tight one moved no proportion by 0.001.
 MODE_TOLERANCE = 1e-3
 
 AnyResult = TypeVar("AnyResult", bound=Result)
@@ -46,12 +45,13 @@ def extend(result: AnyResult, g: Genotypes, fitted: Genotypes, subset: Subset, t
         fits[k] = _whole_fit(fit, newcomers_q, other_p, subset, g.calls.n_alleles())
         modes[k] = []
         for mode_q in result.mode_ancestries[k]:
-            is_reported = np.array_equal(mode_q, fit.q, equal_nan=True)
-            if is_reported:
+            if np.array_equal(mode_q, fit.q, equal_nan=True):
                 modes[k].append(fits[k].q)
-            else:
+                continue
+            in_mode = None
+            if newcomers is not None:
                 in_mode = _project_on_minor_mode(newcomers, fitted.calls, fit, mode_q, copies, threads)
-                modes[k].append(subset.whole_q(mode_q, in_mode))
+            modes[k].append(subset.whole_q(mode_q, in_mode))
     tables = dict(result.tables)
     if "posterior" in tables:
         tables["posterior"] = _whole_posterior(tables["posterior"], g.individuals["individual"], subset, fits)
@@ -93,24 +93,17 @@ def _project(newcomers: _core.Calls, fit: Fit, result: Result, threads: int) -> 
 
 
 def _project_on_minor_mode(
-    newcomers: _core.Calls | None,
-    fitted: _core.Calls,
-    reported: Fit,
-    mode_q: Floats,
-    copies: Copies | None,
-    threads: int,
-) -> Floats | None:
-    if newcomers is None:
-        return None
-    loci = evenly_spaced(fitted.n_loci, MAX_MODE_LOCI)
+    newcomers: _core.Calls, fitted: _core.Calls, reported: Fit, q: Floats, copies: Copies | None, threads: int
+) -> Floats:
+    """`q` is the fitted individuals' ancestry in that mode."""
+    # At Fst 0.05 these give a proportion to about 0.02, which is enough to draw a minor mode.
+    loci = evenly_spaced(fitted.n_loci, SURVEY_LOCI)
     # Each cluster starts with the frequencies that its members have in the reported mode.
-    overlaps = np.einsum("ia,ib->ab", np.nan_to_num(mode_q), np.nan_to_num(reported.q)) + 1e-9
+    overlaps = np.einsum("ia,ib->ab", np.nan_to_num(q), np.nan_to_num(reported.q)) + 1e-9
     reported_p = reported.p[:, frequency_columns(fitted.n_alleles(), loci)]
     start = np.einsum("ab,bl->al", overlaps / overlaps.sum(axis=1, keepdims=True), reported_p).clip(0, 1)
-    p = frequencies_of(
-        fitted.select_loci(loci.tolist()), mode_q, threads, start=start, tolerance=MODE_TOLERANCE
-    )
-    return ancestry_of(newcomers.select_loci(loci.tolist()), mode_q, p, threads, copies=copies)
+    p = frequencies_of(fitted.select_loci(loci.tolist()), q, threads, start=start, tolerance=MODE_TOLERANCE)
+    return ancestry_of(newcomers.select_loci(loci.tolist()), q, p, threads, copies=copies)
 
 
 def _whole_posterior(

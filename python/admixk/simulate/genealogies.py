@@ -39,8 +39,6 @@ The values are reconstructed from the Fst that the paper reports, and are not qu
 # Time is in units of 4N generations, in which two lineages of a population coalesce at rate 2. For msprime,
 # that is a haploid population of this size.
 POPULATION_SIZE = 0.5
-# After this many generations of selfing, the inbreeding coefficient is within 2e-15 of 1.
-MAX_SELFING_GENERATIONS = 50
 
 
 def scenario(name: str, k: int, *, seed: int = 1) -> Genotypes:
@@ -155,6 +153,5 @@ def _draw_inbreeding(selfing_rates: Floats, random: "np.random.Generator") -> Fl
     """Each individual's inbreeding coefficient. Each generation of selfing halves its heterozygosity."""
     # The geometric distribution needs a chance above 0.
     outcrossing_rates = np.maximum(1 - selfing_rates, 1e-12)
-    since_outcrossing = random.geometric(outcrossing_rates).clip(max=MAX_SELFING_GENERATIONS)
-    heterozygosity_left: Floats = 2.0 ** (1 - since_outcrossing)
-    return 1 - heterozygosity_left
+    since_outcrossing = random.geometric(outcrossing_rates)
+    return np.asarray(1 - 2.0 ** (1 - since_outcrossing))

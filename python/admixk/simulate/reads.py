@@ -11,9 +11,9 @@ from admixk.arrays import Floats, locus_batches
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.errors import AdmixkError
 
-# A judgement: genotypes are certain long before this depth, so more is likely to be a typing error.
+# Genotypes are certain long before this depth, so more is likely to be a typing error.
 MAX_DEPTH = 10_000
-# A judgement: no sequencer comes near it, and at 0.75 reads would say nothing.
+# No sequencer comes near it, and at 0.75 reads would say nothing.
 MAX_ERROR = 0.5
 # Likelihoods allow for at least this error, so that their logarithms are finite.
 MIN_ASSUMED_ERROR = 1e-30

@@ -26,11 +26,9 @@ from admixk.data.markers import Markers
 from admixk.models.numerics import q_values
 from admixk.models.pca.covariance import Covariance
 
-# Below this the tail of the Tracy-Widom distribution is one.
-MIN_STATISTIC = -7.0
-# Above this it is under 1e-48, and is taken for zero.
-MAX_STATISTIC = 30.0
-# The coefficients of the Chebyshev series that interpolates the logarithm of the tail between those two.
+# Below this range the tail of the Tracy-Widom distribution is one. Above it, it is under 1e-48.
+TAIL_DOMAIN = (-7.0, 30.0)
+# The coefficients of the Chebyshev series that interpolates the logarithm of the tail in that range.
 LOG_TAIL = (
     -43.287333102686, -58.482208655710, -13.792378588379, 1.738961093114, -0.164551545988, -0.192105006513,
     0.206820702881, -0.124631801141, 0.041180746491, 0.010402157548, -0.028405977289, 0.024480665036,
@@ -52,36 +50,34 @@ LOG_TAIL = (
 N_AXES = 10
 # The axes that are tested, which bounds the cost.
 MAX_AXES = 64
-# The Tracy-Widom level of a significant axis. A judgement: it is the strictest that benches/study.py tries.
+# The Tracy-Widom level of a significant axis. At 0.01 the test overcounts three times as often.
 LEVEL = 0.001
 # In large samples the test is so sharp that any misfit of the noise's distribution passes it. So an axis must
-# also have this strength. A judgement: about half of its variance is then signal.
+# also have this strength. About half of its variance is then signal.
 MIN_STRENGTH = 1.45
-# An eigenvalue under this share of the first is taken for zero. A judgement: the core sums in single
-# precision.
+# An eigenvalue under this share of the first is taken for zero. The core sums in single precision.
 NEGLIGIBLE = 1e-6
 
-# An individual's noise is at least this share of the median. A judgement: clones would have infinite weight.
+# An individual's noise is at least this share of the median. Otherwise clones would have infinite weight.
 MIN_NOISE = 0.25
 # An individual's noise is drawn towards the mean with the weight of this many loci. With less, single rare
 # alleles made axes on the tuning seeds of benches/study.py.
 PRIOR_LOCI = 300
-# The noise is estimated again at most this often. A judgement: each round costs an eigendecomposition.
+# The noise is estimated again at most this often. Each round costs an eigendecomposition.
 MAX_NOISE_ROUNDS = 2
-# It has settled when no individual's changes by more than this share. A judgement too.
+# It has settled when no individual's changes by more than this share.
 MAX_SETTLED_CHANGE = 0.1
 # For an axis of pure noise, one over the sum of its entries' fourth powers is a third of the individuals that
-# it lies on. So that sum is divided into three, and a margin for chance that is a judgement.
+# it lies on. So that sum is divided into three, and a margin for chance.
 INDIVIDUALS_PER_EFFECTIVE = 3.9
 
-# Missing calls are filled in only if over this share are missing. A judgement: with fewer, it changes
-# nothing.
+# Missing calls are filled in only if over this share are missing. With fewer, it changes nothing.
 MIN_MISSING = 0.01
-# Each pass fills them from the new axes that have this share of the strongest new one's signal. A judgement:
-# a weaker one may be an artefact of the calls that the strongest has yet to fill.
+# Each pass fills them from the new axes that have this share of the strongest new one's signal. A weaker one
+# may be an artefact of the calls that the strongest has yet to fill.
 MIN_FILLING_SHARE = 0.1
-# Nor are they filled from a signal under this many times the root of the sample size. A judgement: the false
-# axes that it makes are far too weak to be detected.
+# Nor are they filled from a signal under this many times the root of the sample size. The false axes that it
+# makes are far too weak to be detected.
 MIN_FILLING_SIGNAL = 0.1
 
 # A common allele has at least this frequency. A small population's private alleles are rarer, and load
@@ -161,8 +157,7 @@ class Axes:
     def signals(self, n_axes: int) -> Floats:
         """Those of the first axes, against the noise that follows the last of them."""
         last = min(n_axes, self.n_tested) - 1
-        noise_mean = self.noise_means[last] if last >= 0 else 0.0
-        aspect_ratio = self.aspect_ratios[last] if last >= 0 else 0.0
+        noise_mean, aspect_ratio = (self.noise_means[last], self.aspect_ratios[last]) if last >= 0 else (0, 0)
         excess = self.values[:n_axes] - noise_mean * (1 + aspect_ratio)
         # The largest eigenvalue of pure noise has this excess.
         min_excess = 2 * noise_mean * np.sqrt(aspect_ratio)
@@ -309,9 +304,9 @@ def statistic(eigenvalues: Floats, n_individuals: Floats, n_markers: Floats) -> 
 def tail(x: ArrayLike) -> NDArray[np.float64]:
     """P(TW1 > x), to about seven digits."""
     values = np.asarray(x, np.float64)
-    polynomial = np.polynomial.Chebyshev(LOG_TAIL, domain=(MIN_STATISTIC, MAX_STATISTIC))
-    logs = np.minimum(polynomial(np.clip(values, MIN_STATISTIC, MAX_STATISTIC)), 0)
-    return np.where(values > MAX_STATISTIC, 0.0, np.exp(logs))
+    polynomial = np.polynomial.Chebyshev(LOG_TAIL, domain=TAIL_DOMAIN)
+    logs = np.minimum(polynomial(np.clip(values, *TAIL_DOMAIN)), 0)
+    return np.where(values > TAIL_DOMAIN[1], 0.0, np.exp(logs))
 
 
 def count_to_last(passes: NDArray[np.bool_]) -> int:

@@ -2,35 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from admixk import _core
 from admixk.arrays import Floats, Indices, Singles
+from admixk.models.numerics import conjugate_gradients
 
-# A pair counts as sharing at least this much of the loci that chance would give it. A judgement: otherwise a
-# pair with a few loci in common would get a huge weight.
+# A pair counts as sharing at least this much of the loci that chance would give it. Otherwise a pair with a
+# few loci in common would get a huge weight.
 MIN_OVERLAP = 0.25
-# The SD of a prior on a pattern's slopes. A judgement: it is so wide that they stay as least squares has
-# them.
+# The SD of a prior on a pattern's slopes. It is so wide that they stay as least squares has them.
 FLAT_PRIOR = 30.0
-# An individual's noise is at least this share of the median. A judgement, which keeps correlations finite.
+# An individual's noise is at least this share of the median, which keeps correlations of residuals finite.
 MIN_NOISE = 0.2
-# The share of a diagonal that its noise may leave unexplained, and a limit on the steps that find that noise.
+# The share of a diagonal that its noise may leave unexplained.
 NOISE_PRECISION = 1e-8
-MAX_STEPS_PER_INDIVIDUAL = 10
 # The cells of a matrix that are worked on at a time, so that all steps but the first find them in the cache.
 BAND_CELLS = 2**15
 
 Square = TypeVar("Square", Floats, Singles)
-
-
-class Wider(NamedTuple):
-    """A covariance of the same individuals at more loci, and the positions among those of the fewer."""
-
-    covariance: "Covariance"
-    kept: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +35,14 @@ class Covariance:
     Attributes:
         artefacts: Patterns over the individuals, such as that of low depth, which are regressed out of every
             locus first.
-        wider: If given, the sums over loci are its own, less those of a few.
+        wider: The same individuals at a few more loci, and the positions of its own among those. If given,
+            its sums over loci come by subtraction.
     """
 
     calls: _core.Calls
     threads: int | None
     artefacts: tuple[Floats, ...] = ()
-    wider: Wider | None = None
+    wider: "tuple[Covariance, Indices] | None" = None
 
     @cached_property
     def n_columns(self) -> int:
@@ -77,11 +70,10 @@ class Covariance:
 
     def at_loci(self, kept: Indices) -> "Covariance":
         """At some of its loci. If its sums are known and most loci are kept, only the others will be read."""
-        wider = Wider(self, kept) if self.wider is None else self.wider._replace(kept=self.wider.kept[kept])
-        is_quicker = "_own_sums" in vars(wider.covariance) and 2 * len(kept) > wider.covariance.calls.n_loci
-        return Covariance(
-            self.calls.select_loci(kept.tolist()), self.threads, self.artefacts, wider if is_quicker else None
-        )
+        whole, positions = (self, kept) if self.wider is None else (self.wider[0], self.wider[1][kept])
+        is_quicker = "_own_sums" in vars(whole) and 2 * len(kept) > whole.calls.n_loci
+        wider = (whole, positions) if is_quicker else None
+        return Covariance(self.calls.select_loci(kept.tolist()), self.threads, self.artefacts, wider)
 
     def matrix(self, scores: Floats) -> Floats:
         """Individuals x individuals. Missing calls are filled from the `scores` on axes that are known.
@@ -193,21 +185,12 @@ class Residuals:
 
     def _noise(self, diagonal: Floats, along: Floats) -> Floats:
         """By conjugate gradients, since a step takes linear time where solving directly would take cubic."""
-        noise = np.zeros(len(diagonal))
-        direction = unmet = self._diagonal_left(diagonal, along)
-        size = unmet @ unmet
-        negligible = NOISE_PRECISION**2 * size
-        for _ in range(MAX_STEPS_PER_INDIVIDUAL * len(noise)):
-            if size <= negligible:
-                break
+
+        def times(noise: Floats) -> Floats:
             # The ridge is for an individual that has a pattern to itself, whose noise then does not matter.
-            image = self._diagonal_left(direction, direction[:, None] * self.basis) + 1e-9 * direction
-            step = size / (direction @ image)
-            noise += step * direction
-            unmet = unmet - step * image
-            last_size, size = size, unmet @ unmet
-            direction = unmet + size / last_size * direction
-        return noise
+            return self._diagonal_left(noise, noise[:, None] * self.basis) + 1e-9 * noise
+
+        return conjugate_gradients(times, self._diagonal_left(diagonal, along), NOISE_PRECISION)
 
     def along(self, matrix: Floats, pattern: Floats) -> float:
         """The signal that is left in the direction of one more pattern."""

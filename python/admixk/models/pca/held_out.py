@@ -4,7 +4,8 @@ A test on the loci that gave the pattern must assume a distribution for the nois
 and drift all distort that. Other loci are independent of the pattern, whatever their noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,7 @@ MIN_INDIVIDUALS = 3 * MIN_GROUP
 MIN_REPLICATION = 4.0
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
+class Fold(NamedTuple):
     """One run of held-out loci. Individuals are scaled to a noise of one.
 
     Attributes:
@@ -98,9 +98,7 @@ def _split(covariance: Covariance, axes: Axes, n_folds: int) -> list[Fold]:
     # Single precision halves the time and the memory of all that follows.
     parts = np.empty((n_folds, axes.n, axes.n), np.float32)
     for part, loci in zip(parts, np.array_split(np.arange(covariance.calls.n_loci), n_folds), strict=True):
-        at_fold = Covariance(
-            covariance.calls.select_loci(loci.tolist()), covariance.threads, covariance.artefacts
-        )
+        at_fold = replace(covariance, calls=covariance.calls.select_loci(loci.tolist()), wider=None)
         scales = axes.scales * np.sqrt(at_fold.n_columns / covariance.n_columns)
         _core.centre(at_fold.matrix(known_scores), scales.tolist(), part, covariance.threads)
     total = parts.sum(axis=0)

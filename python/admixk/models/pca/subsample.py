@@ -15,12 +15,13 @@ from admixk.models.pca.axes import MAX_AXES, Axes, find_axes
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.held_out import Replication
 
-# A judgement: decomposing the covariance takes cubic time, and about a second at this size.
+# Decomposing the covariance takes cubic time, and about a second at this size.
 MAX_INDIVIDUALS = 1200
-# A judgement, which bounds the time that computing the covariance takes.
+# Computing it takes time in proportion to the loci.
 MAX_LOCI = 100_000
-# A quick survey of all individuals uses this many loci and principal axes. They bound its cost.
+# Enough loci for a quick estimate, such as a survey of all individuals or a distance between two.
 SURVEY_LOCI = 10_000
+# The principal axes of that survey.
 SURVEY_AXES = 20
 # Its passes over the calls. With 4, half or more of a group of 40 among 5,000 went unseen. Beyond 8, its
 # scores hardly changed.
@@ -28,9 +29,9 @@ SURVEY_ROUNDS = 8
 # A score is outlying from this many standard deviations. Normal scores hardly ever lie so far out, and those
 # of a distinct group of under 5% of the sample do.
 MIN_OUTLYING_SCORE = 4.5
-# A judgement: this many of a group are ample, and all axes together then take half of the sample at most.
+# This many of a group are ample, and all axes together then take half of the sample at most.
 MAX_OUTLYING_PER_AXIS = 30
-# A judgement: an individual with less than this share of the median's calls is too noisy to place.
+# An individual with less than this share of the median's calls is too noisy to place.
 MIN_CALLS = 0.15
 
 

@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from admixk.arguments import whole_number
-from admixk.arrays import Floats
+from admixk.arrays import Floats, indicators
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.errors import AdmixkError
 from admixk.geo.coordinates import Coordinates
 from admixk.models.numerics import one_blas_thread
-from admixk.models.spatial.wishart import Pools, covariance, log_likelihood, logistic, maximise
+from admixk.models.spatial import Pools, covariance, log_likelihood, logistic, maximise
 from admixk.notes import sentences
 
 # The parameter of w's Dirichlet prior, from the paper. That density has no mode, but it has one as a density
@@ -35,11 +35,11 @@ ALLELE_VARIANCE = 0.25
 MIN_CONTRIBUTION = 0.01
 # A model predicts as well as the best if it is within this many standard errors: a 95% interval.
 MAX_STANDARD_ERRORS = 1.96
-# It may fall this much further behind, in log-likelihood. A judgement: nested models that agree differ by a
-# trifle, but so steadily that their paired standard error is smaller still.
+# It may fall this much further behind, in log-likelihood. Nested models that agree differ by a trifle, but so
+# steadily that their paired standard error is smaller still.
 NEGLIGIBLE_DIFFERENCE = 0.5
-# Distances are divided by their SD, as in the paper, but by no less than this share of their mean. A
-# judgement, for samples that are all about equally far apart.
+# Distances are divided by their SD, as in the paper, but by no less than this share of their mean.
+# That is for samples that are all about equally far apart.
 MIN_DISTANCE_SPREAD = 0.1
 
 
@@ -248,7 +248,7 @@ class Model:
     def _starts(self, previous: Parameters | None) -> list[Parameters]:
         """One from groups of similar samples, and one from the `previous` fit with a faint new layer.
 
-        The numbers here are judgements. They only need to put a start at about the scale of the data.
+        The numbers here need only to put a start at about the scale of the data.
         """
         n = len(self.observed)
         between_samples = self.observed[np.triu_indices(n, 1)]
@@ -267,13 +267,11 @@ class Model:
         )
         if previous is None:
             return [from_groups]
-        from_previous = previous._replace(
-            phi=_with_mean_appended(previous.phi).clip(spread / 4),
-            a0=_with_mean_appended(previous.a0),
-            a_d=_with_mean_appended(previous.a_d),
-            a2=_with_mean_appended(previous.a2),
-            w=np.column_stack([previous.w, 0.02 + 0.1 * groups[:, -1]]),
-        )
+        # The new layer starts with the others' mean.
+        by_layer = previous.phi, previous.a0, previous.a_d, previous.a2
+        phi, a0, a_d, a2 = (np.append(values, values.mean()) for values in by_layer)
+        w = np.column_stack([previous.w, 0.02 + 0.1 * groups[:, -1]])
+        from_previous = Parameters(previous.gamma, previous.eta, phi.clip(spread / 4), a0, a_d, a2, w)
         return [from_groups, from_previous]
 
     def _group_samples(self) -> Floats:
@@ -285,18 +283,13 @@ class Model:
         is_diagonal = np.eye(len(self.observed), dtype=bool)
         profiles = np.where(is_diagonal, np.sort(self.observed)[:, -2], self.observed)
         labels = cut_tree(linkage(pdist(profiles), "ward"), [self.k]).ravel()
-        groups: Floats = np.eye(self.k)[labels]
-        return groups
+        return indicators(labels)
 
 
 def _total_covariance(p: Parameters, within_layers: Floats) -> Floats:
     from_layers = np.einsum("ik,jk,kij->ij", p.w, p.w, within_layers)
     total: Floats = p.gamma + np.diag(p.eta) + from_layers
     return total
-
-
-def _with_mean_appended(values: Floats) -> Floats:
-    return np.append(values, values.mean())
 
 
 def _check_enough_loci(pools: Pools, n_folds: int) -> None:
@@ -352,20 +345,15 @@ def _fit_all(frequencies: Floats, distances: Floats, max_layers: int) -> list[tu
 
 
 def _layer_table(model: Model, p: Parameters) -> pl.DataFrame:
-    table = pl.DataFrame(
-        {"layer": range(1, model.k + 1), "contribution": model.contributions(p), "phi": p.phi}
-    )
+    numbers = range(1, model.k + 1)
+    layers = pl.DataFrame({"model": model.name, "k": [model.k] * model.k, "layer": numbers})
     decay = pl.DataFrame({"a0": p.a0, "aD": p.a_d, "a2": p.a2})
-    if not model.spatial:
-        decay = decay.clear(model.k)
-    return _with_model_first(table.hstack(decay), model)
+    table = layers.with_columns(contribution=model.contributions(p), phi=p.phi)
+    return table.hstack(decay if model.spatial else decay.clear(model.k))
 
 
 def _ancestry_table(model: Model, p: Parameters, pools: Pools) -> pl.DataFrame:
-    layers = pl.DataFrame({"layer": range(1, model.k + 1)})
-    table = pools.table().join(layers, how="cross", maintain_order="left_right")
-    return _with_model_first(table.with_columns(proportion=p.w.ravel()), model)
-
-
-def _with_model_first(table: pl.DataFrame, model: Model) -> pl.DataFrame:
-    return table.select(pl.lit(model.name).alias("model"), pl.lit(model.k, pl.Int64).alias("k"), pl.all())
+    samples = pools.table()
+    layers = _layer_table(model, p).select("model", "k", "layer")
+    table = samples.join(layers, how="cross", maintain_order="left_right")
+    return table.select("model", "k", *samples.columns, "layer", proportion=p.w.ravel())

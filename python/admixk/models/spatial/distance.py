@@ -14,16 +14,15 @@ from admixk.data.genotypes import Genotypes, find_called
 from admixk.errors import AdmixkError
 from admixk.geo.coordinates import Coordinates
 from admixk.models.numerics import one_blas_thread
+from admixk.models.pca.subsample import SURVEY_LOCI
 
-# A judgement: the table of pairs has 180,000 rows at this size.
+# The table of pairs has 180,000 rows at this size.
 MAX_INDIVIDUALS = 600
-# A judgement: more loci would cost time, and hardly change a mean over so many.
-MAX_LOCI = 10_000
-# Of the Mantel test. A judgement: its p-value can then be as low as 0.005.
+# Of the Mantel test. Its p-value can then be as low as 0.005.
 N_PERMUTATIONS = 199
 # With up to this many different distances, as among the demes of a transect, each is a class of its own.
 MAX_EXACT_CLASSES = 40
-# Otherwise there are this many classes of equal size. Both are judgements of what a figure can show.
+# Otherwise there are this many classes of equal size. A figure can show no more.
 N_CLASSES = 12
 
 
@@ -73,7 +72,7 @@ def compare(
     """
     from scipy.stats import rankdata
 
-    loci = evenly_spaced(g.n_loci, MAX_LOCI)
+    loci = evenly_spaced(g.n_loci, SURVEY_LOCI)
     calls = g.calls.select_loci(loci.tolist()).select_individuals(rows.tolist(), threads)
     genetic_matrix, diversity = genetic_distances(calls, threads)
     geographic_matrix = coordinates.take(rows).distances()
@@ -113,8 +112,8 @@ def unit(coordinates: Coordinates) -> str:
     return "km" if coordinates.on_sphere else "units of x and y"
 
 
-def pearson(x: Floats, y: Floats, if_constant: float = np.nan) -> float:
-    return float(np.corrcoef(x, y)[0, 1]) if np.ptp(x) > 0 and np.ptp(y) > 0 else if_constant
+def pearson(x: Floats, y: Floats) -> float:
+    return float(np.corrcoef(x, y)[0, 1]) if np.ptp(x) > 0 and np.ptp(y) > 0 else np.nan
 
 
 def _mantel_p(genetic: Floats, centred_geographic: Floats) -> float:

@@ -14,7 +14,7 @@ from admixk.arrays import Floats
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
 from admixk.models.numerics import one_blas_thread
-from admixk.models.spatial.wishart import Pools, covariance, log_likelihood, logistic, maximise
+from admixk.models.spatial import Pools, covariance, log_likelihood, logistic, maximise
 from admixk.notes import sentences
 
 # The priors are the paper's. a0 is exponential with this mean, and a1 and eta with a mean of one.
@@ -29,12 +29,12 @@ ADMIXTURE_PRIOR = 100
 POSITION_PRECISION = 2.0
 # A source is normal about the centroid with this precision.
 SOURCE_PRECISION = 0.5
-# This is added to squared distances, so that their slope is finite where two points meet. A judgement: it is
-# negligible on a map of that size.
+# This is added to squared distances, so that their slope is finite where two points meet. It is negligible on
+# a map of that size.
 SOFTENING = 1e-6
 
-# A sample's sampling variance is one over its allele copies. A judgement: this keeps it finite for a sample
-# with next to no calls.
+# A sample's sampling variance is one over its allele copies. This keeps it finite for a sample with next to
+# no calls.
 MIN_COPIES = 0.1
 
 
@@ -148,8 +148,7 @@ class Model:
     def start(self, positions: Floats) -> Floats:
         """A theta with these positions.
 
-        The rest is a judgement: covariance at the scale of the data, small nuggets, and an admixture of 0.5%
-        from a source near the centroid.
+        Covariance is at the scale of the data, nuggets are small, and 0.5% comes from near the centroid.
         """
         n = len(positions)
         log_a0 = -np.log(max(2 * self.observed.std(), 1e-3))
