@@ -281,11 +281,19 @@ def run_chains(
 def summarise_chains(chains: Sequence[Part], start: NDArray[np.float64], sampler: Sampler) -> Posterior: ...
 
 @type_check_only
+class Sites(TypedDict):
+    contig: str
+    position: NDArray[np.int64]
+    id: str
+    filter: str
+    alleles: str
+
+@type_check_only
 class Variants(TypedDict):
     calls: Calls
     layout: str
     samples: list[str]
-    sites: str
+    sites: Sites
     n_without_calls: int
     n_unnamed_alleles: int
     n_uncalled: int
@@ -293,9 +301,7 @@ class Variants(TypedDict):
     effects: list[tuple[int, int, int]]
     digest: int
     choice: tuple[str, int]
-    multiallelic: list[int]
-    invariant: list[int]
-    without_likelihoods: list[int]
+    left_out: list[list[int]]
     n_bare_calls: int
 
 @type_check_only
@@ -303,12 +309,12 @@ class Beagle(TypedDict):
     calls: Calls
     layout: str
     headings: list[str]
-    sites: str
+    sites: Sites
 
 def read_blocks(
     path: Path,
     blocks: tuple[
-        list[str], Callable[[bool], tuple[list[str], Sequence[tuple[str, NDArray[np.number]]]] | None]
+        list[str], Callable[[bool], tuple[dict[str, Any], Sequence[tuple[str, NDArray[np.number]]]] | None]
     ],
     limits: Sequence[tuple[str, float]],
     counted: tuple[list[bool] | None, list[bool] | None],

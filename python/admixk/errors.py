@@ -32,6 +32,10 @@ class NoIdsInCommon(AdmixkError):
     """A sample sheet names none of the individuals."""
 
 
+class UnusableLikelihoods(AdmixkError):
+    """Genotype likelihoods cannot be read or merged, though calls may serve. Whoever catches it says how."""
+
+
 class Stopped(AdmixkError):
     """The disk, the machine or the cluster failed, through no fault of the data."""
 

@@ -74,6 +74,6 @@ def test_a_short_command_imports_only_what_it_needs(bed, tmp_path, arguments):
     command = [sys.executable, "-v", "-m", "admixk", *arguments, bed, "-o", tmp_path / "out"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
-    assert "admixk.io.formats.bed" in imported and "admixk.data.merge" not in imported
+    assert "admixk.io.formats.plink" in imported and "admixk.data.merge" not in imported
     ours = "plot", "simulate", "output.report", "judging.assessment", "io.sheets", "io.formats.structure"
     assert not imported & {"scipy", "matplotlib", "jinja2", "rich", *(f"admixk.{name}" for name in ours)}

@@ -17,8 +17,7 @@ from cyclopts import Group, Parameter
 import admixk
 from admixk.cli import display
 from admixk.errors import AdmixkError
-from admixk.io import depth
-from admixk.io.formats import FORMATS
+from admixk.io.formats import FORMATS, vcf
 from admixk.judging.criteria import costly_names
 from admixk.models.assignment import Estimator
 from admixk.models.folds import Holdout
@@ -138,7 +137,7 @@ def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:
     """Read and filter a file. The options for that are taken out of `options`."""
     filters = take_out(options, FILTERS)
     # These are applied while reading, so that the file is read only once, and may be a pipe.
-    limits = {name: filters.pop(name) for name in depth.FIELDS}
+    limits = {name: filters.pop(name) for name in vcf.FIELDS}
     g = admixk.read(file, threads=options["threads"], **limits, **take_out(options, READING))
     display.announce(g)
     return admixk.qc(g, threads=options["threads"], **filters)

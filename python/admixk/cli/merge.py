@@ -10,14 +10,14 @@ from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, take_o
 from admixk.data.merge import merge_with_reasons
 from admixk.errors import AdmixkError, NoIdsInCommon, counted
 from admixk.files import refuse_existing, staged, write_table
-from admixk.io import depth
+from admixk.io.formats import vcf
 from admixk.io.formats.archive import SUFFIX, write_archive
 from admixk.io.sheets.join import note_ids_only_in_genotypes
 from admixk.notes import warn
 
 STEM = "merged"
 # These filters judge one file's records and calls. The others judge the merged data.
-FILE_FILTERS = (*depth.FIELDS, "keep_failed")
+FILE_FILTERS = (*vcf.FIELDS, "keep_failed")
 PLINK_SUFFIXES = (".bed", ".bim", ".fam")
 
 

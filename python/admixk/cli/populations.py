@@ -11,7 +11,7 @@ from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
 from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
 from admixk.files import refuse_existing, staged, write_table
-from admixk.io import depth
+from admixk.io.formats import vcf
 from admixk.models.hybrids import CLASSES
 from admixk.workflows.assigning import assign_all
 from admixk.workflows.load import load_sweep
@@ -57,7 +57,7 @@ ACCURACY_COLUMNS = {
     "excluded": ("Excluded", "d"),
 }
 # The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
-FILTERS_OF_UNKNOWNS = (*depth.FIELDS, "keep_failed", "max_individual_missing")
+FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
 # With more populations than this, the confusion table is too wide for a terminal.
 MAX_COLUMNS = 12
 # When the table is saved, only this many rows are printed. A judgement of what fits on a screen.

@@ -15,7 +15,6 @@ from admixk.data.low_depth import kept_r2
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.contigs import Contigs, match_contigs
 from admixk.io.dataset import FAILED_FILTER, FilterStep, note_filtered
-from admixk.io.depth import check_limits
 from admixk.io.formats import vcf
 from admixk.notes import Note, warn, warn_all
 
@@ -84,7 +83,7 @@ def qc(
     """
     g = require_genotypes(g)
     threads = check_threads(threads)
-    if limits := check_limits(min_depth, max_depth, min_gq):
+    if limits := vcf.check_limits(min_depth, max_depth, min_gq):
         n_notes = len(g.remarks)
         g = vcf.read_again(g, limits, threads)
         g = replace(g, calls=with_haploid_copies(g, 1, threads))

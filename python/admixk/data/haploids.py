@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import Floats, Indices, evenly_spaced
 from admixk.errors import AdmixkError, counted, listing
-from admixk.io.dataset import Dataset
-from admixk.io.depth import Data
+from admixk.io.dataset import Data, Dataset
 from admixk.io.formats.vcf import own_calls
 from admixk.notes import Note, warn
 

@@ -30,9 +30,10 @@ from admixk.data.matching import (
     match_lone_alleles,
     on_other_strand,
 )
-from admixk.errors import AdmixkError, as_text, counted, listing
+from admixk.errors import AdmixkError, UnusableLikelihoods, as_text, counted, listing
 from admixk.io.columns import unique
 from admixk.io.dataset import locus_table
+from admixk.io.formats.vcf import TO_CHOOSE_CALLS
 from admixk.notes import Note, warn
 
 Ambiguous = Literal["auto", "keep", "drop"]
@@ -363,7 +364,11 @@ def _merge_calls(shared: MergedLoci, kept: Indices, threads: int) -> _core.Calls
         places = paired.places.gather(kept).explode().to_numpy().astype(np.uintp)
         parts.append((paired.g.calls.select_loci(paired.rows[kept].tolist()), places))
     n_alleles = shared.loci["alleles"].gather(kept).list.len().to_numpy().astype(np.uintp)
-    return _core.merge(parts, n_alleles, threads)
+    try:
+        return _core.merge(parts, n_alleles, threads)
+    except UnusableLikelihoods as error:
+        remedy = f"Leave the polyploids out, or read a VCF's own calls with {TO_CHOOSE_CALLS}."
+        raise UnusableLikelihoods(f"{error} {remedy}") from None
 
 
 def frequency_products(

@@ -1,6 +1,5 @@
 """Reading genotypes: recognising the format, and what every format then has in common."""
 
-import inspect
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
@@ -14,9 +13,8 @@ from admixk.data.haploids import look_doubled
 from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.contigs import NAME_OF_NUMBER, SEX_AND_MITOCHONDRIAL_CONTIGS, could_be_human
 from admixk.io.dataset import Dataset
-from admixk.io.depth import check_limits, keep_shallow, lacks_values
 from admixk.io.formats import FORMATS, Format
-from admixk.io.formats.vcf import LIKELIHOODS_UNUSABLE, TO_CHOOSE_CALLS, read_again
+from admixk.io.formats.vcf import check_limits, lacks_values
 from admixk.io.formats.zarr import is_store
 from admixk.io.plausibility import find_doubt
 from admixk.io.text import content
@@ -25,8 +23,6 @@ from admixk.notes import Note
 
 # Where files of several formats share a bare prefix, these are tried first, and then the rest in their order.
 PREFERRED_SUFFIXES = (".bed", ".ped")
-# The formats that have both calls and the depths and likelihoods behind them.
-VCF_FORMATS = ("vcf", "zarr")
 
 
 def read(
@@ -88,16 +84,11 @@ def read(
         "leading_columns": leading_columns,
         "loci_in_rows": loci_in_rows,
     }
-    limits = check_limits(min_depth, max_depth, min_gq)
-    if limits and file_format.name not in VCF_FORMATS:
-        raise lacks_values(source.path, limits[0])
-    # Under any limit the core keeps the calls. So limits that leave their bias wait for a second reading.
-    limits_wait = options["likelihoods"] is None and not source.pipe and keep_shallow(limits)
-    if limits and not limits_wait:
+    if limits := check_limits(min_depth, max_depth, min_gq):
+        if not file_format.takes("limits"):
+            raise lacks_values(source.path, limits[0].step)
         options["limits"] = limits
-    g = _read_or_take_calls(file_format, source, options, threads)
-    if limits and limits_wait:
-        g = read_again(g, limits, check_threads(threads))
+    g = _read_at_ploidy(file_format, source, options, threads)
     g = _checked(g, file_format, source, is_stated=format is not None and ploidy is not None)
     g = replace(g, name=source.stem.removesuffix(".vcz"), source=str(source.path))
     g = g.noting(*_note_sex_chromosomes(g, file_format))
@@ -158,7 +149,7 @@ def _wants_likelihoods(
     """The option as the format's reader gets it."""
     if likelihoods not in (None, True, False):
         raise AdmixkError(f"likelihoods must be True, False or None, not {likelihoods!r}.")
-    if "likelihoods" not in inspect.signature(file_format.read).parameters:
+    if not file_format.takes("likelihoods"):
         if likelihoods:
             raise AdmixkError(
                 f"{source.path} is in the {file_format.name} format, from which only calls are read. Genotype"
@@ -166,8 +157,8 @@ def _wants_likelihoods(
             )
         return None
     if likelihoods is None:
-        # Whoever states that the calls are haploid means to use them.
-        return False if ploidy == 1 and file_format.name in VCF_FORMATS else None
+        # Whoever states that the calls are haploid means to use them. A Beagle file has none.
+        return False if ploidy == 1 and file_format.name != "beagle" else None
     return bool(likelihoods)
 
 
@@ -176,7 +167,7 @@ def _checked(g: Dataset, file_format: Format, source: Source, *, is_stated: bool
     doubt = find_doubt(g)
     if doubt is None:
         return g
-    if is_stated or "ploidy" not in inspect.signature(file_format.read).parameters:
+    if is_stated or not file_format.takes("ploidy"):
         return g.noting(doubt)
     raise AdmixkError(
         f"{source.path} seems to be misread as {g.layout}. {doubt.text} Check the header and the"
@@ -185,26 +176,12 @@ def _checked(g: Dataset, file_format: Format, source: Source, *, is_stated: bool
     )
 
 
-def _read_or_take_calls(
-    file_format: Format, source: Source, options: dict[str, Any], threads: int | None
-) -> Dataset:
-    """Only a VCF's first records choose likelihoods. If a later one rules them out, the calls are read."""
-    try:
-        return _read_at_ploidy(file_format, source, options, threads)
-    except AdmixkError as error:
-        # The core has one kind of error, so the remedy that it names is what tells this one from the others.
-        if options["likelihoods"] is not None or TO_CHOOSE_CALLS not in str(error) or source.pipe:
-            raise
-    g = _read_at_ploidy(file_format, source, options | {"likelihoods": False}, threads)
-    return g.noting(LIKELIHOODS_UNUSABLE)
-
-
 def _read_at_ploidy(
     file_format: Format, source: Source, options: dict[str, Any], threads: int | None
 ) -> Dataset:
     """A ploidy of 1 may be the layout's own, or that of haploids that it writes as homozygous diploids."""
     unstated = options | {"ploidy": None}
-    if options["ploidy"] in (1, 2) and "ploidy" not in inspect.signature(file_format.read).parameters:
+    if options["ploidy"] in (1, 2) and not file_format.takes("ploidy"):
         return _run_reader(file_format, source, unstated, threads)
     if options["ploidy"] != 1:
         return _run_reader(file_format, source, options, threads)
@@ -227,8 +204,9 @@ def _read_at_ploidy(
 
 def _run_reader(file_format: Format, source: Source, options: dict[str, Any], threads: int | None) -> Dataset:
     """Call a format's reader with the options that its signature names. To give any other is an error."""
-    accepted = inspect.signature(file_format.read).parameters
-    inapplicable = [name for name, value in options.items() if value is not None and name not in accepted]
+    inapplicable = [
+        name for name, value in options.items() if value is not None and not file_format.takes(name)
+    ]
     if inapplicable:
         raise AdmixkError(
             f"{source.path} is in the {file_format.name} format, to which {listing(inapplicable)} does not"
@@ -237,7 +215,7 @@ def _run_reader(file_format: Format, source: Source, options: dict[str, Any], th
     options = options | {"threads": check_threads(threads)}
     with using_threads(options["threads"]):
         return file_format.read(
-            source, **{name: value for name, value in options.items() if name in accepted}
+            source, **{name: options[name] for name in filter(file_format.takes, options)}
         )
 
 

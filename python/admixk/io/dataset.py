@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired, Self, TypedDict
+from typing import TYPE_CHECKING, NotRequired, Self, TypedDict, TypeVar
 
 import numpy as np
 import polars as pl
@@ -62,16 +62,16 @@ class VcfOrigin:
 
     Attributes:
         path: None for a pipe.
+        scan: `_core.read_variants`, or what reads the file in its place, with the same arguments.
         fingerprint: Shows whether the file has changed.
         samples, records: Which of the file's are left, or None for all.
-        scan: What reads the file in place of `_core.read_variants`, with the same arguments.
     """
 
     path: Path | None
+    scan: Callable[..., "_core.Variants"]
     fingerprint: tuple[int, ...]
     samples: NDArray[np.bool_] | None = None
     records: NDArray[np.bool_] | None = None
-    scan: Callable[..., "_core.Variants"] | None = None
 
     def keeping_samples(self, kept: NDArray[np.bool_]) -> Self:
         return replace(self, samples=_narrowed(self.samples, kept))
@@ -163,6 +163,10 @@ class Dataset:
         return allele_table(self.loci)
 
 
+# A `Dataset`, or the `Genotypes` that extends it.
+Data = TypeVar("Data", bound=Dataset)
+
+
 def even_frequencies(calls: _core.Calls) -> NDArray[np.float64]:
     """A row of P in which each locus's alleles are equally common."""
     n_alleles = calls.n_alleles()
@@ -203,6 +207,14 @@ def locus_table(
         counted_allele=pl.when(labels.list.len() == 2).then(labels.list.last()),
         alleles=labels,
     )
+
+
+def site_columns(sites: "_core.Sites") -> pl.DataFrame:
+    """The core's sites, which come as a text for each column, with a line for each site."""
+    texts = pl.DataFrame({name: [text] for name, text in sites.items() if name != "position"})
+    lines = {name: pl.col(name).str.split("\n").explode() for name in texts.columns}
+    lines["alleles"] = lines["alleles"].str.split("\t")
+    return texts.select(**lines).head(-1).with_columns(position=sites["position"])
 
 
 def allele_labels(observed: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ use admixk_core::variants::{self, Block, Field, Numbers};
 use numpy::{PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use crate::sites::Columns;
 use crate::variants::{Counted, Variants, options};
 use crate::worker::{self, require};
 
@@ -20,9 +21,10 @@ enum Values<'py> {
 }
 
 fn block(fetched: Bound<'_, PyAny>, n_samples: usize) -> PyResult<Option<Block>> {
-    let Some((sites, fields)) = fetched.extract::<Option<(Vec<String>, Vec<(String, Values)>)>>()? else {
+    let Some((sites, fields)) = fetched.extract::<Option<(Columns, Vec<(String, Values)>)>>()? else {
         return Ok(None);
     };
+    let sites = sites.sites()?;
     let field = |(key, values): (String, Values)| {
         let (numbers, shape) = match &values {
             Values::Tiny(array) => (Numbers::Tiny(array.to_vec()?), array.shape()),
@@ -51,7 +53,7 @@ pub fn read_blocks(
     counted: Counted,
     likelihoods: Option<bool>,
     threads: Option<usize>,
-) -> PyResult<Variants> {
+) -> PyResult<Variants<'_>> {
     let options = options(limits, counted, likelihoods)?;
     let (samples, fetch) = blocks;
     let n_samples = samples.len();
@@ -64,5 +66,5 @@ pub fn read_blocks(
     };
     let read =
         worker::run(py, threads, |monitor| variants::read_blocks(&path, samples, next, &options, monitor));
-    raised.map_or(read.map(Variants::from), Err)
+    raised.map_or(read.map(|read| Variants::of(py, read)), Err)
 }

@@ -81,7 +81,7 @@ impl Calls {
 
     #[staticmethod]
     fn read_bed(path: PathBuf, n_individuals: usize, n_loci: usize) -> PyResult<Self> {
-        bed::read(&path, n_individuals, n_loci).map(Self).map_err(raise)
+        bed::read_calls(&path, n_individuals, n_loci).map(Self).map_err(raise)
     }
 
     fn write_bed(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

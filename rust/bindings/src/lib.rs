@@ -18,6 +18,7 @@ mod populations;
 mod rules;
 mod runs;
 mod samplers;
+mod sites;
 mod squares;
 mod statistics;
 mod text;

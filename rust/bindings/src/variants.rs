@@ -9,15 +9,16 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::calls::Calls;
+use crate::sites::Columns;
 use crate::worker;
 
 /// `admixk_core::variants::Variants`, as a dictionary.
 #[derive(IntoPyObject)]
-pub struct Variants {
+pub struct Variants<'py> {
     calls: Calls,
     layout: String,
     samples: Vec<String>,
-    sites: String,
+    sites: Columns<'py>,
     n_without_calls: usize,
     n_unnamed_alleles: usize,
     n_uncalled: usize,
@@ -27,20 +28,18 @@ pub struct Variants {
     digest: u64,
     /// The name of the `Choice`, and its number of samples if it has one.
     choice: (&'static str, usize),
-    /// The numbers of the records that have no likelihoods, for each reason.
-    multiallelic: Vec<usize>,
-    invariant: Vec<usize>,
-    without_likelihoods: Vec<usize>,
+    /// The numbers of the records without likelihoods: the multiallelic, the invariant, and those that lack the fields.
+    left_out: [Vec<usize>; 3],
     n_bare_calls: usize,
 }
 
 /// `admixk_core::variants::Beagle`, as a dictionary.
 #[derive(IntoPyObject)]
-pub struct Beagle {
+pub struct Beagle<'py> {
     calls: Calls,
     layout: String,
     headings: Vec<String>,
-    sites: String,
+    sites: Columns<'py>,
 }
 
 /// `pipe` is the bytes that were already taken from one, and the descriptor that has the rest.
@@ -54,11 +53,11 @@ pub fn read_variants(
     counted: Counted,
     likelihoods: Option<bool>,
     threads: Option<usize>,
-) -> PyResult<Variants> {
+) -> PyResult<Variants<'_>> {
     let options = options(limits, counted, likelihoods)?;
     let pipe = rejoin(pipe)?;
     let read = worker::run(py, threads, |monitor| variants::read_with(&path, pipe, &options, monitor))?;
-    Ok(read.into())
+    Ok(Variants::of(py, read))
 }
 
 pub type Counted = (Option<Vec<bool>>, Option<Vec<bool>>);
@@ -69,13 +68,13 @@ pub fn options(limits: Vec<(String, f64)>, counted: Counted, likelihoods: Option
     Ok(Options { limits: Limits { steps, counted_samples, counted_records }, likelihoods })
 }
 
-impl From<variants::Variants> for Variants {
-    fn from(read: variants::Variants) -> Self {
+impl<'py> Variants<'py> {
+    pub fn of(py: Python<'py>, read: variants::Variants) -> Self {
         Self {
             calls: Calls(read.genotypes),
             layout: read.layout,
             samples: read.samples,
-            sites: read.sites,
+            sites: Columns::of(py, read.sites),
             n_without_calls: read.without_calls,
             n_unnamed_alleles: read.unnamed_alleles,
             n_uncalled: read.tally.uncalled,
@@ -92,9 +91,7 @@ impl From<variants::Variants> for Variants {
                 Choice::Incomplete(n_samples) => ("incomplete", n_samples),
                 Choice::Filtered(n_samples) => ("filtered", n_samples),
             },
-            multiallelic: read.losses.multiallelic,
-            invariant: read.losses.invariant,
-            without_likelihoods: read.losses.without_likelihoods,
+            left_out: [read.losses.multiallelic, read.losses.invariant, read.losses.without_likelihoods],
             n_bare_calls: read.losses.bare_calls,
         }
     }
@@ -107,14 +104,14 @@ pub fn read_beagle(
     path: PathBuf,
     pipe: Option<(Vec<u8>, isize)>,
     threads: Option<usize>,
-) -> PyResult<Beagle> {
+) -> PyResult<Beagle<'_>> {
     let pipe = rejoin(pipe)?;
     let read = worker::run(py, threads, |monitor| variants::read_beagle(&path, pipe, monitor))?;
     Ok(Beagle {
         calls: Calls(read.genotypes),
         layout: read.layout,
         headings: read.headings,
-        sites: read.sites,
+        sites: Columns::of(py, read.sites),
     })
 }
 

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 pyo3::import_exception!(admixk.errors, AdmixkError);
 pyo3::import_exception!(admixk.errors, Stopped);
+pyo3::import_exception!(admixk.errors, UnusableLikelihoods);
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -17,6 +18,8 @@ pub fn raise(error: Error) -> PyErr {
     match error {
         Error::Exhausted(message) => Stopped::new_err(message),
         Error::Changed(_) => Stopped::new_err(error.to_string()),
+        Error::UnusableLikelihoods(_) => UnusableLikelihoods::new_err(error.to_string()),
+        Error::PolyploidsAmongLikelihoods => UnusableLikelihoods::new_err(error.to_string()),
         _ => AdmixkError::new_err(error.to_string()),
     }
 }

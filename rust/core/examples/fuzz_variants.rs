@@ -14,7 +14,7 @@ use admixk_core::variants::{Limit, Limits, Options, read_beagle, read_with};
 use admixk_core::{Genotypes, Monitor};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A judgement: a small file takes under a millisecond, so even on a busy machine this is a hang.
+/// A small file takes under a millisecond, so even on a busy machine this is a hang.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// What means something in VCF text, and BCF's type descriptors, missing values and largest lengths.
 #[rustfmt::skip]
@@ -59,12 +59,10 @@ fn is_read(bytes: Vec<u8>, options: &Options) -> bool {
     };
     let losses = [read.losses.multiallelic, read.losses.invariant, read.losses.without_likelihoods];
     assert_eq!(read.samples.len(), read.genotypes.n_individuals());
-    assert_eq!(read.sites.lines().count(), read.genotypes.n_loci() + losses.concat().len());
-    for (locus, site) in read.sites.lines().enumerate() {
-        let fields: Vec<_> = site.split('\t').collect();
-        assert_eq!(fields.len(), 5);
-        if !read.genotypes.has_likelihoods() {
-            assert_eq!(fields[4].split(',').count(), read.genotypes.n_alleles(locus));
+    assert_eq!(read.sites.len(), read.genotypes.n_loci() + losses.concat().len());
+    if !read.genotypes.has_likelihoods() {
+        for (locus, site) in read.sites.iter().enumerate() {
+            assert_eq!(site.alleles.len(), read.genotypes.n_alleles(locus));
         }
     }
     check_triples(&read.genotypes);
@@ -76,8 +74,8 @@ fn is_read_as_beagle(bytes: Vec<u8>) -> bool {
     let pipe = Box::new(Cursor::new(bytes));
     let Ok(read) = read_beagle(Path::new("mutant"), Some(pipe), &Monitor::default()) else { return false };
     assert!(read.headings.is_empty() || read.headings.len() == 3 * read.genotypes.n_individuals());
-    assert_eq!(read.sites.lines().count(), read.genotypes.n_loci());
-    assert!(read.sites.lines().all(|site| site.split('\t').count() == 3));
+    assert_eq!(read.sites.len(), read.genotypes.n_loci());
+    assert!(read.sites.iter().all(|site| site.alleles.len() == 2));
     check_triples(&read.genotypes);
     true
 }

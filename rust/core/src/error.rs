@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-/// Why an operation gave no result.
+/// Why an operation gave no result. Match on the variant: the wording of a message may change.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The operating system could not open or read a file.
     #[error("{path}: {source}")]
@@ -31,6 +32,13 @@ pub enum Error {
         /// The fault and the remedy.
         message: String,
     },
+    /// A record's genotype likelihoods are of polyploids or cannot be read, though its calls may serve.
+    /// The inner error has the place and the fault.
+    #[error(transparent)]
+    UnusableLikelihoods(Box<Error>),
+    /// Data sets cannot be merged, as one has likelihoods and another has calls of more than two copies.
+    #[error("Genotype likelihoods are those of diploids, so polyploid calls cannot be merged with them.")]
+    PolyploidsAmongLikelihoods,
     /// A file was written to while genotypes that were read from it were in use.
     #[error(
         "{0} was changed or cut short after it was opened, so nothing more is computed from it. \
@@ -55,6 +63,10 @@ impl Error {
 
     pub(crate) fn io(path: &Path) -> impl Fn(std::io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
+    }
+
+    pub(crate) fn line(path: &Path, line: usize, message: impl Into<String>) -> Self {
+        Self::Line { path: path.to_owned(), line, message: message.into() }
     }
 
     pub(crate) fn format(path: &Path, message: impl Into<String>) -> Self {

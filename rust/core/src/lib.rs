@@ -25,8 +25,8 @@ mod stats;
 pub use data::genotypes::TableShape;
 pub use data::text;
 pub use data::{
-    BedFile, Folds, Genotypes, GenotypesBuilder, LikelihoodsBuilder, MAX_FOLDS, MAX_PLOIDY, bed, eigenstrat,
-    linkage_blocks, variants,
+    BedFile, Folds, Genotypes, GenotypesBuilder, LikelihoodsBuilder, MAX_FOLDS, MAX_PLOIDY, Site, Sites, bed,
+    eigenstrat, linkage_blocks, variants,
 };
 pub use engine::{AxesKey, Job, LARGE_DATA, Role, Run, Score, Shape, Sweep, available_cores, thread_pool};
 pub use error::{Error, Result};

@@ -135,9 +135,9 @@ fn a_bed_file_round_trips() {
     let (folder, monitor) = (tempfile::tempdir().unwrap(), Monitor::default());
     let (path, genotypes) = (folder.path().join("x.bed"), simulate(false, |_, _| false));
     bed::write(&path, &genotypes).unwrap();
-    let back = bed::read(&path, N, LOCI).unwrap();
+    let back = bed::read_calls(&path, N, LOCI).unwrap();
     assert_eq!(back.checksum(&monitor).unwrap(), genotypes.checksum(&monitor).unwrap());
-    assert!(matches!(bed::read(&path, N, LOCI + 1), Err(Error::Format { .. })));
+    assert!(matches!(bed::read_calls(&path, N, LOCI + 1), Err(Error::Format { .. })));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """The formats of genotype files, a module for each. `docs/extending/format.md` shows how to add one."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from typing import NamedTuple
@@ -28,11 +29,14 @@ class Format(NamedTuple):
     companions: tuple[str, ...] = ()
     numbers_sex_chromosomes: bool = False
 
+    def takes(self, option: str) -> bool:
+        return option in inspect.signature(self.read).parameters
+
 
 # A file with no known suffix is offered to these in order. The last three judge only by patterns.
 MODULES = [
     "archive",
-    "bed",
+    "plink",
     "pgen",
     "ped",
     "tped",
@@ -59,8 +63,9 @@ class _Formats(Mapping[str, Format]):
     """The formats by name. Each module is imported on first use, so a `.bed` waits for no other reader."""
 
     def __init__(self) -> None:
-        # A module is named after its format, except that of our own.
-        self._modules = {"admixk" if module == "archive" else module: module for module in MODULES}
+        # Every other module is named after its format.
+        names = {"archive": "admixk", "plink": "bed"}
+        self._modules = {names.get(module, module): module for module in MODULES}
 
     def __getitem__(self, name: str) -> Format:
         declared: Format = import_module(f"{__name__}.{self._modules[name]}").FORMAT

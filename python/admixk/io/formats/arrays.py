@@ -1,7 +1,6 @@
 """Genotypes that are already in memory: arrays of counts, calls or likelihoods, and data frames."""
 
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,26 +11,18 @@ from admixk.arrays import locus_batches
 from admixk.errors import AdmixkError
 from admixk.io.columns import describes_individuals, with_ids_named
 from admixk.io.dataset import Dataset, allele_labels, locus_table, numbered_individuals
-from admixk.io.frames import NUMERIC_KINDS, _named_columns, _to_series, is_frame, to_polars
+from admixk.io.frames import NUMERIC_KINDS, _named_columns, _to_series, is_frame
 from admixk.io.plausibility import CENTRED_CODING, MIN_ONES_WITHOUT_TWOS
 from admixk.io.text.labels import calls_from_dosages
 
 INTEGER_KINDS = "iu"
-
-
-class SplitFrame(NamedTuple):
-    """A data frame's columns that describe the individuals, and the names and counts of its loci."""
-
-    descriptive: pl.DataFrame
-    loci: list[str]
-    counts: NDArray[np.float32]
+EXPECTED = "Genotype likelihoods must be an array of numbers, individuals x loci x 3, and not empty."
 
 
 def from_memory(values: Any, ploidy: ArrayLike | None) -> Dataset:
     """Whatever `Genotypes.from_array` accepts."""
     if is_frame(values):
-        split = _split_polars(values) if isinstance(values, pl.DataFrame) else _split_pandas(values)
-        return _from_frame(split, ploidy)
+        return _from_frame(values, ploidy)
     array = _as_array(values)
     if array.ndim == 2:
         return _from_counts(array, ploidy)
@@ -40,70 +31,50 @@ def from_memory(values: Any, ploidy: ArrayLike | None) -> Dataset:
     return _from_calls(array)
 
 
-def _split_polars(frame: pl.DataFrame) -> SplitFrame:
-    names = [name for name, dtype in frame.schema.items() if _is_descriptive(name, dtype)]
-    descriptive = frame.select(names)
-    for column in descriptive:
-        _refuse_counts_as_text(column, is_first=column.name == frame.to_series(0).name)
-    counts = frame.drop(names)
-    return SplitFrame(descriptive, counts.columns, counts.cast(pl.Float32).to_numpy())
-
-
-def _split_pandas(original: Any) -> SplitFrame:
-    """As `_split_polars` would. The numeric loci are converted all at once, since they may be millions."""
-    frame, names = _named_columns(original)
-    is_numeric = np.array([dtype.kind in NUMERIC_KINDS for dtype in frame.dtypes.tolist()], bool)
-    is_numeric_locus = is_numeric & np.array([not describes_individuals(name) for name in names], bool)
-    if frame.empty or not is_numeric_locus.any():
-        return _split_polars(to_polars(original))
-
-    is_locus = is_numeric_locus.copy()
-    descriptive = []
-    # pandas may hold numbers as objects, which only their values show to be a locus.
-    other_loci = []
-    for index in np.flatnonzero(~is_numeric_locus):
-        column = _to_series(names[index], frame.iloc[:, index])
-        if _is_descriptive(column.name, column.dtype):
-            _refuse_counts_as_text(column, is_first=index == 0)
-            descriptive.append(column)
-        else:
-            is_locus[index] = True
-            other_loci.append(column.cast(pl.Float32).to_numpy())
-
-    # A number too large for a float32 becomes infinite, and is refused with the other wrong counts.
-    with np.errstate(over="ignore"):
-        counts = frame.iloc[:, is_numeric_locus].to_numpy(np.float32, na_value=np.nan)
-    if other_loci:
-        places = np.cumsum(is_numeric_locus)[is_locus & ~is_numeric_locus]
-        counts = np.insert(counts, places, np.column_stack(other_loci), axis=1)
-    return SplitFrame(pl.DataFrame(descriptive), list(compress(names, is_locus)), counts)
-
-
-def _from_frame(frame: SplitFrame, ploidy: ArrayLike | None) -> Dataset:
-    g = _from_counts(_as_array(frame.counts), ploidy)
-    individuals = frame.descriptive
+def _from_frame(frame: Any, ploidy: ArrayLike | None) -> Dataset:
+    """Columns of text, and those named like a sample sheet's, describe the individuals. The rest are loci."""
+    if isinstance(frame, pl.DataFrame):
+        names = frame.columns
+        individuals = frame.select(name for name, dtype in frame.schema.items() if _describes(name, dtype))
+        counts = frame.drop(individuals.columns).cast(pl.Float32).to_numpy()
+    else:
+        frame, names = _named_columns(frame)
+        individuals, counts = _split_pandas(frame, names)
+    for column in individuals:
+        # A locus that was loaded as text would otherwise be taken to describe the individuals.
+        could_be_locus = not describes_individuals(column.name) and column.name != names[0]
+        if could_be_locus and column.cast(pl.String).is_in(["0", "1", "2"]).sum() > len(column) / 2:
+            raise AdmixkError(
+                f"The column {column.name!r} holds counts as text. Make it numeric, with nulls for missing"
+                " calls."
+            )
+    g = _from_counts(_as_array(counts), ploidy)
+    loci = pl.Series(names)
+    table = locus_table(g.n_loci, locus=loci.filter(~loci.is_in(individuals.columns)))
     individuals.columns = with_ids_named(individuals.columns)
     has_ids = "individual" in individuals
     if not has_ids:
         individuals = g.individuals.hstack(individuals.get_columns())
-    loci = locus_table(g.n_loci, locus=pl.Series(frame.loci))
-    return Dataset(g.calls, individuals, loci, layout="data frame", has_ids=has_ids)
+    return Dataset(g.calls, individuals, table, layout="data frame", has_ids=has_ids)
 
 
-def _is_descriptive(name: str, dtype: pl.DataType) -> bool:
-    """Columns of text, and those named like a sample sheet's, describe the individuals. The rest are loci."""
-    could_be_counts = dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
-    return describes_individuals(name) or not could_be_counts
+def _describes(name: str, dtype: pl.DataType) -> bool:
+    return describes_individuals(name) or not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null))
 
 
-def _refuse_counts_as_text(column: pl.Series, *, is_first: bool) -> None:
-    """A locus that was loaded as text would otherwise be taken to describe the individuals."""
-    text = column.cast(pl.String)
-    could_be_locus = not describes_individuals(column.name) and not is_first
-    if could_be_locus and text.is_in(["0", "1", "2"]).sum() > len(text) / 2:
-        raise AdmixkError(
-            f"The column {column.name!r} holds counts as text. Make it numeric, with nulls for missing calls."
-        )
+def _split_pandas(frame: Any, names: list[str]) -> tuple[pl.DataFrame, NDArray[np.float32]]:
+    """The columns that describe individuals, and the counts. Numeric loci may be millions, so go at once."""
+    is_plain = np.array([dtype.kind in NUMERIC_KINDS for dtype in frame.dtypes.tolist()], bool)
+    is_plain &= np.array([not describes_individuals(name) for name in names], bool)
+    others = {index: _to_series(names[index], frame.iloc[:, index]) for index in np.flatnonzero(~is_plain)}
+    # A number too large for a float32 becomes infinite, and is refused with the other wrong counts.
+    with np.errstate(over="ignore"):
+        counts = frame.iloc[:, is_plain].to_numpy(np.float32, na_value=np.nan)
+    # pandas may hold numbers as objects, which only their values show to be a locus.
+    if places := [index for index, column in others.items() if not _describes(column.name, column.dtype)]:
+        loci = pl.DataFrame([others.pop(index) for index in places]).cast(pl.Float32)
+        counts = np.insert(counts, np.cumsum(is_plain)[places], loci.to_numpy(), axis=1)
+    return pl.DataFrame(list(others.values())), counts
 
 
 def _as_array(values: ArrayLike) -> NDArray[Any]:
@@ -123,7 +94,13 @@ def _as_array(values: ArrayLike) -> NDArray[Any]:
 
 def _from_counts(counts: NDArray[Any], ploidy: ArrayLike | None) -> Dataset:
     n_individuals, n_loci = counts.shape
-    ploidies = _check_ploidy(2 if ploidy is None else ploidy, n_individuals)
+    ploidies = np.asarray(2 if ploidy is None else ploidy)
+    is_whole = ploidies.shape in ((), (n_individuals,)) and ploidies.dtype.kind in INTEGER_KINDS
+    if not is_whole or ploidies.min() < 1 or ploidies.max() > _core.MAX_PLOIDY:
+        raise AdmixkError(
+            f"ploidy must be a whole number from 1 to {_core.MAX_PLOIDY}, or one for each of the"
+            f" {n_individuals} individuals."
+        )
     if ploidies.max() > 1:
         _refuse_centred(counts, has_ploidy=ploidy is not None)
     batches = (_dosages(counts, loci, ploidies) for loci in locus_batches(n_loci, n_individuals))
@@ -142,7 +119,7 @@ def _refuse_centred(counts: NDArray[Any], *, has_ploidy: bool) -> None:
             return
         n_ones += int((batch == 1).sum())
         n_minus_ones += int((batch == -1).sum())
-        n_other_missing += int((batch != batch).sum() + np.count_nonzero(np.ma.getmask(counts[:, loci])))
+        n_other_missing += int(np.isnan(batch).sum() + np.count_nonzero(np.ma.getmask(counts[:, loci])))
     is_in_doubt = n_other_missing > 0 or not has_ploidy
     if n_minus_ones and n_ones >= MIN_ONES_WITHOUT_TWOS and is_in_doubt:
         raise AdmixkError(
@@ -151,28 +128,12 @@ def _refuse_centred(counts: NDArray[Any], *, has_ploidy: bool) -> None:
         )
 
 
-def _check_ploidy(ploidy: ArrayLike, n_individuals: int) -> NDArray[np.integer]:
-    ploidies = np.asarray(ploidy)
-    is_valid = (
-        ploidies.shape in ((), (n_individuals,))
-        and ploidies.dtype.kind in INTEGER_KINDS
-        and ((ploidies >= 1) & (ploidies <= _core.MAX_PLOIDY)).all()
-    )
-    if not is_valid:
-        raise AdmixkError(
-            f"ploidy must be a whole number from 1 to {_core.MAX_PLOIDY}, or one for each of the"
-            f" {n_individuals} individuals."
-        )
-    return ploidies
-
-
 def _dosages(counts: NDArray[Any], loci: slice, ploidies: NDArray[np.integer]) -> NDArray[np.int16]:
     """The checked counts at these loci, as loci x individuals, with -1 for a missing call."""
     batch = counts[:, loci].T
     is_masked = np.ma.getmaskarray(batch)
     batch = np.asarray(batch)
-    is_nan = batch != batch
-    is_missing = is_masked | (batch == -1) | is_nan
+    is_missing = is_masked | (batch == -1) | np.isnan(batch)
     is_wrong = ~is_missing & ((batch < 0) | (batch > ploidies))
     if batch.dtype.kind == "f":
         is_wrong |= ~is_missing & (batch != np.floor(batch))
@@ -203,7 +164,10 @@ def _from_calls(calls: NDArray[Any]) -> Dataset:
     places = []
     for loci in locus_batches(n_loci, n_individuals * ploidy):
         batch = np.ma.filled(calls[loci].astype(np.int32), -1)
-        numbers = _allele_numbers(batch)
+        # A SNP keeps both 0 and 1 even if only one occurs, so that 1 is always the counted allele.
+        numbers = [[0, 1]] * len(batch)
+        for row in np.flatnonzero(batch.max(axis=(1, 2)) > 1):
+            numbers[row] = np.unique(batch[row][batch[row] >= 0]).tolist()
         builder.push_copies(batch, numbers)
         places += [place_of.setdefault(tuple(locus), len(place_of)) for locus in numbers]
     labels = pl.Series([allele_labels([str(number) for number in locus]) for locus in place_of])
@@ -211,19 +175,6 @@ def _from_calls(calls: NDArray[Any]) -> Dataset:
     return Dataset(
         builder.finish(), numbered_individuals(n_individuals), table, layout="call array", has_ids=False
     )
-
-
-def _allele_numbers(batch: NDArray[np.int32]) -> list[list[int]]:
-    """The alleles of each locus, in ascending order."""
-    # A SNP keeps both 0 and 1 even if only one occurs, so that 1 is always the counted allele.
-    numbers = [[0, 1]] * len(batch)
-    for row in np.flatnonzero(batch.max(axis=(1, 2)) > 1):
-        locus = batch[row]
-        numbers[row] = np.unique(locus[locus >= 0]).tolist()
-    return numbers
-
-
-EXPECTED = "Genotype likelihoods must be an array of numbers, individuals x loci x 3, and not empty."
 
 
 def from_triples(values: Any, ploidy: ArrayLike | None) -> Dataset:

@@ -3,49 +3,84 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
 from admixk.io.formats.counts import require_ploidy
-from admixk.io.formats.plink import byte_table, bytes_for, unpack_by_individual
+from admixk.io.formats.plink import bytes_for, unpack_by_individual
 from admixk.io.text.labels import NO_CALL, calls_from_matrix
 from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
 from admixk.io.text.rows import MAX_TITLE_LINES, Source, commonest, fault
 from admixk.notes import Note
 
+# The header and the records are each padded to at least this length, by the format's rule.
+MIN_RECORD_BYTES = 48
+# GENO has a record for each locus, and TGENO, its transpose, one for each individual.
+PACKED_HEADER = re.compile(
+    rb"(?P<transposed>T?)GENO +(?P<individuals>\d{1,18}) +(?P<loci>\d{1,18})[ \0]"
+    rb"( *(?P<ind_hash>[0-9a-fA-F]{1,8}) +(?P<snp_hash>[0-9a-fA-F]{1,8})\b)?"
+)
+# A call is one digit, and this one means that it is missing.
+MISSING_DIGIT = 9
+# A comment, or a line that starts with a word.
+TITLE = re.compile(rb"#|[^0-9]{3}|.*[A-Za-z]{3}")
+SEPARATORS = b' \t,;"'
+# Lines from the start of a file by which its form is told.
+SAMPLED_LINES = 20
+# Stands for a byte that is not a call.
+NOT_A_CALL = -2
+# The start of a file that has nothing but lines of calls.
+LINES_OF_DIGITS = re.compile(rb"[0129\r\n]+")
 
-class Companions(NamedTuple):
-    individuals: pl.DataFrame
-    loci: pl.DataFrame
-    ind_path: Path
-    snp_path: Path
 
-    def check_lengths(self, geno: Path, n_individuals: int, n_loci: int) -> None:
-        for path, table, n_entries in (
-            (self.ind_path, self.individuals, n_individuals),
-            (self.snp_path, self.loci, n_loci),
-        ):
-            if len(table) != n_entries:
-                raise AdmixkError(
-                    f"{path} has {len(table):,} lines, but {geno.name} has {n_entries:,} entries to match"
-                    " them. One of the two is truncated, or belongs to other data."
-                )
+def looks_like_eigenstrat(source: Source) -> bool:
+    if PACKED_HEADER.match(source.start):
+        return True
+    has_companions = all(path.is_file() for path in _companions(source))
+    return has_companions and (bool(LINES_OF_DIGITS.fullmatch(source.start)) or _has_line_per_call(source))
 
 
-def find_companions(source: Source) -> tuple[Path, Path]:
+def read_geno(source: Source, *, ploidy: int | None = None, threads: int | None = None) -> Dataset:
+    ind_path, snp_path = _companions(source)
+    header = PACKED_HEADER.match(source.start)
+    if not header and (source.suffix == ".ancestrymapgeno" or _has_line_per_call(source)):
+        return _without_ignored(_read_line_per_call(source, ploidy or 2), ind_path, threads)
+    if not (header or ind_path.exists() or snp_path.exists()):
+        calls = _read_digits(source, ploidy)
+        individuals = numbered_individuals(calls.n_individuals)
+        return Dataset(calls, individuals, locus_table(calls.n_loci), layout="LEA geno", has_ids=False)
+
+    calls = _read_packed(source, header) if header else _read_digits(source, ploidy or 2)
+    individuals, loci = _read_ind(ind_path), _read_snp(snp_path)
+    for path, ids, n_entries, group in (
+        (ind_path, individuals["individual"], calls.n_individuals, "ind_hash"),
+        (snp_path, loci["locus"], calls.n_loci, "snp_hash"),
+    ):
+        if len(ids) != n_entries:
+            raise AdmixkError(
+                f"{path} has {len(ids):,} lines, but {source.path.name} has {n_entries:,} entries to match"
+                " them. One of the two is truncated, or belongs to other data."
+            )
+        # Programs that do not compute the hashes write 0.
+        stated = int(header[group], 16) if header and header[group] else 0
+        # Whether a byte above 127 counts as negative depends on the processor that packed the file.
+        if stated and all(_hash(ids, byte_type) != stated for byte_type in (np.int8, np.uint8)):
+            raise AdmixkError(
+                f"{path} is not the file that {source.path.name} was packed with: its ids were sorted or"
+                " changed since, so calls would go to the wrong ones. Use the original or, if ids were only"
+                " renamed, pack the data again with convertf and `hashcheck: NO`."
+            )
+    g = Dataset(calls, individuals, loci, layout="EIGENSTRAT (packed)" if header else "EIGENSTRAT (text)")
+    return _without_ignored(g, ind_path, threads)
+
+
+def _companions(source: Source) -> tuple[Path, Path]:
     return source.companion(".ind", ".pedind"), source.companion(".snp")
-
-
-def read_companions(source: Source) -> Companions:
-    ind_path, snp_path = find_companions(source)
-    return Companions(_read_ind(ind_path), _read_snp(snp_path), ind_path, snp_path)
 
 
 def _read_ind(path: Path) -> pl.DataFrame:
@@ -73,48 +108,28 @@ def _read_snp(path: Path) -> pl.DataFrame:
     return locus_table(len(snp), **snp.drop("line").to_dict())
 
 
-# The header and the records are each padded to at least this length, by the format's rule.
-MIN_RECORD_BYTES = 48
-# GENO has a record for each locus, and TGENO, its transpose, one for each individual.
-PACKED_HEADER = re.compile(
-    rb"(?P<transposed>T?)GENO +(?P<individuals>\d{1,18}) +(?P<loci>\d{1,18})[ \0]"
-    rb"( *(?P<ind_hash>[0-9a-fA-F]{1,8}) +(?P<snp_hash>[0-9a-fA-F]{1,8})\b)?"
-)
-# The format's multipliers, for the bytes of an id and for the ids of a list. Hashes have 32 bits.
-BYTE_MULTIPLIER = 23
-ID_MULTIPLIER = 17
-HASH_MASK = 2**32 - 1
+def _without_ignored(g: Dataset, ind_path: Path, threads: int | None) -> Dataset:
+    """The label Ignore removes an individual in EIGENSOFT. A longer one, such as Ignore_Han, does not."""
+    is_ignored = g.individuals["population"].str.to_lowercase() == "ignore"
+    if not is_ignored.any():
+        return g
+    if is_ignored.all():
+        raise AdmixkError(f"{ind_path} labels every individual Ignore, so none is left to read.")
+    calls = g.calls.select_individuals((~is_ignored).arg_true().to_list(), threads)
+    ids = g.individuals["individual"].filter(is_ignored).to_list()
+    how_many = counted(len(ids), "individual was", "individuals were")
+    note = Note(
+        "individuals_ignored", f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(ids)}."
+    )
+    return replace(g, calls=calls, individuals=g.individuals.filter(~is_ignored)).noting(note)
 
 
-def read_packed(source: Source, header: re.Match[bytes]) -> tuple[_core.Calls, Companions]:
-    n_individuals = int(header["individuals"])
-    n_loci = int(header["loci"])
-    is_transposed = bool(header["transposed"])
-    records = _map_records(source, n_individuals, n_loci, is_transposed)
-    companions = read_companions(source)
-    companions.check_lengths(source.path, n_individuals, n_loci)
-    for path, ids, stated in (
-        (companions.ind_path, companions.individuals["individual"], header["ind_hash"]),
-        (companions.snp_path, companions.loci["locus"], header["snp_hash"]),
-    ):
-        # Programs that do not compute the hashes write 0.
-        if stated and int(stated, 16) and not _has_hash(ids, int(stated, 16)):
-            raise AdmixkError(
-                f"{path} is not the file that {source.path.name} was packed with: its ids were sorted or"
-                " changed since, so calls would go to the wrong ones. Use the original or, if ids were only"
-                " renamed, pack the data again with convertf and `hashcheck: NO`."
-            )
-    if not is_transposed:
-        return _core.Calls.read_eigenstrat(source.path, n_individuals, n_loci, records.shape[1]), companions
-    # The highest bits come first, and the value 3 means missing.
-    table = byte_table(shifts=(6, 4, 2, 0), dosages=(0, 1, 2, -1))
-    return unpack_by_individual(records, n_loci, table), companions
-
-
-def _map_records(source: Source, n_individuals: int, n_loci: int, is_transposed: bool) -> NDArray[np.uint8]:
+def _read_packed(source: Source, header: re.Match[bytes]) -> _core.Calls:
     path = source.path
     if source.pipe or path.suffix.lower() == ".gz":
         raise AdmixkError(f"{path} has packed genotypes, which are read only from a plain file. Unpack it.")
+    n_individuals, n_loci = int(header["individuals"]), int(header["loci"])
+    is_transposed = bool(header["transposed"])
     n_records, calls_per_record = (n_individuals, n_loci) if is_transposed else (n_loci, n_individuals)
     record_bytes = max(MIN_RECORD_BYTES, bytes_for(calls_per_record))
     header_bytes = MIN_RECORD_BYTES if is_transposed else record_bytes
@@ -125,16 +140,15 @@ def _map_records(source: Source, n_individuals: int, n_loci: int, is_transposed:
                 f"{path} has {size:,} bytes, which does not fit its header's {n_individuals:,} individuals "
                 f"and {n_loci:,} loci. It is truncated or damaged: copy it again."
             )
-        return np.memmap(path, np.uint8, "r", header_bytes, (n_records, record_bytes))
-
-
-def _has_hash(ids: pl.Series, stated: int) -> bool:
-    """Whether a byte above 127 counts as negative depends on the processor that packed the file."""
-    return any(_hash(ids, byte_type) == stated for byte_type in (np.int8, np.uint8))
+        if not is_transposed:
+            return _core.Calls.read_eigenstrat(path, n_individuals, n_loci, record_bytes)
+        records = np.memmap(path, np.uint8, "r", header_bytes, (n_records, record_bytes))
+    # The highest bits come first, and the value 3 means missing.
+    return unpack_by_individual(records, n_loci, (6, 4, 2, 0), (0, 1, 2, -1))
 
 
 def _hash(ids: pl.Series, byte_type: type[np.integer]) -> int:
-    """An id's hash takes in each byte as h = 23 h + byte, and a list's each id's as H = (17 H) xor h."""
+    """EIGENSOFT's hash of a list of ids, in 32 bits. It is made from a hash of each id's bytes."""
     lengths = ids.str.len_bytes().to_numpy().astype(np.intp)
     starts = np.cumsum(lengths) - lengths
     values = np.frombuffer(ids.str.join("").item().encode(), byte_type)
@@ -142,25 +156,14 @@ def _hash(ids: pl.Series, byte_type: type[np.integer]) -> int:
     rows = np.arange(len(ids))
     for offset in range(lengths.max()):
         rows = rows[lengths[rows] > offset]
-        hashes[rows] = BYTE_MULTIPLIER * hashes[rows] + values[starts[rows] + offset].astype(np.uint32)
+        hashes[rows] = 23 * hashes[rows] + values[starts[rows] + offset].astype(np.uint32)
     total = 0
     for of_id in hashes.tolist():
-        total = (ID_MULTIPLIER * total & HASH_MASK) ^ of_id
+        total = (17 * total & 0xFFFF_FFFF) ^ of_id
     return total
 
 
-# A call is one digit, and this one means that it is missing.
-MISSING_DIGIT = 9
-# A comment, or a line that starts with a word.
-TITLE = re.compile(rb"#|[^0-9]{3}|.*[A-Za-z]{3}")
-SEPARATORS = b' \t,;"'
-# A judgement: so many lines from the start of a file show its form.
-SAMPLED_LINES = 20
-# Stands for a byte that is not a call.
-NOT_A_CALL = -2
-
-
-def read_digits(source: Source, ploidy: int | None) -> _core.Calls:
+def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
     """A line for each locus, with a digit for each individual. Separators are ignored."""
     lines = source.lines
     while len(lines) > 1 and TITLE.match(lines[0][1].encode().translate(None, SEPARATORS)):
@@ -194,7 +197,7 @@ def read_digits(source: Source, ploidy: int | None) -> _core.Calls:
     return calls_from_matrix(dosages.reshape(-1, n_individuals), ploidy)
 
 
-def has_line_per_call(source: Source) -> bool:
+def _has_line_per_call(source: Source) -> bool:
     """Whether the first lines are two names and a count. Three lone digits are three individuals' calls."""
     lines = [re.findall(rb'[^\s,;"]+', line) for line in source.start.splitlines()[:SAMPLED_LINES]]
     lines = [cells for cells in lines if cells]
@@ -203,27 +206,26 @@ def has_line_per_call(source: Source) -> bool:
     return has_counts and any(re.search(rb"\D|..", cell) for cells in sample for cell in cells[:2])
 
 
-def read_line_per_call(
-    path: Path, companions: Companions, ploidy: int
-) -> tuple[_core.Calls, tuple[Note, ...]]:
+def _read_line_per_call(source: Source, ploidy: int) -> Dataset:
     """Lines of a SNP, an individual and a count, in any order. A missing call has no line."""
-    loci = companions.loci["locus"]
-    ids = companions.individuals["individual"]
+    path = source.path
+    ind_path, snp_path = _companions(source)
+    individuals, loci = _read_ind(ind_path), _read_snp(snp_path)
     counts = dict.fromkeys([*NO_CALL, "-1", "-9", str(MISSING_DIGIT)], -1)
     counts |= {str(count): count for count in range(ploidy + 1)}
     table = read_columns(
         path,
         range(3, 4),
         "SNP, individual, count",
-        locus=_row_in(column(0), loci, companions.snp_path),
-        individual=_row_in(column(1), ids, companions.ind_path),
+        locus=_row_in(column(0), loci["locus"], snp_path),
+        individual=_row_in(column(1), individuals["individual"], ind_path),
         count=column(2).str.to_uppercase().replace_strict(counts, default=None, return_dtype=pl.Int16),
     )
     has_header = table.row(0)[1:] == (None, None, None)
     table = table.slice(int(has_header))
     for name, problem in (
-        ("locus", f"this SNP is not in {companions.snp_path.name}. Use the file that goes with these calls"),
-        ("individual", f"this id is not in {companions.ind_path.name}. Use the file that goes with them"),
+        ("locus", f"this SNP is not in {snp_path.name}. Use the file that goes with these calls"),
+        ("individual", f"this id is not in {ind_path.name}. Use the file that goes with them"),
         ("count", f"a count must be 0 to {ploidy}. For polyploids, give --ploidy"),
     ):
         for line in table["line"].filter(table[name].is_null()).head(1):
@@ -234,18 +236,19 @@ def read_line_per_call(
         )
 
     cells = table["locus"].to_numpy(), table["individual"].to_numpy()
-    dosages = np.full((len(loci), len(ids)), -1, np.int16)
+    dosages = np.full((len(loci), len(individuals)), -1, np.int16)
     dosages[cells] = table["count"].to_numpy()
     for line in table["line"].filter(dosages[cells] != table["count"].to_numpy()).head(1):
         raise fault(path, line, "a later line gives this call another count. Remove one of the two.")
+    g = Dataset(calls_from_matrix(dosages, ploidy), individuals, loci, layout="ANCESTRYMAP")
     # Nothing else would show that the file was cut short.
-    unlisted = loci.slice(int(cells[0].max()) + 1).to_list()
-    note = Note(
-        "last_loci_unlisted",
-        f"The genotypes have no line for the last {counted(len(unlisted), 'locus', 'loci')} of the .snp"
-        f" ({listing(unlisted)}), whose calls are therefore missing. Check that the file is whole.",
-    )
-    return calls_from_matrix(dosages, ploidy), (note,) if unlisted else ()
+    if unlisted := loci["locus"].slice(int(cells[0].max()) + 1).to_list():
+        text = (
+            f"The genotypes have no line for the last {counted(len(unlisted), 'locus', 'loci')} of the .snp"
+            f" ({listing(unlisted)}), whose calls are therefore missing. Check that the file is whole."
+        )
+        return g.noting(Note("last_loci_unlisted", text))
+    return g
 
 
 def _row_in(name: pl.Expr, names: pl.Series, path: Path) -> pl.Expr:
@@ -255,62 +258,6 @@ def _row_in(name: pl.Expr, names: pl.Series, path: Path) -> pl.Expr:
             f"{path} lists {repeated} twice, but calls are found by name. Make the names unique."
         )
     return name.cast(pl.Enum(names), strict=False).to_physical()
-
-
-# The start of a file that has nothing but lines of calls.
-LINES_OF_DIGITS = re.compile(rb"[0129\r\n]+")
-
-
-def looks_like_eigenstrat(source: Source) -> bool:
-    if PACKED_HEADER.match(source.start):
-        return True
-    has_companions = all(path.is_file() for path in find_companions(source))
-    return has_companions and (bool(LINES_OF_DIGITS.fullmatch(source.start)) or has_line_per_call(source))
-
-
-def read_geno(source: Source, *, ploidy: int | None = None, threads: int | None = None) -> Dataset:
-    header = PACKED_HEADER.match(source.start)
-    is_ancestrymap = not header and (source.suffix == ".ancestrymapgeno" or has_line_per_call(source))
-    if not (header or is_ancestrymap or any(path.exists() for path in find_companions(source))):
-        return _read_lea(source, ploidy)
-
-    notes: tuple[Note, ...] = ()
-    if header:
-        layout = "EIGENSTRAT (packed)"
-        calls, companions = read_packed(source, header)
-    elif is_ancestrymap:
-        layout = "ANCESTRYMAP"
-        companions = read_companions(source)
-        calls, notes = read_line_per_call(source.path, companions, ploidy or 2)
-    else:
-        layout = "EIGENSTRAT (text)"
-        calls = read_digits(source, ploidy or 2)
-        companions = read_companions(source)
-        companions.check_lengths(source.path, calls.n_individuals, calls.n_loci)
-    g = Dataset(calls, companions.individuals, companions.loci, layout=layout, remarks=notes)
-    return _without_ignored(g, companions, threads)
-
-
-def _read_lea(source: Source, ploidy: int | None) -> Dataset:
-    calls = read_digits(source, ploidy)
-    individuals = numbered_individuals(calls.n_individuals)
-    return Dataset(calls, individuals, locus_table(calls.n_loci), layout="LEA geno", has_ids=False)
-
-
-def _without_ignored(g: Dataset, companions: Companions, threads: int | None) -> Dataset:
-    """The label Ignore removes an individual in EIGENSOFT. A longer one, such as Ignore_Han, does not."""
-    is_ignored = g.individuals["population"].str.to_lowercase() == "ignore"
-    if not is_ignored.any():
-        return g
-    if is_ignored.all():
-        raise AdmixkError(f"{companions.ind_path} labels every individual Ignore, so none is left to read.")
-    calls = g.calls.select_individuals((~is_ignored).arg_true().to_list(), threads)
-    ids = g.individuals["individual"].filter(is_ignored).to_list()
-    how_many = counted(len(ids), "individual was", "individuals were")
-    note = Note(
-        "individuals_ignored", f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(ids)}."
-    )
-    return replace(g, calls=calls, individuals=g.individuals.filter(~is_ignored)).noting(note)
 
 
 FORMAT = Format(

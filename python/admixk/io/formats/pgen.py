@@ -64,7 +64,8 @@ def _read_pvar(path: Path) -> pl.DataFrame:
         bim = read_bim(path).with_columns(pl.col("alleles").list.reverse())
         return locus_table(len(bim), **bim.drop("counted_allele").to_dict())
     filters = pl.col("FILTER") if "FILTER" in pvar else pl.lit(".")
-    return site_table(pvar.with_columns(FILTER=filters, alleles=pl.format("{},{}", "REF", "ALT")))
+    alleles = pl.format("{},{}", "REF", "ALT").str.split(",")
+    return site_table(pvar.select(contig="CHROM", position="POS", id="ID", filter=filters, alleles=alleles))
 
 
 def _read_named_columns(path: Path, needed: list[str]) -> pl.DataFrame | None:
@@ -75,11 +76,11 @@ def _read_named_columns(path: Path, needed: list[str]) -> pl.DataFrame | None:
     line, header = table.row(0)
     headings = [heading.lstrip("#").upper() for heading in header]
     # R and spreadsheets lose the "#".
-    if not header[0].startswith("#") and not set(needed) <= set(headings):
-        return None
-    if not set(needed) <= set(headings):
+    if set(needed) <= set(headings):
+        return table.slice(1).select(**{name: column(index) for index, name in enumerate(headings)})
+    if header[0].startswith("#"):
         raise fault(path, line, f"the header needs {', '.join(needed)}.")
-    return table.slice(1).select(**{name: column(index) for index, name in enumerate(headings)})
+    return None
 
 
 FORMAT = Format(

@@ -1,4 +1,4 @@
-"""What PLINK's formats share: `.fam` and `.bim` files, packed calls, and the names that PLINK can read."""
+"""PLINK's `.bed` with its `.bim` and `.fam`, what its formats share, and the names that it can read."""
 
 import math
 import re
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import locus_batches
-from admixk.errors import AdmixkError, counted, listing
+from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.columns import unique
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
+from admixk.io.formats import Format
 from admixk.io.text.labels import calls_from_dosages
 from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
+from admixk.io.text.rows import Source
 from admixk.notes import Note, warn
 
 # The first columns of a .fam or .ped file.
@@ -26,6 +28,41 @@ SEX_COLUMN = 4
 # PLINK writes 0, 1 or 2. It reads the others too, which other programs write.
 SEX_CODES = ("0", "1", "2", "-9", "M", "F", "U", "NA")
 FIRST_HEADING = re.compile(r"#?(fid|iid|fam(ily)?[ _.]?(id)?)", re.I)
+# The start of a .bed that has a record for each individual, as early versions of PLINK wrote.
+INDIVIDUAL_MAJOR = b"\x6c\x1b\x00"
+CALLS_PER_BYTE = 4
+
+# PLINK's code for an unknown family, contig or allele. It is refused as an id.
+UNKNOWN = "0"
+# Alleles that PLINK would export as missing calls, or that we would read so in its exports.
+NO_ALLELE = (UNKNOWN, ".", "", UNNAMED_ALLELE)
+# What is written for one of those if it has carriers. It is EIGENSOFT's name for an unknown allele.
+STAND_IN = "X"
+# PLINK's limits, for a position and for the autosomes of `--chr-set`.
+MAX_POSITION = 2**31 - 2
+MAX_AUTOSOMES = 95
+
+
+def read_bed(source: Source) -> Dataset:
+    # EIGENSOFT has its own names for the companions.
+    individuals = read_fam(source.companion(".fam", ".pedind"))
+    bim_path = source.companion(".bim", ".pedsnp")
+    loci = read_bim(bim_path)
+    read = _read_individual_major if source.start.startswith(INDIVIDUAL_MAJOR) else _core.Calls.read_bed
+    calls = read(source.path, len(individuals), len(loci))
+    return without_negative_positions(Dataset(calls, individuals, loci, layout="PLINK bed"), bim_path)
+
+
+def _read_individual_major(path: Path, n_individuals: int, n_loci: int) -> _core.Calls:
+    with file_errors(path):
+        records = np.fromfile(path, np.uint8, offset=len(INDIVIDUAL_MAJOR))
+    if len(records) != n_individuals * bytes_for(n_loci) or n_individuals == 0:
+        raise AdmixkError(
+            f"{path} is marked as individual-major, but its size does not fit {n_individuals:,} individuals"
+            f" and {n_loci:,} loci. It is damaged, or its .fam or .bim belongs to other data."
+        )
+    # The lowest bits come first, and the value 1 means missing.
+    return unpack_by_individual(records.reshape(n_individuals, -1), n_loci, (0, 2, 4, 6), (0, -1, 1, 2))
 
 
 def read_fam(path: Path) -> pl.DataFrame:
@@ -87,42 +124,24 @@ def without_negative_positions(g: Dataset, path: Path) -> Dataset:
     return replace(g, calls=calls, loci=g.loci.filter(~is_excluded)).noting(note)
 
 
-CALLS_PER_BYTE = 4
-
-
 def bytes_for(n_calls: int) -> int:
     return math.ceil(n_calls / CALLS_PER_BYTE)
 
 
-def byte_table(shifts: Sequence[int], dosages: Sequence[int]) -> NDArray[np.int8]:
-    """256 x 4 dosages, from where each call's two bits lie in a byte, and the dosage of each value."""
+def unpack_by_individual(
+    records: NDArray[np.uint8], n_loci: int, shifts: Sequence[int], dosages: Sequence[int]
+) -> _core.Calls:
+    """`shifts` say where each call's two bits lie in a byte, and `dosages` what each value means."""
     codes = (np.arange(256)[:, None] >> np.array(shifts)) & 0b11
-    table: NDArray[np.int8] = np.array(dosages, np.int8)[codes]
-    return table
-
-
-def unpack_by_individual(records: NDArray[np.uint8], n_loci: int, table: NDArray[np.int8]) -> _core.Calls:
-    """Calls from a record of bytes for each individual."""
+    calls_of_byte = np.array(dosages, np.int8)[codes]
     n_individuals = len(records)
 
-    def unpack(loci: slice) -> NDArray[np.int8]:
-        # A batch of loci may start and end in the middle of a byte.
-        first_byte, offset = divmod(loci.start, CALLS_PER_BYTE)
-        whole_bytes = table[records[:, first_byte : bytes_for(loci.stop)]].reshape(n_individuals, -1)
-        return whole_bytes[:, offset : offset + loci.stop - loci.start].T
+    def unpack(columns: slice) -> NDArray[np.int8]:
+        calls: NDArray[np.int8] = calls_of_byte[records[:, columns]].reshape(n_individuals, -1)
+        return calls.T[: n_loci - CALLS_PER_BYTE * columns.start]
 
-    return calls_from_dosages(map(unpack, locus_batches(n_loci, n_individuals)), n_individuals)
-
-
-# PLINK's code for an unknown family, contig or allele. It is refused as an id.
-UNKNOWN = "0"
-# Alleles that PLINK would export as missing calls, or that we would read so in its exports.
-NO_ALLELE = (UNKNOWN, ".", "", UNNAMED_ALLELE)
-# What is written for one of those if it has carriers. It is EIGENSOFT's name for an unknown allele.
-STAND_IN = "X"
-# PLINK's limits, for a position and for the autosomes of `--chr-set`.
-MAX_POSITION = 2**31 - 2
-MAX_AUTOSOMES = 95
+    batches = locus_batches(bytes_for(n_loci), CALLS_PER_BYTE * n_individuals)
+    return calls_from_dosages(map(unpack, batches), n_individuals)
 
 
 def plink_individuals(individuals: pl.DataFrame) -> pl.DataFrame:
@@ -211,3 +230,6 @@ def _note_changes(what: str, old: pl.Series, new: pl.Series) -> None:
         examples = listing((f"{before} as {after}" for before, after in pairs), 3)
         text = f"PLINK would refuse or misread some {what}, so they were written otherwise: {examples}."
         warn(Note("rewritten_for_plink", text))
+
+
+FORMAT = Format("bed", read_bed, (".bed",), companions=(".bim", ".fam"), numbers_sex_chromosomes=True)

@@ -72,8 +72,7 @@ def measure(criterion: GenotypeCriterion, inputs: Inputs) -> Findings:
     except AdmixkError as error:
         if isinstance(error, Stopped) or inputs.runner.progress.is_cancelled:
             raise
-        # Some errors end in a full stop, and some do not.
-        refusal = Choice(None, f"It cannot be used: {str(error).rstrip('.')}.")
+        refusal = Choice(None, f"It cannot be used: {error}")
         return Findings(dict.fromkeys(criterion.names, refusal))
 
 

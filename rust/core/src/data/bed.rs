@@ -1,24 +1,96 @@
-//! PLINK `.bed` files, of which large ones are read through a memory map.
+//! PLINK's `.bed`, with its `.bim` and `.fam`. A large `.bed` is read through a memory map.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::data::Genotypes;
 use crate::data::genotypes::{Backing, code_at};
 use crate::data::watched::WatchedFile;
+use crate::data::{Genotypes, Site, Sites};
 use crate::{Error, Result};
 
 const MAGIC: [u8; 2] = [0x6c, 0x1b];
 const LOCUS_MAJOR: u8 = 1;
 const HEADER_BYTES: usize = 3;
 
-/// Opens a `.bed` file whose `.fam` and `.bim` list this many individuals and loci.
+/// The content of a `.bed`, a `.bim` and a `.fam`.
+pub struct Plink {
+    /// The lines of the `.fam`.
+    pub individuals: Vec<Individual>,
+    /// The lines of the `.bim`. Those with a negative position, which PLINK would leave out, are among them.
+    pub sites: Sites,
+    /// The calls. The second allele of each locus is the one in the `.bim`'s last column.
+    pub genotypes: Genotypes,
+}
+
+/// A line of a `.fam`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Individual {
+    /// PLINK's FID, which often names the population.
+    pub family: String,
+    /// PLINK's IID.
+    pub id: String,
+}
+
+/// Reads the three files that have this `prefix`, which may also be the path of the `.bed`.
 ///
-/// The second allele of each locus is the one in the `.bim` file's sixth column.
-/// If the file is then written to, [`Genotypes::check_unchanged`] says so.
-pub fn read(path: &Path, n_individuals: usize, n_loci: usize) -> Result<Genotypes> {
+/// The `.bim` and `.fam` must be as PLINK writes them: no header, and spaces or tabs between the columns.
+/// If the `.bed` is then written to, [`Genotypes::check_unchanged`] says so.
+pub fn read(prefix: impl AsRef<Path>) -> Result<Plink> {
+    let prefix = prefix.as_ref();
+    // A prefix may have dots of its own, as in `panel.v2`.
+    let is_bed = prefix.extension().is_some_and(|extension| extension == "bed");
+    let bed: PathBuf = if is_bed { prefix.into() } else { prefix.with_added_extension("bed") };
+    let individuals = read_fam(&bed.with_extension("fam"))?;
+    let sites = read_bim(&bed.with_extension("bim"))?;
+    let genotypes = read_calls(&bed, individuals.len(), sites.len())?;
+    Ok(Plink { individuals, sites, genotypes })
+}
+
+fn read_fam(path: &Path) -> Result<Vec<Individual>> {
+    let mut individuals = Vec::new();
+    for_each_row(path, |cells| {
+        let &[family, id, _father, _mother, _sex, ..] = cells else {
+            return Err("a line needs a family, an id, a father, a mother and a sex.".into());
+        };
+        individuals.push(Individual { family: family.into(), id: id.into() });
+        Ok(())
+    })?;
+    Ok(individuals)
+}
+
+fn read_bim(path: &Path) -> Result<Sites> {
+    let mut sites = Sites::default();
+    for_each_row(path, |cells| {
+        // The centimorgans may be absent.
+        let (&[contig, id, _, position, first, second] | &[contig, id, position, first, second]) = cells
+        else {
+            return Err("a line needs a contig, an id, centimorgans, a position and two alleles.".into());
+        };
+        let position =
+            position.parse().map_err(|_| format!("the position {position:?} is not a whole number."))?;
+        sites.push(&Site { contig, position, id, filter: "", alleles: vec![first, second] });
+        Ok(())
+    })?;
+    Ok(sites)
+}
+
+/// Gives `take` the cells of each line that is not blank, and adds the place to any fault that it finds.
+fn for_each_row(path: &Path, mut take: impl FnMut(&[&str]) -> std::result::Result<(), String>) -> Result<()> {
+    let file = File::open(path).map_err(Error::io(path))?;
+    for (number, line) in (1..).zip(BufReader::new(file).lines()) {
+        let line = line.map_err(Error::io(path))?;
+        let cells: Vec<&str> = line.split_ascii_whitespace().collect();
+        if !cells.is_empty() {
+            take(&cells).map_err(|fault| Error::line(path, number, fault))?;
+        }
+    }
+    Ok(())
+}
+
+/// Opens only the `.bed`, for a caller that already knows how many individuals and loci it has.
+pub fn read_calls(path: &Path, n_individuals: usize, n_loci: usize) -> Result<Genotypes> {
     let file = WatchedFile::open(path).map_err(Error::io(path))?;
     let bytes = file.bytes();
     let checked = check(&bytes, n_individuals, n_loci).map_err(|message| Error::format(path, message));

@@ -9,6 +9,7 @@ pub mod genotypes;
 pub mod likelihoods;
 mod mapping;
 pub mod pairs;
+mod sites;
 pub mod text;
 pub mod tile;
 pub mod variants;
@@ -19,6 +20,7 @@ pub use columns::Columns;
 pub use folds::{Folds, MAX_FOLDS, View, linkage_blocks};
 pub use genotypes::{BedFile, Genotypes, GenotypesBuilder, MAX_PLOIDY};
 pub use likelihoods::LikelihoodsBuilder;
+pub use sites::{Site, Sites};
 pub use tile::Tile;
 
 /// Fitted allele frequencies stay at least this far from 0 and 1. Single precision spaces its numbers

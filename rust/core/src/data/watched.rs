@@ -14,12 +14,12 @@ use super::genotypes::Bytes;
 use super::mapping::Mapping;
 use crate::{Error, Result};
 
-/// A file up to this size is copied, so that nothing can alter its calls. A judgement: that takes about
+/// A file up to this size is copied, so that nothing can alter its calls. That takes about
 /// 10 ms, and less memory than importing the Python package.
 const MAX_COPIED_BYTES: u64 = 16 << 20;
 /// Copied files beyond this many at a time are not kept open: macOS allows a process 256 open files.
 const MAX_OPEN_COPIES: usize = 64;
-/// How many blocks of a mapped file are hashed, and their size. A judgement: few enough to read at once
+/// How many blocks of a mapped file are hashed, and their size. Few enough to read at once
 /// from a disk, and other genotypes differ in nearly every one.
 const SAMPLED_BLOCKS: usize = 64;
 const BLOCK_BYTES: usize = 4096;

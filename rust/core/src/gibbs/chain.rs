@@ -23,11 +23,11 @@ pub const MAX_ALPHA: f64 = 10.0;
 /// Sweeps between two proposals of whole ancestries, which let a pure individual change cluster.
 /// With over a hundred loci they are seldom accepted, and are made in proportion less often.
 const ANCESTRY_JUMPS: usize = 10;
-/// The same with LOCPRIOR. A judgement: its data are weak, so more proposals are accepted.
+/// The same with LOCPRIOR. Its data are weak, so more proposals are accepted.
 const LOCATION_JUMPS: usize = 3;
 /// Sweeps between two updates of the ancestral population, and of the generations of selfing.
 const SLOW_UPDATES: usize = 3;
-/// Sweeps between two leaps of drift, with LOCPRIOR or USEPOPINFO. A judgement: each costs
+/// Sweeps between two leaps of drift, with LOCPRIOR or USEPOPINFO. Each costs
 /// several sweeps. While drift is too high, close populations' residents all pass for migrants' descendants.
 const DRIFT_LEAPS: usize = 5 * SLOW_UPDATES;
 /// Sweeps in which the start's ancestry is held, while all else adapts to it.

@@ -17,7 +17,7 @@ const MIN_ALPHA: f64 = 1e-25;
 const STEP: f64 = 2.0;
 /// The same for a location's alpha. The logarithm of a gamma variate of small shape has a long tail.
 const LOCAL_STEP: f64 = 30.0;
-/// Metropolis steps for r and each global value in a sweep. A judgement: they cost little beside the rest.
+/// Metropolis steps for r and each global value in a sweep. They cost little beside the rest.
 const GLOBAL_STEPS: usize = 3;
 
 pub struct Locations {

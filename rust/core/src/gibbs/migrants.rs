@@ -5,9 +5,9 @@
 //! would hold it in the cluster where it started, the more firmly the more loci there are.
 
 use super::PopulationInfo;
-use super::descent::{self, ByCount, Frequencies, Given, Origins, Sides};
 use super::loci::{Call, Loci};
 use super::pass::Counts;
+use super::pedigree::{self, ByCount, Frequencies, Given, Origins, Sides};
 use crate::random::{Stream, pick};
 use crate::special::softmax;
 use crate::{Monitor, Result};
@@ -39,7 +39,7 @@ pub struct Migrants {
     only_labelled: bool,
     pub members: Vec<Member>,
     pub has_unlabelled: bool,
-    /// For each ploidy and generation, [`descent::chances`].
+    /// For each ploidy and generation, [`pedigree::chances`].
     chances: Vec<Vec<ByCount>>,
     /// For each member, as [`Self::probabilities`] last gave them.
     pub last_probabilities: Vec<f32>,
@@ -126,7 +126,7 @@ impl Member {
         let (sides, mut likelihood) = (Sides { home: self.home, source }, Product::ONE);
         for call in calls {
             let chances = &chances[call.rows().len()][generation];
-            let (origins, probability) = descent::draw_origins(frequencies, call, sides, chances, random);
+            let (origins, probability) = pedigree::draw_origins(frequencies, call, sides, chances, random);
             self.origins.push(origins);
             likelihood.multiply(probability);
         }
@@ -142,7 +142,7 @@ impl Migrants {
         };
         let n_generations = info.generations + 1;
         let chances =
-            |ploidy| (0..n_generations).map(|generation| descent::chances(ploidy, generation)).collect();
+            |ploidy| (0..n_generations).map(|generation| pedigree::chances(ploidy, generation)).collect();
         Self {
             k,
             n_generations,
@@ -249,7 +249,7 @@ impl Migrants {
             let ploidy = call.rows().len();
             let by_source = likelihoods.chunks_exact_mut(self.n_generations).enumerate();
             for (source, likelihoods) in by_source.filter(|(source, _)| *source != home) {
-                descent::probabilities(frequencies, call, Sides { home, source }, &mut given_count);
+                pedigree::probabilities(frequencies, call, Sides { home, source }, &mut given_count);
                 for (likelihood, chances) in likelihoods.iter_mut().zip(&self.chances[ploidy]) {
                     likelihood
                         .multiply(chances[..=ploidy].iter().zip(&given_count).map(|(a, b)| a * b).sum());

@@ -4,18 +4,18 @@
 //! its K and its number alone.
 
 mod chain;
-mod descent;
 mod dirichlet;
 mod frequencies;
 mod locations;
 mod loci;
 mod mating;
+mod merge_clusters;
 mod migrants;
 mod pass;
+mod pedigree;
 mod posterior;
 mod record;
 mod source;
-mod surplus;
 #[cfg(test)]
 mod tests;
 mod variates;
@@ -35,7 +35,7 @@ use record::Record;
 /// The fewest sweeps that give every statistic.
 pub const MIN_SWEEPS: usize = 40;
 
-/// The most generations back to an immigrant. A judgement: an earlier one leaves under a thousandth.
+/// The most generations back to an immigrant. An earlier one leaves under a thousandth.
 const MAX_GENERATIONS_BACK: usize = 10;
 
 /// What has its own inbreeding coefficient or selfing rate.

@@ -1,7 +1,7 @@
 //! Effective migration on a graph, fitted to the covariance of sampled nodes (Marcus et al. 2021).
 
 mod band;
-mod descent;
+mod lbfgs;
 mod likelihood;
 mod problems;
 
@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use crate::{Error, Monitor, Result};
 use band::{Envelope, PANEL};
-use descent::{Problem, minimise, too_extreme};
+use lbfgs::{Problem, minimise, too_extreme};
 use problems::{Constant, Smooth};
 
-/// The most nodes times width of the band. A judgement: each fit then holds about 150 MB.
+/// The most nodes times width of the band. Each fit then holds about 150 MB.
 const MAX_BAND_CELLS: usize = 1_500_000;
 
 /// The penalties on roughness.

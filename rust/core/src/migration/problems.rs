@@ -1,11 +1,11 @@
 //! The two fits: one weight for all edges, and then a weight for each under a penalty on roughness.
 
 use super::band::Factor;
-use super::descent::Problem;
+use super::lbfgs::Problem;
 use super::likelihood::{Deviance, Likelihood};
 use super::{MigrationModel, Penalty};
 
-/// The most that one step may change the logarithm of a weight or variance. A judgement.
+/// The most that one step may change the logarithm of a weight or variance.
 const MAX_LOG_STEP: f64 = 2.0;
 /// Curvature is at least this share of the number of loci, so that its estimate can always be factored.
 const MIN_CURVATURE: f64 = 1e-7;

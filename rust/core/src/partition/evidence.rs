@@ -14,7 +14,7 @@ use crate::{Monitor, Result};
 
 /// Where (1 - F) / F starts: at a drift of F = 0.1.
 const FIRST_WEIGHT: f64 = 9.0;
-// The next four set the length of the run. They are judgements that trade time against Monte Carlo error.
+// The next four set the length of the run. They trade time against Monte Carlo error.
 /// Updates of the drift. The second half of the rounds estimates the probabilities of membership.
 const ROUNDS: usize = 8;
 /// Gibbs sweeps after each update.

@@ -19,7 +19,7 @@ use crate::data::{Chunk, Folds, Genotypes, Tile, View};
 use crate::simd::Isa;
 use crate::{Error, Monitor, Result};
 
-/// Added to a column's mean before dividing by it. It is a judgement: rarer alleles all weigh about the
+/// Added to a column's mean before dividing by it. Rarer alleles all weigh about the
 /// same, so that the few carriers of one cannot make an axis.
 const RARE: f32 = 0.05;
 

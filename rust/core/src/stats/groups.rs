@@ -12,7 +12,7 @@ use crate::{Error, Monitor, Result};
 /// Loci that are worked on in parallel before their results are gathered, which bounds memory.
 const BATCH_LOCI: usize = 256;
 /// Added to an allele's frequency before a residual is divided by its root, so that rare alleles do not
-/// rule the likeness. It is a judgement: alleles rarer than this all get about the same weight.
+/// rule the likeness. Alleles rarer than this all get about the same weight.
 const FREQUENCY_FLOOR: f64 = 0.1;
 
 /// Each group's individuals, pooled into one sample.

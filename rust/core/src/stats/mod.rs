@@ -1,8 +1,8 @@
 //! Statistics that take one pass over the genotypes and fit no model, and the algebra on what they give.
 
 mod assignment;
+mod cluster_fst;
 mod distances;
-mod diversity;
 mod dropout;
 mod expected;
 mod fingerprints;
@@ -22,8 +22,8 @@ mod varimax;
 mod ward;
 
 pub use assignment::{Estimator, Matched, Misfit, Mixtures, Sources};
+pub use cluster_fst::PairSums;
 pub use distances::GroupDistances;
-pub use diversity::PairSums;
 pub use fingerprints::Fingerprints;
 pub use groups::{Grouped, Heterozygosity, Pools};
 pub use kinship::{MAX_PARTNERS, Pair, close_pairs};

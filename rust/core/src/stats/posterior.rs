@@ -15,7 +15,7 @@ const MAX_STEPS: usize = 40;
 const LAST_STEP: f32 = 1e-2;
 /// A pooled frequency stays this far from 0 and 1: a tenth of a copy among half a million individuals.
 const MIN_POOLED: f32 = 1e-7;
-/// An individual's genotypes count as at least this reliable. A judgement, which keeps weights finite.
+/// An individual's genotypes count as at least this reliable. That keeps weights finite.
 const MIN_RELIABILITY: f64 = 0.02;
 
 /// Individuals whose sums are kept apart, so that they can be worked on as one vector.

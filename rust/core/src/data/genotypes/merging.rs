@@ -8,7 +8,7 @@ use crate::data::LikelihoodsBuilder;
 use crate::data::likelihoods::Triple;
 use crate::{Error, Monitor, Result};
 
-/// The likelihoods of this many loci are one task, and as many tasks are one batch. A judgement.
+/// The likelihoods of this many loci are one task, and as many tasks are one batch.
 const TASK_LOCI: usize = 64;
 
 /// One data set, and where its alleles go.
@@ -71,12 +71,7 @@ impl<'a> Part<'a> {
                 (0, 2) => [0.0, 0.0, 1.0],
                 (1, 0) => [1.0, 0.5, 0.0],
                 (0, 1) => [0.0, 0.5, 1.0],
-                _ => {
-                    let message = "Genotype likelihoods are those of diploids, so polyploid calls cannot be \
-                                   merged with them. Leave the polyploids out, or read a VCF's own calls with \
-                                   --no-likelihoods (likelihoods=False in Python).";
-                    return Err(Error::Invalid(message.into()));
-                }
+                _ => return Err(Error::PolyploidsAmongLikelihoods),
             });
         }
         Ok(())

@@ -175,7 +175,7 @@ mod tests {
         (0..20_000).for_each(|locus: usize| builder.push_dosages((0..30).map(|i| (locus * i % 7) as i8 / 2)));
         let in_memory = builder.finish();
         bed::write(&path, &in_memory).unwrap();
-        let mapped = bed::read(&path, 30, 20_000).unwrap();
+        let mapped = bed::read_calls(&path, 30, 20_000).unwrap();
         let [ours, theirs] =
             [&mapped, &in_memory].map(|genotypes| genotypes.one_copy_each(|_, _| 0.5, &monitor).unwrap());
         assert_eq!(ours.checksum(&monitor).unwrap(), theirs.checksum(&monitor).unwrap());

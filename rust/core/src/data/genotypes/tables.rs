@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::{Genotypes, GenotypesBuilder};
 use crate::{Error, Monitor, Result};
 
-/// Loci are fetched this many at a time. A judgement: they span a few cache lines of an individual's row.
+/// Loci are fetched this many at a time. They span a few cache lines of an individual's row.
 const BLOCK_LOCI: usize = 64;
-/// A thread takes about this many numbers at a time. A judgement: a few milliseconds' work.
+/// A thread takes about this many numbers at a time. A few milliseconds' work.
 const BATCH_CELLS: usize = 1 << 19;
 /// How many values a 16-bit code can have.
 const N_CODES: usize = 1 << 16;

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::records::{Fault, Records};
+use super::records::{Records, Refusal};
 use super::support::{Call, Fields, Sample, Sum};
 use super::{Options, Variants};
 use crate::data::genotypes::{CODE_OF_DOSAGE, MISSING};
+use crate::data::{Site, Sites};
 use crate::{Error, Monitor, Result};
 
-/// A thread takes about this many calls at a time. A judgement: a millisecond's work.
+/// A thread takes about this many calls at a time, which is a millisecond's work.
 const BATCH_CALLS: usize = 1 << 18;
 /// VCF Zarr's integers for a missing value, and for the padding after a call's last value.
 const ABSENT: i32 = -1;
@@ -61,8 +62,8 @@ pub struct Field {
 
 /// Consecutive records.
 pub struct Block {
-    /// A line for each, as in [`Variants::sites`], but with only REF if there is no ALT.
-    pub sites: Vec<String>,
+    /// A site without ALT has only one allele.
+    pub sites: Sites,
     /// Without GT, every call is missing.
     pub fields: Vec<Field>,
 }
@@ -102,11 +103,12 @@ pub fn read_blocks(
 ) -> Result<Variants> {
     let mut records = Records::new(samples.len(), options)?;
     while let Some(block) = next(records.reads_likelihoods())? {
-        let n_records = block.sites.len();
+        let sites: Vec<Site> = block.sites.iter().collect();
+        let n_records = sites.len();
         let mut done = 0;
         while done < n_records {
             let end = records.left_in_trial().map_or(n_records, |left| n_records.min(done + left));
-            block.read(done..end, &mut records, path, monitor)?;
+            block.read(&sites, done..end, &mut records, path, monitor)?;
             if records.left_in_trial() == Some(0) {
                 records.end_trial();
             }
@@ -117,15 +119,22 @@ pub fn read_blocks(
 }
 
 impl Block {
-    fn read(&self, rows: Range<usize>, whole: &mut Records, path: &Path, monitor: &Monitor) -> Result<()> {
+    fn read(
+        &self,
+        sites: &[Site],
+        rows: Range<usize>,
+        whole: &mut Records,
+        path: &Path,
+        monitor: &Monitor,
+    ) -> Result<()> {
         let step = BATCH_CALLS.div_ceil(whole.n_samples());
         let before = whole.number - rows.start;
         let read_batch = |start: usize| {
             monitor.check()?;
             let (mut part, mut codes) = (whole.sibling(before + start), Vec::new());
-            for row in start..rows.end.min(start + step) {
+            for (row, site) in (start..rows.end.min(start + step)).zip(&sites[start..]) {
                 let located = |fault| Error::format(path, format!("record {}: {fault}", before + row + 1));
-                self.push(row, &mut part, &mut codes).map_err(located)?;
+                self.push(row, site, &mut part, &mut codes).map_err(|refusal| refusal.placed(located))?;
             }
             Ok(part)
         };
@@ -133,11 +142,15 @@ impl Block {
         parts.into_iter().try_for_each(|part| part.map(|part| whole.append(part)))
     }
 
-    fn push(&self, row: usize, records: &mut Records, codes: &mut Vec<u8>) -> std::result::Result<(), Fault> {
-        let mut columns = self.sites[row].as_bytes().split(|&byte| byte == b'\t');
-        let site = [(); 4].map(|()| columns.next().unwrap_or_default());
-        let alleles: Vec<_> = columns.next().unwrap_or_default().split(|&byte| byte == b',').collect();
-        records.push_site(site, &alleles)?;
+    fn push(
+        &self,
+        row: usize,
+        site: &Site,
+        records: &mut Records,
+        codes: &mut Vec<u8>,
+    ) -> std::result::Result<(), Refusal> {
+        let alleles: Vec<_> = site.alleles.iter().map(|allele| allele.as_bytes()).collect();
+        records.push_site(site.position, [site.contig, site.id, site.filter].map(str::as_bytes), &alleles)?;
 
         let cells = row * records.n_samples()..(row + 1) * records.n_samples();
         let samples = || cells.clone().map(Cell);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::records::{Fault, Records};
+use super::records::{Fault, Records, Refusal};
 use super::source::{MAX_RECORD, Source};
 use super::support::{Call, Fields, Sample, Sum, numbers_in_text};
 use super::{Options, sample_names};
@@ -31,7 +31,9 @@ pub fn read<'a>(
         match read_record(source, &header, &mut bytes, &mut records) {
             Ok(true) => {}
             Ok(false) => break,
-            Err(fault) => return Err(Error::format(path, format!("record {number}: {fault}"))),
+            Err(refusal) => {
+                return Err(refusal.placed(|fault| Error::format(path, format!("record {number}: {fault}"))));
+            }
         }
     }
     Ok((header.samples, records))
@@ -116,7 +118,7 @@ fn read_record(
     header: &Header,
     bytes: &mut Vec<u8>,
     records: &mut Records,
-) -> Parsed<bool> {
+) -> std::result::Result<bool, Refusal> {
     bytes.clear();
     if source.append(8, bytes)? == 0 {
         return Ok(false);
@@ -135,18 +137,18 @@ fn read_record(
         return Err(format!(
             "it has {n_samples} samples and the header {}, so {DAMAGED}",
             records.n_samples()
-        ));
+        )
+        .into());
     }
     let id = site.values(1)?.bytes;
     let alleles = (0..n_alleles).map(|_| Ok(site.values(1)?.bytes)).collect::<Parsed<Vec<_>>>()?;
     let filters = site.values(1)?;
     if filters.length > header.keys.names.len() {
-        return Err(format!("it has more filters than the header, so {DAMAGED}"));
+        return Err(format!("it has more filters than the header, so {DAMAGED}").into());
     }
     let filters =
         filters.integers().map(|index| header.keys.name(index)).collect::<Parsed<Vec<_>>>()?.join(";");
-    records
-        .push_site([contig.as_bytes(), position.to_string().as_bytes(), id, filters.as_bytes()], &alleles)?;
+    records.push_site(position, [contig.as_bytes(), id, filters.as_bytes()], &alleles)?;
 
     let mut support = Fields::new();
     for _ in 0..n_fields {

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::evidence::FLAT;
-use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted};
+use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted, whole_number};
 use super::records::Fault;
 use super::source::Source;
 use super::{MAX_SAMPLES, Pipe};
 use crate::data::likelihoods::Triple;
-use crate::data::{Genotypes, LikelihoodsBuilder};
+use crate::data::{Genotypes, LikelihoodsBuilder, Site, Sites};
 use crate::{Monitor, Result};
 
 type Parsed<T> = std::result::Result<T, Fault>;
@@ -24,8 +24,8 @@ pub struct Beagle {
     pub layout: String,
     /// The headings of the likelihoods, three for each individual. Empty if the file has no header.
     pub headings: Vec<String>,
-    /// A line per row, with tabs between the marker and its two alleles.
-    pub sites: String,
+    /// A marker has a contig and a position if it is named `CONTIG_POSITION` or `CONTIG:POSITION`.
+    pub sites: Sites,
     /// The likelihoods.
     pub genotypes: Genotypes,
 }
@@ -58,14 +58,14 @@ struct Shape {
 
 struct Rows {
     builder: LikelihoodsBuilder,
-    sites: String,
+    sites: Sites,
     /// Those of the row being read.
     triples: Vec<Triple>,
 }
 
 impl Rows {
     fn new(builder: LikelihoodsBuilder) -> Self {
-        Self { builder, sites: String::new(), triples: Vec::new() }
+        Self { builder, sites: Sites::default(), triples: Vec::new() }
     }
 }
 
@@ -97,9 +97,9 @@ impl Body for Table {
 
     fn parse(&mut self, lines: &[&[u8]]) -> std::result::Result<(), BadLine> {
         let start = |_: &[&[u8]]| Rows::new(self.rows.builder.sibling());
-        for part in parse_in_parts(lines, start, |line, rows| self.shape.parse_line(line, rows))? {
+        for part in parse_in_parts(lines, start, |line, rows| Ok(self.shape.parse_line(line, rows)?))? {
             self.rows.builder.append(part.builder);
-            self.rows.sites += &part.sites;
+            self.rows.sites.append(&part.sites);
         }
         Ok(())
     }
@@ -141,10 +141,10 @@ impl Shape {
 
     /// The fault of a row with the wrong number of columns is left for the caller to word.
     fn parse_row(&self, mut rest: &[u8], rows: &mut Rows) -> Parsed<()> {
-        for end in ['\t', '\t', '\n'] {
-            rows.sites += text(take_word(&mut rest))?;
-            rows.sites.push(end);
-        }
+        let [id, first, second] = [(); SITE_COLUMNS].map(|()| text(take_word(&mut rest)));
+        let id = id?;
+        let (contig, position) = place_of(id).unwrap_or_default();
+        rows.sites.push(&Site { contig, position, id, filter: "", alleles: vec![first?, second?] });
         rest = rest.trim_ascii_start();
         let about = |individual: usize, fault: &str| {
             format!("individual {} has {fault}. Correct or remove the row.", individual + 1)
@@ -162,6 +162,12 @@ impl Shape {
         let all_zero = "three likelihoods of zero. A missing genotype has three equal ones, such as 0.333333";
         rows.builder.push(&rows.triples).map_err(|individual| about(individual, all_zero))
     }
+}
+
+/// ANGSD puts `_` between the contig and the position, and VCFtools `:`. A contig may have either in it.
+fn place_of(marker: &str) -> Option<(&str, i64)> {
+    let (contig, position) = marker.rsplit_once(['_', ':']).filter(|(contig, _)| !contig.is_empty())?;
+    Some((contig, whole_number(position.as_bytes())?))
 }
 
 /// Whether a line has `allele1` or the like where a row has its first allele.

@@ -6,17 +6,17 @@ use super::evidence::Evidence;
 use super::support::Call;
 use crate::data::likelihoods::Triple;
 
-/// A judgement: the trial has about this many genotypes, which take under a tenth of a second.
+/// The trial has about this many genotypes, which take under a tenth of a second.
 const TRIAL_GENOTYPES: usize = 1_000_000;
 /// But no fewer records than this, to judge each sample by.
 const MIN_TRIAL_RECORDS: usize = 200;
-/// A judgement: fewer homozygous calls than this do not show a sample's depth.
+/// Fewer homozygous calls than this do not show a sample's depth.
 const MIN_HOMOZYGOTES: usize = 20;
 /// A sample is shallow if its calls miss more than this share of heterozygotes, as below a mean of six reads.
 const MAX_MISSED: f64 = 0.1;
-/// A judgement: depth biases the calls if this share of the samples is shallow.
+/// Depth biases the calls if this share of the samples is shallow.
 const MIN_SHALLOW_SHARE: f64 = 0.1;
-/// A judgement: the calls are kept if the likelihoods would lose, or overrule, more than this share of them.
+/// The calls are kept if the likelihoods would lose, or overrule, more than this share of them.
 const MAX_LOST_SHARE: f64 = 0.2;
 
 /// Why calls or likelihoods were read. A number is that of the samples whose depth biases their calls.

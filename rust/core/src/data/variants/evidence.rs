@@ -91,9 +91,9 @@ impl Evidence {
         self.triples.clear();
         for (index, sample) in samples.enumerate() {
             let call = fields.gt.map_or(Call::default(), |place| sample.call(place));
-            let found = self.triple(&sample, call, &places, site).map_err(|fault| {
-                format!("sample {} {fault} To read the calls, give --no-likelihoods (likelihoods=False in Python).", index + 1)
-            })?;
+            let found = self
+                .triple(&sample, call, &places, site)
+                .map_err(|fault| format!("sample {} {fault}", index + 1))?;
             let is_bare = found.is_none() && call.is_called && fields.depth(&sample) != Some(0.0);
             self.losses.bare_calls += usize::from(is_bare);
             let kept = found.filter(|&triple| triple != FLAT && keeps(index, &sample, call, triple));

@@ -6,7 +6,7 @@ use std::path::Path;
 use memchr::{memchr, memchr2, memrchr};
 use rayon::prelude::*;
 
-use super::records::Fault;
+use super::records::{Fault, Refusal};
 use super::source::{MAX_RECORD, Source};
 use crate::{Error, Monitor, Result};
 
@@ -14,7 +14,7 @@ use crate::{Error, Monitor, Result};
 const BATCH_BYTES: usize = 2 << 20;
 /// Parallel tasks in a batch. The number is fixed, so that it cannot depend on the threads.
 const PARTS_PER_BATCH: usize = 16;
-/// A judgement: a batch that long lines have made larger than this is never held beside another.
+/// A batch that long lines have made larger than this is never held beside another.
 const HUGE_BATCH_BYTES: usize = 32 << 20;
 
 /// Whole lines, and whether more follow.
@@ -67,7 +67,7 @@ impl Batch {
 }
 
 /// The index of the first bad line among some, and its fault.
-pub type BadLine = (usize, Fault);
+pub type BadLine = (usize, Refusal);
 
 /// What collects the records that follow a header.
 pub trait Body: Send {
@@ -87,7 +87,7 @@ pub fn read<B: Body>(
     monitor: &Monitor,
     mut header: impl FnMut(&[u8]) -> std::result::Result<Option<B>, Fault>,
 ) -> Result<B> {
-    let at = |line: usize, fault: Fault| Error::Line { path: path.into(), line, message: fault };
+    let at = |line: usize, fault: Fault| Error::line(path, line, fault);
     let (mut batch, mut next) = (Batch::default(), Batch::default());
     batch.refill(&[], source);
     let mut found: Option<B> = None;
@@ -113,7 +113,7 @@ pub fn read<B: Body>(
             },
             || found.as_mut().map_or(Ok(()), |found| found.parse(body)),
         );
-        parsed.map_err(|(index, fault)| at(lines_done + index + 1, fault))?;
+        parsed.map_err(|(index, refusal)| refusal.placed(|fault| at(lines_done + index + 1, fault)))?;
         lines_done += body.len();
         if let Some(fault) = &batch.fault {
             return Err(at(lines_done + 1, fault.clone()));
@@ -137,7 +137,7 @@ pub fn read<B: Body>(
 pub fn parse_in_parts<T: Send>(
     lines: &[&[u8]],
     start: impl FnMut(&[&[u8]]) -> T,
-    parse: impl Fn(&[u8], &mut T) -> std::result::Result<(), Fault> + Sync,
+    parse: impl Fn(&[u8], &mut T) -> std::result::Result<(), Refusal> + Sync,
 ) -> std::result::Result<Vec<T>, BadLine> {
     let size = lines.len().div_ceil(PARTS_PER_BATCH).max(1);
     let parts: Vec<T> = lines.chunks(size).map(start).collect();
@@ -166,4 +166,11 @@ pub fn unquoted(line: &[u8]) -> Cow<'_, [u8]> {
 /// The start of a field, for a message.
 pub fn quoted(field: &[u8]) -> String {
     format!("{:?}", String::from_utf8_lossy(&field[..field.len().min(20)]))
+}
+
+/// A field of nothing but digits, and few enough of them to fit.
+pub fn whole_number(field: &[u8]) -> Option<i64> {
+    let is_number =
+        (1..=i64::MAX.ilog10() as usize).contains(&field.len()) && field.iter().all(u8::is_ascii_digit);
+    is_number.then(|| field.iter().fold(0, |number, digit| 10 * number + i64::from(digit - b'0')))
 }

@@ -17,7 +17,7 @@ mod vcf;
 use std::io::Read;
 use std::path::Path;
 
-use crate::data::Genotypes;
+use crate::data::{Genotypes, Sites};
 use crate::{Error, Monitor, Result};
 pub use arrays::{Block, Field, Numbers, read_blocks};
 pub use beagle::{Beagle, read_beagle};
@@ -30,7 +30,7 @@ pub use support::{Effect, Limit, Limits, Tally};
 /// Bytes that can be read only once. The first read must give enough of them to show the format.
 pub type Pipe = Box<dyn Read + Send>;
 
-/// A judgement: ten times the largest biobank. It keeps a damaged header from filling the memory.
+/// Ten times the largest biobank. It keeps a damaged header from filling the memory.
 const MAX_SAMPLES: usize = 5_000_000;
 
 /// How to read a VCF or BCF file.
@@ -48,9 +48,8 @@ pub struct Variants {
     pub layout: String,
     /// The samples' names.
     pub samples: Vec<String>,
-    /// A line per record, with tabs between CHROM, POS, ID, FILTER and the comma-separated alleles.
-    /// A record without ALT has "." for its second allele.
-    pub sites: String,
+    /// Every record's site. One without ALT has "." for its second allele.
+    pub sites: Sites,
     /// The calls, with the alleles in the same order. Or the likelihoods, of REF and the one true ALT.
     pub genotypes: Genotypes,
     /// Why it is the one or the other.
@@ -75,11 +74,7 @@ pub fn read(path: &Path, monitor: &Monitor) -> Result<Variants> {
 /// The same with options. Given a `pipe`, that is read, and `path` only names it.
 pub fn read_with(path: &Path, pipe: Option<Pipe>, options: &Options, monitor: &Monitor) -> Result<Variants> {
     let mut source = Source::open(path, pipe, monitor)?;
-    let is_bcf = source.starts_with(b"BCF").map_err(|fault| Error::Line {
-        path: path.into(),
-        line: 1,
-        message: fault,
-    })?;
+    let is_bcf = source.starts_with(b"BCF").map_err(|fault| Error::line(path, 1, fault))?;
     let read = if is_bcf { bcf::read } else { vcf::read };
     let found = read(path, &mut source, options, monitor);
     // A wait that was cancelled looks like a fault in the data.

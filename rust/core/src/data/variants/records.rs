@@ -6,9 +6,9 @@ use super::Options;
 use super::choice::{Choice, Trial};
 use super::evidence::Evidence;
 use super::support::{Fields, Limits, Sample, Tally};
-use crate::Result;
-use crate::data::GenotypesBuilder;
 use crate::data::genotypes::{CODE_OF_DOSAGE, MAX_ALLELES, MISSING};
+use crate::data::{GenotypesBuilder, Site, Sites};
+use crate::{Error, Result};
 
 pub struct Records<'a> {
     pub builder: GenotypesBuilder,
@@ -17,7 +17,7 @@ pub struct Records<'a> {
     /// There while both calls and likelihoods are read, to choose between them.
     trial: Option<Trial>,
     pub choice: Choice,
-    pub sites: String,
+    pub sites: Sites,
     pub without_calls: usize,
     pub unnamed_alleles: usize,
     pub tally: Tally,
@@ -33,6 +33,27 @@ pub struct Records<'a> {
 }
 
 pub type Fault = String;
+
+/// Why a record cannot be read. Its place is known only further up.
+pub enum Refusal {
+    Malformed(Fault),
+    UnusableLikelihoods(Fault),
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Self {
+        Self::Malformed(fault)
+    }
+}
+
+impl Refusal {
+    pub fn placed(self, place: impl FnOnce(Fault) -> Error) -> Error {
+        match self {
+            Self::Malformed(fault) => place(fault),
+            Self::UnusableLikelihoods(fault) => Error::UnusableLikelihoods(Box::new(place(fault))),
+        }
+    }
+}
 
 impl<'a> Records<'a> {
     pub fn new(n_samples: usize, options: &'a Options) -> Result<Self> {
@@ -53,7 +74,7 @@ impl<'a> Records<'a> {
             evidence: None,
             trial: None,
             choice: Choice::default(),
-            sites: String::new(),
+            sites: Sites::default(),
             without_calls: 0,
             unnamed_alleles: 0,
             tally: Tally::new(limits),
@@ -83,7 +104,7 @@ impl<'a> Records<'a> {
         if let (Some(trial), Some(other)) = (&mut self.trial, &other.trial) {
             trial.add(other);
         }
-        self.sites += &other.sites;
+        self.sites.append(&other.sites);
         self.without_calls += other.without_calls;
         self.unnamed_alleles += other.unnamed_alleles;
         self.tally.add(&other.tally);
@@ -120,7 +141,7 @@ impl<'a> Records<'a> {
         alleles: &[&[u8]],
         fields: &Fields<P>,
         samples: impl Iterator<Item = impl Sample<P>>,
-    ) -> std::result::Result<(), Fault> {
+    ) -> std::result::Result<(), Refusal> {
         let Some(mut evidence) = self.evidence.take() else { return Ok(()) };
         let mut trial = self.trial.take();
         let outcome = evidence.push(self.number, alleles, fields, samples, |index, sample, call, triple| {
@@ -136,7 +157,7 @@ impl<'a> Records<'a> {
                 trial.has_fault |= outcome.is_err();
                 Ok(())
             }
-            None => outcome,
+            None => outcome.map_err(Refusal::UnusableLikelihoods),
         }
     }
 
@@ -160,29 +181,28 @@ impl<'a> Records<'a> {
         self.n_samples
     }
 
-    /// Notes a record's CHROM, POS, ID and FILTER, and its alleles.
-    pub fn push_site(&mut self, fields: [&[u8]; 4], alleles: &[&[u8]]) -> std::result::Result<(), Fault> {
+    /// Notes a record's POS, its CHROM, ID and FILTER, and its alleles.
+    pub fn push_site(
+        &mut self,
+        position: i64,
+        names: [&[u8]; 3],
+        alleles: &[&[u8]],
+    ) -> std::result::Result<(), Fault> {
         if alleles.len() > MAX_ALLELES {
             return Err(format!(
                 "the record has more alleles than the limit of {MAX_ALLELES}. Leave it out."
             ));
         }
-        self.lacks_alt = alleles.len() < 2;
-        let padding = [&b"."[..]; 2];
-        let listed = [alleles, &padding[alleles.len().min(2)..]].concat();
-        for (index, &field) in fields.iter().chain(&listed).enumerate() {
-            let text = std::str::from_utf8(field).ok().filter(|text| !text.contains(['\t', '\n', '\r']));
-            if index >= fields.len() && field.contains(&b',') {
-                return Err(
-                    "REF, or one allele of ALT, has a comma in it. Correct or remove the record.".into()
-                );
-            }
-            self.sites +=
-                text.ok_or("the site is not UTF-8 text. The file is damaged, or needs saving as UTF-8.")?;
-            self.sites.push(if index < fields.len() { '\t' } else { ',' });
+        if alleles.iter().any(|allele| allele.contains(&b',')) {
+            return Err("REF, or one allele of ALT, has a comma in it. Correct or remove the record.".into());
         }
-        self.sites.pop();
-        self.sites.push('\n');
+        self.lacks_alt = alleles.len() < 2;
+        let mut labels = vec!["."; alleles.len().max(2)];
+        for (label, allele) in labels.iter_mut().zip(alleles) {
+            *label = word(allele)?;
+        }
+        let [contig, id, filter] = names.map(word);
+        self.sites.push(&Site { contig: contig?, position, id: id?, filter: filter?, alleles: labels });
         Ok(())
     }
 
@@ -272,4 +292,12 @@ impl<'a> Records<'a> {
         self.builder.push_codes(codes);
         self.number += 1;
     }
+}
+
+/// A field of a site as text. No field of a VCF can hold a tab or a line break.
+fn word(field: &[u8]) -> std::result::Result<&str, &'static str> {
+    let text = std::str::from_utf8(field)
+        .ok()
+        .filter(|text| !text.bytes().any(|byte| matches!(byte, b'\t' | b'\n' | b'\r')));
+    text.ok_or("the site is not UTF-8 text. The file is damaged, or needs saving as UTF-8.")
 }

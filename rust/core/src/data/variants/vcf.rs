@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::diploid::parse_diploid_snp;
-use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted};
-use super::records::{Fault, Records};
+use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted, whole_number};
+use super::records::{Fault, Records, Refusal};
 use super::source::Source;
 use super::support::{Call, Fields, Sample, Sum, numbers_in_text};
 use super::{Options, sample_names};
@@ -81,11 +81,12 @@ fn parse_lines(lines: &[&[u8]], records: &mut Records) -> std::result::Result<()
     Ok(())
 }
 
-fn parse_line(line: &[u8], records: &mut Records, codes: &mut [u8]) -> std::result::Result<(), Fault> {
+fn parse_line(line: &[u8], records: &mut Records, codes: &mut [u8]) -> std::result::Result<(), Refusal> {
     let unquoted = unquoted(line);
     let line = unquoted.trim_ascii();
     if line.starts_with(b"#CHROM") {
-        return Err("a second header. Join VCF files with `bcftools concat` or `bcftools merge`.".into());
+        let fault = "a second header. Join VCF files with `bcftools concat` or `bcftools merge`.";
+        return Err(Refusal::Malformed(fault.into()));
     }
     if !is_record(line) {
         return Ok(());
@@ -93,17 +94,14 @@ fn parse_line(line: &[u8], records: &mut Records, codes: &mut [u8]) -> std::resu
     let n_samples = codes.len();
     let fields: Vec<&[u8]> = line.splitn(10, |&byte| byte == b'\t').map(<[u8]>::trim_ascii).collect();
     let &[contig, position, id, reference, alternates, _, filter, _, format, calls] = &fields[..] else {
-        return Err(ragged(fields.len(), n_samples));
+        return Err(ragged(fields.len(), n_samples).into());
     };
-    if position.is_empty() || position.len() > 18 || !position.iter().all(u8::is_ascii_digit) {
-        return Err(format!(
-            "POS is {}, not a whole number. Correct or remove the record.",
-            quoted(position)
-        ));
-    }
+    let position = whole_number(position).ok_or_else(|| {
+        format!("POS is {}, not a whole number. Correct or remove the record.", quoted(position))
+    })?;
     let mut alleles = vec![reference];
     alleles.extend(alternates.split(|&byte| byte == b',').filter(|_| alternates != b".").take(MAX_ALLELES));
-    records.push_site([contig, position, id, filter], &alleles)?;
+    records.push_site(position, [contig, id, filter], &alleles)?;
     let mut support = Fields::new();
     for (index, key) in format.split(|&byte| byte == b':').enumerate() {
         support.add(key, index);

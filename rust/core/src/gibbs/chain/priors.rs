@@ -10,7 +10,7 @@ use crate::simd::Choice;
 
 /// Sweeps between two updates of the pedigrees, which cost many sweeps each. No draws are kept more often.
 const PEDIGREE_UPDATES: usize = 5;
-/// They are that far apart for each so many loci. A judgement: many loci leave little doubt of a pedigree.
+/// They are that far apart for each so many loci. Many loci leave little doubt of a pedigree.
 const LOCI_PER_PEDIGREE_GAP: usize = 500;
 /// But no further than this, so that the shortest chain has two.
 const MAX_PEDIGREE_GAP: usize = 25;

@@ -3,8 +3,8 @@
 use super::{Chain, set_cluster};
 use crate::Result;
 use crate::gibbs::loci::Loci;
+use crate::gibbs::merge_clusters;
 use crate::gibbs::pass::{self, Parameters};
-use crate::gibbs::surplus;
 use crate::simd::Choice;
 
 /// An individual starts as pure unless its admixture is worth this much log-likelihood. It is a
@@ -18,7 +18,7 @@ struct Joins {
 }
 
 impl<L: Choice> Chain<'_, L> {
-    /// Empties the clusters of the start that only cut a population in two. [`surplus`] says why.
+    /// Empties the clusters of the start that only cut a population in two. [`merge_clusters`] says why.
     ///
     /// A cut between whole locations has far fewer sides to name, so it can stand where the fit's cannot.
     /// With LOCPRIOR the chain starts from such cuts, if that leaves more clusters.
@@ -50,7 +50,7 @@ impl<L: Choice> Chain<'_, L> {
         let members: Vec<usize> = (0..k).map(members).collect();
         let at = Parameters { k, p: &self.p, q: pure, inbreeding: None };
         let (_, counts) = pass::draw(self.simd, loci, at, &mut self.uniforms, self.monitor)?;
-        let pairs = surplus::joins(loci, &members, &counts.by_allele, self.monitor)?;
+        let pairs = merge_clusters::joins(loci, &members, &counts.by_allele, self.monitor)?;
         Ok(Joins { n_left: members.iter().filter(|&&count| count > 0).count() - pairs.len(), pairs })
     }
 

@@ -1,7 +1,7 @@
 //! USEPOPINFO's probabilities at known frequencies.
 
 use super::*;
-use crate::gibbs::descent::Given;
+use crate::gibbs::pedigree::Given;
 
 #[test]
 fn a_backcross_has_its_worked_probabilities() {

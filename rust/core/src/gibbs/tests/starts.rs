@@ -1,7 +1,7 @@
 //! Which clusters of a start are joined.
 
 use super::*;
-use crate::gibbs::surplus::joins;
+use crate::gibbs::merge_clusters::joins;
 
 /// The joins among groups of 25 diploids, given each one's copies of the first allele at 100 SNPs.
 fn joins_among(first_alleles: &[[u32; 100]]) -> Vec<[usize; 2]> {

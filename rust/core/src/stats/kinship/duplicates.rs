@@ -29,7 +29,7 @@ const MAX_NEIGHBOUR_RATIO: f64 = 1.5;
 const MAX_NEIGHBOURS: usize = 10;
 /// Relatives of the first degree differ by this share of what unrelated individuals do.
 const SIB_SHARE: f64 = 0.5;
-/// Uncertain copies lie this many standard errors below that. A judgement: the rest are listed as relatives.
+/// Uncertain copies lie this many standard errors below that. The rest are listed as relatives.
 const MIN_SIB_Z: f64 = 3.5;
 
 struct Search<'a> {

@@ -10,7 +10,7 @@ use super::{Populations, diversity_among_copies};
 use crate::stats::GroupCounts;
 use crate::{Error, Monitor, Result};
 
-/// Loci whose terms go into one matrix product. A judgement: for hundreds of populations, they fit the cache.
+/// Loci whose terms go into one matrix product. For hundreds of populations, they fit the cache.
 const BATCH_LOCI: usize = 128;
 
 /// The columns of two matrices, of which the first is to be multiplied by the second's transpose.

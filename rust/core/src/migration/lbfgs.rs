@@ -6,13 +6,13 @@ use crate::{Error, Monitor, Result};
 
 /// Earlier steps that shape the next, as in FEEMS.
 const MEMORY: usize = 10;
-/// A judgement: ten times what real data have needed.
+/// Ten times what real data have needed.
 const MAX_STEPS: usize = 5000;
 /// The share of the predicted fall that a step must bring: Armijo's usual constant.
 const SUFFICIENT: f64 = 1e-4;
-/// A judgement: a direction along which a billionth of the step fails is lost in rounding.
+/// A direction along which a billionth of the step fails is lost in rounding.
 const MAX_HALVINGS: usize = 30;
-/// A judgement: one small step can be a pause, and this many in a row are the end.
+/// One small step can be a pause, and this many in a row are the end.
 const SMALL_STEPS: usize = 3;
 
 pub trait Problem {
