@@ -1,9 +1,11 @@
 """The manual: its examples run and print what it shows, its links lead somewhere, and it omits no name."""
 
 import inspect
+import json
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -101,6 +103,21 @@ def test_examples_of_the_release_still_run(enter_new_folder):
             enter_new_folder()
             for example in story:
                 manual.run(example)
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="Cargo is not installed")
+def test_no_locked_crate_needs_a_later_rust_than_the_manual_states():
+    command = ["cargo", "metadata", "--locked", "--format-version", "1"]
+    packages = json.loads(subprocess.check_output(command, cwd=ROOT))["packages"]
+    needs = {(crate["name"], crate["version"]): crate["rust_version"] or "1.0" for crate in packages}
+    stated = needs["admixk-core", admixk.__version__]
+
+    def numbers(version):
+        return [int(part) for part in f"{version}.0".split(".")[:3]]
+
+    assert not {crate: version for crate, version in needs.items() if numbers(version) > numbers(stated)}
+    text = " ".join(page.read_text("utf-8") for page in PAGES)
+    assert set(re.findall(r"Rust (1\.\d+)", text)) == {stated}
 
 
 def test_links_lead_somewhere_in_the_repository():

@@ -166,7 +166,7 @@ def test_likelihoods_merge_with_calls_and_read_back(tmp_path):
     np.testing.assert_allclose((triples[:20] @ [0, 1, 2])[is_called], first.to_array()[is_called], atol=1e-6)
     again = admixk.read(admixk.write_genotypes(merged, tmp_path / "merged"))
     np.testing.assert_array_equal(again.to_likelihoods(), triples)
-    with pytest.raises(AdmixkError, match="polyploid"):
+    with pytest.raises(AdmixkError, match=r"polyploid calls .* --no-likelihoods"):
         admixk.merge(data(np.dstack([calls, calls]), alleles, "a"), reads)
 
 

@@ -251,3 +251,5 @@ def test_a_polyploid_beyond_the_first_records_leaves_the_default_with_the_calls(
     g = admixk.read(path, ploidy=2)
     assert (g.has_likelihoods, g.n_loci) == (False, 211)
     assert "are of polyploids" in g.notes[-1]
+    with pytest.raises(AdmixkError, match=r"line \d+: sample 1 is polyploid.* give --no-likelihoods"):
+        admixk.read(path, likelihoods=True)
