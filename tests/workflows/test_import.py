@@ -130,6 +130,12 @@ def test_a_cut_off_table_of_fst_does_not_give_k(tmp_path):
     assert import_runs(write(tmp_path, {"log5.out": text})).runs["k"].to_list() == [5]
 
 
+def test_a_faulty_member_of_a_zip_is_called_by_its_own_name(tmp_path):
+    runs = write(tmp_path / "runs", {"a.2.Q": matrix(2), "a.3.Q": matrix(3) + "0.5 0.5 0.5\n"})
+    result = import_runs(shutil.make_archive(tmp_path / "all", "zip", runs))
+    assert says(result, "a.3.Q: the proportions", "left out")
+
+
 @pytest.mark.parametrize("lost", [12, 29, 34])
 def test_cut_off_q_file(tmp_path, lost):
     result = import_runs(write(tmp_path, {"a.2.Q": matrix(2), "a.3.Q": matrix(3)[:-lost]}))

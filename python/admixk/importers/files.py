@@ -112,6 +112,15 @@ def read(paths: list[Path]) -> tuple[list[Run], list[Note]]:
     return runs, notes
 
 
+class _ShownPath(type(Path())):  # type: ignore[misc]  # Path itself has subclasses only from Python 3.12.
+    """A path that messages give by another name, since a zip file's member is read from a scratch copy."""
+
+    shown = ""
+
+    def __format__(self, specification: str) -> str:
+        return self.shown or str(self)
+
+
 def _read_file(name: str, path: Path | None, found: Found) -> None:
     plain_name = name.lower().removesuffix(".gz")
     looks_like_run = plain_name.endswith(RUN_ENDINGS)
@@ -122,6 +131,8 @@ def _read_file(name: str, path: Path | None, found: Found) -> None:
     try:
         if path is None:
             raise AdmixkError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB.")
+        path = _ShownPath(path)
+        path.shown = name
         text = read_text(path)
         if program := Q_ENDINGS.get(PurePosixPath(plain_name).suffix):
             found.q_files.append(_read_q(name, path, program))
@@ -135,9 +146,7 @@ def _read_file(name: str, path: Path | None, found: Found) -> None:
             found.skipped.append(name)
     except AdmixkError as error:
         if looks_like_run or text is not None:
-            # The readers name the path that they read, which for a zip file's member is a scratch copy.
-            fault = str(error).replace(str(path), name)
-            found.notes.append(Note("file_unreadable", f"{fault} It was left out."))
+            found.notes.append(Note("file_unreadable", f"{error} It was left out."))
         else:
             found.skipped.append(name)
 
