@@ -7,7 +7,6 @@ import pytest
 
 import admixk
 from admixk import Genotypes, simulate
-from admixk.judging import fitted_range
 from admixk.judging.answer import decision
 from admixk.models.pca.covariance import Residuals
 from admixk.models.pca.ordination import Ordination
@@ -207,7 +206,7 @@ def test_a_small_group_that_stands_as_far_apart_counts_amid_a_fading_spectrum():
 )
 def test_the_finest_level_is_fitted_within_a_cap(supported, levels, top):
     answer = Answer(supported, levels=levels, supported_k=supported)
-    assert fitted_range.default_range(answer, 100) == list(range(1, top + 1))
+    assert answer.default_range(100) == list(range(1, top + 1))
 
 
 @pytest.mark.parametrize("world", [simulate.islands(90, 60, 4, fst=0.1), simulate.cline(generations=300)])

@@ -68,8 +68,6 @@ def test_the_manual_lists_every_constant_with_its_value():
     # A code, and a multiple of `MIN_GROUP`.
     for name in ("NO_GROUP", "MIN_INDIVIDUALS"):
         del constants[name]
-    rows = re.findall(
-        r"^\| `([A-Z_]+)` \| ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"), re.MULTILINE
-    )
+    rows = re.findall(r"`([A-Z_]+)` [|=] ([\d.]+) \|", (ROOT / "docs/answer.md").read_text("utf-8"))
     assert {name: float(value) for name, value in rows} == constants
     assert len(constants) <= 25

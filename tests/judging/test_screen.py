@@ -11,7 +11,7 @@ from admixk import Genotypes, simulate
 from admixk.data.markers import Markers
 from admixk.judging.screen import artefacts, outlier_loci, relatives
 from admixk.judging.screen.artefacts import find_strays
-from admixk.models.pca import subsample
+from admixk.models.pca import axes, covariance, subsample
 from admixk.models.pca.subsample import Subsample
 from judged import assess, drifted, islands, sampled, with_columns
 
@@ -343,6 +343,12 @@ def test_batches_that_miss_different_loci_make_no_cluster(fst):
     assert found.set_aside.is_empty()
 
 
+def test_the_few_loci_that_two_batches_share_do_not_drown_the_structure():
+    x = islands(np.random.default_rng(1), [30, 30], 600, 0.1)
+    x[::2, :299] = x[1::2, 301:] = -1
+    assert assess(x, screen=False).answer.verdict == "clusters"
+
+
 def test_weak_structure_survives_seventy_percent_missing():
     random = np.random.default_rng(1)
     x = islands(random, [40, 40, 40], 3000, 0.03)
@@ -446,6 +452,10 @@ NEEDS = [
     (artefacts, "MIN_VARIANCE_RATIO", 0, test_a_few_inbred_individuals_are_no_outgroup),
     (artefacts, "MIN_Z", 0, test_a_rare_allele_among_few_loci_makes_no_outgroup),
     (artefacts, "MIN_FST", -1, hybrids, 1),
+    (axes, "MIN_FREQUENCY", 0, private, 300, 20, 60, 0.5),
+    (axes, "MAX_NOISE_ROUNDS", 0, test_an_outgroup_behind_a_more_distant_one_is_found),
+    (axes, "PRIOR_LOCI", 0, test_a_rare_allele_among_few_loci_makes_no_outgroup),
+    (covariance, "MIN_OVERLAP", 1e-9, test_the_few_loci_that_two_batches_share_do_not_drown_the_structure),
 ]
 
 

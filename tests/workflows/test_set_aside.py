@@ -10,7 +10,7 @@ import pytest
 import admixk
 import twins
 from admixk import AdmixkError, Answer, Genotypes, simulate
-from admixk.judging import assessment, fitted_range
+from admixk.judging import assessment
 from admixk.judging.assessment import assess
 from admixk.models.subsets import Subset
 from admixk.results.answer import SET_ASIDE, MergedGroups
@@ -267,14 +267,14 @@ def test_loci_with_one_name_are_told_apart_in_a_saved_subset():
 )
 def test_the_default_range_holds_the_answer(supported, levels, largest, top):
     answer = Answer(supported, levels=levels, supported_k=supported)
-    assert fitted_range.default_range(answer, largest) == list(range(1, top + 1))
+    assert answer.default_range(largest) == list(range(1, top + 1))
 
 
 @pytest.mark.parametrize(
     ("fitted", "k"), [(range(1, 9), 6), (range(1, 6), 3), ([4, 5], 5), ([8, 9], 8), ([5, 7], 5), ([2, 7], 2)]
 )
 def test_a_range_that_misses_the_answer_gets_its_best_k(fitted, k):
-    answer = fitted_range.among(Answer(6, levels=[2, 3, 6, 9], supported_k=6), fitted)
+    answer = Answer(6, levels=[2, 3, 6, 9], supported_k=6).among(fitted)
     assert (answer.k, answer.supported_k) == (k, 6)
 
 

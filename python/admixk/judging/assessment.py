@@ -19,13 +19,14 @@ from admixk.judging.answer.confounders import find_matches
 from admixk.judging.screen import relatives, tabulate
 from admixk.judging.screen.artefacts import screen_sample
 from admixk.models import pca
+from admixk.models.fit import Fit
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca import Spectrum, subsample
 from admixk.models.pca.axes import N_AXES
 from admixk.models.pca.subsample import Subsample
 from admixk.models.subsets import Subset
 from admixk.notes import Note
-from admixk.results.answer import DUPLICATE
+from admixk.results.answer import DUPLICATE, MergedGroups
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,6 +59,25 @@ class Assessment(decision.Judgement):
         for name, original in duplicates.rows():
             originals[row_of_id[name]] = row_of_id[original]
         return Subset(self.rows, self.loci, originals, g.n_loci)
+
+    def merged_groups(self, fits: dict[int, Fit]) -> MergedGroups | None:
+        """The groups that the genotypes tell apart, but that the fit at the supported K puts in one cluster.
+
+        That happens where sampling is very uneven, as splitting a large group can gain more likelihood than
+        parting two small ones.
+        """
+        # The groups of a gradient are arbitrary cuts, which a fit need not follow.
+        if self.answer.verdict != "clusters" or self.answer.supported_k not in fits:
+            return None
+        groups, sizes = np.unique(self.groups, return_counts=True)
+        members = [self.sample_rows[self.groups == group] for group in groups]
+        # At each K, the cluster that gives each group most of its ancestry.
+        homes = {k: [np.nansum(fit.q[rows], axis=0).argmax() for rows in members] for k, fit in fits.items()}
+        supported = np.array(homes[self.answer.supported_k])
+        by_cluster = [sizes[supported == cluster].tolist() for cluster in np.unique(supported)]
+        merged = [sorted(together, reverse=True) for together in by_cluster if len(together) > 1]
+        apart_at = min((k for k in fits if len(set(homes[k])) == len(groups)), default=None)
+        return MergedGroups(merged, apart_at) if merged else None
 
 
 @one_numpy_thread()

@@ -1,6 +1,7 @@
 """The answer of a sweep as facts, with its tests and its diagnosis. `output.wording` makes the sentences."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -28,6 +29,14 @@ SiteKind = Literal["coordinates", "populations", "individuals"]
 
 # Fewer sites along a gradient cannot be told from as many populations.
 MIN_SITES = 8
+
+# The default range of K goes this far beyond the finest level. Evanno's delta K needs one K beyond it, and a
+# second shows that the curves have turned.
+N_BEYOND = 2
+# The range goes at least this far. It takes so many to show a curve where there is no structure.
+MIN_TOP_K = 5
+# Levels are fitted up to this K, or to beyond the answer. A fit's cost grows with the square of K.
+MAX_TOP_K = 10
 
 # Why the screen set something aside. The first five apply to individuals, and the last to loci.
 DUPLICATE = "duplicate"
@@ -184,6 +193,20 @@ class Answer:
         if self.verdict != "clusters" or grounds is None or grounds.shows("boundary"):
             return False
         return all(test.passes for test in grounds.tests if test.name == "fading")
+
+    def default_range(self, largest: int) -> list[int]:
+        """The values of K to fit: from 1 to beyond the answer and its levels, but to `largest` at most."""
+        beyond_levels = min(max(self.levels, default=1) + N_BEYOND, MAX_TOP_K)
+        top = min(max(beyond_levels, (self.supported_k or 1) + N_BEYOND, MIN_TOP_K), largest)
+        return list(range(1, top + 1))
+
+    def among(self, fitted: Iterable[int]) -> "Answer":
+        """With the best fitted `k`: the supported one, else the finest level below it, else the nearest."""
+        ks = sorted(fitted)
+        supported = self.supported_k or 1
+        levels = [k for k in [*self.levels, supported] if k <= supported and k in ks]
+        nearest = min(ks, key=lambda k: abs(k - supported))
+        return replace(self, k=max(levels, default=nearest))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.errors import AdmixkError
 from admixk.io.columns import COORDINATES
 from admixk.io.formats.vcf import own_calls
-from admixk.judging import fitted_range
 from admixk.judging.assessment import Assessment, assess
 from admixk.judging.diagnosis import gather_evidence
 from admixk.notes import sentences, warn_all
@@ -42,7 +41,7 @@ def gather(
     g: Genotypes, result: SweepResult, assessment: Assessment, *, refit: bool, threads: int
 ) -> Diagnosis:
     """The diagnosis of genotypes that were already judged."""
-    answer = fitted_range.among(assessment.answer, result.fits)
+    answer = assessment.answer.among(result.fits)
     evidence, notes = gather_evidence(g, result, answer, assessment, refit=refit, threads=threads)
     notes = [*assessment.notes, *warn_all(notes)]
     explanation = wording.explanation(replace(result, answer=answer))

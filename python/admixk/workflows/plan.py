@@ -21,7 +21,6 @@ from admixk.errors import LOGGER, AdmixkError, counted, listing
 from admixk.io.dataset import samples_checksum
 from admixk.judging.criteria import gibbs, select
 from admixk.judging.criteria.criterion import GenotypeCriterion
-from admixk.judging.fitted_range import MIN_TOP_K, default_range
 from admixk.models.costs import Workload, copy_bytes
 from admixk.models.fit import Labels, Start, Supervision, check_k, check_start, largest_k
 from admixk.models.folds import DEFAULT_HOLDOUT, Layout, is_one_fold_enough, lay_out
@@ -31,7 +30,7 @@ from admixk.models.projection import copies_per_genotype
 from admixk.models.runs import Fits, Job, Optimiser, Role
 from admixk.models.subsets import Subset
 from admixk.notes import Note, warn_all
-from admixk.results.answer import OUTGROUP, REASONS
+from admixk.results.answer import MIN_TOP_K, OUTGROUP, REASONS
 from admixk.results.provenance import Provenance, Settings, Source
 from admixk.work import Progress, Runner, digest
 from admixk.work.memory import Shape
@@ -302,7 +301,7 @@ def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple["Assessment", list[N
     n_left = int(called[found.rows].sum())
     if plan.is_open:
         plan.is_open = False
-        plan.set_range(default_range(found.answer, min(n_left, _core.MAX_K)))
+        plan.set_range(found.answer.default_range(min(n_left, _core.MAX_K)))
     if plan.screen and n_left < plan.ks[-1]:
         plan.screen = False
         found, notes = _assess(plan, called)

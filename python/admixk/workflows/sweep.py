@@ -18,7 +18,6 @@ from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.data.haploids import for_inbreeding
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
-from admixk.judging import fitted_range
 from admixk.judging.criteria import measure
 from admixk.judging.criteria.criterion import Findings, Inputs
 from admixk.models import bootstrap
@@ -335,10 +334,10 @@ def _with_answer(result: SweepResult, work: Work) -> SweepResult:
         return replace(result, answer=Answer(max(result.fits) if len(result.fits) == 1 else None))
     return replace(
         result,
-        answer=fitted_range.among(assessment.answer, result.fits),
+        answer=assessment.answer.among(result.fits),
         set_aside=assessment.set_aside,
         relatives=assessment.relatives,
-        merged_groups=fitted_range.find_merged(assessment, result.fits),
+        merged_groups=assessment.merged_groups(result.fits),
     )
 
 
