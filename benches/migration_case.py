@@ -14,12 +14,10 @@ import polars as pl
 
 import admixk
 from harness import Lines, against, run
-from migration_worlds import KINDS, world
+from migration_worlds import study
 from scipy_feems import Feems
 
 SMOOTHINGS = [2000.0, 200.0, 20.0, 2.0, 0.2]
-# The thresholds were set on others.
-SEEDS = range(1000, 1020)
 
 
 def migration(data: Path) -> Lines:
@@ -86,30 +84,7 @@ def large() -> Lines:
     yield f"5,000 x 20,000 at 1,000 sites, on {len(found.nodes)} nodes: {seconds:.1f} CPU-s"
 
 
-def worlds() -> Lines:
-    """Found: the map is not flat, and most of its extreme 5% of edges are within half a deme of the truth."""
-    for kind in KINDS:
-        for is_clumped in (False, True):
-            passes = []
-            n_flat = 0
-            for seed in SEEDS:
-                made = world(kind, is_clumped, seed)
-                surface = admixk.migration(made.g, threads=1)
-                edges = surface.edges
-                if kind == "uniform":
-                    passes.append(np.ptp(np.log2(edges["weight"].to_numpy())) < 1)
-                    continue
-                extreme = edges.sort("weight", descending=kind == "corridor").head(len(edges) // 20)
-                middles = extreme.select(f"{'xy'[made.across]}{end}" for end in (1, 2)).mean_horizontal()
-                is_near = middles.is_between(made.low - 0.5, made.high + 0.5).to_numpy()
-                passes.append(is_near.mean() > 0.5 and not surface.is_flat)
-                n_flat += surface.is_flat
-            outcome = "all weights within a factor of 2" if kind == "uniform" else f"flat in {n_flat}, found"
-            sampling = "clumped" if is_clumped else "spread"
-            yield f"{kind}, {sampling}: {outcome} in {sum(passes)} of {len(SEEDS)}"
-
-
 if __name__ == "__main__":
-    parts: dict[str, Callable[..., Lines]] = {"poplars": poplars, "large": large, "worlds": worlds}
+    parts: dict[str, Callable[..., Lines]] = {"poplars": poplars, "large": large, "worlds": study}
     for line in parts[sys.argv[1]](*sys.argv[2:]):
         print(line, flush=True)

@@ -3,6 +3,7 @@
 They share nothing with its lattice: demes have four neighbours, and frequencies are bounded.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,10 @@ import polars as pl
 
 import admixk
 
-KINDS = ("barrier", "corridor", "uniform")
+# Migration is uniform in all but the first two. The last three add what could be mistaken for a pattern.
+KINDS = ("barrier", "corridor", "uniform", "scattered", "uneven drift", "few loci")
+# The rule was chosen on others.
+SEEDS = range(1000, 1020)
 
 
 @dataclass
@@ -33,7 +37,7 @@ def world(kind: str, is_clumped: bool, seed: int) -> World:
     low = shape[across] // 2 - 1 + random.integers(-1, 2)
     high = low + random.integers(1, 3)
     middles = places[edges].mean(axis=1)[:, across]
-    factor = random.choice([10, 20, 50]) ** {"barrier": -1.0, "corridor": 1.0, "uniform": 0.0}[kind]
+    factor = random.choice([10, 20, 50]) ** {"barrier": -1.0, "corridor": 1.0}.get(kind, 0.0)
     is_in = (low <= middles) & (middles <= high) if across else (low < middles) & (middles < high)
     weights = np.where(is_in, factor, 1) * random.choice([3, 8, 20, 50])
 
@@ -42,8 +46,10 @@ def world(kind: str, is_clumped: bool, seed: int) -> World:
     laplacian[tuple(edges.T)] = laplacian[tuple(edges.T[::-1])] = -weights
     np.fill_diagonal(laplacian, -laplacian.sum(axis=1))
     rates, modes = np.linalg.eigh(laplacian)
-    n_loci = random.choice([500, 2000, 5000])
+    n_loci = random.choice([30, 100] if kind == "few loci" else [500, 2000, 5000])
     drift = modes[:, 1:] / np.sqrt(rates[1:]) @ random.standard_normal((len(places) - 1, n_loci))
+    if kind == "uneven drift":
+        drift += random.lognormal(-2, 0.7, (len(places), 1)) * random.standard_normal(drift.shape)
     angles = np.arcsin(np.sqrt(random.uniform(0.05, 0.95, n_loci))) + drift / 2
     frequencies = np.sin(angles.clip(0, np.pi / 2)) ** 2
 
@@ -63,5 +69,27 @@ def world(kind: str, is_clumped: bool, seed: int) -> World:
         dosages = np.where(random.random(dosages.shape) < random.random((len(homes), 1)) / 2, np.nan, dosages)
     g = admixk.Genotypes.from_array(dosages)
     x, y = places[homes].T.astype(float)
+    if kind == "scattered":
+        x, y = random.uniform(-0.4, 0.4, (2, len(homes))) + np.array([x, y])
     individuals = g.individuals.with_columns(x=pl.Series(x), y=pl.Series(y))
     return World(replace(g, individuals=individuals), across, low, high)
+
+
+def study() -> Iterator[str]:
+    """A drawn map is in place if most of its extreme 5% of edges are within half a deme of the truth."""
+    for kind in KINDS:
+        for is_clumped in (False, True):
+            n_drawn = n_in_place = 0
+            for seed in SEEDS:
+                made = world(kind, is_clumped, seed)
+                surface = admixk.migration(made.g, threads=1)
+                if surface.is_flat:
+                    continue
+                edges = surface.edges.sort("weight", descending=kind == "corridor")
+                ends = edges.head(len(edges) // 20).select(f"{'xy'[made.across]}{end}" for end in (1, 2))
+                is_near = ends.mean_horizontal().is_between(made.low - 0.5, made.high + 0.5).to_numpy()
+                n_drawn += 1
+                n_in_place += is_near.mean() > 0.5
+            placed = f", in place in {n_in_place}" if kind in ("barrier", "corridor") else ""
+            sampling = "clumped" if is_clumped else "spread"
+            yield f"{kind}, {sampling}: drawn in {n_drawn} of {len(SEEDS)}{placed}"

@@ -12,6 +12,7 @@ from admixk import lazy as _lazy  # noqa: E402
 if TYPE_CHECKING:
     from admixk import plot, simulate
     from admixk._core import __version__
+    from admixk.analyses.migration import Migration, migration
     from admixk.analyses.tess import tess
     from admixk.analyses.tess.result import Tess
     from admixk.data.export import write_genotypes, write_plink
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from admixk.workflows.hierarchy import Hierarchy, hierarchy
     from admixk.workflows.hybrids import hybrids
     from admixk.workflows.load import load, write_report
-    from admixk.workflows.migration import Migration, migration
     from admixk.workflows.populations import diversity, fst
     from admixk.workflows.projecting import Projection, project
     from admixk.workflows.result import SweepResult
@@ -129,7 +129,7 @@ _NAMES_BY_MODULE = {
     "workflows.hierarchy": "Hierarchy hierarchy",
     "workflows.hybrids": "hybrids",
     "workflows.load": "load write_report",
-    "workflows.migration": "Migration migration",
+    "analyses.migration": "Migration migration",
     "workflows.populations": "diversity fst",
     "workflows.projecting": "Projection project",
     "workflows.result": "SweepResult",

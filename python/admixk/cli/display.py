@@ -194,7 +194,7 @@ def show_tess(result: Tess) -> None:
 
 
 def show_migration(result: Migration) -> None:
-    from admixk.output.wording.migration import describe_surface
+    from admixk.plot.migration import describe_surface
 
     n_sampled = (result.nodes["individuals"] > 0).sum()
     how = "as given" if result.cross_validation.is_empty() else "chosen from the data"
@@ -203,7 +203,7 @@ def show_migration(result: Migration) -> None:
         f"A grid of {len(result.nodes):,} nodes, {n_sampled:,} with samples. "
         f"Smoothing {result.smoothing:.4g}, {how}{own}."
     )
-    _print_wrapped(describe_surface(result))
+    _print_wrapped(describe_surface(result.tables()))
 
 
 def show_info(info: Info) -> None:

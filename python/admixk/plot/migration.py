@@ -1,4 +1,4 @@
-"""A migration surface on a map, and how well it fits."""
+"""A migration surface on a map and in a sentence, and how well it fits, from the tables that it saves."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ from admixk.errors import AdmixkError
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.models.migration.surface import MigrationSurface
 from admixk.plot.basemap import SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, panels
 
@@ -27,7 +26,6 @@ BACKGROUND = "#E6E6E6"
 SMOOTH_IMAGE = "smooth-image"
 # The scale reaches at least 10-fold either way, so that a flat map looks flat, and at most FEEMS's 100-fold.
 SCALE_RANGE = (1.0, 2.0)
-# These are judgements of what looks well on a page.
 # Pixels along the longer side of the surface, and of one that has to follow a coast.
 N_PIXELS = 130
 N_COAST_PIXELS = 300
@@ -44,13 +42,34 @@ MAX_DOT = 30
 MAX_SPARSE_SITES = 30
 
 
-def migration_map(surface: MigrationSurface, *, borders: bool = False, ax: Any = None) -> "Figure":
+def describe_surface(tables: dict[str, pl.DataFrame]) -> str:
+    fit = tables["fit"].row(0, named=True)
+    if fit["is_flat"]:
+        return f"The map is flat: the data support no barrier or corridor. {_score(fit)}".strip()
+    weights = tables["edges"]["weight"].to_numpy()
+    # Two significant digits, without an exponent.
+    span = f"{float(f'{weights.max() / weights.min():.2g}'):,g}"
+    return f"Effective migration varies {span}-fold. {_score(fit)}".strip()
+
+
+def _score(fit: dict[str, Any]) -> str:
+    # Earlier releases saved none.
+    share = fit.get("error_removed")
+    if share is None:
+        return ""
+    change = f"removes {share:.0%} of" if share >= 0 else f"adds {-share:.0%} to"
+    spread = f"{fit['error_removed_se']:.0%}"
+    return f"On held-out loci, a surface {change} the error of uniform migration (SE {spread})."
+
+
+def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax: Any = None) -> "Figure":
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import LinearSegmentedColormap, Normalize
     from scipy.ndimage import binary_erosion, binary_propagation
 
-    nodes = Coordinates(surface.nodes.select("x", "y").to_numpy(), surface.on_sphere)
-    sampled = surface.nodes.filter(pl.col("individuals") > 0)
+    fit = tables["fit"].row(0, named=True)
+    nodes = Coordinates(tables["nodes"].select("x", "y").to_numpy(), fit["on_sphere"])
+    sampled = tables["nodes"].filter(pl.col("individuals") > 0)
     sites = sampled.select("site_x", "site_y").to_numpy()
     projection = MapProjection.fitting(nodes)
     points = projection.forward(nodes.points)
@@ -60,7 +79,7 @@ def migration_map(surface: MigrationSurface, *, borders: bool = False, ax: Any =
         axis.set_facecolor(BACKGROUND)
 
     centres, values, opacity = _pixels(
-        surface.edges, points, N_PIXELS if basemap.land is None else N_COAST_PIXELS
+        tables["edges"], points, N_PIXELS if basemap.land is None else N_COAST_PIXELS
     )
     if basemap.land is not None and is_land(sites).mean() >= MIN_ON_LAND:
         is_shown = opacity > 0
@@ -93,7 +112,7 @@ def migration_map(surface: MigrationSurface, *, borders: bool = False, ax: Any =
     x, y = projection.forward(sites).T
     axis.scatter(x, y, areas, BLACK, edgecolors="white", linewidths=0.4, zorder=SITE_ORDER)
     _draw_key(axis, colours, limit)
-    flat = "No barrier or corridor is supported. " if surface.is_flat else ""
+    flat = "No barrier or corridor is supported. " if fit["is_flat"] else ""
     basemap.remark(f"{flat}Dots are samples, and the surface fades away from them.")
     return basemap.figure
 
@@ -134,13 +153,13 @@ def _draw_key(axis: "Axes", colours: Any, limit: float) -> None:
     key.ax.spines[:].set_linewidth(0.5)
 
 
-def migration_fit(surface: MigrationSurface, *, ax: Any = None) -> "Figure":
+def migration_fit(surface: Any, *, ax: Any = None) -> "Figure":
     """Observed genetic distances against geographic and fitted ones, and the choice of smoothing.
 
     Args:
         surface: The result of `admixk.migration`.
     """
-    if not isinstance(surface, MigrationSurface):
+    if getattr(surface, "KIND", None) != "migration":
         raise AdmixkError("This figure draws from the result of admixk.migration.")
     n_panels = 2 if surface.cross_validation.is_empty() else 3
     figure, axes = panels(ax, 1, n_panels, (PAGE_WIDTH * n_panels / 3, 2.4))
@@ -154,8 +173,9 @@ def migration_fit(surface: MigrationSurface, *, ax: Any = None) -> "Figure":
     middle = pairs["fitted"].to_numpy().mean()
     axes[1].axline((middle, middle), slope=1, color=BLACK, linewidth=0.6)
     label(axes[1], "Fitted genetic distance", "Observed genetic distance")
-    fit = f"R² = {surface.r_squared:.2f}\n({surface.constant_r_squared:.2f} if uniform)"
-    axes[1].text(0.04, 0.98, fit, transform=axes[1].transAxes, va="top", fontsize=FONT_SIZE - 1)
+    if surface.error_removed is not None:
+        score = f"Held-out error removed:\n{surface.error_removed:.0%} (SE {surface.error_removed_se:.0%})"
+        axes[1].text(1, 0.03, score, transform=axes[1].transAxes, ha="right", fontsize=FONT_SIZE - 1)
     if n_panels == 3:
         _draw_errors(axes[2], surface.cross_validation)
     return figure
@@ -171,7 +191,6 @@ def _draw_errors(axis: "Axes", table: pl.DataFrame) -> None:
     axis.plot(chosen["smoothing"], chosen["error"], "o", mfc="none", color=RED, ms=7, label="Chosen")
     axis.set_xscale("log")
     axis.minorticks_off()
-    axis.xaxis.set_major_formatter("{x:g}")
     axis.ticklabel_format(axis="y", useOffset=False)
     axis.legend(frameon=False, fontsize=FONT_SIZE - 1, handlelength=1.2)
     label(axis, "Smoothing", "Cross-validation error")

@@ -74,6 +74,13 @@ class Result:
         """A row per column of a fit's `p`: `locus` and `allele`."""
         return allele_table(self.loci)
 
+    def tables_of(self, analysis: str) -> dict[str, pl.DataFrame]:
+        """The `tables` that an analysis added, such as "migration", under that analysis's own names."""
+        prefix = f"{analysis}_"
+        return {
+            name.removeprefix(prefix): self.tables[name] for name in self.tables if name.startswith(prefix)
+        }
+
     def fit(self, k: int) -> Fit:
         """The best fit at that K, or the posterior mean if that is the `shown_model`."""
         if k not in self.fits:

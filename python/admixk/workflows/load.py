@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import polars as pl
 
+from admixk.analyses.migration import Migration
 from admixk.analyses.tess.result import Tess
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import locus_table, numbered_individuals
@@ -22,7 +23,6 @@ from admixk.results.answer import Answer
 from admixk.results.extension import extend_with_blanks
 from admixk.results.provenance import Provenance
 from admixk.work.tasks import Store
-from admixk.workflows.migration import Migration
 from admixk.workflows.result import Collector, Runs, SweepResult, best_without_p, collect
 
 # The results that are saved in a subfolder of their own.

@@ -23,7 +23,7 @@ from admixk.work import Part
 from admixk.work.forking import protecting
 
 if TYPE_CHECKING:
-    from admixk.workflows.migration import Migration
+    from admixk.analyses.migration import Migration
 
 Runs = list[tuple[Job, Run]]
 
@@ -70,10 +70,10 @@ class SweepResult(Result):
     @property
     def migration(self) -> "Migration | None":
         """The migration surface of the screened data, for a gradient whose sites allow one."""
-        from admixk.models.migration.surface import surface_among
-        from admixk.workflows.migration import Migration
+        from admixk.analyses.migration import Migration
 
-        return surface_among(Migration, self.tables)
+        tables = self.tables_of("migration")
+        return Migration.from_contents(tables, {}) if tables else None
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
         """Write the result folder. A different result there is replaced only with `overwrite`."""

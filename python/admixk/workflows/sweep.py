@@ -285,7 +285,7 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         ks = [result.recommended_k or 1] if plan.judges else plan.ks
         tables["standard_errors"] = pl.concat(_standard_errors(plan, work, result, k) for k in ks)
     if result.answer.verdict in ("cline", "clusters_and_cline"):
-        from admixk.workflows.migration import surface_for_sweep
+        from admixk.analyses.migration import surface_for_sweep
 
         surface_tables, surface_notes = surface_for_sweep(work.g, work.called, threads)
         tables |= surface_tables

@@ -17,13 +17,11 @@ import polars as pl
 from admixk import plot
 from admixk.geo.coordinates import Coordinates
 from admixk.judging.criteria.criterion import SCORES
-from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.spatial.distance import unit
 from admixk.output.report.bars import arrangement, shown_k
-from admixk.output.wording.migration import describe_surface
 from admixk.plot import style
 from admixk.plot.maps import mappable
-from admixk.plot.migration import SMOOTH_IMAGE, migration_map
+from admixk.plot.migration import SMOOTH_IMAGE, describe_surface, migration_map
 from admixk.plot.saving import SCREEN_DPI, drawing_lock
 from admixk.results.result import Result
 
@@ -63,8 +61,8 @@ class Image(NamedTuple):
 
 
 def migration(result: Result, borders: bool = False) -> Drawn:
-    surface = surface_among(MigrationSurface, result.tables)
-    if surface is None:
+    surface = result.tables_of("migration")
+    if not surface:
         return None
     caption = (
         "Across brown areas, individuals differ more than distance explains, as at a barrier or where"

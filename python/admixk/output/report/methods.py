@@ -11,10 +11,10 @@ from admixk.io.dataset import FAILED_FILTER
 from admixk.judging import criteria
 from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.criterion import SCORES, least_sd
-from admixk.models.migration.surface import MigrationSurface, surface_among
 from admixk.models.options import Options
 from admixk.models.populations.between import HUDSON_WITH_HS
 from admixk.output.wording import choice, screen, verdict
+from admixk.plot.migration import describe_surface
 from admixk.results import phrases
 from admixk.results.answer import Answer, Grounds
 from admixk.results.phrases import joined
@@ -257,11 +257,12 @@ def _answering(result: Result, cite: Citations) -> list[str]:
             f"The spatial and non-spatial models of conStruct {cite('construct')} were compared on held-out"
             " loci, at their posterior modes."
         )
-    if surface := surface_among(MigrationSurface, result.tables):
+    if surface := result.tables_of("migration"):
         sentences.append(
             f"Effective migration {cite('eems')} was estimated with the model of FEEMS {cite('feems')} on a"
-            f" triangular grid of {len(surface.nodes)} nodes, at a smoothing of {surface.smoothing:.3g}"
-            " chosen by cross-validation over nodes."
+            f" triangular grid of {len(surface['nodes'])} nodes, at a smoothing of"
+            f" {surface['fit']['smoothing'].item():.3g} chosen by cross-validation."
+            f" {describe_surface(surface)}"
         )
     return sentences
 

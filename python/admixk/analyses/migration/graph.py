@@ -12,18 +12,22 @@ from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection, wrapped
+from admixk.geo.sites import Sites
 from admixk.io.outlines import checked_points
 
 # The distance between a lattice's rows, and so the area of a node, in units of its spacing.
 ROW_HEIGHT = np.sqrt(3) / 2
-# Sites lie on a line if their spread across it is under this share of that along it. A judgement: the
-# default lattice is then only a few nodes wide.
+# The default lattice has this many nodes for each site, within the range that suits a map on a page.
+NODES_PER_SITE = 2
+DEFAULT_NODES = (400, 1000)
+# Sites lie on a line if their spread across it is under this share of that along it. The default
+# lattice would be only a few nodes wide.
 MIN_WIDTH = 0.02
-# An individual is off the graph if no node is within this many of the longest edge. A judgement, which lets
-# a coast be drawn roughly.
+# An individual is off the graph if no node is within this many of the longest edge, which lets a coast be
+# drawn roughly.
 MAX_SNAP = 2
-# Judgements, in spacings of the lattice. Sites that are joined by gaps this small go to one node, unless
-# they reach further than two nodes would. Positions are rounded to cells for that.
+# In spacings of the lattice. Sites that are joined by gaps this small go to one node, unless they
+# reach further than two nodes would. Positions are rounded to cells for that.
 CLUMP_GAP = 0.5
 MAX_CLUMP = 1.5
 CELL = 0.1
@@ -38,10 +42,16 @@ class Graph:
     homes: Indices
 
     @staticmethod
-    def lattice(sites: Coordinates, ids: pl.Series, n_nodes: int, outline: Any) -> "Graph":
+    def lattice(sites: Coordinates, ids: pl.Series, n_nodes: int | None, outline: Any) -> "Graph":
         """About `n_nodes` in an equal-area projection, over the outline or else the sites' convex hull."""
         import shapely
 
+        if _lie_on_a_line(sites):
+            raise AdmixkError(
+                "The sites lie on a line, and a migration surface needs them spread over an area. Along a"
+                " transect, plot ancestry against position."
+            )
+        n_nodes = n_nodes or int(np.clip(NODES_PER_SITE * len(Sites.of(sites)), *DEFAULT_NODES))
         if outline is None:
             projection = MapProjection.fitting(sites)
             polygon = shapely.MultiPoint(projection.forward(sites.points)).convex_hull
@@ -129,7 +139,7 @@ class Graph:
         return resistances
 
 
-def lie_on_a_line(sites: Coordinates) -> bool:
+def _lie_on_a_line(sites: Coordinates) -> bool:
     """On the sphere, that is a great circle or a line that is straight in longitude and latitude."""
     views = [sites.flat()]
     if sites.on_sphere:
@@ -213,15 +223,11 @@ def _nearest_nodes(
     return np.asarray(homes, np.intp)
 
 
-def _as_floats(values: ArrayLike, name: str) -> Floats:
+def _checked_numbers(values: ArrayLike, n_nodes: int, name: str) -> Indices:
     try:
-        return np.array(values, dtype=float)
+        numbers = np.array(values, dtype=float)
     except (TypeError, ValueError):
         raise AdmixkError(f"{name} must be an array of numbers.") from None
-
-
-def _checked_numbers(values: ArrayLike, n_nodes: int, name: str) -> Indices:
-    numbers = _as_floats(values, name)
     if numbers.size == 0 or not np.isin(numbers, np.arange(n_nodes)).all():
         raise AdmixkError(f"{name} must be rows of the nodes, numbered from 0 to {n_nodes - 1}.")
     return numbers.astype(np.intp)

@@ -12,8 +12,8 @@ from scipy.linalg import helmert
 
 import admixk
 from admixk import AdmixkError, _core
+from admixk.analyses.migration.model import Observed
 from admixk.cli import main
-from admixk.models.migration.observed import Observed
 
 QUICK = {"n_nodes": 100, "threads": 1}
 WIDTH, HEIGHT = 8, 5
@@ -25,12 +25,16 @@ def laplacian_of(edges, weights):
     return laplacian - np.diag(laplacian.sum(axis=1))
 
 
-def grid(barrier, n_loci=600, per_deme=4, seed=1):
-    """Demes whose frequencies have the covariance of drift at equilibrium. The barrier is at x = 3.5."""
+def grid(barrier, n_loci=600, per_deme=4, seed=1, corridor=1):
+    """Demes whose frequencies have the covariance of drift at equilibrium. The barrier is at x = 3.5.
+
+    The corridor runs along y = 0.
+    """
     random = np.random.default_rng(seed)
     places = np.argwhere(np.ones((WIDTH, HEIGHT))).astype(float)
     edges = np.argwhere(np.triu(np.abs(places[:, None] - places).sum(axis=2) == 1))
     weights = np.where(places[edges, 0].mean(axis=1) == 3.5, barrier, 1) * 10
+    weights = np.where(places[edges, 1].mean(axis=1) == 0, corridor, 1) * weights
     rates, modes = np.linalg.eigh(laplacian_of(edges, weights))
     drift = modes[:, 1:] / np.sqrt(rates[1:]) @ random.standard_normal((len(places) - 1, n_loci))
     frequencies = np.sin(np.pi / 4 + drift / 2).repeat(per_deme, axis=0) ** 2
@@ -141,6 +145,40 @@ def test_a_barrier_is_found_and_a_uniform_world_is_flat(surface):
     assert uniform.edges["log10_relative"].abs().max() < 0.05
 
 
+def test_a_corridor_is_found():
+    found = admixk.migration(grid(1, n_loci=2000, corridor=20), **QUICK)
+    assert not found.is_flat
+    assert found.edges.sort("weight").tail(12)["y1"].median() < 1
+
+
+@pytest.mark.parametrize(("barrier", "least", "most"), [(1, 0.5, 2), (0.1, 2, 3)])
+def test_a_surface_is_drawn_from_two_standard_errors(barrier, least, most):
+    g = admixk.simulate.cline(10, per_deme=6, n_loci=300, rows=6, barrier=barrier, generations=200)
+    found = admixk.migration(g, threads=1)
+    assert least < found.error_removed / found.error_removed_se < most
+    assert found.is_flat == (barrier == 1)
+
+
+def test_a_grids_mismatch_with_a_uniform_habitat_is_not_drawn_however_many_loci_show_it():
+    found = admixk.migration(grid(1, n_loci=20_000), **QUICK)
+    assert found.error_removed > 0
+    assert found.is_flat
+
+
+def test_a_fit_at_the_users_smoothing_or_from_an_earlier_release_has_no_score(divided, surface):
+    assert admixk.migration(divided, smoothing=1, **QUICK).error_removed is None
+    tables = surface.tables()
+    tables["fit"] = tables["fit"].drop("error_removed", "error_removed_se")
+    earlier = admixk.Migration.from_contents(tables, {"notes": []})
+    assert (earlier.error_removed, earlier.r_squared) == (None, surface.r_squared)
+    admixk.plot.migration_fit(earlier)
+
+
+@pytest.mark.parametrize("n_loci", [1, 2, 5])
+def test_a_few_loci_give_a_flat_map(n_loci):
+    assert admixk.migration(grid(1, n_loci), **QUICK).is_flat
+
+
 def test_a_population_with_scattered_positions_stays_on_one_node():
     g = grid(1)
     scatter = np.random.default_rng(0).uniform(-0.1, 0.1, (g.n_individuals, 2))
@@ -232,7 +270,7 @@ def test_the_command_saves_what_load_gives_back(divided, surface, tmp_path, caps
     divided.individuals.write_csv(tmp_path / "sheet.csv")
     command = f"migration {tmp_path}/grid.bed --samples {tmp_path}/sheet.csv --n-nodes 100 -o {tmp_path}/out"
     main_until_exit(command)
-    assert "Smoothing" in capsys.readouterr().out
+    assert f"removes {surface.error_removed:.0%} of the error" in " ".join(capsys.readouterr().out.split())
     loaded = admixk.load(tmp_path / "out/migration")
     assert loaded.smoothing == surface.smoothing
     assert loaded.edges["weight"].to_numpy() == pytest.approx(surface.edges["weight"].to_numpy(), rel=1e-3)
@@ -263,6 +301,7 @@ def test_the_report_of_a_gradient_leads_with_its_surface(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.index('id="surface"') < page.index('id="bars"')
     assert "Marcus" in page
+    assert "On held-out loci" in page
 
     transect = admixk.sweep(at(g, places_of(g) * [1, 0]), [2], starts=1, folds=0, threads=1)
     assert transect.migration is None

@@ -1,1 +1,0 @@
-"""Effective migration surfaces (Petkova et al. 2016), by the model of FEEMS (Marcus et al. 2021)."""
