@@ -210,7 +210,7 @@ def remove_low_depth(sample: Subsample, whole: Markers) -> tuple[Subsample, list
     detectable = np.sqrt(axes.n / covariance.n_columns)
     shallow = whole.rows[all_missing > _max_missing(scores, missing, detectable)]
     axis = Axis(sample.markers.rows, scores - scores.mean())
-    # The shallow individuals are still sample. They say much about the structure once their bias is out.
+    # The shallow individuals stay in the sample. They say much about the structure once their bias is out.
     return Subsample(sample.markers, artefacts=(axis.scores,)), [Finding(LOW_DEPTH, shallow, axis=axis)]
 
 
