@@ -12,7 +12,12 @@ from admixk import lazy as _lazy  # noqa: E402
 if TYPE_CHECKING:
     from admixk import plot, simulate
     from admixk._core import __version__
+    from admixk.analyses.assign import assign, confusion
+    from admixk.analyses.hybrids import hybrids
     from admixk.analyses.migration import Migration, migration
+    from admixk.analyses.populations import diversity, fst
+    from admixk.analyses.project import project
+    from admixk.analyses.project.result import Projection
     from admixk.analyses.tess import tess
     from admixk.analyses.tess.result import Tess
     from admixk.data.export import write_genotypes, write_plink
@@ -32,15 +37,11 @@ if TYPE_CHECKING:
     from admixk.models.spatial.distance import Distances, isolation_by_distance
     from admixk.models.spatial.spacemix import Geogenetic, spacemix
     from admixk.results.answer import Answer, Diagnosis
-    from admixk.workflows.assigning import assign, confusion
     from admixk.workflows.diagnosis import diagnose
     from admixk.workflows.estimator import Admixture
     from admixk.workflows.figures import style_clusters, write_figure
     from admixk.workflows.hierarchy import Hierarchy, hierarchy
-    from admixk.workflows.hybrids import hybrids
     from admixk.workflows.load import load, write_report
-    from admixk.workflows.populations import diversity, fst
-    from admixk.workflows.projecting import Projection, project
     from admixk.workflows.result import SweepResult
     from admixk.workflows.sweep import fold_numbers, sweep
 
@@ -103,6 +104,12 @@ __all__ = [
 # Each name is imported when it is first used, so that a program waits only for what it needs.
 _NAMES_BY_MODULE = {
     "_core": "__version__",
+    "analyses.assign": "assign confusion",
+    "analyses.hybrids": "hybrids",
+    "analyses.migration": "Migration migration",
+    "analyses.populations": "diversity fst",
+    "analyses.project": "project",
+    "analyses.project.result": "Projection",
     "analyses.tess": "tess",
     "analyses.tess.result": "Tess",
     "data.export": "write_genotypes write_plink",
@@ -122,16 +129,11 @@ _NAMES_BY_MODULE = {
     "models.spatial.spacemix": "Geogenetic spacemix",
     "models.spatial.distance": "Distances isolation_by_distance",
     "results.answer": "Answer Diagnosis",
-    "workflows.assigning": "assign confusion",
     "workflows.diagnosis": "diagnose",
     "workflows.estimator": "Admixture",
     "workflows.figures": "style_clusters write_figure",
     "workflows.hierarchy": "Hierarchy hierarchy",
-    "workflows.hybrids": "hybrids",
     "workflows.load": "load write_report",
-    "analyses.migration": "Migration migration",
-    "workflows.populations": "diversity fst",
-    "workflows.projecting": "Projection project",
     "workflows.result": "SweepResult",
     "workflows.sweep": "fold_numbers sweep",
 }

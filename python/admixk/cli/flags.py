@@ -19,7 +19,6 @@ from admixk.cli import display
 from admixk.errors import AdmixkError
 from admixk.io.formats import FORMATS, vcf
 from admixk.judging.criteria import costly_names
-from admixk.models.assignment import Estimator
 from admixk.models.folds import Holdout
 from admixk.models.runs import Method, Precision
 
@@ -29,7 +28,6 @@ OUT = Parameter(name=["--out", "-o"])
 
 # The arguments that have another type or name on the command line, where all values come from text.
 SPELLINGS: dict[str, object] = {
-    "assign.method": Estimator,
     "chromosomes": str | None,
     "criteria": Annotated[list[str] | None, Parameter(consume_multiple=True)],
     "exclude_chromosomes": str | None,
@@ -42,7 +40,6 @@ SPELLINGS: dict[str, object] = {
     "likelihoods": Annotated[bool | None, Parameter(negative="--no-likelihoods")],
     "loci": Path | None,
     "loci_in_rows": Annotated[bool | None, Parameter(negative="--individuals-in-rows")],
-    "method": Method,
     "migration.outline": Path | None,
     "n_individuals": Annotated[int, Parameter(name="--individuals")],
     "n_loci": Annotated[int, Parameter(name="--loci")],
@@ -56,6 +53,7 @@ SPELLINGS: dict[str, object] = {
     "sampled": str | None,
     "samples": Path | None,
     "supervised": str | None,
+    "sweep.method": Method,
     "write_figure.size": str | None,
 }
 

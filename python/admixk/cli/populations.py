@@ -1,20 +1,28 @@
 """The commands on populations: `diversity`, `fst`, `assign` and `hybrids`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
 
 import admixk
+from admixk.analyses import assign as assignment
+from admixk.analyses import hybrids as crosses
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
 from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
-from admixk.files import refuse_existing, staged, write_table
 from admixk.io.formats import vcf
-from admixk.models.hybrids import CLASSES
-from admixk.workflows.assigning import assign_all
+from admixk.output.analysis import refuse_earlier, save_files
 from admixk.workflows.load import load_sweep
+
+# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
+FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
+# The rows of a long table that are printed, if the rest are saved or of less interest.
+MAX_ROWS = 20
+# With more populations than this, the confusion table is too wide for a terminal.
+MAX_COLUMNS = 12
 
 # Each dictionary has the heading and number format of the columns that one table prints.
 DIVERSITY_COLUMNS = {
@@ -39,9 +47,6 @@ FST_COLUMNS = {
     "fis_upper": ("to", ".4f"),
     "estimator": ("Estimator", ""),
 }
-# Where the whole table is saved, only this many rows are printed. A judgement: they fit on a screen.
-MAX_ROWS = 30
-
 ASSIGNED_COLUMNS = {
     "individual": ("Individual", ""),
     "origin": ("Origin", ""),
@@ -56,19 +61,6 @@ ACCURACY_COLUMNS = {
     "accuracy": ("Accuracy", ".0%"),
     "excluded": ("Excluded", "d"),
 }
-# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
-FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
-# With more populations than this, the confusion table is too wide for a terminal.
-MAX_COLUMNS = 12
-# When the table is saved, only this many rows are printed. A judgement of what fits on a screen.
-MAX_ASSIGNED_ROWS = 20
-
-HYBRID_TABLE = "hybrids.tsv"
-HYBRID_FIGURES = ("hybrids.triangle.pdf", "hybrids.triangle.png")
-# A judgement of what fits on a screen beside the summary.
-MAX_HYBRID_ROWS = 15
-NO_CLASS = "fits no class"
-NOT_DIPLOID = "not diploid"
 CLASS_COLUMNS = {
     "class": ("Class", ""),
     "len": ("Individuals", ","),
@@ -108,15 +100,12 @@ def diversity(
         out: A folder for the whole table, as diversity.by_population.tsv or diversity.by_cluster.tsv.
         overwrite: Replace an earlier table in that folder.
     """
-    path = _target(out, clusters, "diversity", overwrite)
-    groups = load_sweep(clusters) if clusters else by
-    g = load(file, options)
-    table = admixk.diversity(g, groups, **options)
+    table, path = _by_group(admixk.diversity, "diversity", file, by, clusters, out, overwrite, options)
     display.show_table(table, DIVERSITY_COLUMNS, MAX_ROWS if path else None)
     copies = table["rarefied_to"][0]
     richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
     show(f"He is Nei & Chesser's Hs.{richness}")
-    _save(table, path)
+    display.show_saved_file(path)
 
 
 @takes(flags(admixk.fst, "k pairwise estimator inbreeding seed"), THREADS, READING, FILTERS)
@@ -139,28 +128,31 @@ def fst(
         out: A folder for the whole table, as fst.by_population.tsv or fst.by_cluster.tsv.
         overwrite: Replace an earlier table in that folder.
     """
-    path = _target(out, clusters, "fst" if options["pairwise"] else "overall_fst", overwrite)
+    statistic = "fst" if options["pairwise"] else "overall_fst"
+    table, path = _by_group(admixk.fst, statistic, file, by, clusters, out, overwrite, options)
+    display.show_table(table, FST_COLUMNS, MAX_ROWS if path else None)
+    display.show_saved_file(path)
+
+
+def _by_group(
+    compute: Callable[..., pl.DataFrame],
+    statistic: str,
+    file: Path,
+    by: str,
+    clusters: Path | None,
+    out: Path | None,
+    overwrite: bool,
+    options: dict[str, Any],
+) -> tuple[pl.DataFrame, Path | None]:
+    """The table, and where it was saved. No file of a sweep has such a name, so `out` may be its folder."""
+    name = f"{statistic}.by_{'cluster' if clusters else 'population'}.tsv"
+    refuse_earlier([name], out, overwrite)
     groups = load_sweep(clusters) if clusters else by
     g = load(file, options)
-    table = admixk.fst(g, groups, **options)
-    display.show_table(table, FST_COLUMNS, MAX_ROWS if path else None)
-    _save(table, path)
-
-
-def _target(out: Path | None, clusters: Path | None, statistic: str, overwrite: bool) -> Path | None:
-    """No file of a sweep has such a name, so `out` may be a result folder. It is checked before any work."""
-    if out is None:
-        return None
-    path = out / f"{statistic}.by_{'cluster' if clusters else 'population'}.tsv"
-    refuse_existing([path], overwrite)
-    return path
-
-
-def _save(table: pl.DataFrame, path: Path | None) -> None:
-    if path:
-        with staged(path.parent) as stage:
-            write_table(table, stage / path.name)
-    display.show_saved_file(path)
+    table = compute(g, groups, **options)
+    if out is not None:
+        save_files({name: table}, out, overwrite)
+    return table, out and out / name
 
 
 @takes(flags(admixk.assign, "method alpha all_populations"), THREADS, READING, FILTERS)
@@ -184,11 +176,7 @@ def assign(
         out: A folder for the tables.
         overwrite: Replace earlier tables in that folder.
     """
-    names = ["assignment.tsv", "assignment.confusion.tsv"]
-    if reference is not None:
-        names += ["assignment.reference.tsv", "assignment.loci.tsv"]
-    if out is not None:
-        refuse_existing([out / name for name in names], overwrite)
+    refuse_earlier(assignment.FILES, out, overwrite)
     keep_failed = options["keep_failed"]
     if reference is None:
         g, known = load(file, options), None
@@ -196,35 +184,18 @@ def assign(
         unset = {flag.name: flag.default for flag in FILTERS if flag.name not in FILTERS_OF_UNKNOWNS}
         g = load(file, options | unset | {"samples": None})
         known = load(reference, options)
-    found = assign_all(g, known, by, keep_failed=keep_failed, **options)
-    confusion = admixk.confusion(found.reference)
-
-    assigned = found.reference if found.unknowns is None else found.unknowns
+    found = assignment.assign_all(g, known, by, keep_failed=keep_failed, **options)
     if out is not None:
-        with staged(out) as stage:
-            for name, table in zip(names, (assigned, confusion, found.reference, found.loci), strict=False):
-                assert table is not None
-                write_table(table, stage / name)
-    _show_reference(confusion)
-    max_rows = None if out is None else MAX_ASSIGNED_ROWS
-    # Of a reference, only those whose origin is unknown or in doubt are worth a line.
-    if found.unknowns is None:
-        likeliest = assigned.unique("individual", keep="first", maintain_order=True)
-        assigned = _in_doubt(likeliest)
-        # Weak markers misplace many members, so only the surest of those are printed.
-        max_rows = max_rows or MAX_ASSIGNED_ROWS + assigned["origin"].null_count()
+        save_files(found.files(), out, overwrite)
+    _show_reference(admixk.confusion(found.reference))
+    assigned, max_rows = found.table, None if out is None else MAX_ROWS
+    if reference is None:
+        # Only members in doubt are worth a line. Weak markers misplace many, so the surest are printed.
+        assigned = found.in_doubt()
+        max_rows = max_rows or MAX_ROWS + assigned["origin"].null_count()
     if len(assigned):
         _show_individuals(assigned, options["alpha"], max_rows)
     display.show_saved(out, report=None)
-
-
-def _in_doubt(members: pl.DataFrame) -> pl.DataFrame:
-    """Those of unknown origin, then the excluded, then those likelier elsewhere, who may be migrants."""
-    origin = pl.col("origin")
-    is_unknown = origin.is_null()
-    found = members.filter(is_unknown | pl.col("excluded") | (origin != pl.col("population")))
-    keys = pl.when(~is_unknown).then("excluded"), pl.when(~is_unknown).then("probability")
-    return found.sort(keys, descending=True, maintain_order=True)
 
 
 def _show_reference(confusion: pl.DataFrame) -> None:
@@ -284,28 +255,16 @@ def hybrids(
         out: A folder for the table and the figure.
         overwrite: Replace those that are in that folder.
     """
-    if out is not None:
-        refuse_existing([out / name for name in (HYBRID_TABLE, *HYBRID_FIGURES)], overwrite)
+    refuse_earlier(crosses.FILES, out, overwrite)
     g = load(file, options)
     table = admixk.hybrids(g, parents, by=by, result=result, **options)
     if out is not None:
-        _save_hybrids(table, out)
+        save_files(crosses.files(table), out, overwrite)
     _show_hybrids(table)
-    display.show_saved_file(out and out / HYBRID_TABLE)
-    if out is not None and (out / HYBRID_FIGURES[0]).exists():
-        display.show_saved_file(out / HYBRID_FIGURES[0])
-
-
-def _save_hybrids(table: pl.DataFrame, folder: Path) -> None:
-    with staged(folder) as stage:
-        write_table(table, stage / HYBRID_TABLE)
-        # Haploids have no place in the triangle, so an earlier one must not stay beside their table.
-        figure = admixk.plot.triangle(table) if table["heterozygosity"].count() else None
-        for name in HYBRID_FIGURES:
-            if figure:
-                figure.savefig(stage / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
+    table_name, figure_name, _ = crosses.FILES
+    display.show_saved_file(out and out / table_name)
+    if out is not None and (out / figure_name).exists():
+        display.show_saved_file(out / figure_name)
 
 
 def _show_hybrids(table: pl.DataFrame) -> None:
@@ -317,17 +276,8 @@ def _show_hybrids(table: pl.DataFrame) -> None:
         f" from {sizes[1]:,})."
     )
     show(*wrap(heading), "")
-    is_misfit = pl.col("fits_class").eq_missing(False)
-    shown_class = pl.when(is_misfit).then(pl.lit(NO_CLASS)).otherwise(pl.col("class").fill_null(NOT_DIPLOID))
-    table = table.drop_nulls("hybrid_index").with_columns(
-        shown_class.cast(pl.Enum([*CLASSES, NO_CLASS, NOT_DIPLOID])).alias("class"),
-        pl.when(~is_misfit).then("probability"),
-    )
-    means = pl.col("hybrid_index", "heterozygosity", "probability").mean()
-    display.show_table(table.group_by("class").agg(pl.len(), means).sort("class"), CLASS_COLUMNS, None)
-    mixed = table.filter(
-        ~pl.col("class").is_in(["parent_1", "parent_2"]), pl.col("lower") > 0, pl.col("upper") < 1
-    )
+    by_class, mixed = crosses.summarise(table)
+    display.show_table(by_class, CLASS_COLUMNS, None)
     if len(mixed):
         show("", "Of neither parent alone:")
-        display.show_table(mixed.sort("class", maintain_order=True), HYBRID_COLUMNS, MAX_HYBRID_ROWS)
+        display.show_table(mixed, HYBRID_COLUMNS, MAX_ROWS)

@@ -34,8 +34,8 @@ def tess(
     """
     ks = None if k is None else parse_list(k)
     sweep = None
+    refuse_earlier([f"tess/{RECORD}"], out, overwrite)
     if out is not None:
-        refuse_earlier([RECORD], out / "tess", overwrite)
         with suppress(AdmixkError):
             sweep = load_sweep(out)
     g = load(file, options)
@@ -64,8 +64,7 @@ def migration(
         out: A folder, in which migration/ is written.
         overwrite: Replace an earlier migration/ there.
     """
-    if out is not None:
-        refuse_earlier([RECORD], out / "migration", overwrite)
+    refuse_earlier([f"migration/{RECORD}"], out, overwrite)
     g = load(file, options)
     result = admixk.migration(g, smoothing=smoothing, **options)
     display.show_migration(result)

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError
-from admixk.models.hybrids import CLASSES
 from admixk.plot.points import LEGEND_TITLES, MAX_IN_LEGEND, MAX_VECTOR_DOTS
 from admixk.plot.style import (
     BLACK,
@@ -41,18 +40,19 @@ ENTRIES = {
     "misfit": ("Fits no class", BLACK),
     None: ("Not diploid", GREY),
 }
-# For each class: its name beside the triangle, that name's offset in points, and its alignment.
+# For each class: its index and heterozygosity, its name there, that name's offset in points, and its
+# alignment.
 LANDMARKS = {
-    "parent_1": ("{0}", (6, -8), "right", "top"),
-    "parent_2": ("{1}", (-6, -8), "left", "top"),
-    "f1": ("F1", (0, 7), "center", "bottom"),
-    "f2": ("F2", (0, -8), "center", "top"),
-    "backcross_1": ("Backcross", (9, 3), "left", "bottom"),
-    "backcross_2": ("Backcross", (-9, 3), "right", "bottom"),
+    "parent_1": ((1, 0), "{0}", (6, -8), "right", "top"),
+    "parent_2": ((0, 0), "{1}", (-6, -8), "left", "top"),
+    "f1": ((0.5, 1), "F1", (0, 7), "center", "bottom"),
+    "f2": ((0.5, 0.5), "F2", (0, -8), "center", "top"),
+    "backcross_1": ((0.75, 0.5), "Backcross", (9, 3), "left", "bottom"),
+    "backcross_2": ((0.25, 0.5), "Backcross", (-9, 3), "right", "bottom"),
 }
-# A class with less probability than this is in doubt. A judgement.
+# A class with less probability than this is in doubt.
 MIN_PROBABILITY = 0.9
-# A judgement: with more individuals, their intervals would hide them.
+# With more individuals, their intervals would hide them.
 MAX_INTERVALS = 400
 
 
@@ -77,7 +77,7 @@ def triangle(
     figure, (axis,) = panels(ax, 1, 1, (5.6, 3.9))
     # A polyploid's crosses lie elsewhere than a diploid's: a tetraploid F1 is at 2/3.
     has_diploids = "class" not in table or table["class"].count() > 0
-    _draw_frame(axis, names, list(CLASSES) if has_diploids else ["parent_1", "parent_2"])
+    _draw_frame(axis, names, list(LANDMARKS) if has_diploids else ["parent_1", "parent_2"])
     if by == "class" and not has_diploids:
         by = "population" if "population" in table else None
 
@@ -123,9 +123,7 @@ def _draw_frame(axis: "Axes", parents: list[str], landmarks: list[str]) -> None:
     index = np.linspace(0, 1, 101)
     axis.plot(index, 2 * index * (1 - index), color=GREY, linewidth=0.7, linestyle=(0, (4, 3)), zorder=0)
     for name in landmarks:
-        first, mixed, _ = CLASSES[name]
-        place = (first + mixed / 2, mixed)
-        text, offset, across, up = LANDMARKS[name]
+        place, text, offset, across, up = LANDMARKS[name]
         axis.plot(
             *place, marker="o", markersize=9, color=BLACK, fillstyle="none", markeredgewidth=0.6, zorder=4
         )

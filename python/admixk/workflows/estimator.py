@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from admixk.analyses.project import held_out_likelihood, project
 from admixk.arguments import one_of
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, listing
 from admixk.io.frames import is_frame
 from admixk.work.forking import protect
-from admixk.workflows.projecting import held_out_likelihood, project
 from admixk.workflows.sweep import fit_only, sweep
 
 OUTPUTS = ("default", "pandas", "polars")

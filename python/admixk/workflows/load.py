@@ -16,7 +16,7 @@ from admixk.models.subsets import Subset
 from admixk.notes import Note, warn
 from admixk.output import folder
 from admixk.output.analysis import holds_analysis, open_analysis
-from admixk.output.folder import styles, tables
+from admixk.output.folder import tables
 from admixk.output.folder.record import PARTS, RECORD, REPORT, Record, Unfinished
 from admixk.results import clusters
 from admixk.results.answer import Answer
@@ -43,18 +43,11 @@ def load(path: str | PathLike[str]) -> SweepResult | Tess | Migration:
 
 def load_sweep(path: str | PathLike[str]) -> SweepResult:
     path = Path(path)
-    with tables.reading(path / RECORD):
-        record = Record.read(path)
-        result = tables.read(path, record.result, SweepResult) if record.result else None
-        if result:
-            result = replace(result, styles=styles.read(path, result.individuals, result.q_by_k))
-        if record.unfinished:
-            result = _with_unfinished(path, record.unfinished, result)
-        if result is None:
-            raise ValueError("it records no sweep")
-        now = Record.read(path).result
-        if record.result and (now is None or now.to_json() != record.result.to_json()):
-            raise AdmixkError(f"{path} was written to while it was read. Load it again.")
+    result, unfinished = folder.read_result(path, SweepResult)
+    if unfinished:
+        with tables.reading(path / RECORD):
+            return _with_unfinished(path, unfinished, result)
+    assert result is not None
     return result
 
 

@@ -291,7 +291,7 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         tables |= surface_tables
         notes += surface_notes
     if plan.judges:
-        from admixk.workflows.population_tables import population_tables
+        from admixk.analyses.populations import population_tables
 
         group_tables, group_notes = population_tables(plan.g, result, plan.optimiser.seed, threads)
         tables |= group_tables

@@ -1,7 +1,8 @@
 """Least-squares ancestry that is smoothed over space (Caye et al. 2016, 2018)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -9,9 +10,17 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
-from admixk.analyses.tess.alternating import MAX_SITES, Solution, onto_simplex, weights_of
-from admixk.analyses.tess.fitter import CROSS_VALIDATION, N_FOLDS, Fitter, choose_k
+from admixk.analyses import ancestry_by_id
+from admixk.analyses.tess.alternating import (
+    MAX_SITES,
+    Laplacian,
+    Solution,
+    alternate,
+    onto_simplex,
+    weights_of,
+)
 from admixk.analyses.tess.result import Tess
+from admixk.analyses.tess.smoothing import Smoother, adapt
 from admixk.arguments import check_seed, check_threads, number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
@@ -23,12 +32,22 @@ from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.runs import Optimiser
-from admixk.notes import Note, sentences, warn
+from admixk.notes import Note, sentences, warn, warn_all
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 
-# Without a K, cross-validation runs from 1 to this. A judgement: a map cannot show many more colours.
+# Without a K, cross-validation runs from 1 to this. A map cannot show many more colours.
 DEFAULT_MAX_K = 10
+
+# A fold hides 5% of the genotypes, as in TESS3.
+N_FOLDS = 20
+# Folds are fitted until about this many genotypes were hidden. The standard error of a
+# difference between two K is then near 0.0003.
+ENOUGH_HIDDEN = 100_000
+CROSS_VALIDATION = {"k": pl.Int64, "cv_error": pl.Float64, "standard_error": pl.Float64}
+
+# Fits the data at a K.
+Solver = Callable[[_core.LeastSquares, int], Solution]
 
 
 def tess(
@@ -85,15 +104,18 @@ def tess(
         data = _core.LeastSquares(calls, by_genotype, None, threads)
     if not squares.any():
         raise AdmixkError(f"{g.source or 'The data'}: no locus varies, so there is nothing to fit.")
-    sites = _sites(coordinates.take(np.flatnonzero(called)))
+    coordinates = coordinates.take(np.flatnonzero(called))
+    if coordinates.is_one_spot:
+        raise AdmixkError("tess needs individuals with calls at two sites or more. For one site, use fit.")
+    sites = Sites.of(coordinates)
     if smoothing is not None and len(sites) > MAX_SITES:
         text = f"The graph of neighbours pooled {len(sites):,} sites into {MAX_SITES:,}."
         notes.append(warn(Note("sites_pooled", text)))
     ks = _check_ks(k, calls.n_individuals)
     start = None if init is None else _check_start(init, called, ks, smoothing)
 
-    fitter = Fitter(calls, sites, smoothing, threads)
     with one_numpy_thread():
+        solve = _solver(sites, smoothing, start)
         table = pl.DataFrame(schema=CROSS_VALIDATION)
         chosen = ks[0]
         if len(ks) > 1:
@@ -101,12 +123,20 @@ def tess(
             holdout = "blocks" if smoothing is None else "entries"
             layout = lay_out(replace(g, calls=calls), N_FOLDS, holdout, seed)
             assert layout is not None
-            table = fitter.cross_validate(ks, layout.folds(), by_genotype)
-            chosen = choose_k(table)
-        solution = fitter.solve(data, chosen, start)
+            folds = layout.folds()
+            hiding = (
+                _core.LeastSquares(calls, by_genotype, (folds, fold), threads) for fold in range(N_FOLDS)
+            )
+            table = _cross_validate(solve, hiding, ks, calls.n_individuals)
+            chosen = _choose_k(table)
+        solution = solve(data, chosen)
         q = np.full((g.n_individuals, chosen), np.nan)
         q[called] = solution.q
-        order = list(range(chosen)) if init is not None else _largest_first(solution.q)
+        order = (
+            list(range(chosen))
+            if init is not None
+            else np.argsort(-solution.q.sum(axis=0), kind="stable").tolist()
+        )
         style = ClusterStyle()
         if like is not None and (matched := _matched(q, g, like)):
             order, style = matched, like.style(chosen)
@@ -117,7 +147,7 @@ def tess(
             )
             notes.append(warn(Note("numbered_by_size", text)))
         p = data.frequencies(weights_of(solution.basis[:, order]))
-    notes += map(warn, _notes_on(solution, ks))
+    notes += warn_all(_notes_on(solution, ks))
     return Tess(
         q=q[:, order],
         p=p if g.n_frequencies > g.n_loci else p[:, 1::2].copy(),
@@ -149,13 +179,6 @@ def _unsmoothed(ids: Sequence[str]) -> Note:
     return Note("unsmoothed", text)
 
 
-def _sites(coordinates: Coordinates) -> Sites:
-    sites = Sites.of(coordinates) if coordinates.known.any() else None
-    if sites is None or len(sites) < 2:
-        raise AdmixkError("tess needs individuals with calls at two sites or more. For one site, use fit.")
-    return sites
-
-
 def _check_ks(k: object, n_called: int) -> list[int]:
     if k is None:
         return list(range(1, min(DEFAULT_MAX_K, n_called) + 1))
@@ -181,21 +204,14 @@ def _check_start(
     return onto_simplex(q[called])
 
 
-def _largest_first(q: Floats) -> list[int]:
-    totals = q.sum(axis=0)
-    return sorted(range(len(totals)), key=lambda cluster: -totals[cluster])
-
-
 def _matched(q: Floats, g: Genotypes, like: Result) -> list[int] | None:
     """The columns of `q` as the sweep numbers them, if it has this K and any of these individuals."""
     k = q.shape[1]
-    rows = {name: row for row, name in enumerate(like.individuals["individual"])}
-    theirs = np.array([rows.get(name, -1) for name in g.individuals["individual"]])
-    is_shared = theirs >= 0
-    if k not in like.fits or not is_shared.any():
+    if k not in like.fits:
         return None
-    # `fmax` makes zeros of the NaN of individuals without calls.
-    return _core.best_match(np.fmax(like.fits[k].q[theirs[is_shared]], 0), np.fmax(q[is_shared], 0))
+    theirs = ancestry_by_id(g.individuals["individual"], like.individuals["individual"], like.fits[k].q)
+    is_shared = np.isfinite(theirs[:, 0] + q[:, 0])
+    return _core.best_match(theirs[is_shared], q[is_shared]) if is_shared.any() else None
 
 
 def _notes_on(solution: Solution, ks: list[int]) -> list[Note]:
@@ -219,3 +235,42 @@ def _notes_on(solution: Solution, ks: list[int]) -> list[Note]:
         text = f"The fit of tess at K = {k} had not settled after {solution.rounds} rounds. Try a smaller K."
         notes.append(Note("rounds_capped", text))
     return notes
+
+
+def _solver(sites: Sites, smoothing: float | None, start: Floats | None) -> Solver:
+    """Without a `start`, TESS3 starts from the fit whose smoothing is estimated."""
+    adaptive = partial(adapt, Smoother(sites))
+    if smoothing is None:
+        return adaptive
+    published = partial(alternate, Laplacian(sites), smoothing)
+    return lambda data, k: published(data, adaptive(data, k).basis if start is None else start)
+
+
+def _cross_validate(
+    solve: Solver, folds: Iterable[_core.LeastSquares], ks: list[int], n: int
+) -> pl.DataFrame:
+    """A row per K: the mean cross-entropy of hidden calls, and the error of its excess over the least."""
+    losses = np.zeros((len(ks), n))
+    n_hidden = np.zeros(n)
+    for data in folds:
+        for at, k in enumerate(ks):
+            solution = solve(data, k)
+            loss, count = data.score(weights_of(solution.basis), solution.q).T
+            losses[at] += loss
+        n_hidden += count
+        if n_hidden.sum() >= ENOUGH_HIDDEN:
+            break
+    total = n_hidden.sum()
+    errors = losses.sum(axis=1) / total
+    # Individuals are the units, since one's calls are not independent.
+    best = errors.argmin()
+    departures = losses - losses[best] - np.outer(errors - errors[best], n_hidden)
+    standard_errors = np.sqrt(np.square(departures).sum(axis=1)) / total
+    return pl.DataFrame([ks, errors, standard_errors], CROSS_VALIDATION, orient="col")
+
+
+def _choose_k(table: pl.DataFrame) -> int:
+    """The smallest K whose error is within two standard errors of the least."""
+    ks, errors, standard_errors = table.to_numpy().T
+    # The margin is for values of K that differ only by rounding.
+    return int(ks[errors <= errors.min() + 2 * standard_errors + 1e-6].min())

@@ -1,6 +1,5 @@
 """TESS3's alternating projected least squares, with a penalty of a given weight (Caye et al. 2018)."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +35,6 @@ class Solution(NamedTuple):
     residual: float | None = None
 
 
-@dataclass(frozen=True, eq=False)
 class Laplacian:
     """The eigenvectors of the Laplacian of the individuals' graph, without any N x N matrix.
 
@@ -44,31 +42,22 @@ class Laplacian:
     or a contrast within one site, whose eigenvalue is that site's degree.
 
     Attributes:
+        largest: The largest eigenvalue.
         vectors: Sites x eigenvectors of the first kind, with the value of each individual there.
     """
 
-    sites: Sites
-    bandwidth: float
-    degrees: Floats
-    values: Floats
-    vectors: Floats
-
-    @staticmethod
-    def of(sites: Sites) -> "Laplacian":
-        sites = sites.pooled(MAX_SITES)
-        sizes = sites.sizes
-        distances = sites.distances(sites.points)
+    def __init__(self, sites: Sites) -> None:
+        self.sites = sites.pooled(MAX_SITES)
+        sizes = self.sites.sizes
+        distances = self.sites.distances(self.sites.points)
         bandwidth = BANDWIDTH_SHARE * float(sizes @ distances @ sizes / sizes.sum() ** 2)
         weights = np.exp(-((distances / bandwidth) ** 2))
-        degrees: Floats = weights @ sizes.astype(float)
+        self.degrees: Floats = weights @ sizes.astype(float)
         roots = np.sqrt(sizes)
-        values, vectors = np.linalg.eigh(np.diag(degrees) - weights * np.outer(roots, roots))
-        return Laplacian(sites, bandwidth, degrees, values.clip(min=0), vectors / roots[:, None])
-
-    @property
-    def largest(self) -> float:
-        """The largest eigenvalue."""
-        return float(self.degrees[self.sites.sizes > 1].max(initial=self.values[-1]))
+        values, vectors = np.linalg.eigh(np.diag(self.degrees) - weights * np.outer(roots, roots))
+        self.values = values.clip(min=0)
+        self.vectors = vectors / roots[:, None]
+        self.largest = float(self.degrees[sizes > 1].max(initial=self.values[-1]))
 
     def solve(self, right: Floats, shifts: Floats, penalty: float) -> Floats:
         """Solve (shift + penalty x Laplacian) x = right, for each column with its own shift."""
@@ -83,11 +72,6 @@ class Laplacian:
         return solved
 
 
-def penalty_of(smoothing: float, n_columns: int, k: int, laplacian: Laplacian) -> float:
-    """The weight of tr(Q' Laplacian Q). It is zero if nobody has a neighbour, up to rounding."""
-    return smoothing * n_columns / (k * laplacian.largest) if laplacian.largest > 1e-12 else 0.0
-
-
 def weights_of(q: Floats) -> Floats:
     """Q (Q'Q)^-1, which turns X into G. The ridge keeps it finite if a cluster is empty or has a twin."""
     return np.asarray(np.linalg.solve(q.T @ q + 1e-9 * np.eye(q.shape[1]), q.T).T, float)
@@ -99,12 +83,13 @@ def onto_simplex(q: Floats) -> Floats:
     return proportions
 
 
-def alternate(data: _core.LeastSquares, laplacian: Laplacian, smoothing: float, q: Floats) -> Solution:
+def alternate(laplacian: Laplacian, smoothing: float, data: _core.LeastSquares, q: Floats) -> Solution:
     """Fit from the start `q`."""
     n, k = q.shape
     n_columns, squared_means = data.columns()
     squared_norm = data.totals()[:, 1].sum() + n * squared_means
-    penalty = penalty_of(smoothing, n_columns, k, laplacian)
+    # The weight of tr(Q' Laplacian Q). It is zero if nobody has a neighbour, up to rounding.
+    penalty = smoothing * n_columns / (k * laplacian.largest) if laplacian.largest > 1e-12 else 0.0
     previous = np.inf
     for rounds in range(1, MAX_ROUNDS + 1):  # noqa: B007
         basis = q

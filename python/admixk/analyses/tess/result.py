@@ -1,4 +1,4 @@
-"""The result of `tess`, and its files."""
+"""The result of `tess`, its scan for outlier loci, and its files."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from admixk import plot
-from admixk.analyses.tess.figure import draw_surface
-from admixk.analyses.tess.kriging import Kriging
-from admixk.analyses.tess.outliers import Outliers, scan
-from admixk.analyses.tess.surface import Surface
+from admixk.analyses.tess.surface import Kriging, Surface, draw_surface
 from admixk.arguments import number, whole_number
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
@@ -22,6 +19,7 @@ from admixk.files import wide_ancestry
 from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
 from admixk.io.dataset import allele_table
+from admixk.models.numerics import q_values
 from admixk.output.analysis import Analysis, Contents, Files
 from admixk.plot.style import cluster_colour
 from admixk.results.clusters import ClusterStyle
@@ -31,10 +29,14 @@ from admixk.work.forking import protecting
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
 # The cells along a surface's longer side, as in TESS3.
 CELLS = 300
 # The fields that `result.json` keeps.
 FACTS = ("k", "smoothing", "planar", "rounds", "converged", "residual", "notes")
+
+# The floor on frequencies gives a locus that does not vary a heterozygosity of up to 4e-5.
+MIN_HETEROZYGOSITY = 5e-5
 
 
 @protecting("ancestry", "coordinates", "outliers", "placed", "predict", "surface")
@@ -74,13 +76,13 @@ class Tess(Analysis):
         table = long_ancestry(self.individuals, self.q)
         return self.style.added_to(table) if self.style else table
 
-    def outliers(self, *, keep_fixed: bool = False) -> Outliers:
+    def outliers(self, *, keep_fixed: bool = False) -> "Outliers":
         """Test each locus for a larger Fst among the clusters than the median locus has.
 
         Args:
             keep_fixed: Count the loci that do not vary, as TESS3 does. They lower the median.
         """
-        return scan(self.q[np.isfinite(self.q[:, 0])], self.p, self.loci, keep_fixed)
+        return _scan(self.q[np.isfinite(self.q[:, 0])], self.p, self.loci, keep_fixed)
 
     def surface(
         self,
@@ -139,7 +141,7 @@ class Tess(Analysis):
             coordinates = Coordinates(coordinates.points, on_sphere=False)
         range = None if range is None else number("range", range, 1e-30, 1e30)
         nugget = None if nugget is None else number("nugget", nugget, 1e-6, 1e6)
-        return Kriging.fit(coordinates, q, range, nugget)
+        return Kriging(coordinates, q, range, nugget)
 
     @property
     def q_by_k(self) -> dict[int, Floats]:
@@ -219,3 +221,56 @@ class Tess(Analysis):
         points = [geojson.point(each) for each in coordinates.points[known]]
         rows = wide_ancestry(self.individuals.select("individual"), self.q).filter(known)
         geojson.write(zip(points, rows.to_dicts(), strict=True), path)
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """What the scan of a `tess` result found.
+
+    Attributes:
+        loci: A row per locus: `locus`, `contig`, `position`, `fst`, `p_value`, and `q_value`, which is the
+            false discovery rate at which it passes. The last three are null if it was not tested.
+        inflation: The genomic inflation factor, by which the statistics were divided.
+    """
+
+    loci: pl.DataFrame = field(repr=False)
+    inflation: float
+
+
+def _scan(q: Floats, p: Floats, loci: pl.DataFrame, keep_fixed: bool) -> Outliers:
+    """That of TESS3. `q` has the individuals that were fitted, and `p` is laid out as `Fit.p` is."""
+    from scipy.special import fdtrc, fdtri
+
+    n, k = q.shape
+    if not 1 < k < n:
+        raise AdmixkError("A scan for outliers compares clusters, so needs K from 2 to one less than N.")
+    n_alleles = loci["alleles"].list.len().to_numpy().astype(np.int64)
+    shares = q.mean(axis=0)
+    total = _heterozygosity((shares @ p)[None], n_alleles)[0]
+    within = shares @ _heterozygosity(p, n_alleles)
+    varies = total > MIN_HETEROZYGOSITY
+    is_tested = varies | keep_fixed
+    fst = np.where(varies, 1 - within / np.maximum(total, MIN_HETEROZYGOSITY), 0)
+    fst = fst[is_tested].clip(0, 1 - 1e-12)
+
+    # Each allele beyond the second adds as many degrees of freedom as a SNP has.
+    extra_alleles, kinds = np.unique(n_alleles[is_tested] - 1, return_inverse=True)
+    between_df = (k - 1) * extra_alleles
+    within_df = (n - k) * extra_alleles
+    statistics = fst / (1 - fst) * (n - k) / (k - 1)
+    inflation = float(np.median(statistics / fdtri(between_df, within_df, 0.5)[kinds])) if len(fst) else 0.0
+    if inflation == 0:
+        raise AdmixkError("Most loci do not differ among the clusters, so the scan has no scale.")
+    p_values = fdtrc(between_df[kinds], within_df[kinds], statistics / inflation)
+
+    columns = np.full((3, len(loci)), np.nan)
+    columns[:, is_tested] = fst, p_values, q_values(p_values)
+    found = pl.DataFrame(columns.T, ["fst", "p_value", "q_value"], orient="row").fill_nan(None)
+    return Outliers(loci.select("locus", "contig", "position").hstack(found), inflation)
+
+
+def _heterozygosity(p: Floats, n_alleles: NDArray[np.int64]) -> Floats:
+    """Rows of `p` x loci."""
+    if p.shape[1] == len(n_alleles):
+        return 2 * p * (1 - p)
+    return 1 - np.add.reduceat(p**2, n_alleles.cumsum() - n_alleles, axis=1)

@@ -12,7 +12,6 @@ from admixk.judging import criteria
 from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.criterion import SCORES, least_sd
 from admixk.models.options import Options
-from admixk.models.populations.between import HUDSON_WITH_HS
 from admixk.output.wording import choice, screen, verdict
 from admixk.plot.migration import describe_surface
 from admixk.results import phrases
@@ -387,7 +386,7 @@ def _populations(result: Result, cite: Citations) -> list[str]:
     if "population_fst" in result.tables:
         estimators = result.tables["population_fst"]["estimator"]
         with_hs = ", with Hs where heterozygotes were not in Hardy-Weinberg proportions" * (
-            HUDSON_WITH_HS in estimators
+            "hudson-hs" in estimators
         )
         sentences.append(
             f"Fst between populations is Hudson's, as a ratio of sums over loci {cite('hudson')}{with_hs}."

@@ -16,9 +16,9 @@ from admixk.errors import AdmixkError
 from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.notes import Note
 
-# A judgement: new frequencies rise with the reference's, so a correlation below this means swapped alleles.
+# New frequencies rise with the reference's, so a correlation below this means swapped alleles.
 MIN_CORRELATION = -0.2
-# A judgement: with fewer loci, such a correlation can arise by chance, and is not tested.
+# With fewer loci, such a correlation can arise by chance, and is not tested.
 MIN_LOCI_TO_CORRELATE = 50
 # A locus's frequencies that fall short of one by no more than this are taken to differ only by rounding.
 MAX_ROUNDING_ERROR = 1e-5

@@ -24,7 +24,7 @@ CLASSES = {
     "backcross_2": (0.0, 0.5, 0.5),
 }
 # The share of its genome by which a member of each class may differ from those, however many loci show it.
-# Judgements: for the classes that segregate, two standard deviations with about 20 chromosomes; for the
+# For the classes that segregate, it is two standard deviations with about 20 chromosomes; for the
 # others, an allowance for wrong calls and structure within the parents.
 LEEWAYS = np.array([0.05, 0.05, 0.08, 0.2, 0.17, 0.17])
 # Half the 95% point of chi-squared with one degree of freedom.
@@ -32,18 +32,18 @@ INTERVAL_DROP = 1.920729
 # A class fits if its log-likelihood is within this of the free peak: half that point with two degrees.
 MAX_SHORTFALL = 3.0
 # Alleles that neither parent has point to a third source if they are this many times as common as in the
-# parents' own members, and that excess is this many standard errors. Both are judgements.
+# parents' own members, and that excess is this many standard errors.
 MIN_NOVEL_RATIO = 3
 MIN_NOVEL_Z = 5
-# They must also be in this share of the calls. A judgement: wrong calls can explain fewer.
+# They must also be in this share of the calls. Wrong calls can explain fewer.
 MIN_NOVEL_SHARE = 0.01
 # The members of each parent in which linkage and inbreeding are measured, at a cost that is quadratic.
 # With 30, the estimate of redundancy is good to about 4%.
 MAX_MEASURED = 30
-# Below these, redundancy and inbreeding may be chance, and are not allowed for. Both are judgements.
+# Below these, redundancy and inbreeding may be chance, and are not allowed for.
 MIN_REDUNDANCY = 1.2
 MIN_INBREEDING = 0.1
-# Two classes are confused if over this share of either would be taken for the other. A judgement.
+# Two classes are confused if over this share of either would be taken for the other.
 MAX_CONFUSION = 0.05
 
 
@@ -127,16 +127,18 @@ def estimate(calls: _core.Calls, labels: Labels, threads: int) -> Estimates:
     compared, informative, novel = found.calls.T
     # Heterozygosity is seen only where both copies are, so reads count by the square of their reliability.
     seen_share = np.median((genotypes * reliability**2)[genotypes > 0]) / calls.n_loci
+    shortfalls = found.shortfalls / widening[:, None]
+    distances = found.distances * seen_share / np.median(widening)
     return Estimates(
         found.index,
         found.states,
-        found.shortfalls / widening[:, None],
+        shortfalls,
         compared,
         informative,
         novel,
-        np.round(ploidy),
+        ploidy.round(),
         inflation,
-        found.distances * seen_share / np.median(widening),
+        distances,
     )
 
 

@@ -1,23 +1,38 @@
-"""Diversity and Fst, by population or by a result's clusters."""
+"""Diversity and Fst, by population or by a result's clusters, and the tables of them that a sweep keeps."""
 
+import math
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import polars as pl
 
+from admixk.analyses import ancestry_by_id
+from admixk.analyses.populations.estimators import (
+    MIN_RAREFIED,
+    Counter,
+    Estimator,
+    diversity_table,
+    overall_table,
+    pairwise_table,
+)
 from admixk.arguments import check_seed, check_threads, one_of, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
-from admixk.data.groups import By, Groups
+from admixk.data.groups import By, Groups, note_groups_of_one
 from admixk.data.haploids import note_restored, with_found_as_diploids
 from admixk.errors import AdmixkError, listing
-from admixk.models.populations import between
-from admixk.models.populations.counting import Counter
-from admixk.models.populations.within import MIN_RAREFIED, diversity_table
 from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn_all
-from admixk.results.clusters import main_clusters
+from admixk.results.clusters import main_clusters, populations_in
 from admixk.results.result import Result
+
+# So many have two million pairs. More are likelier to be a column of ids than meant.
+MAX_POPULATIONS = 2000
+# In a sweep, these bounds keep the pairs to about a second. This many populations have 45,000.
+MAX_PAIRED_POPULATIONS = 300
+# Pairs times loci. Even the most populations keep 22,000 loci.
+MAX_PAIR_LOCI = 10**9
 
 
 def diversity(
@@ -55,7 +70,7 @@ def diversity(
     # Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them.
     if n_restored := len(g.rows_of(g.found_haploids)):
         notes.append(note_restored(n_restored))
-    counter = Counter.of(with_found_as_diploids(qc(g, threads=threads)), groups, threads)
+    counter = Counter(with_found_as_diploids(qc(g, threads=threads)), groups, threads)
     table = diversity_table(counter, rarefy, seed)
     warn_all((*notes, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
     return table
@@ -96,16 +111,13 @@ def fst(
     estimator = _check_estimator(require_genotypes(g), estimator, pairwise, inbreeding)
     groups, notes = _groups(g, by, k).without_singles("Fst", 2)
     n_groups = len(groups.names)
-    if pairwise and n_groups > between.MAX_POPULATIONS:
+    if pairwise and n_groups > MAX_POPULATIONS:
         raise AdmixkError(
             f"By {groups.title} there are {n_groups:,} groups, and pairs are compared for up to"
-            f" {between.MAX_POPULATIONS:,}. Pool them, or give --no-pairwise (pairwise=False in Python)."
+            f" {MAX_POPULATIONS:,}. Pool them, or give --no-pairwise (pairwise=False in Python)."
         )
-    counter = Counter.of(qc(g, threads=threads), groups, threads, between.max_blocks(n_groups))
-    if pairwise:
-        table = between.pairwise_table(counter, estimator, inbreeding, seed)
-    else:
-        table = between.overall_table(counter, seed)
+    counter = Counter(qc(g, threads=threads), groups, threads, for_pairs=True)
+    table = pairwise_table(counter, estimator, inbreeding, seed) if pairwise else overall_table(counter, seed)
     notes += counter.notes
     pair = pl.format("{} with {}", "population_1", "population_2").fill_null("these populations")
     undefined = table.filter(pl.col("fst").is_null()).select(pair).to_series().to_list()
@@ -124,7 +136,7 @@ def fst(
 def _check_estimator(g: Genotypes, estimator: str | None, pairwise: bool, inbreeding: bool | None) -> str:
     if estimator is None:
         estimator = "hudson" if pairwise else "weir-cockerham"
-    one_of("estimator", estimator, get_args(between.Estimator))
+    one_of("estimator", estimator, get_args(Estimator))
     if inbreeding not in (None, True, False):
         raise AdmixkError(f"inbreeding must be True, False or None, not {inbreeding!r}.")
     if estimator == "hudson" and not pairwise:
@@ -147,16 +159,14 @@ def _groups(g: Genotypes, by: By | Result, k: int | None) -> Groups:
     k = by.recommended_k if k is None else whole_number("k", k, 1, 10**6)
     if k is None:
         raise AdmixkError("This result recommends no K. Give one, as -k 3 (k=3 in Python).")
-    q = by.shown_q(k)
-    ids = g.individuals["individual"]
-    row_of_id = {individual: row for row, individual in enumerate(by.individuals["individual"])}
-    rows = np.array([row_of_id.get(individual, -1) for individual in ids])
-    if rows.max() < 0:
+    ids, fitted_ids = g.individuals["individual"], by.individuals["individual"]
+    q = ancestry_by_id(ids, fitted_ids, by.shown_q(k))
+    if np.isnan(q).all():
         raise AdmixkError(
-            f"The result has none of these individuals. Its ids are such as {listing(list(row_of_id)[:2])},"
+            f"The result has none of these individuals. Its ids are such as {listing(fitted_ids[:2])},"
             f" and theirs such as {listing(ids[:2])}."
         )
-    return main_clusters(ids, np.where(rows[:, None] >= 0, q[rows], np.nan), by.style(k).names)
+    return main_clusters(ids, q, by.style(k).names)
 
 
 def _note_gaps(table: pl.DataFrame, has_likelihoods: bool) -> list[Note]:
@@ -187,3 +197,52 @@ def _note_gaps(table: pl.DataFrame, has_likelihoods: bool) -> list[Note]:
 def _too_few_calls(statistic: str, names: list[str]) -> Note:
     text = f"There are too few calls at varying loci for the {statistic} of {listing(names)}."
     return Note("too_few_calls", text)
+
+
+def population_tables(
+    g: Genotypes, result: Result, seed: int, threads: int
+) -> tuple[dict[str, pl.DataFrame], list[Note]]:
+    """Tables by name, of all individuals and loci, as `admixk.diversity` and `admixk.fst` give them."""
+    tables = {}
+    notes: list[Note] = []
+    as_written = with_found_as_diploids(g)
+    if populations := populations_in(g.individuals):
+        singles = [name for name, n in zip(populations.names, populations.sizes, strict=True) if n == 1]
+        if singles:
+            notes.append(note_groups_of_one("population", singles))
+        populations = _of_several(populations)
+        tables["diversity"] = diversity_table(Counter(as_written, populations, threads), None, seed)
+        if len(populations.names) > MAX_PAIRED_POPULATIONS:
+            text = (
+                f"Fst between the {len(populations.names):,} populations was left out, to save time. Run"
+                " admixk fst."
+            )
+            notes.append(Note("pairs_skipped", text))
+        elif len(populations.names) > 1:
+            tables["population_fst"], thinned = _pairs(g, populations, seed, threads)
+            notes += thinned
+    k = result.recommended_k
+    if k is not None and k > 1:
+        clusters = _of_several(main_clusters(g.individuals["individual"], result.shown_q(k)))
+        if clusters.names:
+            tables["cluster_diversity"] = diversity_table(Counter(as_written, clusters, threads), None, seed)
+    return tables, notes
+
+
+def _of_several(groups: Groups) -> Groups:
+    return groups.keeping(np.flatnonzero(groups.sizes > 1).tolist())
+
+
+def _pairs(g: Genotypes, populations: Groups, seed: int, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+    n_populations = len(populations.names)
+    step = math.ceil(math.comb(n_populations, 2) * g.n_loci / MAX_PAIR_LOCI)
+    notes: list[Note] = []
+    if step > 1:
+        g = replace(g, calls=g.calls.select_loci(range(0, g.n_loci, step)), loci=g.loci.gather_every(step))
+        text = (
+            f"Fst between the {n_populations:,} populations is from {g.n_loci:,} evenly spaced loci, to save"
+            " time. admixk fst uses them all."
+        )
+        notes.append(Note("pairs_thinned", text))
+    counter = Counter(g, populations, threads, for_pairs=True)
+    return pairwise_table(counter, "hudson", None, seed), notes

@@ -178,6 +178,12 @@ def test_assign_command(cli, weak, tmp_path):
     assert saved.select("to_A", "to_B").rows() == [(30, 0), (0, 30)]
     assert len(pl.read_csv(tmp_path / "out/assignment.tsv", separator="\t")) == 200
     assert "already there" in cli(*arguments)[2]
+    # Without unknowns there are two tables fewer, and the earlier ones must not pass for this run's.
+    assert cli("assign", *arguments[2:], "--overwrite")[0] == 0
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "assignment.tsv",
+        "assignment.confusion.tsv",
+    }
 
 
 def test_projection_flags_only_strangers(strong):

@@ -11,7 +11,7 @@ from scipy.optimize import brentq, minimize, minimize_scalar
 
 import admixk
 from admixk import AdmixkError
-from admixk.models.hybrids import CLASSES, INTERVAL_DROP
+from admixk.analyses.hybrids.model import CLASSES, INTERVAL_DROP
 from crosses import ODD_ONES, PEDIGREES, World
 
 PARENTS = ("A", "B")

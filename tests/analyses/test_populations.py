@@ -11,9 +11,9 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError
+from admixk.analyses import populations
 from admixk.data.markers import find_blocks
 from admixk.io.dataset import locus_table
-from admixk.workflows import population_tables
 
 ABSENT = -2
 
@@ -201,8 +201,8 @@ def test_a_sweep_keeps_the_tables_and_the_commands_add_to_its_folder(small, bed,
     saved = pl.read_csv(out / "mean_ancestry.tsv", separator="\t")
     assert_frame_equal(saved.select(means.columns), means, check_row_order=False)
 
-    monkeypatch.setattr(population_tables, "MAX_PAIR_LOCI", 300)
-    _, notes = population_tables.population_tables(small, result, 1, 1)
+    monkeypatch.setattr(populations, "MAX_PAIR_LOCI", 300)
+    _, notes = populations.population_tables(small, result, 1, 1)
     assert "from 100 evenly spaced loci" in notes[0].text
 
     status, printed, _ = cli("fst", bed, "--clusters", out, "-o", out)

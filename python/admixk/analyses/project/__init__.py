@@ -2,72 +2,40 @@
 
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.analyses import ancestry_by_id
+from admixk.analyses.alignment import align
+from admixk.analyses.assign import ALPHA
+from admixk.analyses.project.reference import Reference, find_reference
+from admixk.analyses.project.result import Projection
 from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, note_uncalled
 from admixk.data.matching import Shared
 from admixk.errors import counted, listing
-from admixk.files import refuse_existing, staged, write_matrix, write_table
 from admixk.io.dataset import even_frequencies
 from admixk.models.folds import lay_out
 from admixk.models.misfit import frequency_noise, misfits
 from admixk.models.projection import corrected, is_fitted, projected, projection_job
 from admixk.models.runs import SHRINK, Fits, Optimiser, Score
 from admixk.notes import Note, sentences, warn
-from admixk.output.report.projection import render
-from admixk.results.alignment import align
-from admixk.results.projected import Projected
+from admixk.results.result import Result
 from admixk.work import Part
-from admixk.work.forking import protecting
-from admixk.workflows.assigning import ALPHA
-from admixk.workflows.references import Reference, find_reference
-from admixk.workflows.result import SweepResult
 
 # One with a fitted individual's id is taken for it if its projection is this near that row. Converged fits
 # come within 0.0003 in simulations. Ids alone would not do, since unnamed individuals are just numbered.
 MAX_NAMESAKE_GAP = 0.005
 
 
-@protecting("ancestry", "save", "table")
-class Projection(Projected):
-    """What `project` found.
-
-    Attributes:
-        q: Individuals x K, with the reference's cluster numbers.
-        test: A row per `individual`: the `p_value` of the test that it comes from its mixture of the
-            clusters, whether it is therefore `unexplained`, and the two grounds. `excess` is the share by
-            which its alleles differ from the mixture's more often than a member's would, and `inbreeding`
-            the share of the mixture's heterozygotes that it lacks.
-        loci: A row per locus of the new data: its id, and how it was `matched`, or why it was not.
-        alpha: The p-value up to which an individual is unexplained.
-        reference: The name of the result or file.
-        is_corrected: Whether `q` allows for the noise in the reference's frequencies.
-        style: The names and colours that the reference's clusters were given.
-    """
-
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write `projected.K.tsv`, `NAME.projected.K.Q`, `projected.K.loci.tsv` and `projected.K.html`."""
-        stem = f"projected.{self.k}"
-        names = [f"{stem}.tsv", f"{self.name}.{stem}.Q", f"{stem}.loci.tsv", f"{stem}.html"]
-        refuse_existing([Path(path) / name for name in names], overwrite)
-        with staged(Path(path)) as stage:
-            write_table(self.table(), stage / names[0])
-            write_matrix(self.q, stage / names[1])
-            write_table(self.loci, stage / names[2])
-            (stage / names[3]).write_text(render(self), encoding="utf-8", errors="replace")
-
-
 def project(
     g: Genotypes,
-    reference: SweepResult | str | PathLike[str],
+    reference: Result | str | PathLike[str],
     k: int | None = None,
     *,
     loci: str | PathLike[str] | None = None,
@@ -142,16 +110,12 @@ def _test(shared: Shared, q: Floats, reference: Reference, alpha: float, threads
     was_fitted = np.isfinite(reference.q[:, 0])
     noise = frequency_noise(reference.q[was_fitted], np.broadcast_to(copies, len(was_fitted))[was_fitted])
     found = misfits(shared, q, reference.loci, reference.p, noise, reference.member_fit, threads)
-    p_values = pl.Series(found.p_values, nan_to_null=True)
-    excess = pl.Series(found.excess, nan_to_null=True)
-    inbreeding = pl.Series(found.inbreeding, nan_to_null=True)
-    ids = shared.g.individuals.select("individual")
-    return ids.with_columns(
-        p_value=p_values, unexplained=p_values <= alpha, excess=excess, inbreeding=inbreeding
-    )
+    values = {"p_value": found.p_values, "excess": found.excess, "inbreeding": found.inbreeding}
+    table = shared.g.individuals.select("individual").hstack(pl.DataFrame(values, nan_to_null=True))
+    return table.insert_column(2, (table["p_value"] <= alpha).alias("unexplained"))
 
 
-def held_out_likelihood(g: Genotypes, result: SweepResult, k: int, threads: int | None) -> float:
+def held_out_likelihood(g: Genotypes, result: Result, k: int, threads: int | None) -> float:
     """Per genotype: ancestry is projected from half of each individual's blocks, and the rest are scored."""
     threads = check_threads(threads)
     g = qc(g)
@@ -171,11 +135,9 @@ def held_out_likelihood(g: Genotypes, result: SweepResult, k: int, threads: int 
 
 def _recognise(g: Genotypes, plain: Floats, reference: Reference, n_used: int) -> NDArray[np.bool_]:
     """Which individuals were themselves fitted. They shaped the frequencies, so need no correction."""
-    rows = {name: row for row, name in enumerate(reference.ids)}
-    namesakes = np.array([rows.get(name, -1) for name in g.individuals["individual"]])
-    gaps = np.abs(plain - reference.q[namesakes]).max(axis=1)
+    gaps = np.abs(plain - ancestry_by_id(g.individuals["individual"], reference.ids, reference.q)).max(axis=1)
     # At only some of the loci a fitted individual's projection is not its row, so its id has to do.
     has_every_locus = n_used == len(reference.loci) - len(reference.set_aside)
     max_gap = MAX_NAMESAKE_GAP if has_every_locus else 1
-    is_namesake: NDArray[np.bool_] = (namesakes >= 0) & (gaps <= max_gap)
+    is_namesake: NDArray[np.bool_] = gaps <= max_gap
     return is_namesake | is_fitted(plain, reference.q, reference.p.shape[1])
