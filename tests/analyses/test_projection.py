@@ -101,7 +101,7 @@ def test_loci_that_cannot_show_their_strand():
 
 def test_repeated_ids(reference):
     ids = ["rs1", *IDS[1:]]
-    found = project(named(ids=ids), reference)
+    found = project(named(ids=ids, positions=[0] * 300), reference)
     assert_allclose(found.q, slow_projection(reference, slice(2, None)), atol=2e-3)
     assert tally(found) == {"same": 298, "id is repeated": 2}
     assert tally(project(named(ids=ids), fitted(named(ids=ids)))) == {"same": 300}
@@ -167,7 +167,7 @@ def test_projection_errors(reference, tmp_path):
         with pytest.raises(AdmixkError, match=message):
             project(named(), known, **options)
     with pytest.raises(AdmixkError, match=r"No locus matches.*x0.*rs0"):
-        project(named(ids=[f"x{i}" for i in range(300)]), reference)
+        project(named(ids=[f"x{i}" for i in range(300)], positions=[0] * 300), reference)
 
 
 def test_project_command(cli, reference, tmp_path):

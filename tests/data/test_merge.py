@@ -12,6 +12,7 @@ import writers
 from admixk import AdmixkError
 from admixk.io.dataset import locus_table
 from admixk.output import wording
+from paths import CASES
 
 OTHER_STRAND = str.maketrans("ACGT", "TGCA")
 
@@ -135,6 +136,43 @@ def test_loci_without_ids_are_matched_by_position():
     unnamed = named.with_columns(contig=pl.lit("chr1"), locus=pl.format("chr1:{}", "position"))
     merged = admixk.merge(replace(g, loci=named), replace(g, loci=unnamed))
     assert merged.loci["locus"].to_list() == ["rs0", "rs1", "rs2"]
+
+
+@pytest.mark.parametrize("name", ["position_ids.vcf", "some_ids.vcf"])
+def test_loci_with_places_match_whatever_their_ids(name):
+    first = admixk.read(CASES / "merging/rs_ids.vcf")
+    merged = admixk.merge(first, admixk.read(CASES / "merging" / name))
+    assert merged.n_individuals == 48
+    assert merged.loci["locus"].equals(first.loci["locus"])
+
+
+def test_ids_that_each_file_numbered_for_itself_join_no_different_sites():
+    merged = admixk.merge(*(admixk.read(CASES / f"merging/numbered_{half}.vcf.gz") for half in "ab"))
+    assert merged.n_loci == 399
+    assert any("matched by place" in note for note in merged.notes)
+
+
+def placed(g, positions):
+    return replace(g, loci=g.loci.with_columns(contig=pl.lit("1"), position=pl.Series(positions)))
+
+
+def test_another_build_is_matched_by_id_if_the_alleles_bear_that_out():
+    calls, alleles = snps(20)
+    g = data(calls, alleles, "a")
+    positions = 100 * np.arange(1, 121)
+    # Nearly every place of the second build has another SNP in the first.
+    merged = admixk.merge(placed(g, positions), placed(g, positions + 100))
+    assert spelled(merged) == {locus: 2 * each for locus, each in spelled(g).items()}
+    assert any("two builds" in note for note in merged.notes)
+    numbered = data(calls, ["12"] * 120, "a")
+    with pytest.raises(AdmixkError, match="genome builds"):
+        admixk.merge(placed(numbered, positions), placed(numbered, positions + 11_000))
+
+
+def test_records_at_one_place_are_told_apart_by_their_alleles():
+    first = placed(data(np.zeros((3, 2, 2)), ["AG", "AC", "CT"], "a"), [5, 5, 9])
+    second = placed(data(np.zeros((3, 2, 2)), ["CA", "AG", "CT"], "b", list("xyz")), [5, 5, 9])
+    assert admixk.merge(first, second).loci["alleles"].equals(first.loci["alleles"])
 
 
 def test_sheets_are_joined_and_repeated_ids_told_apart():

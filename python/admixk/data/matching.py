@@ -1,4 +1,4 @@
-"""Which loci and alleles of two data sets are the same, for projection, assignment and merging."""
+"""Which loci and alleles of two data sets are the same, for merging, projection and assignment alike."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,269 +8,256 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.arrays import Indices
+from admixk import _core
+from admixk.arguments import one_of
+from admixk.arrays import Floats, Indices
+from admixk.data.alleles import (
+    AMBIGUOUS,
+    COMPLEMENT,
+    FLIPPED,
+    MISMATCH,
+    NOVEL,
+    SAME,
+    SWAPPED,
+    UNSEEN,
+    Joined,
+    has_lengths,
+    join_alleles,
+)
+from admixk.data.alleles import NOT_FOUND as NOT_FOUND
 from admixk.data.genotypes import Genotypes
-from admixk.errors import AdmixkError, listing
-from admixk.io.dataset import UNNAMED_ALLELE, FilterStep
+from admixk.errors import AdmixkError, counted, listing
+from admixk.io.dataset import FilterStep
 from admixk.notes import Note
 
-# One of the outcomes below, and each new allele's index among the reference's. No indices means no match.
-LocusMatch = tuple[str, list[int]]
-# The new alleles of a locus, and the reference's.
-Pairing = tuple[list[str], list[str]]
 Filters = Sequence[FilterStep]
+Flags = NDArray[np.bool_]
 
-# The ways in which a new locus can match.
-SAME = "same"
-SWAPPED = "swapped"
-FLIPPED = "other strand"
-NOVEL = "only alleles that the reference lacks"
-# The reasons for which its alleles leave it out.
-MISMATCH = "other alleles"
-AMBIGUOUS = "strand unknown"
-UNCALLED = "no calls"
-# The reasons for which a locus is left out, whatever its alleles.
+# The reasons for which a locus is left out, besides its alleles.
 ABSENT = "not in the reference"
 REPEATED = "id is repeated"
+REPEATED_PLACE = "place is repeated"
+UNCALLED = "no calls"
 SET_ASIDE = "set aside"
 # Genotype likelihoods are of two alleles, and say nothing of a third.
 MULTIALLELIC = "over two alleles in the reference"
-# An array of outcomes holds their places in this list.
-OUTCOMES = [
-    SAME,
-    SWAPPED,
-    FLIPPED,
-    NOVEL,
-    ABSENT,
-    REPEATED,
-    MISMATCH,
-    AMBIGUOUS,
-    UNCALLED,
-    SET_ASIDE,
-    MULTIALLELIC,
-]
 
-# The index of a locus or allele that the reference lacks.
-NOT_FOUND = -1
-# What files write for an allele that nobody carries, as PLINK and EIGENSOFT do at a monomorphic locus, and
-# what stands for one that a file does not name.
-PLACEHOLDERS = frozenset({"0", ".", "", "X", UNNAMED_ALLELE})
-COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
-# These SNPs have the same alleles on both strands, so their names cannot show a flip.
-PALINDROMIC = ({"A", "T"}, {"C", "G"})
-
-# A judgement: if more than this share of loci are flipped, palindromic SNPs may be too, and are left out.
-MAX_FLIPPED_SHARE = 0.01
-# Some programs number the four bases. Any larger number is a length, or the code of one.
-MAX_BASE_CODE = 4
-# A microsatellite with more alleles than this, and none of the reference's, was sized on another scale. A
-# judgement: one tetraploid stranger, or two diploids, can have this many.
+# If more than this share of loci disagree in their alleles, the ids or the codes mean different things.
+# Unrelated SNPs disagree in about 60%, and the same ones in under 1%.
+MAX_DISAGREEING_SHARE = 0.4
+# With fewer loci, chance or a few mistakes could reach that share.
+MIN_LOCI_TO_COMPARE = 5
+# Ids that lie at other places are believed if their alleles disagree this many times less than by chance.
+MIN_GAIN_OF_IDS = 10
+# So many SNPs that could show a flip, and do not, speak for one strand. If a fifth of the SNPs were flipped,
+# chance would hide that once in a hundred times.
+MIN_WITNESSES = 20
+# Two frequencies are opposite if the product of their distances from a half is below this, as for 0.3 and
+# 0.7. A flip does that to any SNP whose minor allele is under 0.3, and drift to few.
+OPPOSITE = -0.04
+# The levels of the tests for too many opposite frequencies: loose to drop SNPs, and strict to refuse data.
+FLIP_LEVEL = 0.01
+SWAP_LEVEL = 1e-4
+# A small panel may hold only loci that were chosen to differ, so it is not tested for swapped alleles.
+MIN_LOCI_TO_SWAP = 50
+# A microsatellite with more alleles than this, and none of the reference's, was sized on another scale. One
+# tetraploid stranger, or two diploids, can have this many.
 MAX_NOVEL_ALLELES = 4
-# A judgement: alleles are counts and not names if more than this share of them are 0, 1 or missing.
+# Alleles are counts and not names if more than this share of them are 0, 1 or missing.
 MAX_COUNTED_SHARE = 0.75
 
 
-def match_alleles(new: list[str], known: list[str]) -> LocusMatch:
-    """Match one locus's alleles as they are named, or failing that on the other strand."""
-    if new == known:
-        return SAME, list(range(len(new)))
-    new = [allele.upper() for allele in new]
-    known = [allele.upper() for allele in known]
-    if UNNAMED_ALLELE in new + known:
-        new_named, known_named = (set(alleles) - PLACEHOLDERS for alleles in (new, known))
-        if max(len(new), len(known)) > 2:
-            # The unnamed allele stands for several of the other's.
-            return MISMATCH, []
-        if len(new_named) == len(known_named) == 1 and new_named != known_named:
-            # A lone A and a lone T could as well be one allele on two strands.
-            is_ambiguous = (new_named | known_named) in PALINDROMIC
-            return (AMBIGUOUS, []) if is_ambiguous else match_lone_alleles(new, known, PLACEHOLDERS)
-    indices = _allele_indices(new, known)
-    if indices:
-        is_swapped = indices[:2] == [1, 0]
-        return SWAPPED if is_swapped else SAME, indices
-    indices = _allele_indices(on_other_strand(new), known)
-    return FLIPPED if indices else MISMATCH, indices
+class Matches(NamedTuple):
+    """How new loci match the known ones. Millions of SNPs have only a few dozen ways between them.
 
-
-def has_lengths(loci: pl.DataFrame) -> bool:
-    """Whether the alleles are numbers such as the lengths of microsatellites, which have no strand."""
-    numbers = loci["alleles"].explode().unique().cast(pl.Float64, strict=False)
-    return bool((numbers > MAX_BASE_CODE).any())
-
-
-def match_lengths(new: list[str], known: list[str]) -> LocusMatch:
-    """Match a microsatellite, which is the same locus even if a few individuals have only new alleles.
-
-    Those alleles are the best evidence of another origin, so the locus must not be left out for them.
+    Attributes:
+        rows: Each new locus's row among the known, or `NOT_FOUND`.
+        ways, way_of_locus: The distinct outcomes with their alleles, and which of them each new locus has.
     """
-    outcome, indices = match_alleles(new, known)
-    named = set(new) - PLACEHOLDERS
-    are_numbers = all(allele.replace(".", "").isdigit() for allele in {*new, *known} - PLACEHOLDERS)
-    if outcome != MISMATCH or not are_numbers or UNNAMED_ALLELE in new + known:
-        return outcome, indices
-    if not named:
-        return UNCALLED, []
-    if len(named) > MAX_NOVEL_ALLELES:
-        return MISMATCH, []
-    indices = [known.index(allele) if allele in named and allele in known else NOT_FOUND for allele in new]
-    return NOVEL if named.isdisjoint(known) else SAME, indices
+
+    rows: Indices
+    ways: list[Joined]
+    way_of_locus: Indices
+    notes: list[Note]
+
+    def column(self, name: str) -> pl.Series:
+        """A field of `Joined`, for every new locus."""
+        schema = {"outcome": str, "places": list[int], "alleles": list[str], "is_on_trust": bool}
+        return pl.DataFrame(self.ways, schema, orient="row")[name].gather(self.way_of_locus)
+
+    def where(self, flags: list[bool]) -> Flags:
+        """From a flag for each way to one for each new locus."""
+        return np.array(flags, bool)[self.way_of_locus]
+
+    @property
+    def is_match(self) -> Flags:
+        return self.where([bool(way.places) for way in self.ways])
+
+    @property
+    def is_on_trust(self) -> Flags:
+        return self.where([way.is_on_trust for way in self.ways])
+
+    def without(self, is_left_out: Flags, reason: str) -> "Matches":
+        way_of_locus = np.where(is_left_out, len(self.ways), self.way_of_locus)
+        return self._replace(ways=[*self.ways, Joined(reason, [], [])], way_of_locus=way_of_locus)
+
+    def products(self, new: Floats, known: Floats) -> Floats:
+        """Of the two frequencies' distances from a half: negative where the commoner alleles differ.
+
+        It is NaN but for matched loci of two alleles.
+        """
+        sign_of: dict[tuple[int, ...], float] = {(0, 1): 1, (1, 0): -1}
+        signs = np.array([sign_of.get(tuple(way.places), np.nan) for way in self.ways])
+        products: Floats = signs[self.way_of_locus] * (new - 0.5) * (known[self.rows] - 0.5)
+        return products
 
 
-def match_lone_alleles(new: list[str], known: list[str], empty: Collection[str]) -> LocusMatch:
-    """Each side names one allele, as a .raw does, and not the same: so each names the one the other lacks."""
-    is_same_place = (new[0] in empty) == (known[0] in empty)
-    return (SWAPPED, [1, 0]) if is_same_place else (SAME, [0, 1])
+def match_loci(
+    new: pl.DataFrame, known: pl.DataFrame, names: str, ambiguous: str, frequencies: tuple[Floats, Floats]
+) -> Matches:
+    """Pair the loci, match their alleles, and leave out the SNPs whose strand is in doubt.
 
-
-def on_other_strand(alleles: list[str]) -> list[str]:
-    return [COMPLEMENT.get(allele.upper(), allele) for allele in alleles]
-
-
-def _allele_indices(new: list[str], known: list[str]) -> list[int]:
-    """Each new allele's index among the known ones, or an empty list if these cannot be the same locus.
-
-    Two biallelic loci must share both alleles. Any others need share only one.
+    Args:
+        names: The known and the new data set, for messages, such as "a and b".
+        frequencies: The new and the known `second_allele_frequencies`.
     """
-    indices = [known.index(allele) if allele in known else NOT_FOUND for allele in new]
-    if len(new) != 2 or len(known) != 2:
-        return indices if max(indices) != NOT_FOUND else []
-    first = NOT_FOUND if new[0] in PLACEHOLDERS else indices[0]
-    second = NOT_FOUND if new[1] in PLACEHOLDERS else indices[1]
-    if first != NOT_FOUND and second != NOT_FOUND:
-        return indices
-    if first == second or PLACEHOLDERS.isdisjoint(new + known):
-        return []
-    # One allele matches, and a placeholder stands for the other.
-    return [1 - second, second] if first == NOT_FOUND else [first, 1 - first]
+    one_of("ambiguous", ambiguous, ["auto", "keep", "drop"])
+    found = _pair_loci(new, known, names)
+    n_compared, is_disagreeing = _disagreement(found)
+    n_disagreeing = int(is_disagreeing.sum())
+    # Two species may share few alleles of their microsatellites, but hardly none.
+    n_novel = found.where([way.outcome == NOVEL for way in found.ways]).sum()
+    if n_novel == n_compared:
+        n_disagreeing, is_disagreeing = n_compared, found.is_match
+    if n_compared >= MIN_LOCI_TO_COMPARE and n_disagreeing > MAX_DISAGREEING_SHARE * n_compared:
+        ours = int(is_disagreeing.argmax())
+        theirs = int(found.rows[ours])
+        raise AdmixkError(
+            f"No locus matches for certain: {names} have other alleles at {n_disagreeing:,} of the"
+            f" {n_compared:,} loci that they share. {known['locus'][theirs]} has"
+            f" {listing(known['alleles'][theirs], 4)} in the first, and {listing(new['alleles'][ours], 4)} in"
+            " the second. Check that an id or a place means the same locus in both, and that both write"
+            " alleles in the same way."
+        )
+    if ambiguous == "drop" or (ambiguous == "auto" and not _share_a_strand(found, frequencies)):
+        return found.without(found.is_on_trust, AMBIGUOUS)
+    return found
 
 
-def leave_out_palindromic(matches: list[LocusMatch], n_loci: list[int], pairings: list[Pairing]) -> None:
-    """If the other loci show that the strands are mixed, mark the A/T and C/G SNPs in `matches` ambiguous.
+def _pair_loci(new: pl.DataFrame, known: pl.DataFrame, names: str) -> Matches:
+    """By place where both loci have one, and otherwise by id.
 
-    Each list has an entry for each pairing of alleles.
+    An id that lies at two places is one locus only if the alleles bear that out, as between two builds of a
+    genome. They do not if each file numbered its own loci.
     """
-    n_matched = sum(count for count, (_, indices) in zip(n_loci, matches, strict=True) if indices)
-    n_flipped = sum(count for count, (outcome, _) in zip(n_loci, matches, strict=True) if outcome == FLIPPED)
-    if n_flipped <= MAX_FLIPPED_SHARE * n_matched:
-        return
-    for pairing, (_, indices) in enumerate(matches):
-        if indices and any(set(map(str.upper, alleles)) in PALINDROMIC for alleles in pairings[pairing]):
-            matches[pairing] = (AMBIGUOUS, [])
+    ids = _ids(new), _ids(known)
+    # In the same list, loci that share an id are told apart by their order.
+    if ids[0].equals(ids[1]) and new["contig", "position"].equals(known["contig", "position"]):
+        return _join(new, known, np.arange(len(new)))
+    by_id, is_repeated = _look_up(*ids)
+    new_places, known_places = _places(new, known)
+    if not (new_places.count() and known_places.count()):
+        return _join(new, known, by_id, is_repeated).without(is_repeated, REPEATED)
+
+    is_named = (by_id != NOT_FOUND) & ~is_repeated
+    differs = new_places != known_places.gather(by_id)
+    is_moved = is_named & differs.fill_null(False).to_numpy()
+    n_moved = int(is_moved.sum())
+    is_believed, is_refuted = _judge_ids(new, known, np.where(is_moved, by_id, NOT_FOUND))
+    are_most_moved = 2 * n_moved > is_named.sum()
+    example = ids[0][int(is_moved.argmax())]
+    moved = f"The positions of {counted(n_moved, 'id')}, such as {example}, differ between {names}"
+    key = "id, as between two builds of a genome" if is_believed else "place"
+    notes = [Note("ids_at_other_places", f"{moved}. Those loci were matched by {key}.")] if n_moved else []
+    if is_believed and are_most_moved:
+        return _join(new, known, by_id, is_repeated).without(is_repeated, REPEATED)._replace(notes=notes)
+
+    rows, is_repeated = _look_up(new_places, known_places)
+    # Records at one place, such as a split site's, are told apart by their alleles or else their ids.
+    for detail in (pl.col("alleles").list.sort().list.join(","), pl.col("locus")):
+        if is_repeated.any():
+            new_keys, known_keys = (
+                loci.select(pl.format("{} {}", places, detail)).to_series()
+                for loci, places in ((new, new_places), (known, known_places))
+            )
+            finer, is_still_repeated = _look_up(new_keys, known_keys)
+            is_settled = is_repeated & (finer != NOT_FOUND) & ~is_still_repeated
+            rows[is_settled], is_repeated[is_settled] = finer[is_settled], False
+    n_placed = (rows != NOT_FOUND).sum()
+    if are_most_moved and (n_placed == 0 or (2 * n_placed < n_moved and not is_refuted)):
+        raise AdmixkError(
+            f"{moved}, and their alleles do not show that they are the same loci. If the genome builds"
+            " differ, lift one data set over to the other's."
+        )
+    goes_by_id = (is_moved & is_believed) | (is_named & differs.is_null().to_numpy() & (rows == NOT_FOUND))
+    rows[goes_by_id], is_repeated[goes_by_id] = by_id[goes_by_id], False
+    is_paired = (rows != NOT_FOUND) & ~is_repeated
+    is_repeated |= is_paired & (np.bincount(rows[is_paired], minlength=len(known))[rows] > 1)
+    return _join(new, known, rows, is_repeated).without(is_repeated, REPEATED_PLACE)._replace(notes=notes)
 
 
-def comparable_ids(new: pl.DataFrame, known: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-    """An id for each row of two tables of loci.
-
-    ANGSD names every locus CONTIG_POSITION, whatever others call it, and a VCF without ids gives only the
-    position too. Such loci are matched by position, if that matches more of them than their names do.
-    """
-    by_name = _names(new), _names(known)
-    has_positions = all(loci["position"].count() and loci["contig"].count() for loci in (new, known))
-    if has_positions and (_is_named_by_position(new) or _is_named_by_position(known)):
-        by_position = _positions(new), _positions(known)
-        if _count_shared(*by_position) > _count_shared(*by_name):
-            return by_position
-    return by_name
-
-
-def _is_named_by_position(loci: pl.DataFrame) -> bool:
-    """Whether most ids are absent, or the contig and the position with a colon or underscore between."""
-    forms = [pl.format("{}_{}", "contig", "position"), pl.format("{}:{}", "contig", "position"), pl.lit(".")]
-    is_so_named = pl.any_horizontal(pl.col("locus").eq_missing(form) for form in forms)
-    return bool(loci.select(is_so_named.mean() > 0.5).item())
+def _judge_ids(new: pl.DataFrame, known: pl.DataFrame, rows: Indices) -> tuple[bool, bool]:
+    """Whether these pairs are the same loci despite their places, and whether their alleles deny it."""
+    is_paired = rows != NOT_FOUND
+    if not is_paired.any():
+        return False, False
+    shuffled = rows.copy()
+    shuffled[is_paired] = np.roll(rows[is_paired], is_paired.sum() // 2)
+    n_wrong, n_by_chance = (int(_disagreement(_join(new, known, each))[1].sum()) for each in (rows, shuffled))
+    is_refuted = MIN_GAIN_OF_IDS * n_wrong > is_paired.sum()
+    # Converters fill in positions that only count the rows.
+    are_made_up = any((loci["position"] == np.arange(1, len(loci) + 1)).all() for loci in (new, known))
+    return not is_refuted and (are_made_up or MIN_GAIN_OF_IDS * (n_wrong + 1) <= n_by_chance), is_refuted
 
 
-def _count_shared(first: pl.Series, second: pl.Series) -> int:
-    return int(first.is_in(second.implode()).sum())
+def _disagreement(found: Matches) -> tuple[int, Flags]:
+    """How many loci had their alleles compared, and which of them have other alleles."""
+    is_disagreeing = found.where([way.outcome == MISMATCH for way in found.ways])
+    return int(found.where([bool(way.alleles) for way in found.ways]).sum()), is_disagreeing
 
 
-def _positions(loci: pl.DataFrame) -> pl.Series:
-    """PLINK writes chr1 as 1."""
-    position = pl.format("{}:{}", pl.col("contig").str.strip_prefix("chr"), "position")
-    return loci.select(position.fill_null(pl.col("locus"))).to_series()
-
-
-def _names(loci: pl.DataFrame) -> pl.Series:
-    """The loci's ids. Where a .bim has "." for none, it is contig:position, as a VCF's reader gives it."""
+def _ids(loci: pl.DataFrame) -> pl.Series:
+    """Where a .bim has "." for no id, it is contig:position, as a VCF's reader gives it."""
     by_position = pl.format("{}:{}", "contig", "position").fill_null(".")
     return loci.select(pl.when(pl.col("locus") != ".").then("locus").otherwise(by_position)).to_series()
 
 
-class Matches(NamedTuple):
-    """How the new loci match the reference's.
-
-    Attributes:
-        outcomes: For every new locus, its place in `OUTCOMES`.
-        kept: The rows of the new loci that matched.
-        rows: Their rows in the reference.
-        places: For each allele of those, its place among those of the reference's locus, or `NOT_FOUND`.
-    """
-
-    outcomes: NDArray[np.int8]
-    kept: Indices
-    rows: Indices
-    places: Indices
+def _places(new: pl.DataFrame, known: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """A number for each locus's place, if it has one. PLINK writes chr1 as 1, and 0 for what is not known."""
+    contig = pl.col("contig").str.to_uppercase().str.strip_prefix("CHR").replace("M", "MT")
+    position = pl.col("position")
+    place = position * (len(new) + len(known) + 1) + contig.rank("dense").cast(pl.Int64)
+    both = pl.concat(loci.select("contig", "position") for loci in (new, known))
+    places = both.select(pl.when(contig != "0", position > 0).then(place)).to_series()
+    return places[: len(new)], places[len(new) :]
 
 
-def match_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int]) -> Matches:
-    new = g.loci
-    known_rows, is_repeated = find_rows(new, known)
-    outcomes = np.full(len(new), OUTCOMES.index(SAME), np.int8)
-    # Of several reasons to leave a locus out, the last of these is given.
-    if g.has_likelihoods:
-        is_multiallelic = known["alleles"].list.len().to_numpy() > 2
-        outcomes[is_multiallelic[known_rows]] = OUTCOMES.index(MULTIALLELIC)
-    outcomes[np.isin(known_rows, list(set_aside))] = OUTCOMES.index(SET_ASIDE)
-    outcomes[is_repeated] = OUTCOMES.index(REPEATED)
-    outcomes[known_rows == NOT_FOUND] = OUTCOMES.index(ABSENT)
-    rows = np.flatnonzero(outcomes == OUTCOMES.index(SAME))
-
-    # Millions of SNPs have only a few dozen pairings of alleles between them, so each is matched just once.
-    pairings, pairing_of_row = distinct_pairings(new["alleles"], known["alleles"], rows, known_rows[rows])
-    matches = [match_alleles(*pairing) for pairing in pairings]
-    # If no locus has an allele in common, the two write their alleles in different ways.
-    outcomes_so_far = {outcome for outcome, _ in matches}
-    if MISMATCH in outcomes_so_far and len(outcomes_so_far) > 1 and has_lengths(known):
-        matches = [match_lengths(*pairing) for pairing in pairings]
-    n_loci = np.bincount(pairing_of_row).tolist()
-    leave_out_palindromic(matches, n_loci, pairings)
-    outcomes[rows] = np.array([OUTCOMES.index(outcome) for outcome, _ in matches], np.int8)[pairing_of_row]
-
-    is_match = np.array([bool(indices) for _, indices in matches], bool)[pairing_of_row]
-    kept = rows[is_match]
-    by_pairing = pl.Series([indices for _, indices in matches], dtype=pl.List(pl.Int32))
-    places = by_pairing.gather(pairing_of_row[is_match]).explode().to_numpy().astype(np.intp)
-    return Matches(outcomes, kept, known_rows[kept], places)
-
-
-def find_rows(new: pl.DataFrame, known: pl.DataFrame) -> tuple[Indices, NDArray[np.bool_]]:
-    """For each new locus: its row in the reference, and whether either has its id more than once."""
-    new_ids, known_ids = comparable_ids(new, known)
-    # In the same list, loci that share an id are told apart by their order.
-    if new_ids.equals(known_ids) and (new["position"].equals(known["position"]) or new_ids.is_unique().all()):
-        return np.arange(len(new)), np.zeros(len(new), bool)
-    numbers = pl.concat([new_ids, known_ids]).rank("dense").to_numpy()
+def _look_up(new: pl.Series, known: pl.Series) -> tuple[Indices, Flags]:
+    """For each new key: a row of the known that has it, and whether either has it more than once."""
+    numbers = pl.concat([new, known]).rank("dense").fill_null(0).to_numpy()
     new_numbers, known_numbers = np.split(numbers, [len(new)])
-    n_numbers = int(numbers.max()) + 1
-    row_of_number = np.full(n_numbers, NOT_FOUND)
+    row_of_number = np.full(int(numbers.max()) + 1, NOT_FOUND)
     row_of_number[known_numbers] = np.arange(len(known))
-    is_repeated = np.bincount(new_numbers, minlength=n_numbers) > 1
-    is_repeated |= np.bincount(known_numbers, minlength=n_numbers) > 1
-    return row_of_number[new_numbers], is_repeated[new_numbers]
+    # A missing key matches nothing.
+    row_of_number[0] = NOT_FOUND
+    counts = [np.bincount(each, minlength=len(row_of_number)) for each in (new_numbers, known_numbers)]
+    rows = row_of_number[new_numbers]
+    return rows, (np.maximum(*counts) > 1)[new_numbers] & (rows != NOT_FOUND)
 
 
-def distinct_pairings(
-    new: pl.Series, known: pl.Series, new_rows: Indices, known_rows: Indices
-) -> tuple[list[Pairing], Indices]:
-    """The distinct pairings of new and known alleles at these rows, and which of them each row has."""
-    new_lists, new_numbers = _distinct_lists(new)
-    known_lists, known_numbers = _distinct_lists(known)
-    codes = new_numbers[new_rows] * len(known_lists) + known_numbers[known_rows]
+def _join(new: pl.DataFrame, known: pl.DataFrame, rows: Indices, is_skipped: Flags | bool = False) -> Matches:
+    """Match the alleles of these pairs of loci, once for each distinct pairing."""
+    is_paired = (rows != NOT_FOUND) & np.logical_not(is_skipped)
+    new_lists, new_numbers = _distinct_lists(new["alleles"])
+    known_lists, known_numbers = _distinct_lists(known["alleles"])
+    codes = new_numbers[is_paired] * len(known_lists) + known_numbers[rows[is_paired]]
     distinct = np.unique(codes)
-    numbers = (divmod(code, len(known_lists)) for code in distinct.tolist())
-    pairings = [(new_lists[first], known_lists[second]) for first, second in numbers]
-    return pairings, np.searchsorted(distinct, codes)
+    may_be_lengths = all(has_lengths(pl.DataFrame({"alleles": each})) for each in (new_lists, known_lists))
+    pairings = (divmod(code, len(known_lists)) for code in distinct.tolist())
+    ways = [join_alleles(new_lists[ours], known_lists[theirs], may_be_lengths) for ours, theirs in pairings]
+    way_of_locus = np.full(len(new), len(ways))
+    way_of_locus[is_paired] = np.searchsorted(distinct, codes)
+    return Matches(rows, [*ways, Joined(ABSENT, [], [])], way_of_locus, [])
 
 
 def _distinct_lists(alleles: pl.Series) -> tuple[list[list[str]], Indices]:
@@ -280,6 +267,49 @@ def _distinct_lists(alleles: pl.Series) -> tuple[list[list[str]], Indices]:
     firsts = keys.arg_unique()
     numbers = keys.cast(pl.Enum(keys.gather(firsts))).to_physical()
     return alleles.gather(firsts).to_list(), numbers.to_numpy().astype(np.intp)
+
+
+def second_allele_frequencies(g: Genotypes, threads: int | None) -> tuple[Floats, float]:
+    """NaN at a locus of over two alleles, or without calls. Also the mean number of copies at a locus."""
+    n_columns = g.calls.n_alleles() - 1
+    (frequencies,), (copies,) = _core.pool(g.calls, [0] * g.n_individuals, threads)
+    return np.where(n_columns == 1, frequencies[np.cumsum(n_columns) - 1], np.nan), copies
+
+
+def _share_a_strand(found: Matches, frequencies: tuple[Floats, Floats]) -> bool:
+    """Whether no SNP is flipped, enough could have shown it, and the doubtful ones' frequencies agree."""
+    if any(way.outcome == FLIPPED for way in found.ways):
+        return False
+    is_on_trust = found.is_on_trust
+    has_swaps = any(way.is_on_trust and way.outcome == SWAPPED for way in found.ways)
+    if has_swaps and (found.is_match & ~is_on_trust).sum() < MIN_WITNESSES:
+        return False
+    products = found.products(*frequencies)
+    doubtful, others = (products[flags & np.isfinite(products)] for flags in (is_on_trust, ~is_on_trust))
+    # With no others to go by, one in fifty may be opposite.
+    usual_share = ((others < OPPOSITE).sum() + 1) / (len(others) + 50)
+    return not _are_opposite(doubtful, usual_share, FLIP_LEVEL)
+
+
+def look_swapped(products: Floats, max_share: float) -> bool:
+    """Whether over this share of the loci that have a clearly commoner allele have opposite ones."""
+    return _are_opposite(products[np.abs(products) > -OPPOSITE], max_share, SWAP_LEVEL)
+
+
+def _are_opposite(products: Floats, share: float, level: float) -> bool:
+    """Whether a one-sided binomial test finds more than this share of the frequencies to be opposite."""
+    n_opposite = int((products < OPPOSITE).sum())
+    if n_opposite <= share * len(products):
+        return False
+    from scipy.special import bdtrc
+
+    return bool(bdtrc(n_opposite - 1, len(products), share) < level)
+
+
+def are_numbered(loci: pl.DataFrame) -> bool:
+    """Whether the alleles are neither bases nor lengths, so that two files may number them differently."""
+    has_bases = loci["alleles"].explode().unique().str.to_uppercase().is_in(list(COMPLEMENT)).any()
+    return not has_bases and not has_lengths(loci)
 
 
 def check_names(g: Genotypes, known: pl.DataFrame, filters: Filters) -> list[Note]:
@@ -295,7 +325,7 @@ def _check_numbered_loci(g: Genotypes, known: pl.DataFrame, filters: Filters) ->
     """Loci without ids are numbered in order, and the numbers agree only if both files have the same loci."""
     n_new = _count_if_numbered(g.loci, g.filters)
     n_known = _count_if_numbered(known, filters)
-    if not (n_new and n_known):
+    if not (n_new and n_known) or all(places.count() for places in _places(g.loci, known)):
         return []
     if n_new != n_known:
         raise AdmixkError(
@@ -365,32 +395,73 @@ class Shared(NamedTuple):
     notes: list[Note]
 
 
-def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = ()) -> Shared:
-    """Keep the new loci that the reference has. Data that have none of them are refused.
+def share_loci(
+    g: Genotypes,
+    known: pl.DataFrame,
+    set_aside: Collection[int] = (),
+    *,
+    frequencies: Floats | None = None,
+    ambiguous: str = "auto",
+    threads: int | None = None,
+) -> Shared:
+    """Keep the new loci that the reference has. Data that have none of them, or look swapped, are refused.
 
     Args:
         known: The reference's loci.
         set_aside: The rows of `known` that must not be used.
+        frequencies: Of the second allele at each of them. Without these, only names are compared.
     """
-    outcomes, kept, rows, places = match_loci(g, known, set_aside)
-    table = g.loci.select("locus", matched=pl.Series(OUTCOMES).gather(outcomes))
+    both = np.full(g.n_loci, np.nan), np.full(len(known), np.nan)
+    if frequencies is not None:
+        both = second_allele_frequencies(g, threads)[0], frequencies
+    found = match_loci(g.loci, known, "the reference and the new data", ambiguous, both)
+    n_known = known["alleles"].list.len().to_numpy()
+    if any(way.outcome == NOVEL for way in found.ways):
+        # A few new alleles are the best evidence of another origin, so the locus is not left out for them.
+        is_novel = found.where([way.outcome == NOVEL for way in found.ways])
+        n_named = g.loci["alleles"].list.set_difference([UNSEEN]).list.len().to_numpy()
+        found = found.without(is_novel & (n_named > MAX_NOVEL_ALLELES), MISMATCH)
+        found = found.without(is_novel & (n_named == 0), UNCALLED)
+    if g.has_likelihoods:
+        found = found.without((found.rows != NOT_FOUND) & (n_known[found.rows] > 2), MULTIALLELIC)
+    found = found.without(np.isin(found.rows, list(set_aside)), SET_ASIDE)
+
+    kept = np.flatnonzero(found.is_match)
+    table = g.loci.select("locus", matched=found.column("outcome"))
     tally = ", ".join(f"{count:,} {way}" for way, count in table["matched"].value_counts(sort=True).rows())
     if len(kept) == 0:
         raise AdmixkError(
-            f"No locus matches the reference ({tally}). The new data have ids such as"
-            f" {listing(g.loci['locus'][:2])}, and the reference such as {listing(known['locus'][:2])}."
+            f"No locus matches the reference ({tally}). The new data have {examples(g.loci)}, and the"
+            f" reference {examples(known)}."
         )
-    notes: list[Note] = []
+    # A stranger may have the reference's rarer allele at many loci, but not at most.
+    if ambiguous != "keep" and len(kept) >= MIN_LOCI_TO_SWAP and look_swapped(found.products(*both), 1 / 2):
+        raise AdmixkError(
+            "The alleles look swapped: those that are common in the reference are rare in the new data. Use"
+            " files that name their alleles, and for a .P file give its .bim as --loci (loci= in Python)"
+            " and, if ADMIXTURE did not write it, --counted-allele."
+        )
+    notes = list(found.notes)
     if not table["matched"].is_in([SAME, SET_ASIDE]).all():
         text = f"Loci were matched to the reference so: {tally}. It used {len(kept):,}."
         notes.append(Note("loci_matched", text))
     if len(kept) < g.n_loci:
         g = replace(g, calls=g.calls.select_loci(kept.tolist()), loci=g.loci[kept])
 
-    columns = np.repeat(first_columns(known)[rows], g.calls.n_alleles())
-    columns += places
-    columns[places == NOT_FOUND] = NOT_FOUND
+    rows = found.rows[kept]
+    n_alleles = g.calls.n_alleles()
+    places = found.column("places").gather(kept).explode().to_numpy().astype(np.intp)
+    places[places >= np.repeat(n_known[rows], n_alleles)] = NOT_FOUND
+    columns = np.where(
+        places == NOT_FOUND, NOT_FOUND, np.repeat(first_columns(known)[rows], n_alleles) + places
+    )
     return Shared(g, rows, columns, places, table, notes)
+
+
+def examples(loci: pl.DataFrame) -> str:
+    """The first loci, for a message on data sets that share none."""
+    place = pl.format("{} at {}:{}", "locus", "contig", "position").fill_null(pl.col("locus"))
+    return f"loci such as {listing(loci.head(2).select(place).to_series())}"
 
 
 def first_columns(loci: pl.DataFrame) -> Indices:

@@ -1,34 +1,28 @@
 """Joining data sets: the individuals of all, at the loci that they share."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arguments import check_threads, one_of
+from admixk.arguments import check_threads
 from admixk.arrays import Floats, Indices
+from admixk.data.alleles import AMBIGUOUS, NOT_FOUND, NOVEL, SAME
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.matching import (
-    AMBIGUOUS,
-    COMPLEMENT,
-    FLIPPED,
-    MISMATCH,
-    NOT_FOUND,
-    PLACEHOLDERS,
+    ABSENT,
     REPEATED,
-    SAME,
-    SWAPPED,
+    Matches,
+    are_numbered,
     check_names,
-    distinct_pairings,
-    find_rows,
-    has_lengths,
-    match_alleles,
-    match_lone_alleles,
-    on_other_strand,
+    examples,
+    look_swapped,
+    match_loci,
+    second_allele_frequencies,
 )
 from admixk.errors import AdmixkError, UnusableLikelihoods, as_text, counted, listing
 from admixk.io.columns import unique
@@ -36,37 +30,16 @@ from admixk.io.dataset import locus_table
 from admixk.io.formats.vcf import TO_CHOOSE_CALLS
 from admixk.notes import Note, warn
 
-Ambiguous = Literal["auto", "keep", "drop"]
-
 # The column that names each individual's data set.
 SOURCE = "source"
-# What readers call an allele that was not seen.
-UNSEEN = "."
-# The reasons to drop a locus, besides those of pairing.
+# The reasons to drop a locus, besides those of matching.
 NOT_SHARED = "not in every data set"
 THIRD_ALLELE = "a third allele, which likelihoods cannot hold"
 
-# So many SNPs that could show a flip, and do not, speak for one strand. A judgement: if a fifth of the SNPs
-# were flipped, chance would hide that once in a hundred merges.
-MIN_WITNESSES = 20
-# If more than this share of loci disagree in their alleles, the ids or the codes mean different things. A
-# judgement: unrelated SNPs disagree in about 60%, and the same ones in under 1%.
-MAX_DISAGREEING_SHARE = 0.4
-# With fewer loci, chance or a few mistakes could reach that share.
-MIN_LOCI_TO_COMPARE = 5
-# Two frequencies are opposite if the product of their distances from a half is below this, as for 0.3 and
-# 0.7. A judgement: a flip does that to any SNP whose minor allele is under 0.3, and drift to few.
-OPPOSITE = -0.04
-# The level of the test that doubtful SNPs are opposite more often than the others. A judgement: to drop them
-# needlessly costs little.
-LEVEL = 0.01
-# Among loci with a clearly commoner allele, at most this share is opposite by drift. A judgement: it takes an
-# Fst of about 0.4, and alleles that are numbered at random give a half.
+# Among loci with a clearly commoner allele, at most this share is opposite by drift: it takes an Fst of about
+# 0.4, and alleles that are numbered at random give a half.
 MAX_OPPOSITE_SHARE = 1 / 3
-# The level of the test of that share. A judgement: it is strict, as the data are then refused.
-SWAP_LEVEL = 1e-4
-# It counts only frequencies that are this many standard errors from a half, the usual three. Those near a
-# half are opposite as often as not.
+# That counts only frequencies this many standard errors from a half. Others are opposite as often as not.
 MIN_Z = 3
 
 
@@ -85,9 +58,9 @@ def merge(
 ) -> Genotypes:
     """The individuals of two or more data sets, at the loci that all of them have.
 
-    Loci are matched by id, and alleles by name, swapped or on the other strand if need be. The loci keep the
-    order, positions and strand of the first data set. The result's `notes` count what was dropped, and why.
-    Its `individuals` name each one's data set in `source`, which a sweep tests for a batch effect.
+    Loci are matched by place or else by id, and alleles by name, swapped or on the other strand. The loci
+    keep the order, positions and strand of the first data set. The `notes` count what was dropped, and why.
+    The `individuals` name each one's data set in `source`, which a sweep tests for a batch effect.
 
     Args:
         *genotypes: The data sets. If any has genotype likelihoods, so has the result.
@@ -105,17 +78,23 @@ def merge_with_reasons(
 ) -> Merged:
     """`merge`, with the loci that were dropped."""
     threads = check_threads(threads)
-    one_of("ambiguous", ambiguous, get_args(Ambiguous))
     sets = [qc(require_genotypes(g), threads=threads) for g in genotypes]
     if len(sets) < 2:
         raise AdmixkError(f"Merging needs two or more data sets, not {len(sets)}.")
     names = _source_names(sets, names)
-    shared = MergedLoci(sets[0], names[0])
+    first = sets[0]
+    loci = first.loci.select("locus", "contig", "position", "alleles", reason=pl.lit(None, pl.String))
+    frequencies = second_allele_frequencies(first, threads)
+    matches = []
     notes: list[Note] = []
     for g, name in zip(sets[1:], names[1:], strict=True):
-        notes += [_in_source(name, note) for note in shared.add(g, name, ambiguous)]
+        found = _match(g, name, first, names[0], loci, frequencies, ambiguous, threads)
+        loci = _with_matches(loci, found)
+        matches.append(found)
+        notes += [_in_source(name, note) for note in found.notes]
     if any(g.has_likelihoods for g in sets):
-        shared.drop(shared.loci["alleles"].list.len() > 2, THIRD_ALLELE)
+        third = pl.when(pl.col("alleles").list.len() > 2).then(pl.lit(THIRD_ALLELE))
+        loci = loci.with_columns(pl.coalesce("reason", third))
         if with_calls := [name for g, name in zip(sets, names, strict=True) if not g.has_likelihoods]:
             text = (
                 f"The calls of {listing(with_calls)} became genotype likelihoods: certain ones for diploids,"
@@ -123,18 +102,34 @@ def merge_with_reasons(
             )
             notes.append(Note("calls_as_likelihoods", text))
 
-    merged = _kept_rows(shared)
-    calls = _merge_calls(shared, merged, threads)
-    if ambiguous != "keep":
-        _check_frequencies(calls, shared, threads)
-    kept = _kept_rows(shared)
-    calls = calls.select_loci(np.searchsorted(merged, kept).tolist())
+    dropped = _dropped(sets, names, loci["reason"], matches)
+    of_loci = [
+        _note_dropped(g, name, dropped)
+        for g, name in zip(sets, names, strict=True)
+        if name in dropped[SOURCE]
+    ]
+    kept = np.flatnonzero(loci["reason"].is_null().to_numpy())
+    if len(kept) == 0:
+        is_ambiguous = AMBIGUOUS in loci["reason"]
+        remedy = " If the strands are the same, give --ambiguous keep (ambiguous= in Python)." * is_ambiguous
+        raise AdmixkError(f"The {len(sets)} data sets share no usable locus. {of_loci[0].text}{remedy}")
 
-    dropped = _dropped(shared)
+    own_places = first.loci[kept].select(pl.int_ranges(pl.col("alleles").list.len())).to_series()
+    parts = [_part(first, kept, own_places)]
+    for g, name, found in zip(sets[1:], names[1:], matches, strict=True):
+        rows = _own_rows(found, len(loci))[kept]
+        parts.append(_part(g, rows, found.column("places").gather(rows)))
+        of_loci += _note_alleles(found, rows, name, names[0])
+    loci = loci[kept].drop("reason")
+    try:
+        calls = _core.merge(parts, loci["alleles"].list.len().to_numpy().astype(np.uintp), threads)
+    except UnusableLikelihoods as error:
+        remedy = f"Leave the polyploids out, or read a VCF's own calls with {TO_CHOOSE_CALLS}."
+        raise UnusableLikelihoods(f"{error} {remedy}") from None
+
     individuals, sheet_notes = join_sheets([g.individuals for g in sets], names)
-    notes += [*_note_loci(shared, kept, dropped), *sheet_notes]
+    notes += [*of_loci, *sheet_notes]
     earlier = [_in_source(name, note) for g, name in zip(sets, names, strict=True) for note in g.remarks]
-    loci = shared.loci[kept].select("locus", "contig", "position", "alleles")
     g = Genotypes(
         calls,
         individuals,
@@ -149,192 +144,66 @@ def merge_with_reasons(
     return Merged(g, dropped)
 
 
-class Joined(NamedTuple):
-    """One locus of two data sets.
-
-    Attributes:
-        outcome: As in `match_alleles`.
-        places: Each new allele's index in `alleles`. There are none if the two cannot be one locus.
-        alleles: The known ones in their places, with names for those that had none, and then any others.
-        depends_on_strand: Whether the new alleles would also match on the other strand, as A/T and C/G do.
-    """
-
-    outcome: str
-    places: list[int]
-    alleles: list[str]
-    depends_on_strand: bool = False
-
-
-def join_lengths(new: list[str], known: list[str]) -> Joined:
-    """Two populations need not share any allele of a microsatellite, so a locus always matches."""
-    indices = [known.index(name) if name in known and name != UNSEEN else NOT_FOUND for name in new]
-    return _with_others(Joined(SAME, indices, list(known)), new, empty={UNSEEN})
-
-
-def join_bases(new: list[str], known: list[str]) -> Joined:
-    """The alleles of SNPs and other short variants, which may be swapped or on the other strand."""
-    outcome, indices = match_alleles(new, known)
-    # PLINK's 0 is no allele, but among numbers it is one.
-    empty = {UNSEEN, ""} | ({"0"} if any(name.upper() in COMPLEMENT for name in new + known) else set())
-    if _is_fixed_difference(new, known, empty):
-        outcome, indices = match_lone_alleles(new, known, empty)
-        is_ambiguous = any(name.upper() in COMPLEMENT for name in new)
-    elif not indices:
-        return Joined(outcome, [], known)
-    else:
-        other_strand = on_other_strand(new)
-        other_outcome, _ = match_alleles(other_strand, known)
-        is_ambiguous = outcome != FLIPPED and other_strand != new and other_outcome in (SAME, SWAPPED)
-        new = other_strand if outcome == FLIPPED else new
-    alleles = list(known)
-    for name, index in zip(new, indices, strict=True):
-        if index != NOT_FOUND and alleles[index] in PLACEHOLDERS and name not in PLACEHOLDERS:
-            alleles[index] = name
-    return _with_others(Joined(outcome, list(indices), alleles, is_ambiguous), new, empty)
-
-
-def _is_fixed_difference(new: list[str], known: list[str], empty: set[str]) -> bool:
-    """Each data set has seen one allele only, and not the same one."""
-    if len(new) != 2 or len(known) != 2:
-        return False
-    first, second = ({name.upper() for name in alleles} - empty for alleles in (new, known))
-    return len(first) == len(second) == 1 and first != second and PLACEHOLDERS.isdisjoint(first | second)
-
-
-def _with_others(joined: Joined, new: list[str], empty: set[str]) -> Joined:
-    """Find a place for each new allele that has none yet. `empty` are the names that nobody carries."""
-    _, places, alleles, _ = joined
-    for at, name in enumerate(new):
-        if places[at] != NOT_FOUND:
-            continue
-        vacant = [index for index, other in enumerate(alleles) if other in empty]
-        if name in empty:
-            # It has no copies to add, so any place will do.
-            places[at] = 0
-        elif vacant:
-            places[at] = vacant[0]
-            alleles[vacant[0]] = name
-        else:
-            places[at] = len(alleles)
-            alleles.append(name)
-    return joined
-
-
-class Paired(NamedTuple):
-    """The data set `g`, called `name`. Each other field has an entry for each locus of the first data set.
-
-    Attributes:
-        rows: Its own row for the locus, or `NOT_FOUND`.
-        outcomes: How the locus matched, or why it did not.
-        places: For each of its alleles, the index among those of all data sets.
-        is_on_trust: Whether the locus was taken to be on the first data set's strand.
-    """
-
-    g: Genotypes
-    name: str
-    rows: Indices
-    outcomes: pl.Series
-    places: pl.Series
-    is_on_trust: pl.Series
-
-
-class MergedLoci:
-    """The loci of the first data set, as each further one adds alleles to them or rules them out.
-
-    Attributes:
-        loci: The table, with the alleles so far.
-        reasons: Why each locus is dropped, or null.
-        paired: An entry for each data set so far.
-    """
-
-    def __init__(self, first: Genotypes, first_name: str) -> None:
-        self.loci = first.loci.drop("filter", strict=False)
-        self.reasons = pl.repeat(None, first.n_loci, dtype=pl.String, eager=True)
-        own_places = self.loci.select(pl.int_ranges(pl.col("alleles").list.len())).to_series()
-        is_on_trust = pl.repeat(False, first.n_loci, eager=True)
-        self.paired = [
-            Paired(first, first_name, np.arange(first.n_loci), self.reasons, own_places, is_on_trust)
-        ]
-
-    def add(self, g: Genotypes, name: str, ambiguous: str) -> list[Note]:
-        """Match another data set. The notes say what had to be assumed."""
-        first = self.paired[0]
-        try:
-            notes = check_names(g, first.g.loci, first.g.filters)
-        except AdmixkError as error:
-            raise AdmixkError(
-                f"{name} is the new data here, and {first.name} the reference. {error}"
-            ) from None
-        known_rows, is_repeated = find_rows(g.loci, self.loci)
-        if known_rows.max() == NOT_FOUND:
-            raise AdmixkError(
-                f"{first.name} and {name} share no locus. The first has ids such as"
-                f" {listing(self.loci['locus'][:3])}, and the second such as {listing(g.loci['locus'][:3])}."
-                " Give the same loci the same ids."
-            )
-        is_found = known_rows != NOT_FOUND
-        rows = np.full(len(self.loci), NOT_FOUND)
-        rows[known_rows[is_found]] = np.flatnonzero(is_found)
-        comparable = np.flatnonzero((rows != NOT_FOUND) & ~is_repeated[rows])
-        joined, pairing_of_row = self._join(g, name, rows[comparable], comparable, ambiguous)
-
-        # Two more entries stand for the loci that could not be compared.
-        joined += [Joined(REPEATED, [], []), Joined(NOT_SHARED, [], [])]
-        entries = np.where(rows != NOT_FOUND, len(joined) - 2, len(joined) - 1)
-        entries[comparable] = pairing_of_row
-        schema = {"outcome": str, "places": list[int], "alleles": list[str], "is_on_trust": bool}
-        outcomes, places, alleles, is_on_trust = pl.DataFrame(joined, schema, orient="row")[entries]
-        is_match = places.list.len() > 0
-        self.loci = self.loci.with_columns(alleles=alleles.zip_with(is_match, self.loci["alleles"]))
-        self.drop(~is_match, outcomes)
-        self.paired.append(Paired(g, name, rows, outcomes, places, is_on_trust))
-        return notes
-
-    def drop(self, is_dropped: pl.Series, reason: pl.Series | str) -> None:
-        """A locus keeps the first reason that it was given."""
-        self.reasons = pl.select(
-            pl.coalesce(self.reasons, pl.when(is_dropped).then(pl.lit(reason)))
-        ).to_series()
-
-    def _join(
-        self, g: Genotypes, name: str, rows: Indices, known_rows: Indices, ambiguous: str
-    ) -> tuple[list[Joined], Indices]:
-        """An entry for each distinct pairing of alleles at these rows, and which of them each row has."""
-        pairings, pairing_of_row = distinct_pairings(
-            g.loci["alleles"], self.loci["alleles"], rows, known_rows
+def _match(
+    g: Genotypes,
+    name: str,
+    first: Genotypes,
+    first_name: str,
+    loci: pl.DataFrame,
+    of_first: tuple[Floats, float],
+    ambiguous: str,
+    threads: int,
+) -> Matches:
+    """Match a further data set to `loci`, which are the first's with the alleles of all so far."""
+    try:
+        notes = check_names(g, first.loci, first.filters)
+    except AdmixkError as error:
+        raise AdmixkError(f"{name} is the new data here, and {first_name} the reference. {error}") from None
+    own = second_allele_frequencies(g, threads)
+    found = match_loci(g.loci, loci, f"{first_name} and {name}", ambiguous, (own[0], of_first[0]))
+    if found.rows.max() == NOT_FOUND:
+        raise AdmixkError(
+            f"{first_name} and {name} share no locus. The first has {examples(loci)}, and the second"
+            f" {examples(g.loci)}. Give the same loci the same places or ids."
         )
-        n_loci = np.bincount(pairing_of_row, minlength=len(pairings))
-        if has_lengths(g.loci) and has_lengths(self.loci):
-            joined = [join_lengths(*pairing) for pairing in pairings]
-            disagree = [set(new).isdisjoint(known) for new, known in pairings]
-            # Two species may share few alleles, but hardly none.
-            max_share = 1 - 1e-9
-        else:
-            joined = [join_bases(*pairing) for pairing in pairings]
-            disagree = [each.outcome == MISMATCH for each in joined]
-            max_share = MAX_DISAGREEING_SHARE
-        n_disagreeing = int(n_loci[disagree].sum())
-        if len(rows) >= MIN_LOCI_TO_COMPARE and n_disagreeing > max_share * len(rows):
-            example = int(np.flatnonzero(np.array(disagree)[pairing_of_row])[0])
-            new, known = pairings[pairing_of_row[example]]
-            raise AdmixkError(
-                f"{self.paired[0].name} and {name} have other alleles at {n_disagreeing:,} of the"
-                f" {len(rows):,} loci that they both name: {self.loci['locus'][int(known_rows[example])]} has"
-                f" {listing(known, 4)} in the first, and {listing(new, 4)} in the second. Check that an id"
-                " means the same locus in both, and that both write alleles in the same way."
-            )
-        if ambiguous == "drop" or (ambiguous == "auto" and not _share_a_strand(joined, n_loci)):
-            joined = [Joined(AMBIGUOUS, [], []) if each.depends_on_strand else each for each in joined]
-        return joined, pairing_of_row
+    clear = [np.where(2 * np.abs(p - 0.5) * np.sqrt(n) > MIN_Z, p, np.nan) for p, n in (own, of_first)]
+    if (
+        ambiguous != "keep"
+        and are_numbered(loci)
+        and look_swapped(found.products(*clear), MAX_OPPOSITE_SHARE)
+    ):
+        raise AdmixkError(
+            f"Many alleles that are common in {first_name} are rare in {name}, as if the two numbered them"
+            " the other way round. Use files that name the bases. If the loci were chosen to differ, give"
+            " --ambiguous keep (ambiguous= in Python)."
+        )
+    return found._replace(notes=[*notes, *found.notes])
 
 
-def _share_a_strand(joined: list[Joined], n_loci: Indices) -> bool:
-    """No SNP is flipped, and either enough could have shown that, or no doubtful one is swapped."""
-    if any(each.outcome == FLIPPED for each in joined):
-        return False
-    n_witnesses = n_loci[[bool(each.places) and not each.depends_on_strand for each in joined]].sum()
-    has_swaps = any(each.depends_on_strand and each.outcome == SWAPPED for each in joined)
-    return bool(n_witnesses >= MIN_WITNESSES or not has_swaps)
+def _own_rows(found: Matches, n_loci: int) -> Indices:
+    """For each locus of the first data set, its row in the other, or `NOT_FOUND`."""
+    rows = np.full(n_loci, NOT_FOUND)
+    # A locus that matched outranks a repeat of it that did not.
+    for is_paired in (found.rows != NOT_FOUND, found.is_match):
+        rows[found.rows[is_paired]] = np.flatnonzero(is_paired)
+    return rows
+
+
+def _with_matches(loci: pl.DataFrame, found: Matches) -> pl.DataFrame:
+    """With the other data set's alleles, or a `reason` to drop the locus. It keeps the first that it gets."""
+    rows = _own_rows(found, len(loci))
+    is_paired = pl.Series(rows != NOT_FOUND)
+    is_match = is_paired & pl.Series(found.is_match[rows])
+    outcomes = pl.when(is_paired).then(found.column("outcome").gather(rows)).otherwise(pl.lit(NOT_SHARED))
+    return loci.with_columns(
+        alleles=found.column("alleles").gather(rows).zip_with(is_match, loci["alleles"]),
+        reason=pl.coalesce("reason", pl.when(~is_match).then(outcomes)),
+    )
+
+
+def _part(g: Genotypes, rows: Indices, places: pl.Series) -> tuple[_core.Calls, NDArray[np.uintp]]:
+    """A placeholder has no copies to add, so any place will do for it."""
+    return g.calls.select_loci(rows.tolist()), places.explode().to_numpy().clip(min=0).astype(np.uintp)
 
 
 def _source_names(sets: list[Genotypes], names: Sequence[str] | None) -> list[str]:
@@ -346,129 +215,41 @@ def _source_names(sets: list[Genotypes], names: Sequence[str] | None) -> list[st
     return given
 
 
-def _kept_rows(shared: MergedLoci) -> Indices:
-    """The rows of the first data set that are not dropped. There must be some."""
-    kept = np.flatnonzero(shared.reasons.is_null().to_numpy())
-    if len(kept) == 0:
-        tally = _note_dropped(shared.paired[0], shared.reasons)
-        is_ambiguous = (shared.reasons == AMBIGUOUS).any()
-        remedy = " If the strands are the same, give --ambiguous keep (ambiguous= in Python)." * is_ambiguous
-        sets = counted(len(shared.paired), "data set")
-        raise AdmixkError(f"The {sets} share no usable locus. {tally.text}{remedy}")
-    return kept
+def _dropped(
+    sets: list[Genotypes], names: list[str], reasons: pl.Series, matches: list[Matches]
+) -> pl.DataFrame:
+    """`reasons` are those of the first data set's loci."""
+    # Of the loci that have one id, only one was paired.
+    is_repeated = (pl.col("reason") == REPEATED).any().over("locus") & (pl.col("locus") != ".")
+    repeated = pl.when(is_repeated).then(pl.lit(REPEATED)).otherwise("reason").alias("reason")
+    tables = [sets[0].loci.select("locus", reason=reasons).drop_nulls("reason").with_columns(repeated)]
+    for g, found in zip(sets[1:], matches, strict=True):
+        own = found.column("outcome").replace(ABSENT, NOT_SHARED)
+        reason = reasons.gather(found.rows).zip_with(pl.Series(found.is_match), own)
+        tables.append(g.loci.select("locus", reason=reason).drop_nulls("reason"))
+    return pl.concat(
+        table.with_columns(pl.lit(name).alias(SOURCE)).select(SOURCE, "locus", "reason")
+        for table, name in zip(tables, names, strict=True)
+    )
 
 
-def _merge_calls(shared: MergedLoci, kept: Indices, threads: int) -> _core.Calls:
-    parts = []
-    for paired in shared.paired:
-        places = paired.places.gather(kept).explode().to_numpy().astype(np.uintp)
-        parts.append((paired.g.calls.select_loci(paired.rows[kept].tolist()), places))
-    n_alleles = shared.loci["alleles"].gather(kept).list.len().to_numpy().astype(np.uintp)
-    try:
-        return _core.merge(parts, n_alleles, threads)
-    except UnusableLikelihoods as error:
-        remedy = f"Leave the polyploids out, or read a VCF's own calls with {TO_CHOOSE_CALLS}."
-        raise UnusableLikelihoods(f"{error} {remedy}") from None
-
-
-def frequency_products(
-    calls: _core.Calls, sources: list[int], threads: int
-) -> tuple[Floats, NDArray[np.bool_]]:
-    """Data sets x loci: a frequency's distance from a half, times that in the first data set.
-
-    It is negative where the two have different commoner alleles. It is NaN for a locus of over two alleles,
-    or one without calls in either. The second array says where both distances are beyond chance.
-    """
-    n_columns = calls.n_alleles() - 1
-    frequencies, copies = _core.pool(calls, sources, threads)
-    centred = np.where(n_columns == 1, frequencies[:, np.cumsum(n_columns) - 1] - 0.5, np.nan)
-    is_beyond_chance = 2 * np.abs(centred) * np.sqrt(copies)[:, None] > MIN_Z
-    return centred * centred[0], is_beyond_chance & is_beyond_chance[0]
-
-
-def look_flipped(products: Floats, is_on_trust: NDArray[np.bool_]) -> bool:
-    """Whether SNPs whose strand was taken on trust have opposite frequencies more often than the rest."""
-    doubtful = products[is_on_trust & np.isfinite(products)]
-    others = products[~is_on_trust & np.isfinite(products)]
-    n_opposite = int((doubtful < OPPOSITE).sum())
-    # With no others to go by, one in fifty may be opposite. A judgement.
-    usual_share = ((others < OPPOSITE).sum() + 1) / (len(others) + 50)
-    return _exceeds(n_opposite, len(doubtful), usual_share, LEVEL)
-
-
-def look_swapped(products: Floats) -> bool:
-    """Whether far more loci are opposite than drift would make them."""
-    n_opposite = int((products < OPPOSITE).sum())
-    n_clear = int((np.abs(products) > -OPPOSITE).sum())
-    return _exceeds(n_opposite, n_clear, MAX_OPPOSITE_SHARE, SWAP_LEVEL)
-
-
-def _exceeds(count: int, n_loci: int, share: float, level: float) -> bool:
-    """Whether a one-sided binomial test finds `count` to be more than this share of the loci."""
-    from scipy.special import bdtrc
-
-    return count > 0 and bool(bdtrc(count - 1, n_loci, share) < level)
-
-
-def _check_frequencies(calls: _core.Calls, shared: MergedLoci, threads: int) -> None:
-    """Drop the loci that look flipped, and refuse sets that look swapped. `calls` has all loci so far."""
-    is_merged = shared.reasons.is_null().to_numpy()
-    sources = np.repeat(np.arange(len(shared.paired)), [paired.g.n_individuals for paired in shared.paired])
-    products, is_clear = frequency_products(calls, sources.tolist(), threads)
-    has_bases = shared.loci["alleles"].explode().str.to_uppercase().is_in(list(COMPLEMENT)).any()
-    are_numbered = not has_bases and not has_lengths(shared.loci)
-    first, *others = shared.paired
-    for at, paired in enumerate(others, 1):
-        if look_flipped(products[at], paired.is_on_trust.to_numpy()[is_merged]):
-            shared.drop(paired.is_on_trust, AMBIGUOUS)
-        if are_numbered and look_swapped(products[at, is_clear[at]]):
-            raise AdmixkError(
-                f"Many alleles that are common in {first.name} are rare in {paired.name}, as if the two"
-                " numbered them the other way round. Use files that name the bases. If the loci were chosen"
-                " to differ, give --ambiguous keep (ambiguous= in Python)."
-            )
-
-
-def _dropped(shared: MergedLoci) -> pl.DataFrame:
-    tables = []
-    for paired in shared.paired:
-        is_paired = paired.rows != NOT_FOUND
-        reasons = pl.repeat(NOT_SHARED, paired.g.n_loci, eager=True)
-        reasons = reasons.scatter(paired.rows[is_paired], shared.reasons.filter(is_paired))
-        table = paired.g.loci.select(pl.lit(paired.name).alias(SOURCE), "locus", reason=reasons)
-        # Of the loci that have one id, only one was paired.
-        is_repeated = (pl.col("reason") == REPEATED).any().over("locus") & (pl.col("locus") != ".")
-        table = table.drop_nulls("reason")
-        tables.append(
-            table.with_columns(reason=pl.when(is_repeated).then(pl.lit(REPEATED)).otherwise("reason"))
+def _note_alleles(found: Matches, rows: Indices, name: str, first_name: str) -> list[Note]:
+    ways = ", ".join(_tally(found.column("outcome").gather(rows).replace(NOVEL, SAME)))
+    text = f"At the merged loci, the alleles of {name} matched those of {first_name} so: {ways}."
+    notes = [Note("loci_joined", text)]
+    if n_trusted := int(found.is_on_trust[rows].sum()):
+        text = (
+            f"At {counted(n_trusted, 'SNP')} such as A/T and C/G, whose alleles cannot show it, {name} was"
+            f" taken to be on the strand of {first_name}. --ambiguous drop leaves them out."
         )
-    return pl.concat(tables)
-
-
-def _note_loci(shared: MergedLoci, kept: Indices, dropped: pl.DataFrame) -> list[Note]:
-    notes = []
-    for paired in shared.paired:
-        reasons = dropped.filter(source=paired.name)["reason"]
-        if len(reasons):
-            notes.append(_note_dropped(paired, reasons))
-    first, *others = shared.paired
-    for paired in others:
-        ways = ", ".join(_tally(paired.outcomes.gather(kept)))
-        text = f"At the merged loci, the alleles of {paired.name} matched those of {first.name} so: {ways}."
-        notes.append(Note("loci_joined", text))
-        if n_trusted := int(paired.is_on_trust.gather(kept).sum()):
-            text = (
-                f"At {counted(n_trusted, 'SNP')} such as A/T and C/G, whose alleles cannot show it,"
-                f" {paired.name} was taken to be on the strand of {first.name}. --ambiguous drop leaves"
-                " them out."
-            )
-            notes.append(Note("strand_trusted", text))
+        notes.append(Note("strand_trusted", text))
     return notes
 
 
-def _note_dropped(paired: Paired, reasons: pl.Series) -> Note:
-    loci = counted(paired.g.n_loci, "locus", "loci")
-    text = f"Merging dropped {len(reasons):,} of the {loci} of {paired.name}: {'; '.join(_tally(reasons))}."
+def _note_dropped(g: Genotypes, name: str, dropped: pl.DataFrame) -> Note:
+    reasons = dropped.filter(source=name)["reason"]
+    loci = counted(g.n_loci, "locus", "loci")
+    text = f"Merging dropped {len(reasons):,} of the {loci} of {name}: {'; '.join(_tally(reasons))}."
     return Note("loci_dropped", text)
 
 
