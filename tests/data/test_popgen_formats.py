@@ -434,8 +434,9 @@ def test_a_row_of_units_or_totals_is_no_locus(read, name, separator, place):
     def add_row(rows):
         return [*rows[:place], ["Total"] + [""] * (len(rows[0]) - 1), *rows[place:]]
 
-    with pytest.raises(AdmixkError, match=f"line {place + 1}: .*mostly blank"):
-        read(edited_case(name, separator, add_row))
+    g = read(edited_case(name, separator, add_row))
+    assert calls(g) == calls(admixk.read(CASES / "formats" / name))
+    assert f"line {place + 1} (Total)" in g.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -14,16 +14,15 @@ import admixk
 import writers
 from admixk import AdmixkError
 from admixk.io.text import content
-from admixk.io.text import rows as text
 from admixk.io.text.labels import MAX_LABELS, Labels, calls_from_copies, calls_from_matrix, look_up
-from admixk.io.text.rows import Row, Source, row_sizes, using_threads
+from admixk.io.text.rows import Row, Rows, Source, using_threads
 
 COUNTS = admixk.simulate.discrete(30, 41, 2, ancestral=(0.4, 0.6), fst=0.1, missing=0.05).to_array()
 needs_named_pipes = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
 
 
 def rows_of(*lines, separator=","):
-    return [Row(Path("x.csv"), number, line, separator) for number, line in enumerate(lines, 1)]
+    return Rows.of([Row(Path("x.csv"), number, line, separator) for number, line in enumerate(lines, 1)])
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -35,7 +34,7 @@ def test_cells_are_those_of_the_csv_module_less_their_white_space(separator):
     lines = ["".join(random.choice(pieces, 8)) for _ in range(300)]
     lines += ["".join(random.choice(pieces, 200, p=chances / chances.sum())) for _ in range(300)]
     rows = rows_of(*lines, separator=separator)
-    for row, sizes in zip(rows, row_sizes(rows).tolist(), strict=True):
+    for row, sizes in zip(rows, np.transpose(rows.sizes()).tolist(), strict=True):
         cells = [
             cell.strip() for cell in next(csv.reader([row.text], delimiter=separator, skipinitialspace=True))
         ]
@@ -48,12 +47,11 @@ def test_without_a_separator_cells_are_words_and_quoted_phrases():
     assert row.cells() == ["a", "b", "c d", "", 'e"f', '"g']
 
 
-def test_labels_are_canonical_unless_verbatim_and_other_cells_come_by_row_or_by_column():
+def test_labels_are_canonical_unless_verbatim_and_other_cells_come_by_column():
     rows = rows_of('one,098, a ,"x,y"', "two,98.0,A,,,")
-    labels, others = Labels.read(rows, 4, slice(1, -1))
+    labels, _ = Labels.read(rows, 4, slice(1, -1))
     assert (labels.names, labels.codes.tolist()) == (["98", "A"], [[0, 1], [0, 1]])
-    assert others == [["one", "x,y"], ["two", ""]]
-    labels, columns = Labels.read_long(rows, 4, slice(1, -1), verbatim=True)
+    labels, columns = Labels.read(rows, 4, slice(1, -1), verbatim=True)
     assert labels.names == ["098", "a", "98.0", "A"]
     assert [column.to_list() for column in columns] == [["one", "two"], ["x,y", ""]]
 
@@ -107,13 +105,11 @@ def test_dosages_of_any_type_give_the_same_calls():
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("piece", [1, 2, 3, 100])
-def test_lines_keep_their_numbers_however_the_file_is_cut_in_pieces(tmp_path, monkeypatch, line_end, piece):
-    monkeypatch.setattr(text, "DECODED_BYTES", piece)
+def test_lines_keep_their_numbers_with_any_line_end(tmp_path, line_end):
     path = tmp_path / "x"
     path.write_bytes(line_end.join(["\ufeffä,b", "", " ,,", "漢", "c"]).encode())
     source = Source(path)
-    assert (source.lines, source.ends_in_mid_line) == ([(1, "ä,b"), (4, "漢"), (5, "c")], True)
+    assert (source.lines, source.all_rows.ends_in_mid_line) == ([(1, "ä,b"), (4, "漢"), (5, "c")], True)
     for damage in (b"\xff", b"\0"):
         path.write_bytes(line_end.join("abc").encode() + damage)
         with pytest.raises(AdmixkError, match=r"line 3: .* UTF-8"):
@@ -198,9 +194,3 @@ def test_line_breaks_in_quoted_cells_are_read_as_the_csv_module_reads_them(tmp_p
 def test_stray_quotes_swallow_no_rows(tmp_path, lines):
     (tmp_path / "x.csv").write_text("\n".join(lines))
     assert [row.text for row in Source(tmp_path / "x.csv").rows()] == lines
-
-
-def test_short_labels_follow_the_separator_of_their_own_row():
-    rows = rows_of("a," * 100) + rows_of("a, " * 99 + "a", separator=None)
-    labels, _ = Labels.read(rows, 100, slice(None), verbatim=True)
-    assert np.array(labels.names)[labels.codes].tolist() == [row.tokens() for row in rows]

@@ -17,9 +17,9 @@ from admixk.io.text.rows import MAX_TITLE_LINES, Source, fault, read_text
 
 # A line that starts with a proportion and holds only numbers.
 ROW_OF_PROPORTIONS = re.compile(r'[\s,;"]*[01]?[.,]\d[\d\s.,;"eE+-]*')
-# A line such as "0,25 0,75".
-ROW_WITH_DECIMAL_COMMAS = re.compile(r"[01],\d\d+(\s+[01],\d+)*")
-# A judgement: rounding by the program that wrote the file may leave a proportion just above 1.
+# Commas that leave a field such as "25 0" or "000" are decimal commas, as in "0,25 0,75".
+ARE_WHOLE_NUMBERS = ~pl.col("fields").list.eval(pl.element().str.contains(r"\s|^\d\d+$")).list.any()
+# Rounding by the program that wrote the file may leave a proportion just above 1.
 MAX_PROPORTION = 1 + 1e-4
 # Stands for a cell that is not a number. NaN cannot, because it means an individual without calls.
 NOT_A_NUMBER = -1
@@ -27,9 +27,7 @@ NOT_A_NUMBER = -1
 
 def read_matrix(path: Path) -> Floats:
     """The proportions in a file. A row of NaN is an individual without calls."""
-    table = read_columns(path, range(1, _core.MAX_K + 1), "a proportion for each cluster")
-    if ROW_WITH_DECIMAL_COMMAS.fullmatch(",".join(table["fields"][-1])):
-        table = _split_at_spaces(table, path)
+    table = read_columns(path, range(1, _core.MAX_K + 1), "a proportion for each cluster", ARE_WHOLE_NUMBERS)
     values = proportions(table, path)
     _refuse_skipped_proportions(path, first_line=table["line"][0], n_columns=values.shape[1])
     return values
@@ -54,18 +52,6 @@ def proportions(table: pl.DataFrame, path: Path) -> Floats:
             " remove any column of ids or row numbers.",
         )
     return values[n_headers:].clip(0, 1)
-
-
-def _split_at_spaces(table: pl.DataFrame, path: Path) -> pl.DataFrame:
-    """Split the lines again, for a file whose decimal commas were mistaken for separators."""
-    table = table.with_columns(pl.col("fields").list.join(",").str.extract_all(r"\S+"))
-    widths = table["fields"].list.len()
-    ragged_lines = table["line"].filter(widths != widths[-1])
-    if len(ragged_lines):
-        raise fault(
-            path, ragged_lines[0], "commas are both decimals and separators here. Save with decimal points."
-        )
-    return table
 
 
 def _parse(table: pl.DataFrame) -> Floats:

@@ -1,6 +1,6 @@
 """Whether what a reader found could be genotypes, or betrays a misread.
 
-Every threshold is a judgement, set so that real data pass: microsatellites with dozens of alleles in a
+Every threshold is set so that real data pass: microsatellites with dozens of alleles in a
 handful of individuals, haploids, selfers, clones and first-generation hybrids.
 """
 

@@ -1,7 +1,5 @@
 """A spreadsheet of genotypes: a call's alleles in one cell, or in a column or a row each."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from admixk.errors import counted
@@ -9,7 +7,6 @@ from admixk.io.dataset import Dataset
 from admixk.io.formats import Format, structure
 from admixk.io.formats.counts import read_counts
 from admixk.io.formats.structure import looks_like_structure, read_structure
-from admixk.io.formats.structure_layout import find_missing_code
 from admixk.io.tables.calls import (
     Arranged,
     arrange_numbers,
@@ -18,14 +15,15 @@ from admixk.io.tables.calls import (
     count_rows_per_call,
     spell,
 )
-from admixk.io.tables.cells import CALLS, IUPAC, MISSING, SIZE, Kind, digits, kind
+from admixk.io.tables.cells import CALLS, MISSING, SIZE, Kind, digits, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
-from admixk.io.tables.grid import SAMPLED_ROWS, Grid, find_grid, grid_if_any
+from admixk.io.tables.grid import Grid, find_grid, grid_if_any
 from admixk.io.tables.headings import Groups, find_groups
 from admixk.io.tables.orientation import find_orientation
-from admixk.io.text.digit_calls import MAX_ALLELE_DIGITS
-from admixk.io.text.labels import Labels, canonical
-from admixk.io.text.rows import Source, padded
+from admixk.io.text.digits import MAX_ALLELE_DIGITS
+from admixk.io.text.labels import IUPAC, Labels, calls_from_copies, canonical
+from admixk.io.text.missing import infer_missing_code
+from admixk.io.text.rows import SAMPLED_ROWS, Source, padded
 from admixk.notes import Note
 
 
@@ -131,7 +129,7 @@ def read_alleles(
             return read_counts(source, ploidy=ploidy, missing=missing, loci_in_rows=loci_in_rows).noting(
                 *notes
             )
-        if source.ends_in_mid_line and block.columns[-1] == grid.width - 1:
+        if block.columns[-1] == grid.width - 1:
             block.labels.refuse_cut_ending()
         arranged = arrange_numbers(block, ploidy, code, loci_in_rows, bool(one_row))
     else:
@@ -152,14 +150,15 @@ def _dataset(arranged: Arranged, missing: str | None, loci_in_rows: bool) -> Dat
     # With REF and ALT, alleles are numbered from 0 as in a VCF.
     has_reference = loci_in_rows and "ref" in map(str.lower, block.grid.headings[: block.columns[0]])
     if missing is None and not has_reference and any(map(SIZE.fullmatch, names)):
-        numbers = [name if name not in MISSING else "" for name in names]
-        missing = find_missing_code(replace(labels, names=numbers), codes)
+        missing = infer_missing_code(labels, codes, labels.used() - MISSING)
     missing_labels = {*MISSING, missing or ""}
     if "0" in names and missing != "0" and not has_reference and not {"1", "2", "3"} & set(names):
         # No allele has a size of 0, whatever other code the table uses too.
         missing_labels.add("0")
     n_completed = complete_homozygotes(arranged.copies, missing_labels)
-    calls, alleles = labels.calls(codes.transpose(1, 0, 2) if loci_in_rows else codes, missing_labels)
+    calls, alleles = calls_from_copies(
+        codes.swapaxes(0, 1) if loci_in_rows else codes, names, missing_labels, rows.path
+    )
 
     described = describe(
         block,

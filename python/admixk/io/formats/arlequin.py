@@ -7,19 +7,18 @@ alleles are on a second line. Loci have no names.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, compress, repeat
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from admixk import _core
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.text.labels import NO_CALL, Labels, canonical, note_codes_read_as_missing
-from admixk.io.text.rows import Row, Source, commonest, usual_width
-from admixk.io.text.sections import COUNT, PADDING, all_as_words
+from admixk.io.text.labels import IUPAC, Labels, calls_from_copies, canonical
+from admixk.io.text.missing import missing_codes, note_codes_read_as_missing
+from admixk.io.text.rows import COUNT, PADDING, SAMPLED_CHARACTERS, WORD, Row, Rows, Source, commonest
 from admixk.notes import Note
 
 # A name, and a value that is quoted, or else ends at a brace, the next setting or the end of the line.
@@ -28,8 +27,18 @@ SETTING = re.compile(r"""\b(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^={]*?)(?=\s+\w+
 BEFORE_COMMENT = re.compile(r"""(?:[^#"']+|"[^"]*"|'[^']*'|["'])*""")
 # A spreadsheet puts quotes around a whole setting or comment, and doubles those within it.
 QUOTED_LINE = re.compile(r'"((?:[^"]|"")*)"(?:[\s,;](?:"")?)*')
-# A judgement: no line of settings is longer, and searching a line of data for them would be slow.
-MAX_SETTINGS_LENGTH = 2000
+PROFILE = re.compile(r'[\s"]*\[\s*profile\s*\]', re.IGNORECASE)
+# An id and a frequency, quoted or not, either of which may be absent.
+FIRST_WORD = re.compile(r'(?:[\s,;]*(?:"([^"]*)"|([^\s,;]+)))?')
+ENTRY_START = re.compile(2 * FIRST_WORD.pattern)
+# SNP is not one of Arlequin's own types, but converters write it.
+DATA_TYPES = ("MICROSAT", "STANDARD", "DNA", "RFLP", "SNP")
+AMBIGUOUS_BASES = {*IUPAC, *"BDHV"}
+# Where no allele is below this, 0 is too far from them to be a size or a number of repeats.
+MIN_SIZE_APART_FROM_ZERO = 5
+# Limits on what frequencies may expand to, far above any real project's.
+MAX_INDIVIDUALS = 10**6
+MAX_EXPANDED_CALLS = 10**8
 
 
 class Setting(NamedTuple):
@@ -62,10 +71,50 @@ class Project:
         """A setting's value, in upper case."""
         return self.settings[name].value.upper() if name in self.settings else default
 
+    @property
+    def ploidy(self) -> int:
+        return 2 if self.get("genotypicdata") in ("1", "TRUE") else 1
 
-def read_project(source: Source) -> Project:
+
+def looks_like_arlequin(source: Source) -> bool:
+    return source.rows().find(lambda row: PROFILE.match(row.text)) is not None
+
+
+def read_arlequin(source: Source, *, missing: str | None = None) -> Dataset:
+    project = _read_project(source.all_rows)
+    data_type = _check_profile(project, source)
+    notes: list[Note] = []
+    entries, rows = _read_entries(project, notes)
+    if not rows:
+        raise AdmixkError(f"{source.path} has no individuals. An Arlequin project lists them in SampleData.")
+    labels = _read_alleles(rows, project, data_type)
+    absent = _missing_labels(labels, project, data_type, missing, notes)
+
+    n_loci = labels.codes.shape[1]
+    copies = labels.codes.reshape(-1, project.ploidy, n_loci)
+    frequencies = entries.drop_in_place("frequency").to_numpy()
+    shared = frequencies[frequencies > 1]
+    if shared.size:
+        if shared.sum() > MAX_INDIVIDUALS or shared.sum() * n_loci > MAX_EXPANDED_CALLS:
+            row = rows[frequencies.argmax() * project.ploidy]
+            raise row.fault(f"a frequency of {frequencies.max():,} is too many. Correct it.")
+        order = np.repeat(np.arange(len(frequencies)), frequencies)
+        copies, entries = copies[order], entries[order]
+        how_many = counted(shared.size, "entry", "entries")
+        text = f"{how_many} with a frequency above 1 became {int(shared.sum()):,} individuals."
+        notes.append(Note("frequencies_expanded", text))
+    if project.get("recessivedata") == "1":
+        recessive = project.get("recessiveallele", "NULL")
+        text = f"RecessiveData=1 was not used: {recessive!r} is read as a codominant allele."
+        notes.append(Note("recessive_data_unused", text))
+    calls, alleles = calls_from_copies(copies.swapaxes(1, 2), labels.names, absent, source.path)
+    layout = f"Arlequin ({data_type}, {'diploid' if project.ploidy == 2 else 'haploid'})"
+    return Dataset(calls, entries, locus_table(n_loci, alleles=alleles), layout=layout, remarks=tuple(notes))
+
+
+def _read_project(lines: Rows) -> Project:
     project = Project()
-    rows = _without_comments(source)
+    rows = _without_comments(lines)
     last_name = ""
     for row in rows:
         before, brace, after = _partition_at_brace(row.text)
@@ -95,35 +144,26 @@ def read_project(source: Source) -> Project:
     return project
 
 
-def _without_comments(source: Source) -> Iterator[Row]:
-    numbers, texts = source.numbers_and_texts
-    rows = list(map(Row, repeat(source.path), numbers, texts, repeat(None)))
-    # Of the padding, only the mark from MS-DOS can fill a line that was not found blank.
-    for index in _core.lines_with(texts, '#"\x1a'):
-        rows[index].text = _uncommented(texts[index])
-    return iter([row for row in rows if row.text])
-
-
-def _uncommented(text: str) -> str:
-    """A line without its comment, or a spreadsheet's quotes. It is empty if only padding is left."""
-    quoted = QUOTED_LINE.fullmatch(text)
-    if quoted:
-        text = quoted[1].replace('""', '"')
-    kept = "#" in text and BEFORE_COMMENT.match(text)
-    if kept:
-        text = kept[0]
-    return text if text.strip(PADDING) else ""
+def _without_comments(rows: Rows) -> Iterator[Row]:
+    """The rows without their comments, or a spreadsheet's quotes, if more than padding is then left."""
+    for row in rows:
+        if '"' in row.text and (quoted := QUOTED_LINE.fullmatch(row.text)):
+            row.text = quoted[1].replace('""', '"')
+        if "#" in row.text and (kept := BEFORE_COMMENT.match(row.text)):
+            row.text = kept[0]
+        if WORD.search(row.text):
+            yield row
 
 
 def _partition_at_brace(text: str) -> tuple[str, str, str]:
     """A brace in a quoted title opens nothing."""
-    masked = re.sub(r'=\s*"[^"]*"', lambda found: " " * len(found[0]), text[:MAX_SETTINGS_LENGTH])
+    masked = re.sub(r'=\s*"[^"]*"', lambda found: " " * len(found[0]), text[:SAMPLED_CHARACTERS])
     index = masked.find("{")
     return (text, "", "") if index < 0 else (text[:index], "{", text[index + 1 :])
 
 
 def _settings(row: Row) -> list[tuple[str, Setting]]:
-    text = row.text[:MAX_SETTINGS_LENGTH].strip()
+    text = row.text[:SAMPLED_CHARACTERS].strip()
     settings = []
     for name, double_quoted, single_quoted, bare in SETTING.findall(text):
         # A lone comma or semicolon is the value of LocusSeparator, and more are left by a spreadsheet.
@@ -146,74 +186,6 @@ def _read_block(opening: Row, rows: Iterator[Row]) -> list[Row]:
             raise row.fault("there is more after this closing brace. Move it to a line of its own.")
         return [*block, Row(row.path, row.line, text, None)] if text.strip(PADDING) else block
     raise opening.fault("this brace is never closed. Add the }, or copy the file again if it is truncated.")
-
-
-PROFILE = re.compile(r'[\s"]*\[\s*profile\s*\]', re.IGNORECASE)
-# A judgement: [Profile] is among this many lines that are not comments.
-MAX_PROFILE_ROW = 20
-# SNP is not one of Arlequin's own types, but converters write it.
-DATA_TYPES = ("MICROSAT", "STANDARD", "DNA", "RFLP", "SNP")
-FIRST_WORD = re.compile(r'[\s,;]*(?:"([^"]*)"|([^\s,;]+))')
-# An id and a frequency, either of which may be absent.
-ENTRY_START = re.compile(f"(?:{FIRST_WORD.pattern})?" * 2)
-ANY_WORD = re.compile(r"[^\s,;]")
-WITHOUT_SPACES = str.maketrans("", "", " \t\xa0")
-AMBIGUOUS_BASES = frozenset("RYSWKMBDHV")
-# A judgement: where no allele is below this, 0 is too far from them to be a size or a number of repeats.
-MIN_SIZE_APART_FROM_ZERO = 5
-# Judgements: limits on what frequencies may expand to, far above any real project's.
-MAX_INDIVIDUALS = 10**6
-MAX_EXPANDED_CALLS = 10**8
-
-
-class _Entries(NamedTuple):
-    """`rows` hold alleles alone: one row for each haploid, and two for each diploid."""
-
-    names: list[str]
-    populations: list[str]
-    frequencies: list[int]
-    rows: list[Row]
-
-
-def looks_like_arlequin(source: Source) -> bool:
-    return any(PROFILE.match(row.text) for row in source.rows()[:MAX_PROFILE_ROW])
-
-
-def read_arlequin(source: Source, *, missing: str | None = None) -> Dataset:
-    project = read_project(source)
-    data_type = _check_profile(project, source)
-    ploidy = 2 if project.get("genotypicdata") in ("1", "TRUE") else 1
-    notes: list[Note] = []
-    entries = _read_entries(project, ploidy, notes)
-    if not entries.names:
-        raise AdmixkError(f"{source.path} has no individuals. An Arlequin project lists them in SampleData.")
-    labels = _read_alleles(entries.rows, project, data_type)
-    absent = _missing_labels(labels, project, data_type, missing, notes)
-
-    n_loci = labels.codes.shape[1]
-    copies = labels.codes.reshape(-1, ploidy, n_loci)
-    frequencies = np.array(entries.frequencies)
-    individuals = pl.DataFrame({"individual": entries.names, "population": entries.populations})
-    shared = frequencies[frequencies > 1]
-    if shared.size:
-        if shared.sum() > MAX_INDIVIDUALS or shared.sum() * n_loci > MAX_EXPANDED_CALLS:
-            row = entries.rows[frequencies.argmax() * ploidy]
-            raise row.fault(f"a frequency of {frequencies.max():,} is too many. Correct it.")
-        order = np.repeat(np.arange(len(frequencies)), frequencies)
-        copies = copies[order]
-        individuals = individuals[order]
-        how_many = counted(shared.size, "entry", "entries")
-        text = f"{how_many} with a frequency above 1 became {int(shared.sum()):,} individuals."
-        notes.append(Note("frequencies_expanded", text))
-    if project.get("recessivedata") == "1":
-        recessive = project.get("recessiveallele", "NULL")
-        text = f"RecessiveData=1 was not used: {recessive!r} is read as a codominant allele."
-        notes.append(Note("recessive_data_unused", text))
-    calls, alleles = labels.calls(copies.swapaxes(1, 2), absent)
-    layout = f"Arlequin ({data_type}, {'diploid' if ploidy == 2 else 'haploid'})"
-    return Dataset(
-        calls, individuals, locus_table(n_loci, alleles=alleles), layout=layout, remarks=tuple(notes)
-    )
 
 
 def _check_profile(project: Project, source: Source) -> str:
@@ -242,29 +214,35 @@ def _check_profile(project: Project, source: Source) -> str:
     return data_type
 
 
-def _take_word(row: Row) -> tuple[str, Row]:
-    """A row's first word, and the rest of it."""
-    found = FIRST_WORD.match(row.text)
-    if not found:
-        return "", row
-    return found[1] or found[2] or "", Row(row.path, row.line, row.text[found.end() :], None)
+def _take_words(row: Row, pattern: re.Pattern[str]) -> tuple[str, ...]:
+    """Cut a row's first words off it. Each has two groups: for when it is quoted, and for when it is not."""
+    found = pattern.match(row.text)
+    assert found is not None
+    row.text = row.text[found.end() :]
+    return found.groups("")
 
 
-def _read_entries(project: Project, ploidy: int, notes: list[Note]) -> _Entries:
-    haplotypes = dict(map(_take_word, project.haplotypes))
-    entries = _Entries([], [], [], [])
+def _read_entries(project: Project, notes: list[Note]) -> tuple[pl.DataFrame, list[Row]]:
+    """Each entry's id, population and frequency, and its alleles: a row for a haploid, or two for a diploid."""
+    haplotypes = {"".join(_take_words(row, FIRST_WORD)): row for row in project.haplotypes}
+    entries = []
+    rows: list[Row] = []
     miscounted = []
     for sample in project.samples:
-        names, frequencies, rows = _read_sample(sample, ploidy, haplotypes)
-        entries.names.extend(names)
-        entries.populations.extend([sample.name] * len(names))
-        entries.frequencies.extend(frequencies)
-        entries.rows.extend(rows)
-        n_individuals = sum(frequencies)
+        n_entries = n_individuals = 0
+        for first in range(0, len(sample.rows), project.ploidy):
+            lines = sample.rows[first : first + project.ploidy]
+            name, frequency = _read_entry(lines, project.ploidy, haplotypes)
+            # A haplotype that a population lacks may be listed with a frequency of 0.
+            if frequency:
+                entries.append((name, sample.name, frequency))
+                rows += lines
+                n_entries += 1
+                n_individuals += frequency
         if sample.size is None or sample.size.number() == n_individuals:
             continue
         # If the frequencies were left out, the first locus has been taken for them.
-        if n_individuals != len(names):
+        if n_individuals != n_entries:
             raise sample.size.row.fault(
                 f"the frequencies of this sample add up to {n_individuals:,}. Correct its size, or see that"
                 " each id is followed by a frequency, which is 1 for one individual."
@@ -276,60 +254,42 @@ def _read_entries(project: Project, ploidy: int, notes: list[Note]) -> _Entries:
             " listed were read."
         )
         notes.append(Note("sample_sizes_differ", text))
-    return entries
+    return pl.DataFrame(entries, ["individual", "population", "frequency"], orient="row"), rows
 
 
-def _read_sample(
-    sample: Sample, ploidy: int, haplotypes: dict[str, Row]
-) -> tuple[list[str], list[int], list[Row]]:
-    """The entries' names, frequencies and rows. The first two are cut out of the sample's own rows."""
-    names = []
-    frequencies = []
-    rows = sample.rows
-    for first in range(0, len(rows), ploidy):
-        row = rows[first]
-        start = ENTRY_START.match(row.text)
-        assert start is not None
-        name = start[1] or start[2] or ""
-        frequency = start[3] or start[4] or ""
-        if frequency != "1" and not COUNT.fullmatch(frequency):
-            raise row.fault(
-                f"found {frequency[:30]!r} where the frequency should be, after the id. Ids have no spaces,"
-                " and an individual has two lines if GenotypicData=1, and otherwise one."
-            )
-        if first + ploidy > len(rows):
-            raise row.fault(
-                "an individual of this sample lacks its second line. Add it or, for haploids, write"
-                " GenotypicData=0."
-            )
-        row.text = row.text[start.end() :]
-        if not ANY_WORD.search(row.text):
-            if name not in haplotypes:
-                raise row.fault(f"{name[:30]!r} has no alleles, here or in a HaplList. Add them.")
-            rows[first] = haplotypes[name]
-        names.append(name)
-        frequencies.append(int(frequency))
-    # A haplotype that a population lacks may be listed with a frequency of 0.
-    present_rows = compress(rows, np.repeat(frequencies, ploidy).tolist())
-    return list(compress(names, frequencies)), list(filter(None, frequencies)), list(present_rows)
+def _read_entry(lines: list[Row], ploidy: int, haplotypes: dict[str, Row]) -> tuple[str, int]:
+    """An entry's id and frequency. Its `lines` are left with their alleles alone."""
+    row = lines[0]
+    words = _take_words(row, ENTRY_START)
+    name, frequency = words[0] or words[1], words[2] or words[3]
+    if not COUNT.fullmatch(frequency):
+        raise row.fault(
+            f"found {frequency[:30]!r} where the frequency should be, after the id. Ids have no spaces, and"
+            " an individual has two lines if GenotypicData=1, and otherwise one."
+        )
+    if len(lines) < ploidy:
+        raise row.fault(
+            "an individual of this sample lacks its second line. Add it or, for haploids, write"
+            " GenotypicData=0."
+        )
+    if not WORD.search(row.text):
+        if name not in haplotypes:
+            raise row.fault(f"{name[:30]!r} has no alleles, here or in a HaplList. Add them.")
+        lines[0] = haplotypes[name]
+    return name, int(frequency)
 
 
-def _read_alleles(rows: list[Row], project: Project, data_type: str) -> Labels:
+def _read_alleles(lines: list[Row], project: Project, data_type: str) -> Labels:
     separator = project.get("locusseparator", "WHITESPACE")
     if len(separator) == 1:
-        rows = [Row(row.path, row.line, row.text.upper().replace(separator, " "), None) for row in rows]
-    rows = all_as_words(rows)
+        lines = [Row(row.path, row.line, row.text.upper().replace(separator, " "), None) for row in lines]
+    rows = Rows.of(lines).as_words()
     # Each site of a sequence is a locus, however it is spaced. Sizes cannot be written without a separator.
-    if data_type in ("DNA", "RFLP") or (separator == "NONE" and data_type != "MICROSAT"):
-        return _read_characters(rows)
-    return Labels.read_long(rows, max(usual_width(rows), 1), slice(None))[0]
-
-
-def _read_characters(rows: list[Row]) -> Labels:
-    """A table in which every character is a label."""
-    sequences = [row.text.upper().translate(WITHOUT_SPACES) for row in rows]
-    n_loci = max(1, commonest([len(sequence) for sequence in sequences]))
-    for row, sequence in zip(rows, sequences, strict=True):
+    if data_type not in ("DNA", "RFLP") and (separator != "NONE" or data_type == "MICROSAT"):
+        return Labels.read(rows, max(rows.usual_sizes().cells, 1), slice(None))[0]
+    sequences = ["".join(text.upper().split()) for text in rows.texts()]
+    n_loci = max(1, commonest(map(len, sequences)))
+    for row, sequence in zip(lines, sequences, strict=True):
         if len(sequence) != n_loci:
             raise row.ragged(len(sequence), n_loci)
         if not sequence.isascii():
@@ -344,7 +304,7 @@ def _missing_labels(
     """The labels that are no allele. Those that the file does not declare get a note."""
     used = labels.used()
     code = canonical(project.get("missingdata") or "?")
-    declared = {code, canonical(missing or "")} | NO_CALL
+    declared = missing_codes("arlequin", missing) | {code}
     # Some converters fill the width of an allele with the code.
     declared |= {name for name in used if not code.isalnum() and set(name) == {code}}
     if project.get("recessivedata") == "1":
@@ -366,9 +326,7 @@ def _missing_labels(
             assumed |= {name for name, size in sizes.items() if size <= 0}
     assumed -= declared
     if assumed:
-        is_assumed = labels.where(assumed)
-        if project.get("genotypicdata") in ("1", "TRUE"):
-            is_assumed = is_assumed[::2] | is_assumed[1::2]
+        is_assumed = labels.where(assumed).reshape(-1, project.ploidy, labels.codes.shape[1]).any(axis=1)
         notes.append(note_codes_read_as_missing(sorted(assumed), int(is_assumed.sum())))
     return declared | assumed
 

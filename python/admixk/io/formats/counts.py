@@ -114,7 +114,7 @@ def _dosages(block: Block, ploidy: int | None, missing: str | None) -> tuple[NDA
     block.refuse(wrong, f"A count is 0 to {max_count}, or NA. {HINT}")
     counts = np.array(list(values.values()), np.int16)
     largest = int(counts.max())
-    path = block.labels.rows[0].path
+    path = block.labels.rows.path
     if largest == 1 and ploidy != 1 and missing is None and "-1" in map(canonical, values):
         raise AdmixkError(
             f"{path} has {CENTRED_CODING} If -1 means missing, give --missing=-1 with --ploidy 1 or 2."

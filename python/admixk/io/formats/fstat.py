@@ -1,150 +1,292 @@
-"""FSTAT, with alleles of one, two or three digits, haploid or diploid.
+"""FSTAT and Genetix, which state their sizes at the top, and write each call as joined digits.
 
-The first line has four numbers: the populations, the loci, the highest allele and the digits in an allele.
-The names of the loci follow, one to a line. Each individual then has its population's number and its calls.
+FSTAT's first line has four numbers: the populations, the loci, the highest allele and the digits in an
+allele. The names of the loci follow, one to a line. Each individual then has its population and its calls.
+
+In Genetix, two lines start with the numbers of loci and of populations. Each locus has a line with its name,
+and one with the number of its alleles and their list. Each population has a line with its name, one with its
+size, and then one for each individual: an id of ten characters, and six digits for each call.
 """
 
 import re
-from typing import NamedTuple
+from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
+from admixk import _core
+from admixk.errors import AdmixkError
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
-from admixk.io.text.digit_calls import MAX_ALLELE_DIGITS
-from admixk.io.text.labels import Labels
-from admixk.io.text.rows import MAX_TITLE_LINES, Row, Source, first_index
-from admixk.io.text.sections import (
-    COUNT,
-    all_as_words,
-    alleles_in,
-    as_words,
-    call_numbers,
-    leading_counts,
-    name_in,
-    read_digit_calls,
-    text_rows,
-)
+from admixk.io.text.digits import DIGIT_CALL, HAPLOID, MAX_ALLELE_DIGITS, cut, split_calls
+from admixk.io.text.labels import Labels, canonical
+from admixk.io.text.missing import missing_codes
+from admixk.io.text.rows import COUNT, MAX_TITLE_LINES, PADDING, Row, Rows, Source, first_index
 
-ONE_WORD = re.compile(r"[^\s,;]+")
-
-
-class _Header(NamedTuple):
-    n_populations: int
-    n_loci: int
-    highest_allele: int
-    digits: int
+# The characters of an id in Genetix, and a call that has all its digits.
+ID_WIDTH = 10
+FULL_CALL = re.compile("[0-9]{6}")
 
 
 def looks_like_fstat(source: Source) -> bool:
     """Four such numbers might start a table too, but names would not follow them."""
     rows = source.rows()
-    start = _find_header(rows)
+    start = rows.find(_is_fstat_header, MAX_TITLE_LINES + 1)
     if start is None or start + 2 >= len(rows):
         return False
-    n_loci = leading_counts(rows[start], 2)[1]
+    _, n_loci = rows[start].leading_counts(2)
     first_name, next_row = rows[start + 1 : start + 3]
-    if _n_words(first_name) == 1:
+    if len(first_name.words(2)) == 1:
         return True
     # Names with spaces, or all on one line, count only if an individual follows where it should.
     below_names = [next_row, *rows[start + 1 + n_loci :][:1]]
-    return not leading_counts(first_name, 1) and any(_is_individual(row, n_loci) for row in below_names)
+    return not first_name.leading_counts(1) and any(_is_individual(row, n_loci) for row in below_names)
 
 
 def read_fstat(source: Source, *, ploidy: int | None = None, missing: str | None = None) -> Dataset:
-    rows = text_rows(source)
-    start = _find_header(rows)
+    rows = source.rows()
+    start = rows.find(_is_fstat_header, MAX_TITLE_LINES + 1)
     if start is None:
-        raise source.rows()[0].fault(
+        raise rows[0].fault(
             "an FSTAT file starts with four numbers: the populations, the loci, the highest allele, and the"
             " digits in an allele (1, 2 or 3)."
         )
-    header = _Header(*leading_counts(rows[start], 4))
-    names, body = _split_off_names(rows[start:], header.n_loci)
-    body = all_as_words(body)
-    labels, (first_cells,) = Labels.read_long(body, 1 + header.n_loci, slice(1, None), verbatim=True)
-    populations = _populations(body, first_cells.to_list(), header.n_populations)
+    n_populations, n_loci, highest, digits = rows[start].leading_counts(4)
+    names, body = _split_off_names(rows[start:], n_loci)
+    labels, (first_cells,) = Labels.read(body.as_words(), 1 + n_loci, slice(1, None), verbatim=True)
+    populations = first_cells.str.replace(r"^0+(\d+)$", "$1")
+    # Where numbers are skipped, the first line may give the highest of them.
+    if populations.n_unique() < n_populations and str(n_populations) not in populations:
+        raise body[-1].fault(
+            f"the file ends after {populations.n_unique():,} of the {n_populations:,} populations that its"
+            " first line promises. Copy it again, or correct that line."
+        )
 
-    numbers = call_numbers(labels, missing)
+    numbers = _keep_numbers(labels, missing)
     if ploidy is None:
-        _check_digits(labels, numbers, header)
-    calls, alleles, kind = read_digit_calls(source, labels, numbers, header.digits, ploidy)
-    individuals = numbered_individuals(len(body)).with_columns(population=pl.Series(populations))
-    loci = locus_table(header.n_loci, locus=pl.Series(names), alleles=alleles)
+        # Without their leading zeros, calls do not confirm the header's digits. Its highest allele does.
+        short = [name for name in numbers if digits < len(name) < 2 * digits]
+        labels.refuse(
+            [name for name in short if max(map(int, cut(name, digits))) > highest],
+            f"With {digits} digits to an allele, it has one above the highest, {highest}. Correct it, or the"
+            " first line.",
+        )
+    calls, alleles, kind = _read_calls(labels, numbers, digits, ploidy)
+    individuals = numbered_individuals(len(body)).with_columns(population=populations)
+    loci = locus_table(n_loci, locus=pl.Series(names), alleles=alleles)
     return Dataset(calls, individuals, loci, layout=f"FSTAT ({kind})", has_ids=False)
 
 
-def _find_header(rows: list[Row]) -> int | None:
-    return first_index(_is_header(row) for row in rows[: MAX_TITLE_LINES + 1])
-
-
-def _is_header(row: Row) -> bool:
-    counts = leading_counts(row, 4)
-    if len(counts) != 4 or _n_words(row) != 4:
+def _is_fstat_header(row: Row) -> bool:
+    counts = row.leading_counts(4)
+    if not len(counts) == len(row.words(5)) == 4:
         return False
-    header = _Header(*counts)
+    *_, highest_allele, digits = counts
     # GenAlEx also starts with four numbers if it has one population, and the third is then 1.
-    return min(header) > 0 and header.highest_allele > 1 and header.digits <= MAX_ALLELE_DIGITS
-
-
-def _n_words(row: Row) -> int:
-    _, _, n_words = as_words(row).sizes()
-    return n_words
+    return min(counts) > 0 and highest_allele > 1 and digits <= MAX_ALLELE_DIGITS
 
 
 def _is_individual(row: Row, n_loci: int) -> bool:
-    return _n_words(row) == 1 + n_loci and bool(leading_counts(row, 1))
+    return bool(row.leading_counts(1)) and len(row.words()) == 1 + n_loci
 
 
-def _starts_individuals(row: Row, n_loci: int) -> bool:
-    """An individual starts with two numbers, or has a word for each locus. No name does either."""
-    if ONE_WORD.fullmatch(row.text):
-        return False
-    return len(leading_counts(row, 2)) == 2 or _is_individual(row, n_loci)
-
-
-def _split_off_names(rows: list[Row], n_loci: int) -> tuple[list[str], list[Row]]:
+def _split_off_names(rows: Rows, n_loci: int) -> tuple[list[str], Rows]:
     """The names of the loci and the individuals' rows, from the rows that start with the header."""
-    header, *below = rows
-    n_lines = first_index(_starts_individuals(row, n_loci) for row in below)
-    if n_lines is None:
+    below = rows[1:]
+    # An individual starts with two numbers, or has a word for each locus. No name does either.
+    starts = below.starting_with(b"0123456789")
+    is_data = (len(below[at].leading_counts(2)) == 2 or _is_individual(below[at], n_loci) for at in starts)
+    first = first_index(is_data)
+    if first is None:
         raise rows[-1].fault("the file ends before any individual, so it is truncated. Copy it again.")
-    names = [name_in(row) for row in below[:n_lines]]
+    n_lines = starts[first]
+    names = [text.strip(PADDING) for text in below[:n_lines].texts()]
     if n_lines != n_loci:
-        names = [word for row in below[:n_lines] for word in as_words(row).tokens()]
+        names = [word for row in below[:n_lines] for word in row.words()]
     if len(names) != n_loci:
-        raise header.fault(
+        raise rows[0].fault(
             f"this line promises {n_loci:,} loci, and {n_lines:,} lines of names follow it. Correct the"
             " number, or the names."
         )
     return names, below[n_lines:]
 
 
-def _populations(body: list[Row], cells: list[str], n_promised: int) -> list[str]:
-    """Each individual's population."""
-    name_of = {cell: str(int(cell)) if COUNT.fullmatch(cell) else cell for cell in set(cells)}
-    distinct = set(name_of.values())
-    # Where numbers are skipped, the first line may give the highest of them.
-    if len(distinct) < n_promised and str(n_promised) not in distinct:
-        raise body[-1].fault(
-            f"the file ends after {len(distinct):,} of the {n_promised:,} populations that its first line"
-            " promises. Copy it again, or correct that line."
+def looks_like_genetix(source: Source) -> bool:
+    return _find_opening(source.rows()) is not None
+
+
+def read_genetix(source: Source, *, ploidy: int | None = None, missing: str | None = None) -> Dataset:
+    rows = source.rows()
+    start = _find_opening(rows)
+    if start is None:
+        raise rows[0].fault(
+            "a Genetix file starts with the number of loci and that of populations, on a line each. Each"
+            " locus then has a line with its name, and one with the number of its alleles and their list."
         )
-    return [name_of[cell] for cell in cells]
+    n_loci, n_populations = (row.leading_counts(1)[0] for row in rows[start : start + 2])
+    names, listed_alleles, rest = _read_loci(rows[start + 2 :], n_loci)
+    populations, body = _read_populations(rest, n_populations)
+    ids, labels = _read_individuals(body.as_words(), n_loci)
+    numbers = _keep_numbers(labels, missing)
+
+    def has_listed_alleles(digits: int) -> bool:
+        calls = [cut(name, digits) for name in numbers]
+        return all(calls) and {int(allele) for call in calls for allele in call} <= {0, *listed_alleles}
+
+    # The format has three digits to an allele, but some converters write two.
+    digits = 2 if has_listed_alleles(2) and not has_listed_alleles(3) else 3
+    calls, alleles, kind = _read_calls(labels, numbers, digits, ploidy)
+    individuals = pl.DataFrame({"individual": ids, "population": populations})
+    loci = locus_table(n_loci, locus=pl.Series(names), alleles=alleles)
+    return Dataset(calls, individuals, loci, layout=f"Genetix ({kind})", has_ids=any(ids))
 
 
-def _check_digits(labels: Labels, numbers: dict[str, int], header: _Header) -> None:
-    """Without their leading zeros, calls do not confirm the header's digits. Its highest allele does."""
-    short_calls = [name for name in numbers if header.digits < len(name) < 2 * header.digits]
+def _find_opening(rows: Rows) -> int | None:
+    """Where the two counts are, with the first locus's name and alleles below them."""
+
+    def is_opening(start: int) -> bool:
+        # Any remark may follow a count, but a second number would show a row of a table.
+        loci, populations, name = (row.leading_counts(2) for row in rows[start : start + 3])
+        if not (len(loci) == len(populations) == 1 and min(loci + populations) > 0 and len(name) < 2):
+            return False
+        words = rows[start + 3].words()
+        # A long list may go on in the next line.
+        return all(map(COUNT.fullmatch, words)) and (0 < len(words) - 1 <= int(words[0]) or words == ["0"])
+
+    return first_index(map(is_opening, range(min(MAX_TITLE_LINES + 1, len(rows) - 3))))
+
+
+def _require(rows: Rows, count: int, what: str) -> None:
+    if len(rows) < count:
+        raise rows[-1].fault(
+            f"the file ends where {what} should follow. Copy it again, or correct the numbers of loci,"
+            " populations and individuals."
+        )
+
+
+def _read_loci(rows: Rows, n_loci: int) -> tuple[list[str], set[int], Rows]:
+    """The names of the loci, the alleles that are listed for any of them, and the rows that follow."""
+    texts = rows[: 2 * n_loci].texts()
+    names = []
+    alleles: set[int] = set()
+    # SNPs have only a few different lists, and each is checked once.
+    whole_lists = set()
+    at = 0
+    for _ in range(n_loci):
+        if at + 2 > len(texts):
+            _require(rows, at + 2, "a locus")
+            texts = rows.texts()
+        name, text = texts[at : at + 2]
+        names.append(name.strip(PADDING))
+        at += 2
+        if text in whole_lists:
+            continue
+        row = rows[at - 1]
+        listed = row.words()
+        count = sum(row.leading_counts(1))
+        if len(listed) == 1 + count:
+            whole_lists.add(text)
+        while len(listed) <= count and at < len(rows) and rows[at].leading_counts(1):
+            listed += rows[at].words()
+            at += 1
+        if len(listed) != 1 + count or not all(map(COUNT.fullmatch, listed)):
+            raise row.fault(
+                f"this should be the number of alleles at {names[-1][:30]!r}, and then that many alleles."
+                " Correct it, or the number of loci in the first line."
+            )
+        alleles.update(map(int, listed[1:]))
+    _require(rows, at + 1, "a population")
+    return names, alleles, rows[at:]
+
+
+def _read_populations(rows: Rows, n_populations: int) -> tuple[list[str], Rows]:
+    """Each individual's population, and its row."""
+    populations: list[str] = []
+    is_individual = np.zeros(len(rows), bool)
+    at = 0
+    for _ in range(n_populations):
+        _require(rows, at + 2, "a population")
+        name, size_row = rows[at : at + 2]
+        size = size_row.leading_counts(2)
+        if len(size) != 1 or any(map(FULL_CALL.fullmatch, size_row.words())):
+            raise size_row.fault(
+                "this should be a population's size, below its name. Correct it, or the size of the"
+                " population or the number of loci above it."
+            )
+        first, at = at + 2, at + 2 + size[0]
+        _require(rows, at, "an individual")
+        is_individual[first:at] = True
+        populations += [name.text.strip(PADDING)] * size[0]
+    if at < len(rows) or not populations:
+        raise rows[min(at, len(rows) - 1)].fault(
+            f"the file promises {n_populations:,} populations with {len(populations):,} individuals in all,"
+            " which is not what it has. Correct the number of populations, or their sizes."
+        )
+    return populations, rows[is_individual]
+
+
+def _read_individuals(body: Rows, n_loci: int) -> tuple[list[str], Labels]:
+    """The ids and the calls."""
+    # Most files have ids of one word, and are read without first counting the words of each row.
+    with suppress(AdmixkError):
+        labels, (ids,) = Labels.read(body, 1 + n_loci, slice(1, None), verbatim=True)
+        return ids.to_list(), labels
+    starts = [_id_in(row, n_loci) for row in body]
+    labels, _ = Labels.read(body.after(starts), n_loci, slice(None), verbatim=True)
+    return [" ".join(start.split()) for start in starts], labels
+
+
+def _id_in(row: Row, n_loci: int) -> str:
+    """What stands before an individual's calls. The id may hold spaces, be blank or touch a call."""
+    n_words = row.sizes().filled
+    if n_words > n_loci:
+        *words, calls = row.text.split(maxsplit=n_words - n_loci)
+        start = row.text.removesuffix(calls)
+        # A call too many must not pass for the end of an id.
+        call = "[0-9]{4,}" if len(" ".join(words)) > ID_WIDTH else FULL_CALL
+        is_whole = not any(re.fullmatch(call, word) for word in words[1:])
+    else:
+        start = row.text[:ID_WIDTH]
+        touches_call = not start[-1].isspace() and bool(FULL_CALL.match(row.text, ID_WIDTH))
+        is_whole = n_words == n_loci and (start.isspace() or touches_call)
+    if not is_whole:
+        raise row.ragged(n_words, 1 + n_loci)
+    return start
+
+
+def _keep_numbers(labels: Labels, missing: str | None) -> list[str]:
+    """The labels that are not missing. The others become empty."""
+    codes = missing_codes("fstat", missing)
+    labels.names = ["" if canonical(name) in codes else name for name in labels.names]
+    wrong = [name for name in labels.names if name and not DIGIT_CALL.fullmatch(name)]
+    labels.refuse(wrong, "A call is up to six digits, and 0 if it is missing.")
+    return [name for name in labels.names if name.strip("0")]
+
+
+def _read_calls(
+    labels: Labels, numbers: list[str], digits: int, ploidy: int | None
+) -> tuple[_core.Calls, pl.Series, str]:
+    """Calls, each locus's alleles and a description, where an allele is known to have `digits` digits."""
+    if ploidy not in (None, 1, 2):
+        raise AdmixkError(f"{labels.rows.path}: this format cannot have ploidy {ploidy}. Leave it out.")
+    is_haploid = max(map(len, numbers), default=2 * digits) <= digits if ploidy is None else ploidy == 1
+    width = MAX_ALLELE_DIGITS if is_haploid else 2 * digits
     labels.refuse(
-        {
-            name
-            for name in short_calls
-            if max(alleles_in([numbers[name]], header.digits)) > header.highest_allele
-        },
-        f"With {header.digits} digits to an allele, it has one above the highest, {header.highest_allele}."
-        " Correct it, or the first line.",
+        [name for name in numbers if len(name) > width],
+        f"A call here has at most {width} digits. Correct it, or the top of the file.",
     )
+    if not is_haploid and ploidy is None:
+        # A spreadsheet drops every leading zero or none, and always leaves part of the first allele.
+        shortest = width if any(name.startswith("0") for name in numbers) else digits + 1
+        labels.refuse(
+            [name for name in numbers if len(name) < shortest],
+            f"It is too short for two alleles of {digits} digits. Correct it or, if it only lacks leading"
+            " zeros, give --ploidy 2 (ploidy= in Python).",
+        )
+    labels.refuse_cut_ending()
+    calls, alleles = split_calls(labels, HAPLOID if is_haploid else digits)
+    return calls, alleles, f"{'haploid' if is_haploid else 'diploid'}, {digits} digit{'s' * (digits > 1)}"
 
 
-FORMAT = Format("fstat", read_fstat, recognises=looks_like_fstat)
+FSTAT = Format("fstat", read_fstat, recognises=looks_like_fstat)
+GENETIX = Format("genetix", read_genetix, suffixes=(".gtx",), recognises=looks_like_genetix)

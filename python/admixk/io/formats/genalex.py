@@ -1,30 +1,25 @@
 """GenAlEx, as CSV or a spreadsheet: codominant of any ploidy, haploid, or binary.
 
 The first row has the numbers of loci, individuals and populations, and then each population's size. A row of
-titles and a header follow. Each individual then has its id, its population and its calls.
+titles and a header follow. Each individual then has its id, its population and its calls. A blank column
+stands between those and anything that follows them.
 """
 
 import re
+from itertools import takewhile
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from admixk.errors import AdmixkError
 from admixk.io.columns import describes_location, looks_like_coordinates, names_come_in_pairs, standard_names
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.text.labels import NO_CALL, NUMBER, Labels, canonical
-from admixk.io.text.rows import MAX_TITLE_LINES, Row, Source, first_index, padded, row_sizes
+from admixk.io.text.labels import NO_CALL, NUMBER, Labels, calls_from_copies, canonical
+from admixk.io.text.missing import missing_codes
+from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_COLUMNS, Row, Rows, Source, padded
 
-# The first row starts with the numbers of loci, individuals and populations.
-N_COUNTS = 3
 # The id and the population come before the calls.
 FIRST_CALL = 2
-BASES = ("A", "C", "G", "T")
-# A judgement: a column that is empty in this many rows is a blank one.
-SAMPLED_ROWS = 200
-# A judgement: coordinates that no blank column sets apart are looked for among this many last columns.
-MAX_EXTRA_COLUMNS = 100
 
 
 def looks_like_genalex(source: Source) -> bool:
@@ -32,179 +27,125 @@ def looks_like_genalex(source: Source) -> bool:
     start = _find_sizes_row(rows)
     if start is None:
         return False
-    n_loci, n_individuals, n_populations = _leading_numbers(rows[start], N_COUNTS)
-    if n_loci == 0:
-        return False
+    sizes_row, next_row = rows[start : start + 2]
+    n_loci, n_individuals, n_populations = _leading_numbers(sizes_row, 3)
     # The next row has a title, two blank cells and the populations' names, or else is left out.
-    next_row = rows[start + 1]
     if next_row.first_cells(3)[1:] == ["", ""]:
-        return True
-    if _leading_numbers(next_row, 1):
-        return False
-    sizes = _leading_numbers(rows[start], N_COUNTS + n_populations)[N_COUNTS:]
-    return 0 < n_populations == len(sizes) and sum(sizes) == n_individuals
+        return n_loci > 0
+    sizes = _leading_numbers(sizes_row, 3 + n_populations)[3:]
+    do_sizes_fit = 0 < n_populations == len(sizes) and sum(sizes) == n_individuals
+    return n_loci > 0 and do_sizes_fit and not _leading_numbers(next_row, 1)
 
 
 def read_genalex(source: Source, *, ploidy: int | None = None, missing: str | None = None) -> Dataset:
     sizes_row, header, body = _split_rows(source.rows())
     (n_loci,) = _leading_numbers(sizes_row, 1)
-    headings = header.cells()[FIRST_CALL:]
-    sizes = row_sizes(body)
-    ploidy = _find_ploidy(sizes_row, headings, _count_columns_before_blank(headings, body, sizes), ploidy)
+    headings = header.trimmed()[FIRST_CALL:]
+    ploidy = _find_ploidy(headings, n_loci, body[0], ploidy)
+    if ploidy is None:
+        raise _misfit(sizes_row)
     width = n_loci * ploidy
-    headings = padded(headings, max(len(headings), width + 1))
-    labels, others = _read_body(body, sizes, width, ends_at_blank=not headings[width])
-    if source.ends_in_mid_line:
-        labels.refuse_cut_ending()
+    labels, (ids, populations, *last_columns) = _read_body(body, FIRST_CALL + width)
+    last_headings = padded(headings[width:], len(last_columns))
+    if "" in last_headings:
+        # A value in the blank column shows that a row's calls have slipped, or that there are more loci.
+        blank = last_headings.index("")
+        for at in (last_columns[blank] != "").arg_true().head(1):
+            raise _misfit(sizes_row) if blank else body[at].ragged(FIRST_CALL + width + 1, FIRST_CALL + width)
+    labels.refuse_cut_ending()
 
-    used = set(labels.names)
-    missing_labels = {*NO_CALL, "-", "N", "-1", "-9", canonical(missing or "")}
     # In binary data 0 is the absence of a band. Anywhere else it is a missing call.
-    is_binary = ploidy == 1 and used - NO_CALL <= {"0", "1", "-1"}
-    if not is_binary:
-        missing_labels.add("0")
+    is_binary = ploidy == 1 and set(labels.names) - NO_CALL <= {"0", "1", "-1"}
+    codes = missing_codes("genalex", missing) | (set() if is_binary else {"0"})
     labels.refuse(
-        {name for name in used - missing_labels if not NUMBER.fullmatch(name) and name not in BASES},
+        [name for name in set(labels.names) - codes - set("ACGT") if not NUMBER.fullmatch(name)],
         "An allele is a number or a base, with 0 for missing.",
     )
-    calls, alleles = labels.calls(labels.codes.reshape(len(body), n_loci, ploidy), missing_labels)
+    copies = labels.codes.reshape(len(body), n_loci, ploidy)
+    calls, alleles = calls_from_copies(copies, labels.names, codes, source.path)
 
-    names = [heading or None for heading in headings[:width:ploidy]]
-    loci = locus_table(n_loci, locus=pl.Series(names, dtype=pl.String), alleles=alleles)
+    kept = {"individual": ids, "population": populations}
+    # Hemispheres and minutes may be in columns of their own, so those beside coordinates are kept too.
+    if any(map(looks_like_coordinates, last_headings)):
+        names = standard_names([*kept, *last_headings])[len(kept) :]
+        kept |= {name: cells for name, cells in zip(names, last_columns, strict=True) if (cells != "").any()}
+    individuals = pl.DataFrame(kept).select(pl.all().replace("", None))
+    loci = locus_table(n_loci, locus=pl.Series(headings[:width:ploidy]), alleles=alleles)
     kind = "binary, read as haploid" if is_binary else f"ploidy {ploidy}"
-    return Dataset(calls, _individuals(others, headings[width:]), loci, layout=f"GenAlEx ({kind})")
+    return Dataset(calls, individuals, loci, layout=f"GenAlEx ({kind})")
 
 
-def _leading_numbers(row: Row, max_count: int) -> list[int]:
-    """The whole numbers that a row starts with."""
-    numbers = []
-    for cell in map(canonical, row.first_cells(max_count)):
-        if not re.fullmatch("[0-9]{1,15}", cell):
-            break
-        numbers.append(int(cell))
-    return numbers
+def _leading_numbers(row: Row, most: int) -> list[int]:
+    """The whole numbers in the first cells."""
+    cells = map(canonical, row.first_cells(most))
+    return [int(cell) for cell in takewhile(re.compile("[0-9]{1,15}").fullmatch, cells)]
 
 
-def _find_sizes_row(rows: list[Row]) -> int | None:
+def _find_sizes_row(rows: Rows) -> int | None:
     """The index of the row that starts with the three numbers, if at least two more rows follow it."""
-    start = first_index(
-        len(_leading_numbers(row, N_COUNTS)) == N_COUNTS for row in rows[: MAX_TITLE_LINES + 1]
-    )
-    if start is None or len(rows) < start + 3:
-        return None
-    return start
+    return rows[:-2].find(lambda row: len(_leading_numbers(row, 3)) == 3, MAX_TITLE_LINES + 1)
 
 
-def _split_rows(rows: list[Row]) -> tuple[Row, Row, list[Row]]:
+def _split_rows(rows: Rows) -> tuple[Row, Row, Rows]:
     """The row of sizes, the header, and the individuals' rows."""
     start = _find_sizes_row(rows)
     if start is None:
         raise rows[0].fault(
             "GenAlEx needs the numbers of loci, individuals and populations, then headings and data."
         )
-    sizes_row, *below = rows[start:]
+    sizes_row, below = rows[start], rows[start + 1 :]
     _, n_individuals = _leading_numbers(sizes_row, 2)
     # A row of titles is blank where a header names the first locus.
     names_a_locus = any(below[0].first_cells(FIRST_CALL + 1)[FIRST_CALL:])
-    has_row_to_spare = len(below) == n_individuals + 2
-    if has_row_to_spare or not names_a_locus:
-        del below[0]
-    header, *body = below
-    if len(body) != n_individuals or n_individuals == 0:
+    if len(below) == n_individuals + 2 or not names_a_locus:
+        below = below[1:]
+    if len(below) - 1 != n_individuals or n_individuals == 0:
         raise sizes_row.fault(
-            f"this row promises {n_individuals:,} individuals, but {len(body):,} follow. "
+            f"this row promises {n_individuals:,} individuals, but {len(below) - 1:,} follow. "
             "Correct the number, or copy the file again if it is truncated."
         )
-    return sizes_row, header, body
+    return sizes_row, below[0], below[1:]
 
 
-def _find_ploidy(sizes_row: Row, headings: list[str], width: int, given: int | None) -> int:
-    """The number of columns of each locus, checked against the headings of the first `width` columns."""
-    (n_loci,) = _leading_numbers(sizes_row, 1)
-    headings = padded(headings, width)
-    headed = [index for index, heading in enumerate(headings) if heading]
-    if len(headed) < width:
-        # Only the first column of each locus has a heading, so the second heading shows the ploidy.
-        second_locus = headed[1] if len(headed) > 1 else width
-        ploidy = given or second_locus
-        fits = 0 < n_loci * ploidy <= width and headed == _headed_columns(n_loci, ploidy, width)
-    else:
+def _find_ploidy(headings: list[str], n_loci: int, first: Row, given: int | None) -> int | None:
+    """The number of columns of each locus, or None if the headings do not fit the number of loci."""
+    headed = [at for at, heading in enumerate(headings) if heading]
+    if not 0 < n_loci <= len(headed):
+        return None
+    if headed[:2] == [0, 1]:
         # Every column has a heading, and coordinates may follow the loci with no blank column between.
-        last_columns = range(max(n_loci, width - MAX_EXTRA_COLUMNS), width)
-        width = next((index for index in last_columns if describes_location(headings[index])), width)
+        width = [*headings, ""].index("")
+        last_columns = range(max(n_loci, width - SAMPLED_COLUMNS), width)
+        width = next((at for at in last_columns if describes_location(headings[at])), width)
         ploidy = given or (2 if names_come_in_pairs(headings[:width]) else 1)
-        fits = 0 < n_loci * ploidy == width
-    if not fits:
-        raise sizes_row.fault(
-            f"this row promises {n_loci:,} loci, which does not fit the {width:,} columns of calls and their"
-            " headings. Correct the number, leave a blank column after the last locus, or give --ploidy."
-        )
-    return ploidy
+        return ploidy if n_loci * ploidy == width else None
+    # Only the first column of each locus has a heading, so the second locus's heading shows the ploidy.
+    n_filled = [*first.cells()[FIRST_CALL:], ""].index("")
+    ploidy = given or (headed[1] if n_loci > 1 else max(1, min([n_filled, *headed[1:2]])))
+    width = n_loci * ploidy
+    return ploidy if [at for at in headed if at < width] == list(range(0, width, ploidy)) else None
 
 
-def _count_columns_before_blank(headings: list[str], body: list[Row], sizes: NDArray[np.int64]) -> int:
-    """GenAlEx has a blank column between the calls and anything that follows them."""
-    n_columns = max(FIRST_CALL, int(sizes[:SAMPLED_ROWS, 1].max()))
-    is_filled = np.zeros(max(len(headings), n_columns - FIRST_CALL) + 1, bool)
-    is_filled[: len(headings)] = list(map(bool, headings))
-    # One row settles it for most files, and the rows may be very long.
-    for n_rows in (1, SAMPLED_ROWS):
-        rows = _with_cells(body[:n_rows], sizes[:n_rows], n_columns)
-        labels, _ = Labels.read(rows, n_columns, slice(FIRST_CALL, None), verbatim=True)
-        is_filled[: n_columns - FIRST_CALL] |= ~labels.where({""}).all(axis=0)
-        if is_filled.argmin() >= n_columns - FIRST_CALL:
-            break
-    return int(is_filled.argmin())
+def _misfit(sizes_row: Row) -> AdmixkError:
+    (n_loci,) = _leading_numbers(sizes_row, 1)
+    return sizes_row.fault(
+        f"this row promises {n_loci:,} loci, which does not fit the columns of calls and their headings."
+        " Correct the number, leave a blank column after the last locus, or give --ploidy."
+    )
 
 
-def _with_cells(rows: list[Row], sizes: NDArray[np.int64], count: int) -> list[Row]:
-    """The rows, with empty cells added to any that has fewer than `count`."""
-    rows = rows.copy()
-    for index in np.flatnonzero(sizes[:, 0] < count):
-        row = rows[index]
-        empty_cell = row.separator or ' ""'
-        rows[index] = Row(
-            row.path, row.line, row.text + empty_cell * int(count - sizes[index, 0]), row.separator
-        )
-    return rows
-
-
-def _read_body(
-    body: list[Row], sizes: NDArray[np.int64], width: int, ends_at_blank: bool
-) -> tuple[Labels, list[pl.Series]]:
-    """The `width` columns of calls, and the other columns. Those after the calls may be left out of a row."""
-    end = FIRST_CALL + width
-    n_cells, n_trimmed, _ = sizes.T
-    if n_cells.min() < end:
-        short = int((n_cells < end).argmax())
-        raise body[short].ragged(int(n_cells[short]), end)
-    n_columns = max(end, int(n_trimmed.max()))
-    labels, others = Labels.read_long(_with_cells(body, sizes, n_columns), n_columns, slice(FIRST_CALL, end))
-    # A value in the blank column shows that a row's calls have slipped out of their columns.
-    if ends_at_blank and n_columns > end:
-        for slipped in (others[FIRST_CALL] != "").arg_true().head(1):
-            raise body[slipped].ragged(end + 1, end)
-    return labels, others
-
-
-def _headed_columns(n_loci: int, ploidy: int, width: int) -> list[int]:
-    """The columns that should have a heading: the first of each locus, and all that follow the loci."""
-    n_calls = n_loci * ploidy
-    return [*range(0, n_calls, ploidy), *range(n_calls, width)]
-
-
-def _individuals(columns: list[pl.Series], last_headings: list[str]) -> pl.DataFrame:
-    """The id, the population and any coordinates, from the columns before the calls and then those after."""
-    individual, population, *last_columns = columns
-    kept = {"individual": individual, "population": population}
-    # Hemispheres and minutes may be in columns of their own, so those beside coordinates are kept too.
-    if any(map(looks_like_coordinates, last_headings)):
-        headings = padded(last_headings, max(len(last_headings), len(last_columns)))
-        names = standard_names([*kept, *headings])[len(kept) :]
-        for name, column in zip(names, last_columns, strict=False):
-            if (column != "").any():
-                kept[name] = column
-    return pl.DataFrame(kept).select(pl.all().replace("", None))
+def _read_body(body: Rows, end: int) -> tuple[Labels, list[pl.Series]]:
+    """The calls, which stop before column `end`, and the other columns. A row may lack those after them."""
+    sizes = body.sizes()
+    for row in body[sizes.cells < end][:1]:
+        raise row.ragged(row.sizes().cells, end)
+    width = max(end, int(sizes.trimmed.max()))
+    if sizes.cells.min() < width:
+        rows = list(body)
+        for row, n_cells in zip(rows, sizes.cells.tolist(), strict=True):
+            row.text += (row.separator or ' ""') * (width - n_cells)
+        body = Rows.of(rows, ends_in_mid_line=body.ends_in_mid_line)
+    return Labels.read(body, width, slice(FIRST_CALL, end))
 
 
 FORMAT = Format("genalex", read_genalex, recognises=looks_like_genalex)

@@ -11,25 +11,26 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.arrays import locus_batches
+from admixk import _core
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.formats.marker_rows import (
-    MAX_HEADER_ROW,
-    MarkerRows,
-    note_columns_not_samples,
+from admixk.io.text.labels import IUPAC, NO_CALL, Labels, calls_from_spellings, canonical, look_up
+from admixk.io.text.long_files import as_positions
+from admixk.io.text.missing import missing_codes, note_codes_read_as_missing
+from admixk.io.text.rows import MAX_HEADER_ROW, Row, Source, first_index
+from admixk.io.text.table import (
+    Table,
+    first_keys,
+    notes_on_columns_not_samples,
+    notes_on_stray_rows,
     plain,
     text_or_null,
-    whole_numbers,
 )
-from admixk.io.text.labels import NO_CALL, Labels, calls_from_copies, note_codes_read_as_missing
-from admixk.io.text.rows import Row, Source, first_index
 from admixk.notes import Note
 
 # The format's columns before the samples. The first has the SNP's name, and these follow it.
 N_DESCRIBING = 11
-# A judgement: about twice the length of their usual headings.
-MAX_DESCRIBING_CHARACTERS = 200
+# Their headings, as `plain` gives them.
 ALLELES = re.compile("(snp)?alleles?")
 CHROMOSOME = re.compile("chr(om(o|osome)?)?")
 POSITION = re.compile("pos(ition)?")
@@ -38,7 +39,6 @@ OTHER_HEADINGS = re.compile("strand|assembly|genomebuild|cent(er|re)|(prot|assay
 ONE_ALLELE = re.compile("(ref|alt|reference|alternate|major|minor)(allele)?|allele[12ab]")
 ID_HEADINGS = ("rs", "xrs", "rsid")
 
-HETEROZYGOTES = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 # In TASSEL, + is an insertion, - a deletion, and 0 a heterozygote that has one of them.
 INDELS = frozenset("+-")
 UNKNOWN = frozenset("NX.?")
@@ -52,76 +52,71 @@ UNCLEAR = "!"
 
 def looks_like_hapmap(source: Source) -> bool:
     rows = source.rows()
-    start = _find_header(rows)
+    start = rows.find(_is_header)
     if start is None:
         # Claimed so that it is refused. As a table, its describing columns could pass for calls.
-        return any(map(_ends_with_header, rows[:MAX_HEADER_ROW]))
+        return rows.find(_ends_with_header) is not None
     # A table of counts may have the first four columns too, but it has neither the others nor letters.
-    keys = [plain(cell) for cell in rows[start].first_cells(N_DESCRIBING + 1)]
-    last_cells = [cell.upper() for row in rows[start + 1 :][:MAX_HEADER_ROW] for cell in row.trimmed()[-1:]]
-    return sum(bool(OTHER_HEADINGS.fullmatch(key)) for key in keys) > 1 or any(map(_has_letters, last_cells))
+    if sum(bool(OTHER_HEADINGS.fullmatch(key)) for key in first_keys(rows[start], N_DESCRIBING + 1)) > 1:
+        return True
+    return any(
+        _has_letters(cell) for row in rows[start + 1 :][:MAX_HEADER_ROW] for cell in row.trimmed()[-1:]
+    )
 
 
 def read_hapmap(source: Source, *, missing: str | None = None, leading_columns: int | None = None) -> Dataset:
     rows = source.rows()
-    start = _find_header(rows)
+    start = rows.find(_is_header)
     if start is None:
         raise rows[0].fault("a HapMap file needs a header that starts with rs#, alleles, chrom and pos.")
-    table = MarkerRows.below(rows[start], rows[start + 1 :])
-    notes: list[Note] = []
+    table = Table.below(rows, start)
+    keys = [plain(heading) for heading in table.headings[: N_DESCRIBING + 2]]
+    first_known = first_index(map(_is_known, keys)) or 0
+    notes = notes_on_stray_rows(table.stray)
     if leading_columns is None:
-        leading_columns = _first_sample(table, notes)
-    labels, described = table.read(range(leading_columns, len(table.headings)), verbatim=True)
-    absent = NO_CALL | {(missing or "").upper()}
-    labels.names = ["" if name.upper() in absent else name.upper() for name in labels.names]
-    kind = _check_calls(labels, source)
+        leading_columns = _first_sample(table, keys, first_known)
+        unknown = [at for at in range(first_known, leading_columns) if not _is_known(keys[at])]
+        notes += notes_on_columns_not_samples([table.headings[at] for at in unknown])
+    labels, described = table.read(range(leading_columns, table.width), verbatim=True)
+    absent = missing_codes("hapmap", missing)
+    labels.names = ["" if canonical(name) in absent else name.upper() for name in labels.names]
+    kind = _check_calls(labels)
 
-    n_loci = len(table.body)
-    blank = pl.repeat("", n_loci, eager=True)
+    blank = pl.repeat("", len(table.body), eager=True)
     listed, contigs, positions = (
         next((column for key, column in described.items() if pattern.fullmatch(key)), blank)
         for pattern in (ALLELES, CHROMOSOME, POSITION)
     )
-    copies, names = _copies(labels, listed, notes)
-    calls, alleles = calls_from_copies(copies.swapaxes(0, 1), names, {"", UNCLEAR}, source.path)
-    ids = described.get(_id_key(table.keys), blank)
+    calls, alleles, code_notes = _read_calls(labels, listed)
+    # The ids are headed rs#, or else are the last of the unknown columns with which the header starts.
+    id_key = next((key for key in keys if key in ID_HEADINGS), keys[first_known - 1] if first_known else "rs")
     loci = locus_table(
-        n_loci,
-        locus=text_or_null(ids),
+        len(table.body),
+        locus=text_or_null(described.get(id_key, blank)),
         contig=text_or_null(contigs),
-        position=whole_numbers(positions),
+        position=as_positions(positions),
         alleles=alleles,
     )
     individuals = pl.DataFrame({"individual": table.headings[leading_columns:]})
-    return Dataset(calls, individuals, loci, layout=f"HapMap ({kind})", remarks=tuple(notes))
-
-
-def _find_header(rows: list[Row]) -> int | None:
-    return first_index(_is_header(row) for row in rows[:MAX_HEADER_ROW])
+    return Dataset(calls, individuals, loci, layout=f"HapMap ({kind})", remarks=notes + code_notes)
 
 
 def _is_header(row: Row) -> bool:
-    keys = [plain(cell) for cell in row.first_cells(N_DESCRIBING + 1)]
+    keys = first_keys(row, N_DESCRIBING + 1)
     found = [any(map(pattern.fullmatch, keys)) for pattern in (ALLELES, CHROMOSOME, POSITION)]
     return all(found) or (any(key in ID_HEADINGS for key in keys[:2]) and sum(found) == 2)
 
 
 def _ends_with_header(row: Row) -> bool:
     """Whether the format's own columns stand behind the samples."""
-    keys = {plain(word) for word in re.split(r"[\s,;]+", row.text[-MAX_DESCRIBING_CHARACTERS:])}
-    return sum(map(_is_known, keys)) >= N_DESCRIBING - 1 and any(map(ALLELES.fullmatch, keys))
+    cells = row.text.rsplit(row.separator, N_DESCRIBING + 1)[1:]
+    keys = [plain(cell) for cell in cells]
+    return any(map(ALLELES.fullmatch, keys)) and sum(map(_is_known, keys)) >= N_DESCRIBING - 1
 
 
 def _is_known(key: str) -> bool:
     patterns = (ALLELES, CHROMOSOME, POSITION, OTHER_HEADINGS)
     return key in ID_HEADINGS or any(pattern.fullmatch(key) for pattern in patterns)
-
-
-def _id_key(keys: list[str]) -> str:
-    """The column headed rs#, or else the last of the unknown columns with which the header starts."""
-    named = next((key for key in keys[:N_DESCRIBING] if key in ID_HEADINGS), None)
-    first_known = first_index(map(_is_known, keys))
-    return named or (keys[first_known - 1] if first_known else "rs")
 
 
 def _is_call(label: str) -> bool:
@@ -130,44 +125,32 @@ def _is_call(label: str) -> bool:
 
 
 def _has_letters(cell: str) -> bool:
-    return cell not in NO_CALL and _is_call(cell) and any(map(str.isalpha, cell))
+    return cell.upper() not in NO_CALL and _is_call(cell.upper()) and any(map(str.isalpha, cell))
 
 
-def _first_sample(table: MarkerRows, notes: list[Note]) -> int:
+def _first_sample(table: Table, keys: list[str], first_known: int) -> int:
     """The column after the last known heading, or after the usual eleven."""
-    keys = table.keys
     # R's row names add a column.
     n_usual = N_DESCRIBING + (keys[0] == "" and keys[1:2] != ["alleles"])
-    first_known = first_index(map(_is_known, keys)) or 0
     last_known = first_known
     for column in range(first_known + 1, min(len(keys), n_usual + 1)):
         has_letters = any(map(_has_letters, table.sampled(column)))
         is_described = _is_known(keys[column]) or ONE_ALLELE.fullmatch(keys[column])
         if is_described and not (has_letters and column == n_usual):
             last_known = column
-        elif has_letters:
-            break
-    else:
-        column = min(len(keys), n_usual)
+        elif has_letters and column < n_usual:
+            return last_known + 1
     # Unknown columns without letters are the format's own, renamed, only if they end where those do.
-    first = max(last_known + 1, n_usual) if column == n_usual < len(keys) else last_known + 1
-    unknown = [table.headings[each] for each in range(first_known, first) if not _is_known(keys[each])]
-    if unknown:
-        notes.append(note_columns_not_samples(unknown))
-    return first
+    return max(last_known + 1, n_usual) if n_usual < len(keys) else last_known + 1
 
 
-def _check_calls(labels: Labels, source: Source) -> str:
+def _check_calls(labels: Labels) -> str:
     """Refuse what is not a call, and say how the calls are written."""
     written = set(labels.names) - {""}
     wrong = {name for name in written if not _is_call(name)}
-    if (
-        wrong
-        and all(re.fullmatch(r"-?[\d.,]+", name) for name in wrong)
-        and not any(map(_has_letters, written))
-    ):
+    if not any(map(_has_letters, written)):
         labels.refuse(
-            wrong,
+            [name for name in wrong if re.fullmatch(r"-?[\d.,]+", name)],
             "The calls are numbers, whose coding HapMap does not define. If they count an allele, keep only"
             " the first column and the samples, and give --format counts --loci-in-rows.",
         )
@@ -185,44 +168,30 @@ def _check_calls(labels: Labels, source: Source) -> str:
         row, label = max(rows_and_labels, key=lambda found: found[0].line)
         raise row.fault(f"found the call {label!r}, while others have another number of letters. Correct it.")
     last = labels.names[labels.codes[-1, -1]]
-    if source.ends_in_mid_line and [name for name in called if len(name) <= len(last)] == [last]:
+    if [name for name in called if len(name) <= len(last)] == [last]:
         labels.refuse_cut_ending()
     return "one letter a call" if all(len(name) == 1 for name in called) else "a letter an allele"
 
 
-def _copies(labels: Labels, listed: pl.Series, notes: list[Note]) -> tuple[NDArray[np.int16], list[str]]:
-    """Loci x individuals x ploidy indices into a list of alleles, and that list.
+def _read_calls(labels: Labels, listed: pl.Series) -> tuple[_core.Calls, pl.Series, tuple[Note, ...]]:
+    """Calls, each locus's alleles, and a note on any codes that name no allele.
 
-    What a call means may depend on its locus's alleles. Loci are of few kinds in that respect, so each label
-    is decoded once for each kind.
+    What a call means may depend on its locus's `listed` alleles. Loci are of few kinds in that respect, so
+    each label is decoded once for each kind.
     """
     kinds, kind_of_locus = _kinds_of_loci(labels, listed)
-    decoded = [[_decode(name, alleles) for name in labels.names] for alleles in kinds]
-    ploidy = max(len(call) for calls in decoded for call in calls)
-    numbering = {"": 0, UNCLEAR: 1}
-    table = np.zeros((len(kinds) * len(labels.names), ploidy), np.int16)
-    for entry, call in zip(table, (call for calls in decoded for call in calls), strict=True):
-        entry[: len(call)] = [numbering.setdefault(allele, len(numbering)) for allele in call]
-    is_unclear = (table == numbering[UNCLEAR]).any(axis=1)
-
-    n_loci, n_individuals = labels.codes.shape
-    copies = np.empty((n_loci, n_individuals, ploidy), np.int16)
-    n_uses = np.zeros(len(table), np.int64)
-    for loci in locus_batches(n_loci, n_individuals):
-        entries = labels.codes[loci] + kind_of_locus[loci, None] * len(labels.names)
-        copies[loci] = table.take(entries, axis=0)
-        if is_unclear.any():
-            n_uses += np.bincount(entries.ravel(), minlength=len(table))
-    n_unclear = (n_uses * is_unclear).reshape(len(kinds), -1).sum(axis=0)
-    if n_unclear.any():
-        codes = sorted({labels.names[code] for code in np.flatnonzero(n_unclear)})
-        notes.append(note_codes_read_as_missing(codes, int(n_unclear.sum())))
-    return copies, list(numbering)
+    spellings = [_decode(name, alleles) for alleles in kinds for name in labels.names]
+    codes = labels.by_kind(kind_of_locus[:, None])
+    calls, alleles = calls_from_spellings(codes.T, spellings, {UNCLEAR}, labels.rows.path)
+    is_unclear = np.array([UNCLEAR in call for call in spellings])
+    unclear = labels.codes[look_up(is_unclear, codes)] if is_unclear.any() else labels.codes[:0]
+    names = sorted({labels.names[code] for code in np.unique(unclear)})
+    return calls, alleles, (note_codes_read_as_missing(names, len(unclear)),) if names else ()
 
 
 def _kinds_of_loci(labels: Labels, listed: pl.Series) -> tuple[list[frozenset[str]], NDArray[np.intp]]:
     """The distinct sets of alleles that loci are known to have, and the index of each locus's set."""
-    plain_symbols = {*"ACGT/|", *HETEROZYGOTES, *UNKNOWN}
+    plain_symbols = {*"ACGT/|", *IUPAC, *UNKNOWN}
     if all(set(name) <= plain_symbols for name in labels.names):
         return [frozenset()], np.zeros(len(listed), np.intp)
     # A + shows an indel whatever the list says, and so does a - beside a base.
@@ -244,8 +213,8 @@ def _kinds_of_loci(labels: Labels, listed: pl.Series) -> tuple[list[frozenset[st
 
 def _decode(call: str, alleles: Collection[str]) -> list[str]:
     """A call's alleles, at a locus that is known to have `alleles`."""
-    if call in HETEROZYGOTES:
-        return list(HETEROZYGOTES[call])
+    if call in IUPAC:
+        return list(IUPAC[call])
     is_pair = len(alleles) == 2 and "*" not in alleles
     if is_pair and (call == "H" or (call == "0" and not INDELS.isdisjoint(alleles))):
         return sorted(alleles)

@@ -1,6 +1,8 @@
-"""PLINK's `.raw`, from `--recode A` or `--recode AD`: a header, then each individual's allele counts."""
+"""PLINK's tables of allele counts.
 
-from typing import NamedTuple
+A `.raw`, from `--recode A` or `--recode AD`, has a row for each individual. A `.traw`, from
+`--recode A-transpose`, has one for each locus.
+"""
 
 import numpy as np
 import polars as pl
@@ -8,70 +10,17 @@ from numpy.typing import NDArray
 
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.text.labels import NO_CALL, Labels, calls_from_matrix, canonical
-from admixk.io.text.non_data_rows import notes_on_stray_rows, part_outer_rows
-from admixk.io.text.rows import Row, Source, first_index
-from admixk.notes import Note
+from admixk.io.text.labels import calls_from_matrix
+from admixk.io.text.long_files import as_positions
+from admixk.io.text.missing import missing_codes
+from admixk.io.text.rows import Row, Rows, Source
+from admixk.io.text.table import Table, first_keys, notes_on_stray_rows
 
-# A judgement: PLINK writes the header first, but somebody may have added a few titles.
-MAX_HEADER_ROW = 5
-# Enough cells to hold the headings of the columns that come before the calls.
+# The `plain` headings of the columns before the calls. R turns (C)M into X.C.M.
+PEDIGREE_HEADINGS = {"fid", "iid", "sid", "pat", "mat", "sex", "phenotype", "pheno", "pheno1"}
+SITE_HEADINGS = {"chr", "chrom", "snp", "cm", "xcm", "pos", "counted", "alt"}
+# Those are among this many. A later heading such as "Sex" is the name of a locus or an individual.
 N_FIRST_HEADINGS = 16
-# PLINK writes NA. These are what other programs put in its place.
-OTHER_MISSING_CODES = ("-", "--", "-1", "-9", "9")
-
-
-class Additive(NamedTuple):
-    """A table of counts, split into the columns that describe each row and those of the calls.
-
-    Attributes:
-        described: For each describing column, by its `plain_heading`, the cell of every row.
-        headings: Of the columns of calls.
-        dosages: Rows x columns of calls, with -1 where missing.
-    """
-
-    described: dict[str, pl.Series]
-    headings: list[str]
-    dosages: NDArray[np.int16]
-    notes: tuple[Note, ...]
-
-
-def plain_heading(cell: str) -> str:
-    return cell.upper().lstrip("#")
-
-
-def find_header(rows: list[Row], needed: set[str]) -> int | None:
-    """The index of the first row that has all these headings near its start."""
-    starts = (row.first_cells(N_FIRST_HEADINGS) for row in rows[:MAX_HEADER_ROW])
-    return first_index(needed <= set(map(plain_heading, cells)) for cells in starts)
-
-
-def read_additive(rows: list[Row], describing: set[str], ploidy: int, missing: str | None) -> Additive:
-    """Read rows that start with the header. The calls follow the last of the `describing` headings."""
-    header = rows[0]
-    body, stray = part_outer_rows(rows[1:])
-    headings = header.trimmed()
-    # Only R's row names lack a heading. Any other gap is padding, which the rows below have too.
-    is_padded = "" in headings[1:]
-    if is_padded:
-        headings = header.tokens()
-    first_headings = [plain_heading(heading) for heading in headings[:N_FIRST_HEADINGS]]
-    n_leading = 1 + max(index for index, heading in enumerate(first_headings) if heading in describing)
-    if not body or n_leading == len(headings):
-        raise header.fault("the header has no calls below it. Check the step that wrote the file.")
-
-    labels, leading = Labels.read_long(body, len(headings), slice(n_leading, None), skip_empty=is_padded)
-    values = dict.fromkeys([*NO_CALL, *OTHER_MISSING_CODES], -1)
-    values |= {str(count): count for count in range(ploidy + 1)}
-    values[canonical(missing or "")] = -1
-    remedy = f"A call is 0 to {ploidy}, or NA. Export hard calls, not dosages, or give the code as --missing."
-    described = dict(zip(first_headings[:n_leading], leading, strict=True))
-    return Additive(
-        described, headings[n_leading:], labels.translate(values, remedy), notes_on_stray_rows(stray)
-    )
-
-
-PEDIGREE_HEADINGS = {"FID", "IID", "SID", "PAT", "MAT", "SEX", "PHENOTYPE", "PHENO", "PHENO1"}
 # A heading is LOCUS_A, where A is the counted allele, or LOCUS_A(/C) with `include-alt`.
 HEADING = r"^(?P<locus>.*?)_(?P<counted>[^_(]+)(?:\(/(?P<other>.*)\))?$"
 # The same with `include-alt`, after R has replaced the brackets and the slash.
@@ -81,32 +30,90 @@ MAX_NUMERIC_ALLELES = 5
 
 
 def looks_like_raw(source: Source) -> bool:
-    return find_header(source.rows(), {"IID", "PAT", "MAT"}) is not None
+    return _find_header(source.rows(), {"iid", "pat", "mat"}) is not None
+
+
+def looks_like_traw(source: Source) -> bool:
+    return _find_header(source.rows(), {"snp", "counted"}) is not None
 
 
 def read_raw(source: Source, *, missing: str | None = None) -> Dataset:
-    rows = source.rows(spaced=True)
-    start = find_header(rows, {"IID"})
-    if start is None:
-        raise rows[0].fault(
-            "a .raw file needs the header FID IID PAT MAT SEX PHENOTYPE, then loci, and rows below it."
-        )
-    table = read_additive(rows[start:], PEDIGREE_HEADINGS, 2, missing)
+    needs = "a .raw file needs the header FID IID PAT MAT SEX PHENOTYPE, then loci, and rows below it."
+    table = _find_table(source, "iid", needs)
+    dosages, described = _read_counts(table, PEDIGREE_HEADINGS, 2, missing)
 
     # --recode AD adds a dominance column after each locus.
-    headings = pl.Series(table.headings)
+    headings = pl.Series(table.headings[-dosages.shape[1] :])
     is_additive = ~headings.str.to_uppercase().str.ends_with("_HET")
     if not is_additive.any():
-        raise rows[start].fault("there are no additive columns. Export with --recode A.")
-    dosages = table.dosages if is_additive.all() else table.dosages[:, is_additive.to_numpy()]
-    individuals = pl.DataFrame({"individual": table.described["IID"]})
-    if "FID" in table.described:
-        individuals = individuals.with_columns(family=table.described["FID"])
-    loci = _loci(headings.filter(is_additive), rows[start])
-    return Dataset(calls_from_matrix(dosages.T), individuals, loci, layout="PLINK raw", remarks=table.notes)
+        raise table.header.fault("there are no additive columns. Export with --recode A.")
+    if not is_additive.all():
+        dosages = dosages[:, is_additive.to_numpy()]
+    individuals = pl.DataFrame({"individual": described["iid"]})
+    if "fid" in described:
+        individuals = individuals.with_columns(family=described["fid"])
+    loci = _loci_from_headings(headings.filter(is_additive), table.header)
+    notes = notes_on_stray_rows(table.stray)
+    return Dataset(calls_from_matrix(dosages.T), individuals, loci, layout="PLINK raw", remarks=notes)
 
 
-def _loci(headings: pl.Series, header: Row) -> pl.DataFrame:
+def read_traw(
+    source: Source, *, ploidy: int | None = None, missing: str | None = None, loci_in_rows: bool | None = None
+) -> Dataset:
+    needs = (
+        "a .traw file needs the header CHR SNP (C)M POS COUNTED ALT, then the individuals. For another table"
+        " of counts, give --format counts."
+    )
+    table = _find_table(source, "counted", needs)
+    if loci_in_rows is False:
+        raise table.header.fault("the rows of a .traw file are loci. Leave out --individuals-in-rows.")
+    dosages, described = _read_counts(table, SITE_HEADINGS, ploidy or 2, missing)
+
+    def first_of(*keys: str) -> pl.Series:
+        blank = pl.repeat("", len(dosages), eager=True)
+        return next((described[key] for key in keys if key in described), blank).replace("", None)
+
+    loci = locus_table(
+        len(dosages),
+        locus=first_of("snp"),
+        contig=first_of("chr", "chrom"),
+        position=as_positions(first_of("pos")),
+        alleles=pl.concat_list(pl.lit(first_of(key).fill_null(UNNAMED_ALLELE)) for key in ("alt", "counted")),
+    )
+    # PLINK joins family and id with an underscore, which either may hold too, so a heading is not split.
+    individuals = pl.DataFrame({"individual": table.headings[-dosages.shape[1] :]})
+    calls = calls_from_matrix(dosages, ploidy or 2)
+    return Dataset(calls, individuals, loci, layout="PLINK traw", remarks=notes_on_stray_rows(table.stray))
+
+
+def _find_header(rows: Rows, needed: set[str]) -> int | None:
+    return rows.find(lambda row: needed <= set(first_keys(row, N_FIRST_HEADINGS)))
+
+
+def _find_table(source: Source, key: str, needs: str) -> Table:
+    rows = source.rows(spaced=True)
+    at = _find_header(rows, {key})
+    if at is None:
+        raise rows[0].fault(needs)
+    # Only R's row names lack a heading. Any other gap between tabs lines the columns up.
+    is_aligned = rows.separator == "\t" and "\t\t" in rows[at].text.strip()
+    return Table.below(rows.split_at(None) if is_aligned else rows, at)
+
+
+def _read_counts(
+    table: Table, describing: set[str], ploidy: int, missing: str | None
+) -> tuple[NDArray[np.int16], dict[str, pl.Series]]:
+    """The counts, with -1 where missing, and the columns up to the last of the `describing` headings."""
+    first_columns = range(min(table.width, N_FIRST_HEADINGS + 1))
+    n_leading = 1 + max(column for column in first_columns if table.key(column) in describing)
+    labels, described = table.read(range(n_leading, table.width))
+    values = dict.fromkeys(missing_codes("raw", missing), -1)
+    values |= {str(count): count for count in range(ploidy + 1) if str(count) != missing}
+    remedy = f"A call is 0 to {ploidy}, or NA. Export hard calls, not dosages, or give the code as --missing."
+    return labels.translate(values, remedy), described
+
+
+def _loci_from_headings(headings: pl.Series, header: Row) -> pl.DataFrame:
     parts = headings.str.replace(HEADING_FROM_R, "_${1}(/${2})").str.extract_groups(HEADING).struct.unnest()
     numbers = parts["counted"].cast(pl.Int64, strict=False).drop_nulls()
     if parts["counted"].null_count() > len(parts) / 2 or numbers.n_unique() > MAX_NUMERIC_ALLELES:
@@ -117,10 +124,11 @@ def _loci(headings: pl.Series, header: Row) -> pl.DataFrame:
             f"the heading {heading!r} names no allele, as those of loci do (rs1_A). If the column is not a"
             " locus, move it to a sample sheet."
         )
-    sites = parts.select(
-        "locus", alleles=pl.concat_list(pl.col("other").fill_null(UNNAMED_ALLELE), "counted")
-    )
-    return locus_table(len(sites), **sites.to_dict())
+    alleles = pl.concat_list(pl.col("other").fill_null(UNNAMED_ALLELE), "counted")
+    return locus_table(len(parts), **parts.select("locus", alleles=alleles).to_dict())
 
 
-FORMAT = Format("raw", read_raw, suffixes=(".raw",), recognises=looks_like_raw)
+RAW = Format("raw", read_raw, suffixes=(".raw",), recognises=looks_like_raw)
+TRAW = Format(
+    "traw", read_traw, suffixes=(".traw",), recognises=looks_like_traw, numbers_sex_chromosomes=True
+)

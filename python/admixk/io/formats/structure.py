@@ -3,7 +3,7 @@
 The layout comes from the options, then from a `mainparams` file beside the data, then from the
 data. Where the data allow two readings, the error names the option that settles it.
 
-`structure_rows` sorts the rows, and `structure_layout` finds the layout and the code of a missing allele.
+`structure_layout` sorts the rows, and finds the layout.
 """
 
 import re
@@ -20,11 +20,11 @@ from admixk.errors import AdmixkError, listing
 from admixk.io.columns import describes_individuals, with_ids_named
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format, structure_layout
-from admixk.io.formats.structure_layout import Layout, Settings, find_missing_code
-from admixk.io.formats.structure_rows import MAX_LEADING, TEXT_MISSING, Table, is_call
-from admixk.io.text.labels import SAMPLED_COLUMNS, Labels, canonical
-from admixk.io.text.non_data_rows import notes_on_stray_rows
-from admixk.io.text.rows import Row, Source, padded, read_text
+from admixk.io.formats.structure_layout import MAX_LEADING, TEXT_MISSING, Layout, Settings, Table, is_call
+from admixk.io.text.labels import Labels, calls_from_copies, canonical
+from admixk.io.text.missing import count_mixed, infer_missing_code
+from admixk.io.text.rows import Rows, Source, padded, read_text
+from admixk.io.text.table import notes_on_stray_rows
 from admixk.notes import Note
 
 # "#define NAME value". A value may be a path that starts with "/", but "//" starts a comment.
@@ -37,8 +37,18 @@ LEADING_COLUMNS = {
     "LOCDATA": "location",
     "PHENOTYPE": "phenotype",
 }
-# A judgement: it keeps an absurd EXTRACOLS from filling the memory.
+# It keeps an absurd EXTRACOLS from filling the memory.
 MAX_EXTRA_COLUMNS = 1000
+# The labels in a table of diploid counts, which must not be taken for a STRUCTURE file.
+COUNT_LABELS = {*TEXT_MISSING, "0", "1", "2", "9", "-9", "-1"}
+# A first column of sorted counts repeats too, but has only three values.
+MIN_REPEATED_IDS = 4
+# In a file of unknown type, a header that leaves more columns over is too weak a sign.
+MAX_LEADING_TO_RECOGNISE = 6
+# To bound the cost: enough rows for eight individuals of the highest likely ploidy.
+ROWS_TO_RECOGNISE = 130
+# A line of more different words than this is a header, not a title.
+MAX_TITLE_WORDS = 20
 
 
 class Mainparams(NamedTuple):
@@ -83,7 +93,7 @@ class Mainparams(NamedTuple):
         columns_per_locus = self.ploidy // self.rows_per_individual
         return width == len(self.headings) + self.number("NUMLOCI") * columns_per_locus
 
-    def check_rows(self, body: list[Row]) -> list[Note]:
+    def check_rows(self, body: Rows) -> list[Note]:
         """A note if the number of individuals is not NUMINDS, or an error if this is the INFILE."""
         promised = self.number("NUMINDS")
         found = len(body) / self.rows_per_individual
@@ -94,7 +104,7 @@ class Mainparams(NamedTuple):
             f"{self.path} promises {promised:,} individuals, and the file has {found:g}.",
         )
         infile_name = re.split(r"[/\\]", self.values.get("INFILE", ""))[-1]
-        if infile_name == body[-1].path.name:
+        if infile_name == body.path.name:
             raise body[-1].fault(f"{note.text} Correct NUMINDS, or copy the file again if it is truncated.")
         return [note]
 
@@ -109,18 +119,6 @@ def find(data: Path) -> Mainparams | None:
                 raise AdmixkError(f"{path} has no #define lines. Restore it, or move it away from the data.")
             return Mainparams(path, {key: value.split("//")[0] for key, value in definitions})
     return None
-
-
-# The labels in a table of diploid counts, which must not be taken for a STRUCTURE file.
-COUNT_LABELS = {*TEXT_MISSING, "0", "1", "2", "9", "-9", "-1"}
-# A judgement: a first column of sorted counts repeats too, but has only three values.
-MIN_REPEATED_IDS = 4
-# A judgement: in a file of unknown type, a header that leaves more columns over is too weak a sign.
-MAX_LEADING_TO_RECOGNISE = 6
-# A judgement, to bound the cost: enough rows for eight individuals of the highest likely ploidy.
-ROWS_TO_RECOGNISE = 130
-# A judgement: a line of more different words than this is a header, not a title.
-MAX_TITLE_WORDS = 20
 
 
 def looks_like_structure(source: Source) -> bool:
@@ -174,9 +172,9 @@ def _runs_are_individuals(table: Table) -> bool:
 
 def _zero_fills_runs(table: Table, n_rows: int) -> bool:
     """Whether 0 is in all of an id's rows or in none, as a missing code is and a count is not."""
-    codes = table.labels.codes[: len(table.ids) // n_rows * n_rows, -SAMPLED_COLUMNS:]
+    codes = table.labels.codes[: len(table.ids) // n_rows * n_rows]
     is_zero = (codes == table.labels.names.index("0")).reshape(-1, n_rows, codes.shape[1])
-    return bool((is_zero.any(axis=1) == is_zero.all(axis=1)).all())
+    return not count_mixed(is_zero.swapaxes(1, 2))
 
 
 def _names_half_the_columns(table: Table) -> bool:
@@ -220,23 +218,22 @@ def read_structure(
     if params:
         given = given.completed_by(params.settings)
         notes += params.check_rows(table.body)
-    if source.ends_in_mid_line:
-        table.labels.refuse_cut_ending()
+    table.labels.refuse_cut_ending()
 
     layout = _find_layout(table, given)
     _refuse_columns_after_loci(table, layout)
     labels = replace(table.labels, codes=table.labels.codes[:, layout.n_leading - table.n_text :])
     copies = _arrange_copies(labels.codes, layout)
     missing_code = _stated_missing_code(source, table, given)
+    written = labels.used() - TEXT_MISSING
     if missing_code is None:
-        missing_code = find_missing_code(labels, copies)
+        missing_code = infer_missing_code(labels, copies, written)
     missing_labels = {*TEXT_MISSING, missing_code or ""}
-    wrong = {name for name in set(labels.names) - missing_labels if not is_call(name)}
     labels.refuse(
-        wrong and wrong & labels.used(),
+        [name for name in written - missing_labels if not is_call(name)],
         "An allele is a whole number or a base. If this means a missing call, give it as --missing.",
     )
-    calls, alleles = labels.calls(copies, missing_labels)
+    calls, alleles = calls_from_copies(copies, labels.names, missing_labels, source.path)
 
     if not table.names and given.leading_columns is None:
         text = (
@@ -290,8 +287,7 @@ def _stated_missing_code(source: Source, table: Table, given: Settings) -> str |
     """The missing code, if the settings give it or the file comes from a program that has a fixed one."""
     if given.missing is not None:
         return canonical(given.missing)
-    _, texts = source.numbers_and_texts
-    is_from_stacks_or_plink = texts[0].startswith("# Stacks") or source.suffix == ".strct_in"
+    is_from_stacks_or_plink = source.all_rows[0].text.startswith("# Stacks") or source.suffix == ".strct_in"
     # Both write 0, so a -9 shows that somebody has recoded the file.
     if is_from_stacks_or_plink and "-9" not in table.labels.names:
         return "0"

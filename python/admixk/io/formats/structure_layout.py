@@ -1,13 +1,6 @@
-"""A STRUCTURE file's layout and missing code, as the data themselves show them.
-
-Every threshold here is a judgement about how such files look, for the reason given above it.
-
-A missing code lies apart from the alleles, or else fills whole calls and never pairs with an allele.
-`copies` are the codes of `labels`, arranged as individuals x loci x ploidy.
-"""
+"""A STRUCTURE file's headers and layout, as the data themselves show them."""
 
 import re
-from functools import reduce
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -18,10 +11,19 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.errors import AdmixkError
 from admixk.io.columns import describes_individuals, meaning, names_come_in_pairs
-from admixk.io.formats.structure_rows import MAX_LEADING, PLOIDIES, TEXT_MISSING, Table
-from admixk.io.text.labels import SAMPLED_COLUMNS, USUAL_LEADING, Labels, columns_pair_up
-from admixk.io.text.rows import commonest
+from admixk.io.text.labels import SAMPLED_LOCI, Labels, canonical, columns_pair_up
+from admixk.io.text.missing import missing_codes
+from admixk.io.text.rows import Row, Source, commonest
+from admixk.io.text.table import part_outer_rows
 
+TEXT_MISSING = missing_codes("structure")
+NUMERIC = re.compile(r"-?[\d.,]+(e[-+]?\d+)?")
+# The ploidies that a header is tested against.
+PLOIDIES = (1, 2, 3, 4, 6, 8)
+# The most leading columns that are looked for. STRUCTURE defines five, and allows extra ones.
+MAX_LEADING = 24
+# Most files have an id and a population before the loci.
+USUAL_LEADING = 2
 # A label that repeats on more rows than this is more likely a population than an individual's copies.
 MAX_ROWS_PER_INDIVIDUAL = 16
 # The leading columns that a header may imply beyond those that the data show. More suggest a title.
@@ -29,8 +31,6 @@ MAX_UNSEEN_LEADING = 3
 # Where no individual's rows differ, nothing shows where the loci start, and at most this many columns after
 # the id are taken to be leading ones.
 MAX_LEADING_WITHOUT_HETEROZYGOTES = 4
-# STRUCTURE's two columns after the id, the population and its flag, are often constant.
-FLAG_COLUMNS = 2
 # SNPs have at most this many labels: four bases and a missing code.
 MAX_SNP_LABELS = 5
 # A sorted column is one of populations if its groups average more individuals than this.
@@ -71,13 +71,164 @@ class UnfitHeader(AdmixkError):
     """The row of locus names does not fit the data."""
 
 
+class Table:
+    """The rows of a STRUCTURE file, sorted into the headers and the data.
+
+    `phase_rows_after` is how many rows of calls come before each row of phase information, or 0 for none.
+    With `max_rows`, only the top of the file is read.
+
+    Attributes:
+        width: The number of columns in a row of data.
+        body: The rows of data.
+        stray: The rows of totals below them.
+        names: The cells of the header of locus names. Empty if there is none.
+        header_row: The row of those names, or else of the other header that counts the loci.
+        distances: The cells of the header of map distances, if there is one.
+        recessive: The cells of the header of recessive alleles, if there is one.
+        id_column: The column of the ids: the first, unless populations stand in front of them.
+        ids: That column's cell in each row of data.
+        n_text: How many columns at the start are surely not calls. More may be leading columns.
+        labels: The columns after those.
+    """
+
+    def __init__(self, source: Source, phase_rows_after: int = 0, max_rows: int | None = None) -> None:
+        rows = source.rows(spaced=True)[:max_rows]
+        # Rows of phase are the shorter.
+        self.width = int(rows.sizes().filled.max()) if phase_rows_after else rows.usual_sizes().filled
+        start = rows.find(
+            lambda row: row.sizes().filled == self.width and _has_calls(row.tokens()), len(rows)
+        )
+        if start is None or self.width < 2:
+            raise rows[-1].fault(
+                "found no rows of alleles. A STRUCTURE row has an id, any other columns, then whole numbers."
+            )
+        self.body, self.stray = part_outer_rows(rows[start:])
+        if phase_rows_after:
+            self.body = self.body.without(range(phase_rows_after, len(self.body), phase_rows_after + 1))
+
+        self.header_row: Row | None = None
+        self.names: list[str] = []
+        self.distances: list[str] = []
+        self.recessive: list[str] = []
+        for row in reversed(rows[:start]):
+            self._sort_header(row)
+
+        self.n_text = self._count_text_columns()
+        calls = slice(self.n_text, None)
+        self._typed, self._text = Labels.read(self.body, self.width, calls, skip_empty=True, verbatim=True)
+        self.labels = self._typed.merged()
+        self.id_column = self._find_id_column()
+        self.ids = self.column(self.id_column)
+
+    def column(self, index: int) -> pl.Series:
+        """A column of the rows of data, as it was typed."""
+        if index < self.n_text:
+            return self._text[index]
+        return self._typed.column(index - self.n_text)
+
+    @property
+    def names_every_column(self) -> bool:
+        """Whether the header names the leading columns too, and not only the loci."""
+        return len(self.names) == self.width
+
+    def _sort_header(self, row: Row) -> None:
+        """Keep a row as one of the headers, or ignore it as a title. Rows come from the data upwards."""
+        tokens = row.tokens()
+        is_sentence = len(tokens) == 1 and " " in tokens[0]
+        # The locus names are the top header, so anything above them is a title.
+        if self.names or is_sentence or not could_name_loci(len(tokens), self.width):
+            is_damaged_data = len(tokens) > 2 and _has_calls(tokens)
+            if is_damaged_data:
+                raise row.ragged(len(tokens), self.width)
+            return
+
+        if all(map(NUMERIC.fullmatch, tokens)):
+            numbers = [canonical(token) for token in tokens]
+            # By the format's rule, the first map distance is -1.
+            if numbers[0] == "-1" and not self.distances:
+                self.distances = numbers
+                self.header_row = self.header_row or row
+                return
+            # Numbers that name loci would neither repeat nor be negative.
+            if _has_repeats(numbers) or numbers[0].startswith("-"):
+                self.recessive = numbers
+                self.header_row = self.header_row or row
+                return
+        elif _has_calls(tokens) and _has_repeats(tokens) and tokens[0] == self.body[0].tokens()[0]:
+            # This is a damaged first row of the first individual.
+            raise row.ragged(len(tokens), self.width)
+        self.names = tokens
+        self.header_row = row
+
+    def _find_id_column(self) -> int:
+        if self.names_every_column and meaning(self.names[0]) == "population":
+            return int(meaning(self.names[1]) == "individual")
+        if self.n_text < 2:
+            return 0
+        n_first, n_second = (cells.n_unique() for cells in self._text[:2])
+        # An individual is in one population, so a second column with more values than the first is not that.
+        return int(n_second >= 2 * n_first)
+
+    def _count_text_columns(self) -> int:
+        """All columns up to the last that is mostly text. At least one column is left for calls."""
+        sample = list(self.body.spread())
+        first_cells = [_first_tokens(row, MAX_LEADING) for row in sample]
+        # Splitting a long row is slow, and a wide file has calls at the end of its first cells too.
+        last_cells = (token for row in sample for token in _first_tokens(row, 4 * MAX_LEADING)[-2:])
+        alleles_are_bases = any(token.upper() in "ACGT" for token in last_cells)
+
+        def is_text(cell: str) -> bool:
+            # Where alleles are numbers, a letter is text even if it could be a base.
+            return not is_call(cell) or (not alleles_are_bases and cell.upper() in "ACGTN")
+
+        columns = list(zip(*first_cells, strict=False))
+        n_text = 0
+        for number, cells in enumerate(columns[:-1], 1):
+            if sum(map(is_text, cells)) > len(cells) / 2:
+                n_text = number
+        return n_text
+
+
+def is_call(token: str) -> bool:
+    """Whether a cell is a whole number, a base, or a missing call."""
+    label = canonical(token)
+    return label in TEXT_MISSING or re.fullmatch("-?[0-9]+|[ACGT]", label) is not None
+
+
+def could_name_loci(n_names: int, width: int) -> bool:
+    """Whether this many loci, at some ploidy, leave a likely number of leading columns in a row."""
+    return any(0 <= width - ploidy * n_names <= MAX_LEADING for ploidy in PLOIDIES)
+
+
+def _first_tokens(row: Row, count: int) -> list[str]:
+    """The first few cells that are not empty. The rest of the row is split only if some are empty."""
+    cells = row.first_cells(count)
+    return cells if all(cells) else row.tokens()[:count]
+
+
+def _has_repeats(cells: list[str]) -> bool:
+    return len(set(cells)) < len(cells)
+
+
+def _has_calls(tokens: list[str]) -> bool:
+    """Whether a row is not a header, and at least half of its last cells are calls."""
+    if meaning(tokens[0]) == "individual":
+        return False
+    second_half = tokens[len(tokens) // 2 :]
+    last_cells = second_half[-MAX_LEADING:]
+    # In a very short row, the one call must be the last cell.
+    if len(last_cells) <= 2:
+        return is_call(tokens[-1])
+    return sum(map(is_call, last_cells)) >= len(last_cells) / 2
+
+
 def run_lengths(values: pl.Series) -> NDArray[np.int64]:
     """The length of each run of equal values."""
     return values.rle().struct.field("len").to_numpy().astype(np.int64)
 
 
 def has_two_columns_per_locus(table: Table) -> bool:
-    return columns_pair_up(table.labels.codes) or names_come_in_pairs(table.names)
+    return columns_pair_up(table.labels.codes[:, USUAL_LEADING:]) or names_come_in_pairs(table.names)
 
 
 def find_layout(table: Table, given: Settings) -> Layout:
@@ -236,7 +387,7 @@ def _leading_from_header(table: Table, columns_per_locus: int) -> int | None:
 def _leading_from_data(table: Table, rows_per_individual: int, columns_per_locus: int) -> int:
     """The id and any other text, and the numeric columns after those that do not behave like loci."""
     n_known = max(table.n_text, 1)
-    codes = table.labels.codes[:, n_known - table.n_text :][:, :SAMPLED_COLUMNS]
+    codes = table.labels.codes[:, n_known - table.n_text :][:, : 2 * SAMPLED_LOCI]
     n_individuals = len(codes) // rows_per_individual
     codes = codes[: n_individuals * rows_per_individual].reshape(-1, rows_per_individual, codes.shape[1])
     n_leading = n_known + _count_columns_unlike_loci(codes, table.labels.names)
@@ -273,7 +424,7 @@ def _count_columns_unlike_loci(codes: NDArray[np.int16], names: list[str]) -> in
         if all(name.isdecimal() and 2 * int(name) < smallest_allele for name in values):
             return True
         # A value that no locus has is telling among SNPs, or in a constant column right after the id.
-        is_flag = is_constant[index] and index < FLAG_COLUMNS
+        is_flag = is_constant[index] and index < USUAL_LEADING
         if not values <= alleles and (len(alleles) <= MAX_SNP_LABELS or is_flag):
             return True
         # A constant column may be a monomorphic locus, if the file has others.
@@ -284,90 +435,3 @@ def _count_columns_unlike_loci(codes: NDArray[np.int16], names: list[str]) -> in
         return (is_sorted and has_large_groups) or loci_have_heterozygotes
 
     return len(list(takewhile(is_leading, range(min(first_sure, MAX_LEADING)))))
-
-
-# The codes that lie below the alleles, with the most trusted first.
-LOW_CODES = (-9, -99, -999, -1, 0)
-# These are also ordinary allele sizes, so they must both lie apart and fill whole calls.
-HIGH_CODES = (9, 99, 999, 9999)
-# A high code lies apart if it is this many times the largest allele. A judgement: sizes leave no such gap.
-MIN_HIGH_CODE_RATIO = 1.5
-# The calls in which a missing code pairs with an allele, as a share of those that it fills. A judgement:
-# half-missing calls are rare, while a true allele is often heterozygous.
-MAX_PARTLY_MISSING = 0.02
-# A judgement, to bound the cost: how many loci show the heterozygosity.
-SAMPLED_LOCI = 1000
-
-
-def find_missing_code(labels: Labels, copies: NDArray[np.int16]) -> str | None:
-    """The number that stands for a missing allele, if any does."""
-    numbers = {int(name) for name in labels.used() if re.fullmatch("-?[0-9]+", name)}
-    found: list[int] = []
-    for code in LOW_CODES:
-        if code not in numbers:
-            continue
-        # The weaker evidence of whole calls counts only if there is no code yet.
-        if _lies_apart(code, numbers, ploidy=copies.shape[2]) or (
-            not found and _behaves_as_missing(code, numbers, labels, copies)
-        ):
-            found.append(code)
-    if len(found) > 1:
-        first, second = found[:2]
-        row, _ = labels.first_with({str(second)})
-        raise row.fault(
-            f"both {first} and {second} look like missing codes. Recode one as the other, "
-            f"or give --missing={first} if {second} is an allele."
-        )
-    return str(found[0]) if found else _find_high_code(numbers, labels, copies)
-
-
-def _lies_apart(code: int, numbers: set[int], ploidy: int) -> bool:
-    # Bases may be coded 0 to 3, of which a file may use only some.
-    neighbours = {-1, 1, 2, 3} if code == 0 else {code - 1, code + 1}
-    if not numbers & neighbours:
-        return True
-    # Haploid calls have no pairs to go by, so -1 is missing if it is the only negative number.
-    return code == -1 and ploidy == 1 and min(numbers) == -1
-
-
-def _behaves_as_missing(code: int, numbers: set[int], labels: Labels, copies: NDArray[np.int16]) -> bool:
-    """Whether a code fills whole calls. It is an error if an allele could have done so by chance."""
-    if code == 0 and numbers <= {-1, 0, 1}:
-        # SNPs are often coded 0 and 1, so with no larger number 0 is taken for an allele.
-        return False
-    n_whole, n_partial = _count_calls_with(code, labels, copies)
-    if n_partial > MAX_PARTLY_MISSING * n_whole:
-        return False
-    sample = copies[:, :SAMPLED_LOCI]
-    heterozygosity = _any_copy(sample != sample[:, :, :1]).mean()
-    expected_heterozygotes = n_whole * heterozygosity
-    if expected_heterozygotes < 1:
-        row, _ = labels.first_with({str(code)})
-        raise row.fault(
-            f"{code} may be an allele or the missing code. Give --missing={code} if it means missing, "
-            "or --missing=-9 if it is an allele (missing= in Python)."
-        )
-    return True
-
-
-def _find_high_code(numbers: set[int], labels: Labels, copies: NDArray[np.int16]) -> str | None:
-    code = max(numbers, default=0)
-    largest_allele = max(numbers - {code}, default=code)
-    if code not in HIGH_CODES or code < MIN_HIGH_CODE_RATIO * largest_allele:
-        return None
-    _, n_partial = _count_calls_with(code, labels, copies)
-    return str(code) if n_partial == 0 else None
-
-
-def _count_calls_with(code: int, labels: Labels, copies: NDArray[np.int16]) -> tuple[int, int]:
-    """The calls in which all copies are the code, and those in which only some are."""
-    is_code = copies == labels.names.index(str(code))
-    n_whole = is_code[:, :, 0].size - int(np.count_nonzero(_any_copy(~is_code)))
-    n_any = int(np.count_nonzero(_any_copy(is_code)))
-    return n_whole, n_any - n_whole
-
-
-def _any_copy(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """`flags.any(axis=2)`, which NumPy is many times slower to do along so short an axis."""
-    found: NDArray[np.bool_] = reduce(np.logical_or, flags.transpose(2, 0, 1))
-    return found

@@ -9,29 +9,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.io.columns import meaning
-from admixk.io.tables.cells import IUPAC, MISSING, SIZE, Kind, digits, kind, marked_alleles
+from admixk.io.tables.cells import MISSING, SIZE, Kind, digits, kind, marked_alleles
 from admixk.io.tables.columns import Block, name_column
 from admixk.io.tables.grid import Grid
 from admixk.io.tables.headings import MAX_COLUMNS_PER_LOCUS, find_groups, odd_words
 from admixk.io.tables.orientation import SAMPLED_NAMES
-from admixk.io.text.digit_calls import MAX_ALLELE_DIGITS
-from admixk.io.text.labels import canonical, columns_pair_up, look_up
+from admixk.io.text.digits import MAX_ALLELE_DIGITS, allele_digits, call_lengths, calls_in, count_alleles, cut
+from admixk.io.text.labels import IUPAC, Copies, canonical, columns_pair_up, spell_out
+from admixk.io.text.missing import count_mixed
 
 REMEDY = (
     "If it means a missing call, give it as --missing. If the column is not a locus, remove it, or put it"
     " first and give --leading-columns."
 )
-# A judgement: if this many calls lack a second allele and none has one twice, that is no accident.
+# If this many calls lack a second allele and none has one twice, that is no accident.
 MIN_LONE_ALLELES = 5
 # The alleles of each label. A missing call has none.
 Spellings = dict[str, list[str]]
-
-
-class Copies(NamedTuple):
-    """Rows x calls x ploidy indices into `names`, of which "" pads a call with fewer copies."""
-
-    codes: NDArray[np.int16]
-    names: list[str]
 
 
 def spell(cell: str, coding: Kind, missing: str | None) -> list[str] | None:
@@ -130,27 +124,14 @@ def complete_homozygotes(copies: Copies, missing: set[str]) -> int:
     return int(is_lone.sum())
 
 
-def expand(codes: NDArray[np.integer], spellings: list[list[str]]) -> Copies:
-    """The copies in a table of indices into `spellings`."""
-    ploidy = max(1, *map(len, spellings))
-    numbers = {"": 0}
-    table = np.zeros((len(spellings), ploidy), np.int16)
-    for row, alleles in zip(table, spellings, strict=True):
-        row[: len(alleles)] = [numbers.setdefault(allele, len(numbers)) for allele in alleles]
-    # Each call's copies are looked up as one item, which is several times quicker.
-    whole_calls = table.view(f"i{2 * ploidy}" if ploidy in (1, 2, 4) else f"V{2 * ploidy}")[:, 0]
-    copies = np.ascontiguousarray(look_up(whole_calls, codes)).view(np.int16)
-    return Copies(copies.reshape(*codes.shape, ploidy), list(numbers))
-
-
-# A judgement: numbers of up to four digits are joined alleles if, read so, this share of the varying loci
+# Numbers of up to four digits are joined alleles if, read so, this share of the varying loci
 # have two different homozygotes. Single alleles would need sizes as far apart as 101 and 202, or 11 and 22.
 MIN_SHARE_WITH_TWO_HOMOZYGOTES = 0.2
-# A judgement: at a locus, the first and second alleles come from one pool. Among this many calls, at least
+# At a locus, the first and second alleles come from one pool. Among this many calls, at least
 # this share of either is also seen in the other place.
 MIN_CALLS_TO_SHOW_POOL = 12
 MIN_SHARE_IN_POOL = 0.25
-# A judgement, to bound the cost.
+# To bound the cost.
 SAMPLED_LOCI = 200
 
 
@@ -163,9 +144,8 @@ class Numbers:
         self.wrong = [name for name, number in zip(names, found, strict=True) if number is None]
         self.block = block
         self.digits = [number or "" for number in found]
-        # A missing call may have any number of zeros.
-        lengths = [min(len(number), 255) if number.strip("0") else 0 for number in self.digits]
-        self.widths = look_up(np.array(lengths, np.uint8), block.labels.codes).max(axis=0)
+        self.labels = replace(block.labels, names=self.digits)
+        _, self.widths = call_lengths(self.labels)
 
     @property
     def usual_width(self) -> int:
@@ -181,7 +161,7 @@ class Numbers:
             return False
         sizes = {size, MAX_ALLELE_DIGITS} if self.usual_width > MAX_ALLELE_DIGITS else {size}
         is_homozygote = np.array(
-            [any(len(set(_cut(number, each, ploidy))) == 1 for each in sizes) for number in self.digits]
+            [any(len(set(cut(number, each, ploidy))) == 1 for each in sizes) for number in self.digits]
         )
         is_called = np.array(
             [bool(number.strip("0")) or (size == 1 and len(number) == ploidy) for number in self.digits]
@@ -198,7 +178,7 @@ class Numbers:
         for at in odd_words(self.block.headings):
             numbers = [self.digits[code] for code in self.block.labels.codes[:, at].tolist()]
             size = -(-int(self.widths[at]) // 2)
-            calls = [_cut(number, size, 2) for number in numbers if number.strip("0")]
+            calls = [cut(number, size) for number in numbers if number.strip("0")]
             if len(calls) >= MIN_CALLS_TO_SHOW_POOL:
                 first, second = np.array(calls).T
                 shared = min(np.isin(first, second).mean(), np.isin(second, first).mean())
@@ -217,59 +197,30 @@ class Numbers:
         self.block.refuse(
             too_long, f"It is too long for {ploidy} alleles. For polyploids give --ploidy. {REMEDY}"
         )
-        sizes = -(-self.widths.astype(int) // ploidy)
-        labels = self.block.labels
-        if sizes.min() == sizes.max():
-            return expand(labels.codes, _simplest_reading(self.digits, int(sizes[0]), ploidy))
-        # Each size has its own spelling of every label.
-        codes = labels.codes.astype(np.int32)
-        spellings: list[list[str]] = []
-        for size in np.unique(sizes).tolist():
-            used = replace(labels, codes=labels.codes.compress(sizes == size, axis=1)).used()
-            codes += (len(spellings) * (sizes == size)).astype(np.int32)
-            numbers = [
-                number if name in used else "" for name, number in zip(names, self.digits, strict=True)
+        digits = allele_digits(self.labels, self.widths, ploidy).clip(min=1)
+        sizes, kinds = np.unique(digits, return_inverse=True)
+        spellings = []
+        for size in sizes.tolist():
+            used = calls_in(self.labels, digits == size)
+            readings = [{number: cut(number, size, ploidy) for number in used}]
+            if (size, ploidy) == (MAX_ALLELE_DIGITS, 2):
+                readings.append({number: _cut_unpadded(number) for number in used})
+            calls = min(readings, key=lambda reading: count_alleles(list(reading.values())))
+            # With one digit, 0 may be an allele, as in 00, 01 and 11.
+            zero = "0" if size == 1 else ""
+            spellings += [
+                [zero if each == "0" else each for each in calls.get(number, [])] for number in self.digits
             ]
-            spellings += _simplest_reading(numbers, size, ploidy)
-        return expand(codes, spellings)
-
-
-def _cut(number: str, size: int, ploidy: int) -> list[str]:
-    """The alleles of `size` digits, after any lost zeros are put back."""
-    whole = number.zfill(size * ploidy)
-    return [whole[at : at + size].lstrip("0") or "0" for at in range(0, size * ploidy, size)]
+        return spell_out(self.labels.by_kind(kinds), spellings)
 
 
 def _cut_unpadded(number: str) -> list[str]:
     """Two sizes that were joined without zeros in front, as in 9898 and 10298: the two that are closest."""
     cuts = [[number[:at], number[at:]] for at in (2, 3) if 2 <= len(number) - at <= MAX_ALLELE_DIGITS]
     closest = min(
-        cuts, key=lambda pair: abs(int(pair[0]) - int(pair[1])), default=_cut(number, MAX_ALLELE_DIGITS, 2)
+        cuts, key=lambda pair: abs(int(pair[0]) - int(pair[1])), default=cut(number, MAX_ALLELE_DIGITS)
     )
     return [canonical(allele) for allele in closest]
-
-
-def _simplest_reading(numbers: list[str], size: int, ploidy: int) -> list[list[str]]:
-    """Each number's alleles. 1002 may be 10/02 or 001/002: the reading with fewer alleles is taken."""
-    if size == 0:
-        return [[] for _ in numbers]
-    readings = [
-        [_cut(number, each, ploidy) if number else [] for number in numbers]
-        for each in range(size, MAX_ALLELE_DIGITS + 1 if size > 1 else 2)
-    ]
-    if size == MAX_ALLELE_DIGITS and ploidy == 2:
-        readings.append([_cut_unpadded(number) if number else [] for number in numbers])
-
-    def complexity(reading: list[list[str]]) -> tuple[int, int]:
-        calls = [[int(allele) for allele in call] for call in reading if call]
-        # A missing allele beside a called one is rare, so a reading that needs it is no simpler for that.
-        n_partial = sum(min(call) == 0 < max(call) for call in calls)
-        n_alleles = len({allele for call in calls for allele in call})
-        return n_alleles + n_partial, sum(max(call) - min(call) for call in calls)
-
-    best = min(readings, key=complexity)
-    # With one digit, 0 may be an allele, as in 00, 01 and 11.
-    return best if size == 1 else [["" if allele == "0" else allele for allele in call] for call in best]
 
 
 class Arranged(NamedTuple):
@@ -310,7 +261,7 @@ def arrange_numbers(
         if shorter is not block and not Numbers(shorter, missing).look_joined(ploidy or 2):
             block, numbers = shorter, Numbers(shorter, missing)
     if ploidy == 1 or not numbers.look_joined(ploidy or 2):
-        is_joined = ploidy not in (None, 1) and not columns_pair_up(block.labels.codes, n_leading=0)
+        is_joined = ploidy not in (None, 1) and not columns_pair_up(block.labels.codes)
         if not (is_joined and numbers.usual_width > MAX_ALLELE_DIGITS):
             return _arrange_unnamed_copies(block, Kind.NUMBER, ploidy, missing)
     if ploidy in (None, 2):
@@ -329,7 +280,7 @@ def arrange_spelled(
     most = max(map(len, spellings.values()))
     if most <= 1:
         arranged = _arrange_named_copies(block, coding, ploidy, missing, loci_in_rows, one_row)
-        if arranged or ploidy in (None, 1) or columns_pair_up(block.labels.codes, n_leading=0):
+        if arranged or ploidy in (None, 1) or columns_pair_up(block.labels.codes):
             return arranged or _arrange_unnamed_copies(block, coding, ploidy, missing)
     if ploidy is not None:
         too_long = [name for name, alleles in spellings.items() if len(alleles) > ploidy]
@@ -337,7 +288,7 @@ def arrange_spelled(
         if 1 < most < ploidy and writes_homozygotes_twice(spellings):
             raise block.grid.body[0].fault(f"no call has {ploidy} alleles. Leave out --ploidy.")
     spellings = with_single_alleles_repeated(spellings, ploidy or most)
-    copies = expand(block.labels.codes, list(spellings.values()))
+    copies = spell_out(block.labels.codes, list(spellings.values()))
     return Arranged(block, copies, block.headings, "a call in each cell")
 
 
@@ -346,7 +297,7 @@ def _single_alleles(block: Block, coding: Kind, missing: str | None) -> Copies:
     spellings = spell_all(block, coding, missing)
     several = [name for name, alleles in spellings.items() if len(alleles) > 1]
     block.refuse(several, "The other cells have one allele each. Write all calls in one way.")
-    codes, names = expand(block.labels.codes, list(spellings.values()))
+    codes, names = spell_out(block.labels.codes, list(spellings.values()))
     return Copies(codes[:, :, 0], names)
 
 
@@ -400,8 +351,7 @@ def _refuse_possible_counts(grid: Grid, copies: Copies) -> None:
     """Among alleles 1 and 2, 0 is the missing code and fills whole calls. If not, all may be counts."""
     if not {"0", "1", "2"} <= set(copies.names) <= {"", "0", "1", "2", "9"}:
         return
-    is_zero = copies.codes == copies.names.index("0")
-    if (is_zero.any(axis=2) != is_zero.all(axis=2)).any():
+    if count_mixed(copies.codes == copies.names.index("0")):
         raise grid.body[0].fault(
             "0, 1 and 2 may be counts, or the alleles of calls that take several columns or rows. Give"
             " --format counts, or --format alleles with --ploidy (format= and ploidy= in Python)."
@@ -417,7 +367,7 @@ def _arrange_unnamed_copies(block: Block, coding: Kind, ploidy: int | None, miss
         block = block.without(np.isin(np.arange(len(block.columns)), lone))
     codes, names = _single_alleles(block, coding, missing)
     n_columns = codes.shape[1]
-    if ploidy is None and n_columns % 2 == 0 and columns_pair_up(codes, n_leading=0):
+    if ploidy is None and n_columns % 2 == 0 and columns_pair_up(codes):
         ploidy = 2
     if ploidy is None or n_columns % ploidy:
         raise block.grid.body[0].fault(

@@ -4,46 +4,10 @@ import re
 from enum import StrEnum
 from functools import lru_cache
 
-from admixk.io.text.labels import NO_CALL, NUMBER, canonical
+from admixk.io.text.labels import IUPAC, NUMBER, canonical
+from admixk.io.text.missing import missing_codes
 
-# What stands for a missing call or allele in any table, in upper case. Whether 0 or 9 does varies.
-MISSING = NO_CALL | {
-    "-",
-    "--",
-    "-1",
-    "-9",
-    "-99",
-    "-999",
-    "N",
-    "NN",
-    "??",
-    "..",
-    "*",
-    "ND",
-    "MISSING",
-    "<NA>",
-    "N.A.",
-    "N.D.",
-    "NOCALL",
-    "NO CALL",
-    "NO_CALL",
-    "UNDETERMINED",
-    "FAILED",
-    "UNCALLABLE",
-    "UNCALLED",
-    "INVALID",
-    "BAD",
-    "NO AMP",
-    "NOAMP",
-    "NO DATA",
-    "X",
-    "**",
-    "\N{EN DASH}",
-    "\N{EM DASH}",
-}
-# IUPAC's letters for a heterozygote.
-IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
-
+MISSING = missing_codes("table")
 # A size may have one decimal, as forensic microvariants such as 9.3 do.
 SIZE = re.compile(r"\d{1,4}(\.\d)?")
 # A fragment's size or a base. Smaller numbers rank the alleles, and so recur at every locus.
@@ -55,7 +19,7 @@ LETTERS = re.compile(r"[ACGT]+|[ABID]")
 # The same with no mark between them. Of two, one may be missing.
 JOINED_LETTERS = re.compile(r"[ACGT]{1,12}|[AB]{1,12}|[ID]{1,12}|[ACGTBID][N?0-]|[N?0-][ACGTBID]")
 JOINED_MISSING = re.compile(r"N+|-+|\?+")
-# Beyond this many alleles, a cell is rather a row whose separator differs. A judgement: no sheet has more.
+# Beyond this many alleles, a cell is rather a row whose separator differs.
 MAX_ALLELES_IN_CELL = 16
 # The marks between alleles. A cell is split at the first of these that it has, so that "-9/-9" is two
 # alleles.

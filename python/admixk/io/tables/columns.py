@@ -15,7 +15,7 @@ from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import describes_individuals, describes_location, meaning, standard_names
 from admixk.io.dataset import locus_table, numbered_individuals
 from admixk.io.tables.cells import Kind, digits, kind
-from admixk.io.tables.grid import SAMPLED_COLUMNS, Grid
+from admixk.io.tables.grid import Grid
 from admixk.io.tables.headings import (
     HAS_DIGIT,
     NO_HEADING,
@@ -26,11 +26,11 @@ from admixk.io.tables.headings import (
 )
 from admixk.io.tables.orientation import SAMPLED_NAMES, has_positions
 from admixk.io.text.labels import NUMBER, Labels, look_up
-from admixk.io.text.non_data_rows import notes_on_stray_rows
-from admixk.io.text.rows import Source, first_index, padded
+from admixk.io.text.table import notes_on_stray_rows
+from admixk.io.text.rows import SAMPLED_COLUMNS, Source, first_index, padded
 from admixk.notes import Note
 
-# A judgement: diploid counts have at most four values with the missing code, so five different ones are
+# Diploid counts have at most four values with the missing code, so five different ones are
 # names.
 MIN_ROW_NAMES = 5
 # So many different calls are in order by chance once in 40,320 times.
@@ -82,7 +82,7 @@ class Block:
             column = int(self.columns[at])
             heading = self.grid.headings[column]
             place = f"column {column + 1}" + f" ({heading[:30]})" * bool(heading)
-            raise self.labels.rows[row].fault(f"found the value {label[:30]!r} in {place}. {remedy}")
+            raise self.labels.rows[int(row)].fault(f"found the value {label[:30]!r} in {place}. {remedy}")
 
 
 def read_block(
@@ -102,7 +102,7 @@ def read_block(
     """
     is_explained = _explained_columns(grid, loci_in_rows)
     start, stop = _find_ends(grid, is_explained, is_call or could_be_call, leading_columns)
-    labels, rest = Labels.read_long(grid.body, grid.width, slice(start, stop), verbatim=True)
+    labels, rest = Labels.read(grid.body, grid.width, slice(start, stop), verbatim=True)
     places = [*range(start), *range(stop, grid.width)]
     others = dict(zip(places, rest, strict=True))
     block = Block(grid, labels, np.arange(start, stop), others)
@@ -276,7 +276,7 @@ def describe(
         individuals = _individuals(headings, columns, named_by)
         loci = locus_table(len(names), locus=column_names, alleles=alleles)
     n_individuals = len(names) if loci_in_rows else n_rows
-    individuals, has_ids = _with_ids(individuals, grid.body[0].path, n_individuals)
+    individuals, has_ids = _with_ids(individuals, grid.body.path, n_individuals)
 
     def is_understood(at: int) -> bool:
         """Whether a column has a use of its own, as ids, populations and coordinates do."""

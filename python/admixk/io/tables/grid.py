@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -11,14 +11,32 @@ from admixk.io.columns import meaning, names_sites
 from admixk.io.tables.cells import CALLS, SURE_CALL, Kind, kind
 from admixk.io.tables.headings import describes_rows, names_loci_in_rows, site_meaning
 from admixk.io.text.labels import NUMBER, canonical
-from admixk.io.text.non_data_rows import ROWS_AT_AN_END, SAMPLED_CELLS, SUMMARY_LABEL, is_row_of_units
-from admixk.io.text.rows import MAX_TITLE_LINES, Row, Source, commonest, first_index, padded, row_sizes
+from admixk.io.text.rows import (
+    MAX_HEADER_ROW,
+    MAX_TITLE_LINES,
+    SAMPLED_COLUMNS,
+    Row,
+    Rows,
+    Source,
+    first_index,
+    padded,
+)
+from admixk.io.text.table import ROWS_AT_AN_END, SUMMARY_LABEL, Table, is_row_of_units
 
 ID_WITH_NUMBER = re.compile(r"\S*\d\S*")
-# A judgement, to bound the cost: a longer table was written by a program, so only its ends are searched.
+# To bound the cost: a longer table was written by a program, so only its ends are searched.
 MAX_ROWS_SEARCHED = 5000
-# A judgement: fewer rows with one label may be the allele copies of an individual.
+# Fewer rows with one label may be the allele copies of an individual.
 MIN_ROWS_UNDER_SUBTITLE = 3
+# The heading of the ids or of the loci's names is among this many at the start.
+FIRST_HEADINGS = 12
+# A table has calls if they fill this share of the columns that no heading explains. A sample sheet has fewer.
+MIN_SHARE_OF_CALLS = 1 / 3
+# SNPs, however they are coded, have no more different numbers than this.
+MAX_SNP_VALUES = 12
+# `bcftools query -H` writes headings such as "# [1]CHROM" and "[3]cat:GT", and GATK such as "cat.GT".
+QUERY_DECORATION = re.compile(r"^(# ?)?\[\d+\]|[:.]GT$")
+SUBHEADING = re.compile(r"(allele|al|a)?[ ._]?[12ab]", re.I)
 
 
 def describes_columns(row: Row) -> bool:
@@ -27,10 +45,11 @@ def describes_columns(row: Row) -> bool:
     return names_sites(label) or meaning(label) == "sex"
 
 
-def part_stray_rows(rows: list[Row], header: Row | None, sample: list[Row]) -> tuple[list[Row], list[Row]]:
+def part_stray_rows(rows: Rows, header: Row | None) -> tuple[Rows, list[Row]]:
     """The rows of data, and the others. An individual without any calls is known by an id like the rest."""
+    sample = list(rows.spread())
     # A sheet may leave its first columns empty, as a margin.
-    margin = min(first_index(map(bool, row.first_cells(SAMPLED_CELLS))) or 0 for row in sample)
+    margin = min(first_index(map(bool, row.first_cells(SAMPLED_COLUMNS))) or 0 for row in sample)
 
     def label_of(row: Row) -> str:
         return "".join(row.first_cells(margin + 1)[margin:])
@@ -40,6 +59,9 @@ def part_stray_rows(rows: list[Row], header: Row | None, sample: list[Row]) -> t
 
     def is_stray(index: int) -> bool:
         row = rows[index]
+        # This may be what is left of an id in a file that was cut, so it must be refused.
+        if index == len(rows) - 1 and rows.ends_in_mid_line and row.sizes().cells < sample[0].sizes().trimmed:
+            return False
         label = label_of(row)
         if header is not None and label == first_heading and row.trimmed() == header.trimmed():
             return True
@@ -51,7 +73,7 @@ def part_stray_rows(rows: list[Row], header: Row | None, sample: list[Row]) -> t
             return list(map(label_of, neighbours)).count(label) == 1
         if index == 0 and is_at_top and is_row_of_units(row):
             return True
-        is_lone_cell = row.sizes()[2] == 1
+        is_lone_cell = not any(row.first_cells(margin + 2)[margin + 1 :]) and row.sizes().filled == 1
         if _row_shape(label) in id_shapes:
             # Where populations stand first, a subtitle has the name of the rows below it.
             below = rows[index + 1 : index + 1 + MIN_ROWS_UNDER_SUBTITLE] if is_lone_cell else []
@@ -64,7 +86,7 @@ def part_stray_rows(rows: list[Row], header: Row | None, sample: list[Row]) -> t
     stray = set(filter(is_stray, range(len(rows)) if len(rows) <= MAX_ROWS_SEARCHED else ends))
     if not id_shapes or len(stray) in (0, len(rows)):
         return rows, []
-    return [row for index, row in enumerate(rows) if index not in stray], [rows[at] for at in sorted(stray)]
+    return rows.without(sorted(stray)), [rows[at] for at in sorted(stray)]
 
 
 def _row_shape(label: str) -> str:
@@ -74,44 +96,16 @@ def _row_shape(label: str) -> str:
 
 def _has_calls(row: Row) -> bool:
     """Whether a quarter of the filled cells are calls, missing or not. A few words may pass for calls."""
-    cells = [cell for cell in row.first_cells(SAMPLED_CELLS)[1:] if cell]
+    cells = [cell for cell in row.first_cells(SAMPLED_COLUMNS)[1:] if cell]
     n_calls = sum(kind(cell) is not Kind.TEXT for cell in cells)
     return n_calls > 0 and 4 * n_calls >= len(cells)
 
 
-# How much of a large table is looked at to tell its layout. Each is a judgement, to bound the cost.
-SAMPLED_ROWS = 40
-SAMPLED_COLUMNS = 300
-WIDE_SAMPLED_ROWS = 8
-MAX_ROWS_ABOVE_DATA = 50
-# A judgement: the heading of the ids or of the loci's names is among this many at the start.
-FIRST_HEADINGS = 12
-# A judgement: a table has calls if they fill this share of the columns that no heading explains.
-MIN_SHARE_OF_CALLS = 1 / 3
-# A judgement: SNPs, however they are coded, have no more different numbers than this.
-MAX_SNP_VALUES = 12
-# `bcftools query -H` writes headings such as "# [1]CHROM" and "[3]cat:GT", and GATK such as "cat.GT".
-QUERY_HEADER = re.compile(r"# ?\[1\]")
-QUERY_DECORATION = re.compile(r"^(# ?)?\[\d+\]|[:.]GT$")
-SUBHEADING = re.compile(r"(allele|al|a)?[ ._]?[12ab]", re.I)
-
-
 @dataclass
-class Grid:
-    """A table's rows of data, and a heading for each column, which is empty if there is none.
+class Grid(Table):
+    """A plain table. `is_whole` unless the header names fewer columns than there are, as STRUCTURE's does."""
 
-    `is_whole` unless the header names fewer columns than there are, as R's and STRUCTURE's do.
-    `stray` are the rows below the header that are not data.
-    """
-
-    headings: list[str]
-    body: list[Row]
     is_whole: bool = True
-    stray: list[Row] = field(default_factory=list)
-
-    @property
-    def width(self) -> int:
-        return len(self.headings)
 
     @cached_property
     def has_header(self) -> bool:
@@ -130,24 +124,9 @@ class Grid:
         rows = filter(describes_columns, self.stray)
         return [row for row in rows if row.first_cells(1)[0] not in self.headings]
 
-    @cached_property
-    def sample(self) -> list[list[str]]:
-        """The first columns, as some rows from all over the table have them."""
-        n_columns = min(self.width, SAMPLED_COLUMNS)
-        rows = [padded(row.first_cells(n_columns), n_columns) for row in _spread(self.body)]
-        return [list(column) for column in zip(*rows, strict=True)]
-
-    @cached_property
-    def _whole_rows(self) -> list[list[str]]:
-        step = max(1, len(self.body) // WIDE_SAMPLED_ROWS)
-        return [padded(row.cells(), self.width) for row in self.body[::step]]
-
     def sampled_cells(self, column: int) -> list[str]:
         """Some of a column's cells, less the missing ones."""
-        cells = (
-            self.sample[column] if column < len(self.sample) else [row[column] for row in self._whole_rows]
-        )
-        return [cell for cell in cells if kind(cell) is not Kind.MISSING]
+        return [cell for cell in self.sampled(column) if kind(cell) is not Kind.MISSING]
 
     def is_explained(self, column: int, *, loci_in_rows: bool) -> bool:
         """Whether a column's heading shows that it holds no calls. Cells such as 120/124 outweigh that."""
@@ -208,21 +187,17 @@ def grid_if_any(source: Source) -> Grid | None:
 
 def _find_grid(source: Source) -> Grid:
     rows = source.rows()
-    numbers, texts = source.numbers_and_texts
-    line, first_text = numbers[0], texts[0]
-    if QUERY_HEADER.match(first_text) and rows[0].line != line:
-        rows = [replace(rows[0], line=line, text=first_text.lstrip("# ")), *rows]
     width = _find_width(rows)
     start = _row_after_known_header(rows, width) or _first_row_of_calls(rows, width)
     above = reversed(range(start))
     at = next((index for index in above if _could_be_header(rows[index], width)), None)
     if at is None:
-        _refuse_other_headers(rows[:start], width)
-        body, stray = part_stray_rows(rows[start:], None, _spread(rows[start:]))
-        return Grid([""] * width, body, stray=stray)
+        _refuse_other_headers([*rows[:start]], width)
+        body, stray = part_stray_rows(rows[start:], None)
+        return Grid(body[0], [""] * width, body, stray)
 
     headings = rows[at].trimmed()
-    titles = rows[:at]
+    titles = list(rows[:at])
     if titles and sum(bool(SUBHEADING.fullmatch(cell)) for cell in headings[-SAMPLED_COLUMNS:]) > width / 2:
         # The loci are named in the row above, and this one only numbers their alleles.
         upper = padded(titles.pop().trimmed(), len(headings))
@@ -238,32 +213,25 @@ def _find_grid(source: Source) -> Grid:
     has_gaps = len(headings) > 2 and not headings[-2]
     is_one_short = len(headings) == width - 1
     ends_in_locus = has_gaps or (
-        is_one_short and meaning(headings[0]) == "individual" and rows[at].sizes()[0] >= width
+        is_one_short and meaning(headings[0]) == "individual" and rows[at].sizes().cells >= width
     )
     is_whole = len(headings) >= width or ends_in_locus
     if is_one_short and not ends_in_locus:
         # R leaves out the heading of the row names.
         headings = ["", *headings]
     # Rows between the header and the first calls are individuals that failed at every locus.
-    failed = [row for row in rows[at + 1 : start] if row.sizes()[0] >= width]
-    body, stray = part_stray_rows(failed + rows[start:], rows[at], _spread(rows[start:]))
-    if stray and stray[-1] is rows[-1] and source.ends_in_mid_line and rows[-1].sizes()[0] < width:
-        # This may be what is left of an id in a file that was cut, so it must be refused.
-        body.append(stray.pop())
-    return Grid(padded(headings, max(width, len(headings))), body, is_whole, stray)
+    short = [index for index in range(at + 1, start) if rows[index].sizes().cells < width]
+    body, stray = part_stray_rows(rows.without([*range(at + 1), *short]), rows[at])
+    return Grid(rows[at], padded(headings, max(width, len(headings))), body, stray, is_whole)
 
 
-def _spread(rows: list[Row]) -> list[Row]:
-    return rows[:: max(1, len(rows) // SAMPLED_ROWS)]
-
-
-def _find_width(rows: list[Row]) -> int:
+def _find_width(rows: Rows) -> int:
     """The number of columns. Empty cells at the end of a row are missing calls, unless all rows have them."""
-    sizes = [row.sizes() for row in _spread(rows[len(rows) // 4 :])]
-    usual = commonest([n_cells for n_cells, _, _ in sizes])
-    if all(n_filled < usual for _, n_filled, _ in sizes):
-        sizes = list(map(tuple, row_sizes(rows).tolist()))
-    return max(n_filled for n_cells, n_filled, _ in sizes if n_cells == usual)
+    usual = rows.usual_sizes()
+    if usual.trimmed == usual.cells:
+        return usual.cells
+    sizes = rows.sizes()
+    return int(sizes.trimmed[sizes.cells == usual.cells].max())
 
 
 def _could_be_header(row: Row, width: int) -> bool:
@@ -277,11 +245,11 @@ def _could_be_header(row: Row, width: int) -> bool:
 
 def _refuse_other_headers(titles: list[Row], width: int) -> None:
     for row in titles:
-        if row.sizes()[2] >= width:
+        if row.sizes().filled >= width:
             raise row.fault("this is neither a header nor a row of calls. Correct or remove it.")
 
 
-def _row_after_known_header(rows: list[Row], width: int) -> int | None:
+def _row_after_known_header(rows: Rows, width: int) -> int | None:
     """Where the data start, if a heading such as "Sample" or "POS" shows the header."""
     top = reversed(range(min(MAX_TITLE_LINES + 1, len(rows) - 1)))
     at = next((index for index in top if _has_known_heading(rows[index], width)), None)
@@ -290,9 +258,9 @@ def _row_after_known_header(rows: list[Row], width: int) -> int | None:
     return at + 1 + (at + 2 < len(rows) and _is_subheader(rows[at + 1]))
 
 
-def _first_row_of_calls(rows: list[Row], width: int) -> int:
+def _first_row_of_calls(rows: Rows, width: int) -> int:
     """The first row that has cells like those of the table's second half, and does not name the columns."""
-    usual = {cell for row in _spread(rows[len(rows) // 2 :]) for cell in row.first_cells(SAMPLED_COLUMNS)[1:]}
+    usual = {cell for row in rows[len(rows) // 2 :].spread() for cell in row.first_cells(SAMPLED_COLUMNS)[1:]}
     usual = usual or set(rows[-1].first_cells(1))
     usual_calls = {cell for cell in usual if kind(cell) in CALLS}
     shapes = set(map(_shape, usual_calls))
@@ -303,7 +271,7 @@ def _first_row_of_calls(rows: list[Row], width: int) -> int:
         filled = [cell for cell in cells if cell]
         # A first cell may be an id, whatever it looks like.
         calls = [cell for cell in cells[width > 1 :] if cell and _shape(cell) in (*shapes, Kind.MISSING)]
-        is_short = row.sizes()[1] < width
+        is_short = row.sizes().trimmed < width
         if not calls or (is_short and len(calls) < len(filled) / 2):
             return False
         # A header may have a few names that look like calls, such as "A" or "NA".
@@ -311,7 +279,7 @@ def _first_row_of_calls(rows: list[Row], width: int) -> int:
         return n_text <= n_usual_text + len(calls) and not _names_columns(calls, labels, cells[0])
 
     n_usual_text = sum(kind(cell) is Kind.TEXT for cell in rows[-1].first_cells(SAMPLED_COLUMNS))
-    found = first_index(map(has_calls, rows[:MAX_ROWS_ABOVE_DATA]))
+    found = rows.find(has_calls, 2 * MAX_HEADER_ROW)
     if found is None:
         raise rows[-1].fault("found no rows of calls, such as 0, 1 and 2, or 120/124, or AG.")
     return found

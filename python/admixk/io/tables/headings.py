@@ -41,13 +41,13 @@ REPEAT_SUFFIX = re.compile(r"|[ ._-]\d|[ ._-]?[b-h]|\.\.\.\d+|_duplicated_\d+", 
 # What stands between a locus's name and the letter or digit that counts its columns.
 BEFORE_COUNTER = re.compile(r"([ ._(-]*allele|[ ._(-]+al?)?[ ._(-]*$", re.I)
 HAS_DIGIT = re.compile("[0-9]")
-# A judgement: genes that name loci, such as MHC, vWA and Adh, are shorter or have capitals.
+# Genes that name loci, such as MHC, vWA and Adh, are shorter or have capitals.
 PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{4,}([ _.][A-Za-z]+)*")
-# A judgement: a heading without a number stands out if no more than this share of them lack one.
+# A heading without a number stands out if no more than this share of them lack one.
 MAX_SHARE_OF_WORDS = 0.3
-# A judgement: more columns in a series are loci that are numbered in turn, not the copies of one call.
+# More columns in a series are loci that are numbered in turn, not the copies of one call.
 MAX_COLUMNS_PER_LOCUS = 8
-# A judgement: the share of the possible loci's columns that must be in groups. The rest describe the rows.
+# The share of the possible loci's columns that must be in groups. The rest describe the rows.
 MIN_SHARE_IN_GROUPS = 0.6
 
 

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
 
 from admixk import _core
 from admixk.errors import AdmixkError, file_errors
@@ -19,6 +18,10 @@ DESCRIPTOR_FOLDERS = (Path("/dev/fd"), Path("/proc/self/fd"))
 # How much is kept for recognising a format. It is the size of the largest block that bgzip writes.
 START_BYTES = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
+# The text is held in memory whole, and larger data are better kept as VCF or PLINK .bed.
+MAX_BYTES = 2 * 10**9
+# A pipe is read in pieces, so that one which goes beyond the limit is noticed.
+PIECE_BYTES = 2**24
 
 
 def is_nameless(path: Path) -> bool:
@@ -55,10 +58,6 @@ class Pipe:
         self._is_taken = True
         return self._rest
 
-    def open(self) -> BinaryIO:
-        """All of the bytes, from the first. They can be had only once."""
-        return io.BufferedReader(_Rejoined(self.start, self.take_rest()))
-
 
 @contextmanager
 def lent(pipe: Pipe | None) -> Iterator[tuple[bytes, int] | None]:
@@ -75,24 +74,6 @@ def lent(pipe: Pipe | None) -> Iterator[tuple[bytes, int] | None]:
         yield pipe.start, descriptor
 
 
-class _Rejoined(io.RawIOBase):
-    """The bytes that were already read from a pipe, and then the rest."""
-
-    def __init__(self, start: bytes, rest: io.FileIO) -> None:
-        self._start = io.BytesIO(start)
-        self._rest = rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        return self._start.readinto(buffer) or self._rest.readinto(buffer)
-
-    def close(self) -> None:
-        self._rest.close()
-        super().close()
-
-
 def expanded(start: bytes) -> bytes:
     """The first bytes of a file, decompressed if they are gzip's. Damaged ones give nothing."""
     if not start.startswith(GZIP_MAGIC):
@@ -103,58 +84,33 @@ def expanded(start: bytes) -> bytes:
         return b""
 
 
-# A judgement: the text is held in memory whole, and larger data are better kept as VCF or PLINK .bed.
-MAX_BYTES = 2 * 10**9
-# A pipe is read in pieces, so that one which goes beyond the limit is noticed.
-PIECE_BYTES = 2**24
-# A judgement: with Python's own 8 KB, a long line takes hundreds of calls to the system.
-BUFFER_BYTES = 2**18
-
-
-@contextmanager
-def open_bytes(path: Path, pipe: Pipe | None = None) -> Iterator[BinaryIO]:
+def read_bytes(path: Path, pipe: Pipe | None = None) -> bytes:
     """Gzip is known by its first bytes, whatever the name. `pipe` is for a pipe that is already open."""
     with file_errors(path):
-        if pipe is None and is_pipe(path):
-            pipe = Pipe(path)
-        with io.BytesIO(_read_pipe(pipe)) if pipe else _open_file(path) as file:
-            yield file
-
-
-def _open_file(path: Path) -> BinaryIO:
-    if path.stat().st_size > MAX_BYTES:
-        raise _too_large(path)
-    with path.open("rb") as file:
-        start = file.read(len(GZIP_MAGIC))
-    return io.BytesIO(_gunzip(path, path)) if start == GZIP_MAGIC else path.open("rb", BUFFER_BYTES)
+        if pipe or is_pipe(path):
+            return _read_pipe(pipe or Pipe(path))
+        if path.stat().st_size > MAX_BYTES:
+            raise _too_large(path)
+        with path.open("rb") as file:
+            start = file.read(len(GZIP_MAGIC))
+        return _gunzip(path, path) if start == GZIP_MAGIC else path.read_bytes()
 
 
 def _read_pipe(pipe: Pipe) -> bytes:
-    with pipe.open() as file:
-        pieces = _pieces(file, pipe.path)
-        if not pipe.start.startswith(GZIP_MAGIC):
-            return b"".join(pieces)
-        # The core measures a large gzip before it keeps any, so it must be able to read it twice.
-        with _temporary_copy(pieces) as copy:
-            return _gunzip(copy, pipe.path)
-
-
-def _pieces(file: BinaryIO, path: Path) -> Iterator[bytes]:
-    size = 0
-    while piece := file.read(PIECE_BYTES):
-        size += len(piece)
-        if size > MAX_BYTES:
-            raise _too_large(path)
-        yield piece
-
-
-@contextmanager
-def _temporary_copy(pieces: Iterator[bytes]) -> Iterator[Path]:
+    pieces = [pipe.start]
+    with io.BufferedReader(pipe.take_rest()) as rest:
+        while pieces[-1]:
+            if sum(map(len, pieces)) > MAX_BYTES:
+                raise _too_large(pipe.path)
+            pieces.append(rest.read(PIECE_BYTES))
+    if not pipe.start.startswith(GZIP_MAGIC):
+        return b"".join(pieces)
+    # The core measures a large gzip before it keeps any, so it must be able to read it twice.
     with tempfile.TemporaryDirectory(prefix="admixk-") as folder:
         copy = Path(folder, "piped.gz")
         with file_errors(copy), copy.open("wb") as file:
             file.writelines(pieces)
-        yield copy
+        return _gunzip(copy, pipe.path)
 
 
 def _gunzip(stored: Path, path: Path) -> bytes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,18 +12,25 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import locus_batches
-from admixk.errors import AdmixkError, counted, listing
-from admixk.io.text.rows import THREADS, Row
-from admixk.notes import Note
+from admixk.errors import AdmixkError
+from admixk.io.text.rows import THREADS, Row, Rows
 
-# What means "no call" in every format, in upper case.
+# What means "no value" in any file, in upper case. `missing` has each format's further codes.
 NO_CALL = frozenset({"", ".", "?", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE"})
 # A number with a decimal point or comma. A float holds 15 digits exactly.
 NUMBER = re.compile(r"[-+]?\d{1,15}([.,]\d+)?([eE][-+]?\d{1,2})?")
 # Labels are numbered in 16-bit integers.
 MAX_LABELS = _core.MAX_LABELS
-# Codes are looked up this many at a time. A judgement: NumPy widens them first, and these stay in the cache.
+# IUPAC's letters for a heterozygote.
+IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
+# Codes are looked up this many at a time. NumPy widens them first, and so many stay in the cache.
 LOOKED_UP_CELLS = 2**15
+# To bound the cost, the calls of this many loci show what loci are like.
+SAMPLED_LOCI = 2000
+# Columns pair up if their excess of matches within pairs is this many standard errors, and this share. With
+# less, linked SNPs in a table of counts would pair up. With more, a dozen microsatellites would not.
+MIN_PAIRING_Z = 3
+MIN_PAIRING_EXCESS = 0.01
 
 Value = TypeVar("Value", bound=np.generic)
 
@@ -56,13 +63,13 @@ class Labels:
 
     codes: NDArray[np.int16]
     names: list[str]
-    rows: list[Row]
+    rows: Rows
 
     @staticmethod
     def read(
-        rows: Sequence[Row], width: int, columns: slice, *, skip_empty: bool = False, verbatim: bool = False
-    ) -> tuple["Labels", list[list[str]]]:
-        """The table of a run of columns, and each row's other cells.
+        rows: Rows, width: int, columns: slice, *, skip_empty: bool = False, verbatim: bool = False
+    ) -> tuple["Labels", list[pl.Series]]:
+        """The table of a run of columns, and each other column as text.
 
         Every row must have `width` cells, and only empty ones after them.
 
@@ -70,20 +77,13 @@ class Labels:
             skip_empty: Whether empty cells are passed over, as `Row.tokens` does.
             verbatim: Whether labels stay as they were typed. Otherwise they are `canonical`.
         """
-        labels, others = _read_table(rows, width, columns, skip_empty, verbatim)
+        labels, cells = split_rows(rows, width, columns, skip_empty)
         n_others = width - labels.codes.shape[1]
-        cells = others.split("\n")
-        return labels, [cells[index * n_others : (index + 1) * n_others] for index in range(len(rows))]
+        others = [cells.gather_every(n_others, offset) for offset in range(n_others)]
+        return labels if verbatim else labels.merged(), others
 
-    @staticmethod
-    def read_long(
-        rows: Sequence[Row], width: int, columns: slice, *, skip_empty: bool = False, verbatim: bool = False
-    ) -> tuple["Labels", list[pl.Series]]:
-        """`read` with the other cells as columns of text, which is far quicker where each locus has a row."""
-        labels, others = _read_table(rows, width, columns, skip_empty, verbatim)
-        n_others = width - labels.codes.shape[1]
-        cells = pl.Series([others]).str.split("\n")[0].head(len(rows) * n_others)
-        return labels, [cells.gather_every(n_others, offset) for offset in range(n_others)]
+    def column(self, index: int) -> pl.Series:
+        return pl.Series(self.names, dtype=pl.String).gather(self.codes[:, index])
 
     def merged(self) -> "Labels":
         """The table with `canonical` labels."""
@@ -104,7 +104,7 @@ class Labels:
     def first_with(self, names: Collection[str]) -> tuple[Row, str]:
         """The first row that holds one of these labels, and that label."""
         row, column = np.unravel_index(self.where(names).argmax(), self.codes.shape)
-        return self.rows[row], self.names[self.codes[row, column]]
+        return self.rows[int(row)], self.names[self.codes[row, column]]
 
     def refuse(self, wrong: Collection[str], remedy: str) -> None:
         """Raise an error at the first of these labels, if there are any."""
@@ -113,10 +113,16 @@ class Labels:
             raise row.fault(f"found the value {label[:30]!r}. {remedy}")
 
     def refuse_cut_ending(self) -> None:
-        """For a file with no final line end: refuse a last value that is only the start of an allele."""
+        """Where the file has no final line end, refuse a last value that seems to be the start of one."""
+        if not self.rows.ends_in_mid_line:
+            return
         last = self.names[self.codes[-1, -1]]
         above = {self.names[code] for code in np.unique(self.codes[:-1, -1])}
-        if last not in above and any(label.startswith(last) for label in above):
+        # A cut number would pass for one that lost its leading zeros, unless no other is so short.
+        numbers = [name for name in self.names if name.isdigit() and name.strip("0")]
+        lengths = [len(number) for number in numbers if number != last]
+        is_shortest = last in numbers and len(last) < min(lengths, default=0)
+        if last and last not in above and (is_shortest or any(label.startswith(last) for label in above)):
             raise self.rows[-1].fault(
                 f"the file stops at {last!r}, which looks cut short. Copy it again or, if it is whole, end it"
                 " with a line break."
@@ -124,38 +130,70 @@ class Labels:
 
     def translate(self, values: dict[str, int], remedy: str) -> NDArray[np.int16]:
         """The table with each label replaced by its value. Any other label is refused."""
-        return look_up(self.values_of_names(values, remedy), self.codes)
-
-    def values_of_names(self, values: dict[str, int], remedy: str) -> NDArray[np.int16]:
-        """The value of each of `names`. Any other label in the table is refused."""
         unknown = set(self.names) - set(values)
         if unknown:
             self.refuse(unknown & self.used(), remedy)
-        return np.array([values.get(name, -1) for name in self.names], np.int16)
+        return look_up(np.array([values.get(name, -1) for name in self.names], np.int16), self.codes)
 
-    def calls(self, copies: NDArray[np.int16], missing: Collection[str]) -> tuple[_core.Calls, pl.Series]:
-        """Calls and each locus's alleles, from the codes arranged as individuals x loci x ploidy."""
-        return calls_from_copies(copies, self.names, missing, self.rows[0].path)
+    def by_kind(self, kinds: NDArray[np.integer]) -> NDArray[np.integer]:
+        """The codes, where labels are spelled once for each kind of locus, with one kind after another."""
+        return self.codes + kinds.astype(np.int32) * len(self.names) if kinds.any() else self.codes
 
 
-def _read_table(
-    rows: Sequence[Row], width: int, columns: slice, skip_empty: bool, verbatim: bool
-) -> tuple[Labels, str]:
-    """The labels, and all the other cells with a newline after each."""
+def split_rows(rows: Rows, width: int, columns: slice, skip_empty: bool = False) -> tuple[Labels, pl.Series]:
+    """The labels in a run of columns as they were typed, and all the other cells, row after row."""
     start, stop, _ = columns.indices(width)
     stop = max(start, stop)
-    found = _core.read_labels(rows, width, start, stop, skip_empty, THREADS.get())
+    layout = (start, stop, width)
+    found = _core.number_labels(rows.text, rows.spans, rows.separator, layout, skip_empty, THREADS.get())
     if len(found) == 2:
         index, is_ragged = found
         row = rows[index]
         if is_ragged:
-            n_cells, _, n_tokens = row.sizes()
-            raise row.ragged(n_tokens if skip_empty else n_cells, width)
+            raise row.ragged(row.sizes().filled if skip_empty else row.sizes().cells, width)
         raise row.fault(f"the file has over {MAX_LABELS:,} different values, so they are not calls.")
-    flat_codes, names, others = found
-    codes = flat_codes.reshape(len(rows), stop - start)
-    labels = Labels(codes, names, list(rows))
-    return labels if verbatim else labels.merged(), others
+    codes, names, others = found
+    # Each cell is followed by a newline, so the last piece is no cell.
+    cells = pl.Series([others]).str.split("\n")[0].head(-1)
+    return Labels(codes.reshape(len(rows), stop - start), names, rows), cells
+
+
+class Copies(NamedTuple):
+    """Rows x calls x ploidy indices into `names`, of which "" pads a call with fewer copies."""
+
+    codes: NDArray[np.int16]
+    names: list[str]
+
+
+def spell_out(codes: NDArray[np.integer], spellings: Sequence[Sequence[str]]) -> Copies:
+    """The copies in a table of indices into `spellings`, which list each call's alleles."""
+    table, names = _number_alleles(spellings)
+    ploidy = table.shape[1]
+    # Each call's copies are looked up as one item, which is several times quicker.
+    whole_calls = table.view(f"i{2 * ploidy}" if ploidy in (1, 2, 4) else f"V{2 * ploidy}")[:, 0]
+    copies = np.ascontiguousarray(look_up(whole_calls, codes)).view(np.int16)
+    return Copies(copies.reshape(*codes.shape, ploidy), names)
+
+
+def _number_alleles(spellings: Sequence[Sequence[str]]) -> tuple[NDArray[np.int16], list[str]]:
+    ploidy = max(1, *map(len, spellings))
+    numbers = {"": 0}
+    table = [
+        [numbers.setdefault(allele, len(numbers)) for allele in alleles] + [0] * (ploidy - len(alleles))
+        for alleles in spellings
+    ]
+    return np.array(table).astype(np.int16), list(numbers)
+
+
+def calls_from_spellings(
+    codes: NDArray[np.integer], spellings: Sequence[Sequence[str]], missing: Collection[str], path: Path
+) -> tuple[_core.Calls, pl.Series]:
+    """Calls and each locus's alleles, from individuals x loci indices into `spellings`."""
+    if len(spellings) > MAX_LABELS:
+        return calls_from_copies(*spell_out(codes, spellings), {"", *missing}, path)
+    # The core looks up whole calls, so the table need not be written out allele by allele.
+    table, names = _number_alleles(spellings)
+    return calls_from_copies(codes[:, :, None], names, {"", *missing}, path, table)
 
 
 def calls_from_copies(
@@ -184,14 +222,6 @@ def calls_from_copies(
     loci = np.repeat(np.arange(calls.n_loci), calls.n_alleles().astype(np.intp))
     by_locus = pl.DataFrame({"locus": loci, "alleles": labels}).set_sorted("locus")
     return calls, by_locus.group_by("locus", maintain_order=True).agg("alleles")["alleles"]
-
-
-def note_codes_read_as_missing(codes: list[str], n_calls: int) -> Note:
-    return Note(
-        "codes_read_as_missing",
-        f"No one allele of the locus is named by {listing(codes)}, which was read as missing in"
-        f" {counted(n_calls, 'call')}.",
-    )
 
 
 def _allele_order(name: str) -> tuple[int, float, str]:
@@ -225,25 +255,13 @@ def calls_from_matrix(dosages: NDArray[np.integer], ploidy: int = 2) -> _core.Ca
     return calls_from_dosages(batches, n_individuals, ploidy)
 
 
-# Only this many columns are looked at, to bound the cost.
-SAMPLED_COLUMNS = 4000
-# Most files have an id and a population before the loci.
-USUAL_LEADING = 2
-# Columns pair up if their excess of matches within pairs is beyond chance, and not negligible.
-MIN_PAIRING_Z = 3
-
-
-MIN_PAIRING_EXCESS = 0.01
-
-
-def columns_pair_up(codes: NDArray[np.int16], n_leading: int = USUAL_LEADING) -> bool:
+def columns_pair_up(codes: NDArray[np.int16]) -> bool:
     """Whether columns come in pairs. A locus's two alleles match more often than those of adjacent loci."""
-    # The number of leading columns may not be known, so the pairs are counted from the last column.
-    n_columns = min(SAMPLED_COLUMNS, codes.shape[1] - n_leading)
     # A standard error needs two comparisons, which take five columns.
-    if n_columns < 5:
+    if codes.shape[1] < 5:
         return False
-    codes = codes[:, ::-1][:, :n_columns]
+    # Some first columns may not be loci, so the pairs are counted from the last column.
+    codes = codes[:, ::-1][:, : 2 * SAMPLED_LOCI]
     matches_next = (codes[:, 1:] == codes[:, :-1]).mean(axis=0)
     between_pairs = matches_next[1::2]
     within_pairs = matches_next[::2][: len(between_pairs)]

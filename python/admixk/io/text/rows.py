@@ -1,203 +1,84 @@
-"""The one place where files become rows of text, however they were saved.
+"""The one place where a file becomes rows of text, however it was saved.
 
-Line ends, a byte-order mark, blank lines, comments, quotes and the separator are settled here.
-Titles and headers are left to each format, which knows what its data look like.
+Line ends, a byte-order mark, blank lines, comments, quotes and the separator are settled here. A file stays
+one text, and the core splits it into cells. Titles and headers are left to `table`, and to each format.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, pairwise, repeat
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.arrays import evenly_spaced
 from admixk.errors import AdmixkError, file_errors
 from admixk.io.columns import meaning
 from admixk.io.text import content
-from admixk.io.text.content import open_bytes
+
+# A title, a subtitle and a header may stand above the data. With more, damaged rows would pass for titles.
+MAX_TITLE_LINES = 3
+# A header that has known headings is looked for in this many rows. DArT has plates and wells above its own.
+MAX_HEADER_ROW = 20
+# To bound the cost, a layout is judged from this many rows, spread over the file, and this many columns.
+SAMPLED_ROWS = 60
+SAMPLED_COLUMNS = 300
+# The separator is judged from this many first lines, and twice as many last ones, where there are no titles.
+SAMPLED_FIRST_LINES = 10
+# How much of a long line is searched, in characters.
+SAMPLED_CHARACTERS = 10_000
+# The later lines of a remark in quotes may by chance match its first in this many separators.
+MAX_CHANCE_SEPARATORS = 3
 
 SEPARATORS = (",", ";", "\t")
-# A judgement: the later lines of a note may by chance match its first in this many separators, but no more.
-MAX_CHANCE_SEPARATORS = 3
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+# What a spreadsheet may put between and around words, and the mark that ends a file from MS-DOS.
+PUNCTUATION = ',;"\x1a'
+PADDING = PUNCTUATION + " \t\xa0"
+BLANK = re.compile(rf"[\s{PUNCTUATION}]*")
+WORD = re.compile(rf"[^\s{PUNCTUATION}]+")
+# Nine digits hold any real count, and keep an absurd one from being parsed.
+COUNT = re.compile(r"[0-9]{1,9}")
+# A header may start with "#", as in "#IID", but then no space follows. "# [1]CHROM" is from bcftools.
+COMMENT = re.compile(r'\s*"?#(\s(?!\[1\])|#|$)')
+HASHES = re.compile(r"(#\s+)+")
+# Excel reads a first line such as "sep=;" as the name of the separator.
+DECLARED_SEPARATOR = re.compile(r'"?sep=([\t !#-~])"?')
 # What stands before the mark of seconds in an angle such as 2°0'0".
 SECONDS = re.compile(r"\d['\u2032] ?\d[\d.]*$")
 
-
-def join_quoted_breaks(lines: list[str]) -> None:
-    """Make each break inside a quoted cell a space. The lines that are moved up become blank.
-
-    A quote that nothing closes at the end of a cell is a stray one, and joins no lines.
-    """
-    if not _core.has_unpaired_quotes(lines):
-        return
-    # Two quotes together stand for one, or for an empty cell, so they neither open nor close anything.
-    bare = ((index, lines[index].replace('""', "")) for index in _core.lines_with(lines, '"'))
-    records: list[slice] = []
-    for (first, opening), (last, closing) in pairwise(line for line in bare if '"' in line[1]):
-        # A cell may start in the line in which another ends.
-        ends_a_cell = bool(records) and records[-1].stop == first + 1
-        is_open = (opening.count('"') + ends_a_cell) % 2 == 1 and _opens(opening)
-        if not is_open or not _closes(opening, closing):
-            continue
-        is_comment = opening.lstrip().startswith("#")
-        if ends_a_cell or not (is_comment or _are_rows(lines[first : last + 1])):
-            start = records.pop().start if ends_a_cell else first
-            records.append(slice(start, last + 1))
-    for record in records:
-        parts = lines[record]
-        lines[record] = [" ".join(filter(None, parts))] + [""] * (len(parts) - 1)
-
-
-def _opens(text: str) -> bool:
-    """Whether the last quote is at the start of a cell."""
-    before, _, _ = text.rpartition('"')
-    return before.rstrip(" ")[-1:] in ("", *SEPARATORS)
-
-
-def _closes(opening: str, text: str) -> bool:
-    """Whether the first quote of `text` ends the cell that the last quote of `opening` starts."""
-    _, _, start = opening.rpartition('"')
-    end, _, after = text.partition('"')
-    # Quotes that are whole cells mean "as above".
-    are_ditto_marks = start.lstrip(" ")[:1] in ("", *SEPARATORS) and end.rstrip(" ").endswith(SEPARATORS)
-    return after.lstrip(" ")[:1] in ("", *SEPARATORS) and not are_ditto_marks and not SECONDS.search(end)
-
-
-def _are_rows(lines: list[str]) -> bool:
-    """Whether each line is as wide as all would be together. Two stray quotes must not swallow such rows."""
-    separator = max(SEPARATORS, key=lines[0].count)
-    counts = [line.count(separator) for line in lines if line]
-    n_cells, _, _ = _core.line_sizes(" ".join(lines), separator)
-    return set(counts) == {n_cells - 1} and sum(counts[1:]) > MAX_CHANCE_SEPARATORS
-
-
-# None is one for each available core.
+# The columns of `Rows.spans`. A row's initial is its first byte that is not padding, or 0 if it has none.
+START, STOP, LINE, INITIAL = range(4)
+# The threads that split rows. None is one for each available core.
 THREADS: ContextVar[int | None] = ContextVar("threads", default=None)
 
-
-@contextmanager
-def using_threads(threads: int | None) -> Iterator[None]:
-    token = THREADS.set(threads)
-    try:
-        yield
-    finally:
-        THREADS.reset(token)
+Size = TypeVar("Size")
 
 
-# Lines are decoded about this many bytes at a time. A judgement: the copies made stay in the cache.
-DECODED_BYTES = 2**16
-# A judgement: a title, a subtitle and a header may stand above the data.
-MAX_TITLE_LINES = 3
-# The separator is judged from the start of a few lines. A judgement: more come from the end of the file,
-# where there are no titles.
-SAMPLED_FIRST_LINES = 10
-SAMPLED_LAST_LINES = 20
-SAMPLED_CHARACTERS = 10_000
-# A judgement: this many rows, spread over a file, show how wide its undamaged rows are.
-SAMPLED_WIDTHS = 100
+class Sizes(NamedTuple, Generic[Size]):
+    """The number of a row's cells: all, up to the last that is not empty, and those that are not empty."""
 
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-BLANK = re.compile(r'[\s,;"]*')
-# A header may start with "#", as in "#IID", but then no space follows.
-COMMENT = re.compile(r'\s*"?#(\s|#|$)')
-# Excel reads a first line such as "sep=;" as the name of the separator.
-DECLARED_SEPARATOR = re.compile(r'"?sep=([\t !#-~])"?')
+    cells: Size
+    trimmed: Size
+    filled: Size
 
 
-def fault(path: Path, line: int, message: str) -> AdmixkError:
-    """An error that names a file and a line."""
-    return AdmixkError(f"{path}, line {line}: {message}")
-
-
-def read_text(path: Path, pipe: content.Pipe | None = None) -> str:
-    """UTF-8 text, without a byte-order mark and with every line end as a newline."""
-    with open_bytes(path, pipe) as file:
-        return _decode(file.read(), path, first_line=1)
-
-
-def _read_lines(path: Path, pipe: content.Pipe | None) -> list[str]:
-    """`read_text` split at its newlines outside quotes. The whole text is never held beside its lines."""
-    lines = [""]
-    has_quotes = False
-    with open_bytes(path, pipe) as file:
-        while data := file.read(DECODED_BYTES) + file.readline():
-            # A piece that ends with a newline leaves an empty line, which the next replaces.
-            lines[-1:] = _core.split_lines(_decode(data, path, first_line=len(lines)))
-            has_quotes = has_quotes or b'"' in data
-    if has_quotes:
-        join_quoted_breaks(lines)
-    return lines
-
-
-def _decode(data: bytes, path: Path, first_line: int) -> str:
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n")
-        data = data.replace(b"\r", b"\n")
-    try:
-        text = data.decode("utf-8-sig" if first_line == 1 else "utf-8")
-    except UnicodeDecodeError as error:
-        line = first_line + error.object.count(b"\n", 0, error.start)
-        raise fault(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from error
-    if "\0" in text:
-        line = first_line + text.count("\n", 0, text.index("\0"))
-        raise fault(path, line, "this is binary data, not UTF-8 text. Save the file as UTF-8.")
-    return text
-
-
-def _spreadsheet_text(path: Path) -> str:
-    """The first sheet that has anything in it, as tab-separated text."""
-    import fastexcel
-
-    with file_errors(path):
-        data = path.read_bytes()
-    try:
-        book = fastexcel.read_excel(data)
-        sheets = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-        )
-        table = next((sheet for sheet in sheets if not sheet.is_empty()), pl.DataFrame())
-    except fastexcel.FastExcelError as error:
-        raise AdmixkError(f"{path} is not a readable spreadsheet. Save it again, or as CSV.") from error
-    return table.select(pl.all().str.replace_all(r"\s", " ")).write_csv(separator="\t", include_header=False)
-
-
-def find_separator(lines: Sequence[str]) -> str | None:
-    """Tab, semicolon or comma, whichever is in most lines and in over half, or else None for white space."""
-    first_lines = lines[:SAMPLED_FIRST_LINES]
-    last_lines = lines[SAMPLED_FIRST_LINES:][-SAMPLED_LAST_LINES:]
-    # Quoted text may hold anything, so it is masked.
-    sample = [
-        re.sub(r'"[^"]*"', "x", line[:SAMPLED_CHARACTERS]).strip(" ") for line in (*first_lines, *last_lines)
-    ]
-    n_lines_with = {mark: sum(mark in line.rstrip(mark + " ") for line in sample) for mark in "\t;,"}
-    best = max("\t;", key=n_lines_with.__getitem__)
-    if n_lines_with[","] > n_lines_with[best]:
-        # Commas are decimal commas if tabs or semicolons are common too, and no cell between those has two.
-        cells = (cell for line in sample for cell in re.split("[\t;]", line))
-        are_decimal = n_lines_with[best] > n_lines_with[","] / 2 and all(
-            cell.count(",") <= 1 for cell in cells
-        )
-        if not are_decimal:
-            best = ","
-    return best if n_lines_with[best] > len(sample) / 2 else None
-
-
-# It is not frozen, because that makes it several times slower to make, and a file may have millions.
 @dataclass(slots=True, unsafe_hash=True)
 class Row:
     """A line, kept as text and split on demand, because a list of its fields is far larger.
 
     With a `separator`, cells are as in CSV, less the white space around each. With None, they are words
-    and quoted phrases. The core does the splitting, in the same way here and in `Labels.read`.
+    and quoted phrases.
     """
 
     path: Path
@@ -213,9 +94,8 @@ class Row:
         """The first few fields, with any empty ones. It costs little however long the line is."""
         return _core.split_line(self.text, self.separator, count)
 
-    def sizes(self) -> tuple[int, int, int]:
-        """The lengths of `cells`, `trimmed` and `tokens`, which are not made."""
-        return _core.line_sizes(self.text, self.separator)
+    def sizes(self) -> Sizes[int]:
+        return Sizes(*_core.line_sizes(self.text, self.separator))
 
     def trimmed(self) -> list[str]:
         """The fields, up to the last that is not empty."""
@@ -227,6 +107,14 @@ class Row:
     def tokens(self) -> list[str]:
         """The fields that are not empty."""
         return list(filter(None, self.cells()))
+
+    def words(self, most: int | None = None) -> list[str]:
+        """The first words, or all, whatever spaces and punctuation stand between them."""
+        return [word[0] for word in islice(WORD.finditer(self.text), most)]
+
+    def leading_counts(self, most: int) -> list[int]:
+        """The whole numbers with which the row starts."""
+        return list(map(int, takewhile(COUNT.fullmatch, self.words(most))))
 
     def fault(self, message: str) -> AdmixkError:
         """An error that names this line."""
@@ -240,15 +128,102 @@ class Row:
         )
 
 
-def row_sizes(rows: Sequence[Row]) -> NDArray[np.int64]:
-    """`Row.sizes` for many rows at once, as rows x 3."""
-    return _core.row_sizes(rows, THREADS.get())
+@dataclass(frozen=True, eq=False)
+class Rows(Sequence[Row]):
+    """Some lines of a UTF-8 text. A `Row` is made only when it is asked for, as a file may have millions.
 
+    A slice, an array of indices or a mask gives other `Rows` of the same text.
+    """
 
-def usual_width(rows: Sequence[Row]) -> int:
-    """The number of cells that most rows have. The first row may itself be the damaged one."""
-    step = max(1, len(rows) // SAMPLED_WIDTHS)
-    return commonest(row_sizes(rows[::step])[:, 0].tolist())
+    path: Path
+    text: bytes
+    spans: NDArray[np.uint32]
+    separator: str | None
+
+    @staticmethod
+    def of(rows: Sequence[Row], *, ends_in_mid_line: bool = False) -> "Rows":
+        """Rows that were edited, in a text of their own."""
+        lines = [row.text for row in rows]
+        text = "\n".join(lines if ends_in_mid_line else [*lines, ""]).encode()
+        spans = _core.index_lines(text)[: len(rows)]
+        spans[:, LINE] = [row.line for row in rows]
+        return Rows(rows[0].path, text, spans, rows[0].separator)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice | NDArray[Any]) -> "Rows": ...
+    def __getitem__(self, index: int | slice | NDArray[Any]) -> "Row | Rows":
+        if isinstance(index, slice | np.ndarray):
+            return Rows(self.path, self.text, self.spans[index], self.separator)
+        start, stop, line, _ = self.spans[index].tolist()
+        return Row(self.path, line, self.text[start:stop].decode(), self.separator)
+
+    def __iter__(self) -> Iterator[Row]:
+        for start, stop, line in zip(*self.spans.T[:INITIAL].tolist(), strict=True):
+            yield Row(self.path, line, self.text[start:stop].decode(), self.separator)
+
+    def texts(self) -> list[str]:
+        text = self.text
+        return [text[start:stop].decode() for start, stop in zip(*self.spans.T[:LINE].tolist(), strict=True)]
+
+    @property
+    def lines(self) -> NDArray[np.uint32]:
+        """The number of each row's line in the file."""
+        return self.spans[:, LINE]
+
+    @property
+    def ends_in_mid_line(self) -> bool:
+        """Whether the last row ends the file without a line end, so that it may have been cut short."""
+        return bool(self.spans[-1, STOP] == len(self.text)) and self.text[-1:].isalnum()
+
+    def sizes(self) -> Sizes[NDArray[np.int64]]:
+        return Sizes(*_core.count_cells(self.text, self.spans, self.separator, THREADS.get()).T)
+
+    def spread(self, most: int = SAMPLED_ROWS) -> "Rows":
+        """A sample of the rows, from the first to the last."""
+        return self[evenly_spaced(len(self), most)]
+
+    def usual_sizes(self) -> Sizes[int]:
+        """The sizes that most rows have. The first quarter of a short file may be titles, and has no say."""
+        sample = [row.sizes() for row in self[len(self) // 4 :].spread()]
+        return Sizes(*map(commonest, zip(*sample, strict=True)))
+
+    def find(self, is_wanted: Callable[[Row], object], most: int = MAX_HEADER_ROW) -> int | None:
+        """The index of the first such row near the top, if there is one."""
+        return first_index(map(is_wanted, self[:most]))
+
+    def starting_with(self, initials: bytes) -> list[int]:
+        """The indices of the rows that start with one of these characters, after any padding."""
+        return [*np.flatnonzero(np.isin(self.spans[:, INITIAL], list(initials))).tolist()]
+
+    def without(self, indices: Sequence[int]) -> "Rows":
+        return replace(self, spans=np.delete(self.spans, indices, axis=0)) if indices else self
+
+    def after(self, prefixes: Iterable[str]) -> "Rows":
+        """What follows the text that each row starts with."""
+        spans = self.spans.copy()
+        spans[:, START] += np.array([len(prefix.encode()) for prefix in prefixes], np.uint32)
+        return replace(self, spans=spans)
+
+    def joined_from(self, firsts: list[int]) -> "Rows":
+        """The rows at these indices, each of which now goes on until the next."""
+        spans = self.spans[firsts]
+        spans[:, STOP] = self.spans[np.array([*firsts[1:], len(self)]) - 1, STOP]
+        return replace(self, spans=spans)
+
+    def split_at(self, separator: str | None) -> "Rows":
+        return replace(self, separator=separator)
+
+    def as_words(self) -> "Rows":
+        """The rows with their `Row.words` for cells."""
+        text = self.text
+        for mark in PUNCTUATION:
+            text = text.replace(mark.encode(), b" ")
+        return replace(self, text=text, separator=None)
 
 
 class Source:
@@ -256,8 +231,6 @@ class Source:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Set when the text is read. A file without a final line end may have been cut short.
-        self.ends_in_mid_line = False
 
     @property
     def suffix(self) -> str:
@@ -294,70 +267,119 @@ class Source:
         return next((path for path in paths if path.is_file()), paths[0])
 
     @cached_property
+    def all_rows(self) -> Rows:
+        """Every line that is not blank, comments included, with no separator."""
+        is_spreadsheet = self.suffix in SPREADSHEETS
+        text = _spreadsheet_text(self.path).encode() if is_spreadsheet else _read_utf8(self.path, self.pipe)
+        if _core.has_open_quote(text):
+            text = _with_quoted_breaks_joined(text.decode()).encode()
+        rows = Rows(self.path, text, _core.index_lines(text), None)
+        initials = rows.spans[:, INITIAL]
+        is_blank = initials == 0
+        # Other kinds of white space are control characters, or lie outside ASCII.
+        is_doubtful = ~is_blank & ((initials < ord(" ")) | (initials > ord("~")))
+        is_blank[is_doubtful] = [bool(BLANK.fullmatch(line)) for line in rows[is_doubtful].texts()]
+        return _unless_empty(rows[~is_blank])
+
+    @property
     def lines(self) -> list[tuple[int, str]]:
-        """Every line that is not blank, with its number."""
-        return list(zip(*self.numbers_and_texts, strict=True))
+        """The number and text of each of `all_rows`."""
+        return list(zip(self.all_rows.lines.tolist(), self.all_rows.texts(), strict=True))
 
-    @cached_property
-    def numbers_and_texts(self) -> tuple[list[int], list[str]]:
-        """`lines` as two lists, which are quicker to make and to search."""
-        if self.suffix in SPREADSHEETS:
-            texts = _spreadsheet_text(self.path).split("\n")
-        else:
-            texts = _read_lines(self.path, self.pipe)
-        self.ends_in_mid_line = texts[-1][-1:].isalnum()
-        blanks = [index for index in _core.doubtful_lines(texts) if BLANK.fullmatch(texts[index])]
-        if len(blanks) == len(texts):
-            raise AdmixkError(f"{self.path} is empty.")
-        return _without(blanks, range(1, len(texts) + 1), texts)
-
-    def rows(self, *, spaced: bool = False) -> list[Row]:
-        """The lines that are not comments, each with the file's separator.
+    def rows(self, *, spaced: bool = False) -> Rows:
+        """The lines that are not comments, with the file's separator.
 
         `spaced` is for formats whose last column never holds a space. A space there then shows that the
         file mixes spaces and tabs, as several programs' output does, and both separate columns.
         """
         rows = self._rows
-        if spaced and rows[-1].separator == "\t":
+        if spaced and rows.separator == "\t":
             _, _, last_cell = rows[-1].text.strip().rpartition("\t")
             if " " in last_cell.strip():
-                return [Row(self.path, row.line, row.text, None) for row in rows]
-        return rows.copy()
+                return rows.split_at(None)
+        return rows
 
     @cached_property
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> Rows:
         """Made once, as every format that is asked to recognise the file needs them."""
-        numbers, texts = self.numbers_and_texts
-        doubtful = _core.doubtful_lines(texts)
-        comments = [index for index in doubtful if _is_comment(texts[index])]
-        if len(comments) == len(texts):
-            # fastStructure's files fill unused leading columns with "#", so every line looks like a comment.
-            comments = []
-        texts = texts.copy()
-        for index in doubtful:
-            texts[index] = re.sub(r"^(#\s+)+", "", texts[index])
-        numbers, texts = _without(comments, numbers, texts)
-
-        declared = DECLARED_SEPARATOR.fullmatch(texts[0])
-        separator: str | None
-        if declared:
-            separator = declared[1]
-            del numbers[0], texts[0]
-        elif self.suffix in SPREADSHEETS:
-            separator = "\t"
-        else:
-            separator = find_separator(texts)
-        if not texts:
-            raise AdmixkError(f"{self.path} is empty.")
-        return list(map(Row, repeat(self.path), numbers, texts, repeat(separator)))
+        rows = _without_comments(self.all_rows)
+        if declared := DECLARED_SEPARATOR.fullmatch(rows[0].text):
+            return _unless_empty(rows[1:].split_at(declared[1]))
+        return rows.split_at("\t" if self.suffix in SPREADSHEETS else _find_separator(rows))
 
 
-def _without(indices: list[int], numbers: Iterable[int], texts: list[str]) -> tuple[list[int], list[str]]:
-    """The numbers and the texts of all lines but some."""
-    is_kept = [True] * len(texts)
-    for index in indices:
-        is_kept[index] = False
-    return list(compress(numbers, is_kept)), list(compress(texts, is_kept))
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    token = THREADS.set(threads)
+    try:
+        yield
+    finally:
+        THREADS.reset(token)
+
+
+def fault(path: Path, line: int, message: str) -> AdmixkError:
+    """An error that names a file and a line."""
+    return AdmixkError(f"{path}, line {line}: {message}")
+
+
+def read_text(path: Path, pipe: content.Pipe | None = None) -> str:
+    """UTF-8 text, without a byte-order mark and with every line end as a newline."""
+    return _read_utf8(path, pipe).decode()
+
+
+def _read_utf8(path: Path, pipe: content.Pipe | None) -> bytes:
+    text = content.read_bytes(path, pipe).removeprefix(BOM_UTF8)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # UTF-8 allows the byte 0, but only binary data and UTF-16 have it.
+    first_wrong = text.find(b"\0")
+    try:
+        if not text.isascii():
+            text.decode()
+    except UnicodeDecodeError as error:
+        first_wrong = error.start
+    if first_wrong >= 0:
+        line = 1 + text.count(b"\n", 0, first_wrong)
+        raise fault(path, line, "this is not UTF-8 text. Save the file as UTF-8.")
+    return text
+
+
+def _spreadsheet_text(path: Path) -> str:
+    """The first sheet that has anything in it, as tab-separated text."""
+    import fastexcel
+
+    with file_errors(path):
+        data = path.read_bytes()
+    try:
+        book = fastexcel.read_excel(data)
+        sheets = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        )
+        table = next((sheet for sheet in sheets if not sheet.is_empty()), pl.DataFrame())
+    except fastexcel.FastExcelError as error:
+        raise AdmixkError(f"{path} is not a readable spreadsheet. Save it again, or as CSV.") from error
+    return table.select(pl.all().str.replace_all(r"\s", " ")).write_csv(separator="\t", include_header=False)
+
+
+def _unless_empty(rows: Rows) -> Rows:
+    if not rows:
+        raise AdmixkError(f"{rows.path} is empty.")
+    return rows
+
+
+def _without_comments(rows: Rows) -> Rows:
+    """The rows that are not comments. One that only looks like a comment loses its "# "."""
+    lines = {index: rows[index].text for index in rows.starting_with(b"#")}
+    comments = [index for index, line in lines.items() if _is_comment(line)]
+    # fastStructure's files fill unused leading columns with "#", so every line looks like a comment.
+    if len(comments) == len(rows):
+        comments = []
+    spans = rows.spans.copy()
+    for index, line in lines.items():
+        if hashes := HASHES.match(line):
+            spans[index, START] += len(hashes[0].encode())
+    return replace(rows, spans=spans).without(comments)
 
 
 def _is_comment(line: str) -> bool:
@@ -369,7 +391,76 @@ def _is_comment(line: str) -> bool:
     return not is_header
 
 
-def commonest(values: Sequence[int]) -> int:
+def _find_separator(rows: Rows) -> str | None:
+    """Tab, semicolon or comma, whichever is in most lines and in over half, or else None for white space."""
+    first_lines = rows[:SAMPLED_FIRST_LINES].texts()
+    last_lines = rows[SAMPLED_FIRST_LINES:][-2 * SAMPLED_FIRST_LINES :].texts()
+    # Quoted text may hold anything, so it is masked.
+    sample = [
+        re.sub(r'"[^"]*"', "x", line[:SAMPLED_CHARACTERS]).strip(" ") for line in (*first_lines, *last_lines)
+    ]
+    n_lines_with = {mark: sum(mark in line.rstrip(mark + " ") for line in sample) for mark in "\t;,"}
+    best = max("\t;", key=n_lines_with.__getitem__)
+    if n_lines_with[","] > n_lines_with[best]:
+        # Commas are decimal commas if tabs or semicolons are common too, and no cell between those has two.
+        cells = (cell for line in sample for cell in re.split("[\t;]", line))
+        are_decimal = n_lines_with[best] > n_lines_with[","] / 2 and all(
+            cell.count(",") <= 1 for cell in cells
+        )
+        if not are_decimal:
+            best = ","
+    return best if n_lines_with[best] > len(sample) / 2 else None
+
+
+def _with_quoted_breaks_joined(text: str) -> str:
+    """Make each break inside a quoted cell a space. The lines that are moved up become blank.
+
+    A quote that nothing closes at the end of a cell is a stray one, and joins no lines.
+    """
+    lines = text.split("\n")
+    # Two quotes together stand for one, or for an empty cell, so they neither open nor close anything.
+    bare = ((index, line.replace('""', "")) for index, line in enumerate(lines))
+    records: list[slice] = []
+    for (first, opening), (last, closing) in pairwise(line for line in bare if '"' in line[1]):
+        # A cell may start in the line in which another ends.
+        ends_a_cell = bool(records) and records[-1].stop == first + 1
+        is_open = (opening.count('"') + ends_a_cell) % 2 == 1 and _opens(opening)
+        if not is_open or not _closes(opening, closing):
+            continue
+        is_comment = opening.lstrip().startswith("#")
+        if ends_a_cell or not (is_comment or _are_rows(lines[first : last + 1])):
+            start = records.pop().start if ends_a_cell else first
+            records.append(slice(start, last + 1))
+    for record in records:
+        parts = lines[record]
+        lines[record] = [" ".join(filter(None, parts))] + [""] * (len(parts) - 1)
+    return "\n".join(lines)
+
+
+def _opens(text: str) -> bool:
+    """Whether the last quote is at the start of a cell."""
+    before, _, _ = text.rpartition('"')
+    return before.rstrip(" ")[-1:] in ("", *SEPARATORS)
+
+
+def _closes(opening: str, text: str) -> bool:
+    """Whether the first quote of `text` ends the cell that the last quote of `opening` starts."""
+    _, _, start = opening.rpartition('"')
+    end, _, after = text.partition('"')
+    # Quotes that are whole cells mean "as above".
+    are_ditto_marks = start.lstrip(" ")[:1] in ("", *SEPARATORS) and end.rstrip(" ").endswith(SEPARATORS)
+    return after.lstrip(" ")[:1] in ("", *SEPARATORS) and not are_ditto_marks and not SECONDS.search(end)
+
+
+def _are_rows(lines: list[str]) -> bool:
+    """Whether each line is as wide as all would be together. Two stray quotes must not swallow such rows."""
+    separator = max(SEPARATORS, key=lines[0].count)
+    counts = [line.count(separator) for line in lines if line]
+    n_cells, _, _ = _core.line_sizes(" ".join(lines), separator)
+    return set(counts) == {n_cells - 1} and sum(counts[1:]) > MAX_CHANCE_SEPARATORS
+
+
+def commonest(values: Iterable[int]) -> int:
     """The most frequent value, and the largest on a tie."""
     counts = Counter(values)
     return max(counts, key=lambda value: (counts[value], value))
