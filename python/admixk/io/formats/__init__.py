@@ -1,4 +1,4 @@
-"""The formats of genotype files, a module for each. `docs/extending/format.md` shows how to add one."""
+"""The formats of genotype files. `docs/extending/format.md` shows how to add one."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +10,7 @@ from admixk.io.text.rows import Source
 
 
 class Format(NamedTuple):
-    """A format of genotype files. Its module holds one of these as `FORMAT`.
+    """A format of genotype files. Its module holds one of these, under any name.
 
     Attributes:
         name: What `--format` calls it.
@@ -34,9 +34,9 @@ class Format(NamedTuple):
 
 
 # A file with no known suffix is offered to these in order. The last three judge only by patterns.
-MODULES = [
-    "archive",
-    "plink",
+NAMES = [
+    "admixk",
+    "bed",
     "pgen",
     "ped",
     "tped",
@@ -57,25 +57,24 @@ MODULES = [
     "structure",
     "counts",
 ]
+# Every other format has a module of its own name.
+MODULES = {"admixk": "archive", "bed": "plink", "tped": "ped", "traw": "raw", "genetix": "fstat"}
 
 
 class _Formats(Mapping[str, Format]):
     """The formats by name. Each module is imported on first use, so a `.bed` waits for no other reader."""
 
-    def __init__(self) -> None:
-        # Every other module is named after its format.
-        names = {"archive": "admixk", "plink": "bed"}
-        self._modules = {names.get(module, module): module for module in MODULES}
-
     def __getitem__(self, name: str) -> Format:
-        declared: Format = import_module(f"{__name__}.{self._modules[name]}").FORMAT
-        return declared
+        if name not in NAMES:
+            raise KeyError(name)
+        module = import_module(f"{__name__}.{MODULES.get(name, name)}")
+        return next(each for each in vars(module).values() if isinstance(each, Format) and each.name == name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._modules)
+        return iter(NAMES)
 
     def __len__(self) -> int:
-        return len(self._modules)
+        return len(NAMES)
 
 
 FORMATS = _Formats()

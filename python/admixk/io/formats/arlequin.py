@@ -223,7 +223,7 @@ def _take_words(row: Row, pattern: re.Pattern[str]) -> tuple[str, ...]:
 
 
 def _read_entries(project: Project, notes: list[Note]) -> tuple[pl.DataFrame, list[Row]]:
-    """Each entry's id, population and frequency, and its alleles: a row for a haploid, or two for a diploid."""
+    """Each entry's id, population and frequency, and its alleles, in a row for each copy."""
     haplotypes = {"".join(_take_words(row, FIRST_WORD)): row for row in project.haplotypes}
     entries = []
     rows: list[Row] = []

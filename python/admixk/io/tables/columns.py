@@ -26,8 +26,8 @@ from admixk.io.tables.headings import (
 )
 from admixk.io.tables.orientation import SAMPLED_NAMES, has_positions
 from admixk.io.text.labels import NUMBER, Labels, look_up
-from admixk.io.text.table import notes_on_stray_rows
 from admixk.io.text.rows import SAMPLED_COLUMNS, Source, first_index, padded
+from admixk.io.text.table import notes_on_stray_rows
 from admixk.notes import Note
 
 # Diploid counts have at most four values with the missing code, so five different ones are
