@@ -41,7 +41,7 @@ class Sheet(NamedTuple):
 
 def read_sheet(path: Path, ids: set[str]) -> Sheet:
     """The sheet as text. A row with one of the genotypes' `ids` is data."""
-    rows = _with_broken_cells_joined(Source(path).rows(), ids)
+    rows = _with_broken_cells_joined(list(Source(path).rows()), ids)
     if all(LONE_ALIGNMENT.fullmatch(row.text.strip()) for row in rows):
         rows = [Row(row.path, row.line, row.text, "\t") for row in rows]
     # The first third of a short sheet may be titles, so it has no say in the width.
