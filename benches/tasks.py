@@ -97,9 +97,7 @@ def cluster(threads: int, bed: str) -> list[float]:
     options = {"n_workers": threads, "threads_per_worker": 1, "dashboard_address": None}
     with LocalCluster(host="127.0.0.1", **options) as workers, Client(workers) as client:
         # With a core for each worker, one thread a run is the default.
-        remote = seconds(
-            partial(work, threads=None if threads == os.cpu_count() else 1, executor=client.get_executor()), 1
-        )
+        remote = seconds(partial(work, threads=None if threads == os.cpu_count() else 1, executor=client), 1)
     assert results[0].criteria.equals(results[1].criteria)
     return [local, remote]
 

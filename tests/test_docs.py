@@ -15,7 +15,7 @@ import pytest
 
 import admixk
 import manual
-from admixk.cli.manual import app
+from admixk.cli import app_for
 from admixk.io.formats import FORMATS
 from paths import ROOT
 
@@ -189,7 +189,7 @@ def test_the_reference_shows_no_module_in_place_of_a_function(site):
 
 
 def test_the_reference_has_every_command(site):
-    anchors = {"-".join(command) for command in commands(app)}
+    anchors = {"-".join(command) for command in commands(app_for([]))}
     assert {"admixk-sweep", "admixk-simulate-cline"} <= anchors
     assert anchors - set(re.findall(r'<h\d id="([^"]+)"', site["reference/commands.html"])) == set()
 

@@ -2,6 +2,7 @@
 
 A few Markdown files from outside `docs/` become pages, and links to and from them are redirected. A link to
 any other file outside `docs/` is shown as its text, since the site does not hold the source code.
+The page of commands takes its `app` from here.
 """
 
 import os
@@ -9,6 +10,8 @@ import re
 from pathlib import Path
 
 from mkdocs.structure.files import File
+
+from admixk.cli import app_for
 
 DOCS = Path(__file__).resolve().parents[1]
 ROOT = DOCS.parent
@@ -19,6 +22,8 @@ INCLUDED = {
     ROOT / "rust/core/README.md": "reference/rust.md",
 }
 RELATIVE_LINK = re.compile(r"\[(?P<text>[^\[\]]*)\]\((?!\w+:)(?P<path>[^)#\s]+)(?P<anchor>#[^)]*)?\)")
+
+app = app_for([])
 
 
 def on_files(files, config):

@@ -13,16 +13,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk.arrays import in_parallel
+from admixk.arrays import BATCH_CELLS, in_parallel
 from admixk.errors import OWN_PREFIX, AdmixkError, file_errors, listing
 
 # The prefix of unfinished files in a locked result folder. Whoever next takes the lock may delete them.
 SCRATCH = f"{OWN_PREFIX}.partial."
 # Files that are written at a time. Much of that is waiting for the disk, or is in Polars and outside the GIL.
 FILES_AT_ONCE = 4
-
-# Tables go to a file in pieces of about this many cells, which are some megabytes of text.
-CELLS_PER_WRITE = 1 << 20
 
 
 def together(steps: Iterable[Callable[[], object]]) -> None:
@@ -91,7 +88,7 @@ def write_text(table: pl.DataFrame, path: Path, *, include_header: bool = True, 
 
     Polars cannot open a name that is not UTF-8, and would not say by an `errno` that the disk is full.
     """
-    n_rows = max(CELLS_PER_WRITE // max(table.width, 1), 1)
+    n_rows = max(BATCH_CELLS // max(table.width, 1), 1)
     with path.open("wb") as stream:
         for start in range(0, max(table.height, 1), n_rows):
             text = io.BytesIO()

@@ -3,6 +3,7 @@
 This module is imported before anything slow, so it uses little of the standard library.
 """
 
+import ast
 import os
 import sys
 import threading
@@ -31,27 +32,29 @@ def _began_as_fork() -> bool:
 UNFORKED_PID = None if _began_as_fork() else os.getpid()
 
 
-def attach(
-    package: str, names_by_module: dict[str, str]
-) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. Its functions are made to work in a forked process too.
+def attach(package: str, stub: str) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
+    """A package's `__getattr__`, `__dir__` and `__all__`, for the names that the file `stub` imports.
 
-    Args:
-        names_by_module: The names that each of its modules gives it, with spaces between them.
+    Its functions are made to work in a forked process too.
     """
     owner = sys.modules[package]
-    homes = {name: module for module, names in names_by_module.items() for name in names.split()}
+    with open(stub, "rb") as file:  # noqa: PTH123
+        imports = [line for line in ast.parse(file.read()).body if isinstance(line, ast.ImportFrom)]
+    homes = {alias.name: str(line.module) for line in imports for alias in line.names}
 
     def get(name: str) -> object:
-        if name not in homes:
+        if homes.get(name, package) == package:
             if name.isidentifier() and not name.startswith("__") and find_spec(f"{package}.{name}"):
                 return import_module(f"{package}.{name}")
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         with _IMPORTING:
             if name not in vars(owner):
-                value = getattr(import_module(f"{package}.{homes[name]}"), name)
+                value = getattr(import_module(homes[name]), name)
                 fork_safe = import_module(f"{package}.work.forking").fork_safe
                 setattr(owner, name, fork_safe(value, owner, name))
         return vars(owner)[name]
 
-    return get, lambda: sorted({*(name for name in vars(owner) if name.startswith("__")), *owner.__all__})
+    def listed() -> list[str]:
+        return sorted({*(name for name in vars(owner) if name.startswith("__")), *homes})
+
+    return get, listed, sorted(homes)

@@ -154,6 +154,15 @@ def test_mistakes_are_named_and_change_nothing(cli, folder, arguments, message, 
     assert sorted(folder.rglob("*")) == before
 
 
+@pytest.mark.filterwarnings("error")
+def test_characters_that_the_font_lacks_are_named(folder, caplog):
+    admixk.write_figure(folder, names=["Åsele", "Δ", "c"], format="png", dpi=30)
+    admixk.write_figure(folder, names=["Åsele", "東", "c"], format="svg")
+    assert "font lacks" not in caplog.text
+    admixk.write_figure(folder, names=["Åsele", "東", "c"])
+    assert "font lacks some characters of your names (東)" in caplog.text
+
+
 def test_a_file_is_replaced_only_if_asked(cli, folder):
     (folder / "mine.svg").write_text("mine")
     assert "--overwrite" in cli("plot", folder, "-o", folder / "mine.svg", "--names", "a,b,c")[2]

@@ -66,7 +66,7 @@ def test_a_full_disk_is_named_and_earlier_files_stay(small, tmp_path):
 
 @pytest.mark.parametrize("n_rows", [0, 1, 7])
 def test_a_table_written_in_pieces_is_the_same_text(n_rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "CELLS_PER_WRITE", 6)
+    monkeypatch.setattr(files, "BATCH_CELLS", 6)
     table = pl.DataFrame({"a": range(n_rows), "b": range(n_rows)})
     files.write_text(table, tmp_path / "x")
     assert (tmp_path / "x").read_text() == table.write_csv()

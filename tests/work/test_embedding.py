@@ -1,4 +1,3 @@
-import ast
 import copy
 import inspect
 import logging
@@ -245,11 +244,9 @@ def test_the_rust_example_agrees_with_python(bed):
 
 
 def test_editors_see_the_names_that_are_imported_on_first_use():
-    tree = ast.parse(inspect.getsource(admixk))
-    (for_editors,) = (node for node in tree.body if ast.unparse(node).startswith("if TYPE_CHECKING"))
     declared = {}
-    exec(ast.unparse(for_editors.body), declared)
-    assert declared.keys() - {"__builtins__"} == set(admixk.__all__) <= set(dir(admixk))
+    exec((ROOT / "python/admixk/__init__.pyi").read_text("utf-8"), declared)
+    assert declared.keys() - {"__builtins__", "__doc__"} == set(admixk.__all__) <= set(dir(admixk))
     for name in admixk.__all__:
         assert inspect.unwrap(getattr(admixk, name)) is inspect.unwrap(declared[name])
 

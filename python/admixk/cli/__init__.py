@@ -23,7 +23,7 @@ COMMANDS = {
     "import": "earlier_runs:import_runs",
     "project": "earlier_runs:project",
     "report": "earlier_runs:report",
-    "plot": "figures:plot",
+    "plot": "earlier_runs:plot",
     "tess": "spatial:tess",
     "migration": "spatial:migration",
     "diversity": "populations:diversity",

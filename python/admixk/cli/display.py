@@ -21,54 +21,43 @@ if TYPE_CHECKING:
 
 # The output ends with at most 15 lines. The last two are kept for where the report is, which may wrap once.
 MAX_SUMMARY_LINES = 13
-# The heading and number format of each column of the criteria table that is printed, if it has values.
-COLUMNS = {
-    "k": ("K", "d"),
-    "log_likelihood": ("Log-likelihood", ".1f"),
-    "cv_error": ("CV error", ".5f"),
-    "cv_se": ("SE", ".5f"),
-    "delta_k": ("ΔK", ""),
-    "bic": ("BIC", ".0f"),
-    "dic": ("DIC", ".0f"),
-    "ln_pd": ("ln P(D)", ".0f"),
-    "at_best": ("Starts at best", ""),
-    "capped": ("", ""),
+# The columns of the table of criteria, for a sweep and for imported runs, whose table is Evanno's.
+CRITERIA = "k log_likelihood log_likelihood_admixture cv_error cv_se delta_k bic dic ln_pd at_best capped"
+IMPORTED_CRITERIA = "k starts mean_log_likelihood run_sd second_difference delta_k cv_error cv_se"
+# A column that is not listed here is headed by its name.
+HEADINGS = {
+    "log_likelihood": "Log-likelihood",
+    "log_likelihood_admixture": "As NGSadmix",
+    "mean_log_likelihood": "Mean log-likelihood",
+    "second_difference": "2nd difference",
+    "cv_error": "CV error",
+    "cv_se": "SE",
+    "delta_k": "ΔK",
+    "bic": "BIC",
+    "ln_pd": "ln P(D)",
+    "at_best": "Starts at best",
+    "p_value": "p-value",
+    "n": "n",
+    **{key: capitalised(score.label) for key, score in SCORES.items()},
+    **dict.fromkeys(("run_sd", *(f"{key}_sd" for key in SCORES)), "SD"),
+    **dict.fromkeys(("population_1", "population_2"), "Population"),
+    **dict.fromkeys(("lower", "fis_lower"), "95% from"),
+    **dict.fromkeys(("upper", "fis_upper"), "to"),
+    **dict.fromkeys(("capped", "note", "remark"), ""),
 }
-# The same for genotype likelihoods, whose users will compare the figure with NGSadmix's.
-LIKELIHOOD_COLUMNS = {
-    "k": COLUMNS["k"],
-    "log_likelihood": COLUMNS["log_likelihood"],
-    "log_likelihood_admixture": ("As NGSadmix", ".1f"),
-} | COLUMNS
-# The same for imported runs, whose table is Evanno's.
-IMPORTED_COLUMNS = {
-    "k": ("K", "d"),
-    "starts": ("Runs", "d"),
-    "mean_log_likelihood": ("Mean log-likelihood", ".1f"),
-    "run_sd": ("SD", ".2f"),
-    "second_difference": ("2nd difference", ".1f"),
-    "delta_k": COLUMNS["delta_k"],
-    "cv_error": COLUMNS["cv_error"],
-    "cv_se": COLUMNS["cv_se"],
-}
-for key, score in SCORES.items():
-    IMPORTED_COLUMNS[key] = (capitalised(score.label), score.number_format)
-    IMPORTED_COLUMNS[f"{key}_sd"] = ("SD", score.number_format)
-HIERARCHY_COLUMNS = {
-    "group": ("Group", ""),
-    "individuals": ("individuals", ","),
-    "recommended_k": ("K", "d"),
-    "note": ("", ""),
+# Other columns have their table's `decimals`.
+FORMATS = {
+    **dict.fromkeys(("bic", "dic", "ln_pd"), ".0f"),
+    **dict.fromkeys(("run_sd", "richness", "heterozygosity"), ".2f"),
+    **dict.fromkeys(("cv_error", "cv_se"), ".5f"),
+    "p_value": ".2g",
+    "accuracy": ".0%",
 }
 NO_VALUE = "-"
-# How many of each `admixk info` names. They fit on a line or two.
-MAX_IDS = 4
-MAX_POPULATIONS = 8
-MAX_MOST_MISSING = 5
-# The rows of likely migrants that a sweep prints. They fit on one screen.
-MAX_PRIOR_ROWS = 20
-# The width of the column of names in `admixk info`, with the space after it.
-FACT_NAME_WIDTH = 13
+# How many individuals or loci `admixk info` names in a fact. They fit on a line or two.
+MAX_LISTED = 5
+# The rows of a long table that are printed, if the rest are saved or of less interest. They fit on a screen.
+MAX_ROWS = 20
 QUANTILES = {"least": 0, "25%": 0.25, "median": 0.5, "75%": 0.75, "most": 1}
 
 
@@ -83,15 +72,26 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
         show("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def show_table(table: pl.DataFrame, columns: dict[str, tuple[str, str]], max_rows: int | None) -> None:
-    """Print those of the columns that have values. Each has a heading and a number format."""
-    names = [name for name in columns if name in table and table[name].count()]
-    rows = [[columns[name][0] for name in names]]
-    for row in table.select(names).slice(0, max_rows).iter_rows(named=True):
-        rows.append(
-            [NO_VALUE if row[name] is None else format(row[name], columns[name][1]) for name in names]
-        )
-    _print_table(rows)
+def show_table(
+    table: pl.DataFrame,
+    columns: str | list[str],
+    max_rows: int | None = None,
+    decimals: int = 3,
+    formats: dict[str, str] = FORMATS,
+    **headings: str,
+) -> None:
+    """Print those of the columns, named with spaces between, that have values. `headings` are its own."""
+    wanted = columns.split() if isinstance(columns, str) else columns
+    names = [name for name in wanted if name in table and table[name].count()]
+
+    def cell(name: str, value: object) -> str:
+        if isinstance(value, float):
+            return format(value, formats.get(name, f".{decimals}f"))
+        return NO_VALUE if value is None else format(value, "," if isinstance(value, int) else "")
+
+    headings = HEADINGS | headings
+    header = [headings.get(name, capitalised(name.replace("_", " "))) for name in names]
+    _print_table([header, *(list(map(cell, names, row)) for row in table[names][:max_rows].rows())])
     if max_rows is not None and len(table) > max_rows:
         show(f"And {counted(len(table) - max_rows, 'more row')}.")
 
@@ -119,7 +119,7 @@ def show_sweep(result: SweepResult, hierarchy: Hierarchy | None = None) -> None:
         )
     if hierarchy:
         show()
-        show_table(hierarchy.groups, HIERARCHY_COLUMNS, None)
+        show_table(hierarchy.groups, "group individuals recommended_k note", recommended_k="K")
     _show_priors(result)
     show("", *fit_to(wording.summary(result), MAX_SUMMARY_LINES))
 
@@ -131,7 +131,7 @@ def _show_priors(result: SweepResult) -> None:
     table = report_tables.migrants(result) or report_tables.locprior(result)
     if not table or not table["rows"]:
         return
-    rows = [[phrases.name(cell) for cell in row] for row in table["rows"][:MAX_PRIOR_ROWS]]
+    rows = [[phrases.name(cell) for cell in row] for row in table["rows"][:MAX_ROWS]]
     show()
     _print_table([[heading for heading, _ in table["headings"]], *rows])
     n_more = len(table["rows"]) + table["more"] - len(rows)
@@ -140,19 +140,19 @@ def _show_priors(result: SweepResult) -> None:
 
 
 def _show_criteria(result: SweepResult) -> None:
-    program = result.provenance.settings.imported
-    columns = IMPORTED_COLUMNS if program else COLUMNS
-    if program == "STRUCTURE":
-        columns = columns | {"mean_log_likelihood": ("Mean ln P(D)", ".1f")}
-    if result.provenance.source.has_likelihoods:
-        columns = LIKELIHOOD_COLUMNS
     table = result.criteria.with_columns(delta_k=pl.Series(map(_delta_k, result.criteria.to_dicts())))
-    if not program:
-        table = table.with_columns(
-            at_best=pl.format("{}/{}", "starts_at_best", "starts"),
-            capped=pl.when(capped_runs=0).then(pl.lit("")).otherwise(pl.format("{} capped", "capped_runs")),
-        )
-    show_table(table, columns, None)
+    if program := result.provenance.settings.imported:
+        scores = {f"{key}{end}": score.number_format for key, score in SCORES.items() for end in ("", "_sd")}
+        headings = {"mean_log_likelihood": "Mean ln P(D)"} if program == "STRUCTURE" else {}
+        columns = [*IMPORTED_CRITERIA.split(), *scores]
+        show_table(table, columns, None, 1, FORMATS | scores, starts="Runs", **headings)
+        return
+    # Only users of genotype likelihoods will compare the figure with NGSadmix's.
+    if not result.provenance.source.has_likelihoods:
+        table = table.drop("log_likelihood_admixture")
+    capped = pl.when(capped_runs=0).then(pl.lit("")).otherwise(pl.format("{} capped", "capped_runs"))
+    table = table.with_columns(at_best=pl.format("{}/{}", "starts_at_best", "starts"), capped=capped)
+    show_table(table, CRITERIA, decimals=1)
 
 
 def _delta_k(row: dict[str, Any]) -> str | None:
@@ -207,13 +207,20 @@ def show_migration(result: Migration) -> None:
 
 
 def show_info(info: Info) -> None:
-    for name, fact in _facts(info).items():
-        _print_wrapped(name.ljust(FACT_NAME_WIDTH) + fact, indent=" " * FACT_NAME_WIDTH)
-    tables = {"individual": info.individuals, "locus": info.loci}
+    facts = _facts(info)
+    width = max(map(len, facts)) + 2
+    for name, fact in facts.items():
+        _print_wrapped(name.ljust(width) + fact, indent=" " * width)
+    rows = [["Missing", *QUANTILES]]
+    most_missing = []
+    for unit, table in (("individual", info.individuals), ("locus", info.loci)):
+        rows.append([f"by {unit}", *(f"{table['missing'].quantile(at):.1%}" for at in QUANTILES.values())])
+        worst = table.filter(pl.col("missing") > 0).sort("missing", descending=True, maintain_order=True)
+        if named := [f"{name} ({rate:.1%})" for name, rate in worst[unit, "missing"][:MAX_LISTED].rows()]:
+            most_missing += wrap(f"Most missing by {unit}: {', '.join(named)}")
     show()
-    _show_missing_quantiles(tables)
-    show()
-    _show_most_missing(tables)
+    _print_table(rows)
+    show("", *most_missing)
     for note in info.notes or ["No duplicates or close relatives were found."]:
         _print_wrapped(note)
 
@@ -226,7 +233,7 @@ def _facts(info: Info) -> dict[str, str]:
     ]
     facts = {
         "Layout": info.layout,
-        "Individuals": f"{len(individuals):,}: {listing(individuals['individual'], MAX_IDS)}",
+        "Individuals": f"{len(individuals):,}: {listing(individuals['individual'], MAX_LISTED)}",
         "Loci": _describe_loci(info.loci),
         "Ploidy": ", ".join(ploidies) or "no calls",
         "Missing": f"{info.n_missing:,} of {n_genotypes:,} genotypes ({info.n_missing / n_genotypes:.1%})",
@@ -240,7 +247,7 @@ def _facts(info: Info) -> dict[str, str]:
     if "population" in individuals:
         sizes = individuals.drop_nulls("population").group_by("population", maintain_order=True).len()
         populations = [f"{name} ({size})" for name, size in sizes.iter_rows()]
-        facts["Populations"] = f"{len(populations):,}: {listing(populations, MAX_POPULATIONS)}"
+        facts["Populations"] = f"{len(populations):,}: {listing(populations)}"
     n_contigs = info.loci["contig"].drop_nulls().n_unique()
     if n_contigs:
         facts["Contigs"] = f"{n_contigs:,}"
@@ -254,23 +261,6 @@ def _describe_loci(loci: pl.DataFrame) -> str:
     if "filter" in loci:
         kinds.append(f"{loci['filter'].count():,} failed FILTER")
     return f"{len(loci):,} ({', '.join(kinds)})"
-
-
-def _show_missing_quantiles(tables: dict[str, pl.DataFrame]) -> None:
-    rows = [["Missing", *QUANTILES]]
-    for unit, table in tables.items():
-        rates = [table["missing"].quantile(quantile) for quantile in QUANTILES.values()]
-        rows.append([f"by {unit}", *(f"{rate:.1%}" for rate in rates)])
-    _print_table(rows)
-
-
-def _show_most_missing(tables: dict[str, pl.DataFrame]) -> None:
-    for unit, table in tables.items():
-        incomplete = table.filter(pl.col("missing") > 0)
-        worst = incomplete.sort("missing", descending=True, maintain_order=True).head(MAX_MOST_MISSING)
-        named = [f"{name} ({rate:.1%})" for name, rate in worst.select(unit, "missing").iter_rows()]
-        if named:
-            _print_wrapped(f"Most missing by {unit}: {', '.join(named)}")
 
 
 def show_saved(out: Path | None, report: str | None = REPORT) -> None:

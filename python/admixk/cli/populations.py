@@ -10,6 +10,7 @@ import admixk
 from admixk.analyses import assign as assignment
 from admixk.analyses import hybrids as crosses
 from admixk.cli import display
+from admixk.cli.display import MAX_ROWS
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
 from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
@@ -19,132 +20,28 @@ from admixk.workflows.load import load_sweep
 
 # The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
 FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
-# The rows of a long table that are printed, if the rest are saved or of less interest.
-MAX_ROWS = 20
 # With more populations than this, the confusion table is too wide for a terminal.
 MAX_COLUMNS = 12
-
-# Each dictionary has the heading and number format of the columns that one table prints.
-DIVERSITY_COLUMNS = {
-    "population": ("Population", ""),
-    "n": ("n", ","),
-    "ho": ("Ho", ".3f"),
-    "he": ("He", ".3f"),
-    "fis": ("Fis", ".3f"),
-    "fis_lower": ("95% from", ".3f"),
-    "fis_upper": ("to", ".3f"),
-    "richness": ("Richness", ".2f"),
-    "private_alleles": ("Private alleles", ","),
-}
-FST_COLUMNS = {
-    "population_1": ("Population", ""),
-    "population_2": ("Population", ""),
-    "fst": ("Fst", ".4f"),
-    "lower": ("95% from", ".4f"),
-    "upper": ("to", ".4f"),
-    "fis": ("Fis", ".4f"),
-    "fis_lower": ("95% from", ".4f"),
-    "fis_upper": ("to", ".4f"),
-    "estimator": ("Estimator", ""),
-}
-ASSIGNED_COLUMNS = {
-    "individual": ("Individual", ""),
-    "origin": ("Origin", ""),
-    "population": ("Likeliest", ""),
-    "probability": ("Probability", ".3f"),
-    "p_value": ("p-value", ".2g"),
-    "remark": ("", ""),
-}
-ACCURACY_COLUMNS = {
-    "origin": ASSIGNED_COLUMNS["origin"],
-    "n": ("n", "d"),
-    "accuracy": ("Accuracy", ".0%"),
-    "excluded": ("Excluded", "d"),
-}
-CLASS_COLUMNS = {
-    "class": ("Class", ""),
-    "len": ("Individuals", ","),
-    "hybrid_index": ("Mean index", ".2f"),
-    "heterozygosity": ("Heterozygosity", ".2f"),
-    "probability": ("Probability", ".2f"),
-}
-HYBRID_COLUMNS = {
-    "individual": ("Individual", ""),
-    "population": ("Population", ""),
-    "hybrid_index": ("Index", ".3f"),
-    "lower": ("Lower", ".3f"),
-    "upper": ("Upper", ".3f"),
-    "heterozygosity": ("Heterozygosity", ".2f"),
-    "class": ("Class", ""),
-    "probability": ("Probability", ".2f"),
-}
-
-
-@takes(flags(admixk.diversity, "k rarefy seed"), THREADS, READING, FILTERS)
-def diversity(
-    file: Path,
-    /,
-    *,
-    by: str = "population",
-    clusters: Path | None = None,
-    out: Annotated[Path | None, OUT] = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> None:
-    """Show each population's heterozygosity, Fis, allelic richness and private alleles.
-
-    Args:
-        file: The genotypes.
-        by: The column of the sample sheet that names the populations.
-        clusters: A result folder, whose main clusters are used in place of populations.
-        out: A folder for the whole table, as diversity.by_population.tsv or diversity.by_cluster.tsv.
-        overwrite: Replace an earlier table in that folder.
-    """
-    table, path = _by_group(admixk.diversity, "diversity", file, by, clusters, out, overwrite, options)
-    display.show_table(table, DIVERSITY_COLUMNS, MAX_ROWS if path else None)
-    copies = table["rarefied_to"][0]
-    richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
-    show(f"He is Nei & Chesser's Hs.{richness}")
-    display.show_saved_file(path)
-
-
-@takes(flags(admixk.fst, "k pairwise estimator inbreeding seed"), THREADS, READING, FILTERS)
-def fst(
-    file: Path,
-    /,
-    *,
-    by: str = "population",
-    clusters: Path | None = None,
-    out: Annotated[Path | None, OUT] = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> None:
-    """Show Fst between each pair of populations, with its interval.
-
-    Args:
-        file: The genotypes.
-        by: The column of the sample sheet that names the populations.
-        clusters: A result folder, whose main clusters are used in place of populations.
-        out: A folder for the whole table, as fst.by_population.tsv or fst.by_cluster.tsv.
-        overwrite: Replace an earlier table in that folder.
-    """
-    statistic = "fst" if options["pairwise"] else "overall_fst"
-    table, path = _by_group(admixk.fst, statistic, file, by, clusters, out, overwrite, options)
-    display.show_table(table, FST_COLUMNS, MAX_ROWS if path else None)
-    display.show_saved_file(path)
 
 
 def _by_group(
     compute: Callable[..., pl.DataFrame],
     statistic: str,
     file: Path,
-    by: str,
-    clusters: Path | None,
-    out: Path | None,
-    overwrite: bool,
-    options: dict[str, Any],
+    by: str = "population",
+    clusters: Path | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
 ) -> tuple[pl.DataFrame, Path | None]:
-    """The table, and where it was saved. No file of a sweep has such a name, so `out` may be its folder."""
+    """The table, and where it was saved. No file of a sweep has such a name, so `out` may be its folder.
+
+    Args:
+        by: The column of the sample sheet that names the populations.
+        clusters: A result folder, whose main clusters are used in place of populations.
+        out: A folder for the whole table, as COMMAND.by_population.tsv or COMMAND.by_cluster.tsv.
+        overwrite: Replace an earlier table in that folder.
+    """
     name = f"{statistic}.by_{'cluster' if clusters else 'population'}.tsv"
     refuse_earlier([name], out, overwrite)
     groups = load_sweep(clusters) if clusters else by
@@ -153,6 +50,38 @@ def _by_group(
     if out is not None:
         save_files({name: table}, out, overwrite)
     return table, out and out / name
+
+
+BY_GROUP = flags(_by_group, "by clusters out overwrite")
+
+
+@takes(BY_GROUP, flags(admixk.diversity, "k rarefy seed"), THREADS, READING, FILTERS)
+def diversity(file: Path, /, **options: Any) -> None:
+    """Show each population's heterozygosity, Fis, allelic richness and private alleles.
+
+    Args:
+        file: The genotypes.
+    """
+    table, path = _by_group(admixk.diversity, "diversity", file, **options)
+    columns = "population n ho he fis fis_lower fis_upper richness private_alleles"
+    display.show_table(table, columns, MAX_ROWS if path else None)
+    copies = table["rarefied_to"][0]
+    richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
+    show(f"He is Nei & Chesser's Hs.{richness}")
+    display.show_saved_file(path)
+
+
+@takes(BY_GROUP, flags(admixk.fst, "k pairwise estimator inbreeding seed"), THREADS, READING, FILTERS)
+def fst(file: Path, /, **options: Any) -> None:
+    """Show Fst between each pair of populations, with its interval.
+
+    Args:
+        file: The genotypes.
+    """
+    table, path = _by_group(admixk.fst, "fst" if options["pairwise"] else "overall_fst", file, **options)
+    columns = "population_1 population_2 fst lower upper fis fis_lower fis_upper estimator"
+    display.show_table(table, columns, MAX_ROWS if path else None, decimals=4)
+    display.show_saved_file(path)
 
 
 @takes(flags(admixk.assign, "method alpha all_populations"), THREADS, READING, FILTERS)
@@ -206,12 +135,12 @@ def _show_reference(confusion: pl.DataFrame) -> None:
     )
     names = confusion["origin"].to_list()
     if len(names) <= MAX_COLUMNS:
-        counts = {f"to_{name}": (name, "d") for name in names}
-        display.show_table(confusion, ACCURACY_COLUMNS | counts, None)
-        return
-    rivals = pl.Series([_main_rival(row, names) for row in confusion.iter_rows(named=True)], dtype=pl.String)
-    columns = ACCURACY_COLUMNS | {"rival": ("Most often taken for", "")}
-    display.show_table(confusion.with_columns(rival=rivals), columns, None)
+        headings = {f"to_{name}": name for name in names}
+    else:
+        rivals = [_main_rival(row, names) for row in confusion.iter_rows(named=True)]
+        confusion = confusion.with_columns(rival=pl.Series(rivals, dtype=pl.String))
+        headings = {"rival": "Most often taken for"}
+    display.show_table(confusion, ["origin", "n", "accuracy", "excluded", *headings], **headings)
 
 
 def _main_rival(row: dict[str, Any], names: list[str]) -> str | None:
@@ -228,7 +157,8 @@ def _show_individuals(assigned: pl.DataFrame, alpha: float, max_rows: int | None
         pl.lit(""),
     )
     show()
-    display.show_table(assigned.with_columns(remark=remark), ASSIGNED_COLUMNS, max_rows)
+    columns = "individual origin population probability p_value remark"
+    display.show_table(assigned.with_columns(remark=remark), columns, max_rows, population="Likeliest")
     n_excluded = assigned.filter("excluded")["individual"].n_unique()
     show(f"Excluded from every population at p <= {alpha:g}: {counted(n_excluded, 'individual')}.")
 
@@ -277,7 +207,11 @@ def _show_hybrids(table: pl.DataFrame) -> None:
     )
     show(*wrap(heading), "")
     by_class, mixed = crosses.summarise(table)
-    display.show_table(by_class, CLASS_COLUMNS, None)
+    columns = "class len hybrid_index heterozygosity probability"
+    display.show_table(by_class, columns, decimals=2, len="Individuals", hybrid_index="Mean index")
     if len(mixed):
         show("", "Of neither parent alone:")
-        display.show_table(mixed, HYBRID_COLUMNS, MAX_ROWS)
+        columns = "individual population hybrid_index lower upper heterozygosity class probability"
+        formats = display.FORMATS | {"probability": ".2f"}
+        headings = {"hybrid_index": "Index", "lower": "Lower", "upper": "Upper"}
+        display.show_table(mixed, columns, MAX_ROWS, 3, formats, **headings)

@@ -35,7 +35,15 @@ from admixk.results.provenance import Provenance, Settings, Source
 from admixk.workflows.result import SweepResult
 
 NAMES = sorted({*PROGRAMS, *ADMIXTURE_FAMILY}, key=str.lower)
-RUNS = {"k": int, "start": int, "log_likelihood": float, "cv_error": float, "mode": int, "file": str}
+RUNS = {
+    "k": int,
+    "start": int,
+    "log_likelihood": float,
+    "cv_error": float,
+    "score": float,
+    "mode": int,
+    "file": str,
+}
 FOLDS = {"k": pl.Int64, "fold": pl.Int64, "cv_error": pl.Float64}
 
 Location = str | PathLike[str]
@@ -147,19 +155,14 @@ def _assemble(runs: list[Run], paths: list[Path], samples: Any, notes: list[Note
     ranked = _with_ancestry_by_k(runs)
     matched = match({k: _ancestries(at_k) for k, at_k in ranked.items()})
     fits = {k: _reported_fit(at_k[0], matched[k]) for k, at_k in ranked.items()}
-    rows = _run_rows(runs, ranked, matched)
-    run_table = pl.DataFrame(rows, RUNS, orient="row")
-    if key := PROGRAMS[family(program)].score:
-        scores = {run.name: run.score for run in runs}
-        column = pl.Series(key, [scores[name] for name in run_table["file"]], pl.Float64)
-        run_table = run_table.insert_column(run_table.columns.index("mode"), column)
+    run_table = _run_table(runs, ranked, matched, PROGRAMS[family(program)].score)
     assessment = assess(run_table, program)
     dataset = _individuals(runs, samples)
 
     source = Source(
         path=listing(paths),
         layout=f"{counted(len(runs), 'run')} of {program}",
-        checksum=_checksum(rows, fits),
+        checksum=_checksum(run_table, fits),
         samples_checksum=samples_checksum(dataset.individuals),
         n_individuals=dataset.n_individuals,
         n_loci=next((run.n_loci for run in runs if run.n_loci), None),
@@ -238,22 +241,24 @@ def _reported_fit(best: Run, matched: Matched) -> Fit:
     )
 
 
-def _run_rows(
-    runs: list[Run], ranked: dict[int, list[Run]], matched: dict[int, Matched]
-) -> list[tuple[object, ...]]:
-    """The rows of `result.runs`. The starts of a K are numbered in the order of their files' names."""
+def _run_table(
+    runs: list[Run], ranked: dict[int, list[Run]], matched: dict[int, Matched], score: str | None
+) -> pl.DataFrame:
+    """`result.runs`. The starts of a K are numbered in the order of their files' names."""
     modes = {run: mode for k in ranked for run, mode in zip(ranked[k], matched[k].modes, strict=True)}
-    return [
-        (k, start, run.log_likelihood, run.cv_error, modes.get(run), as_text(run.name))
+    rows = [
+        (k, start, run.log_likelihood, run.cv_error, run.score, modes.get(run), as_text(run.name))
         for k, at_k in groupby(sorted(runs, key=attrgetter("k", "name")), attrgetter("k"))
         for start, run in enumerate(at_k, 1)
     ]
+    table = pl.DataFrame(rows, RUNS, orient="row")
+    return table.rename({"score": score}) if score else table.drop("score")
 
 
-def _checksum(rows: list[tuple[object, ...]], fits: dict[int, Fit]) -> str:
+def _checksum(runs: pl.DataFrame, fits: dict[int, Fit]) -> str:
     """There are no genotypes to identify the data, so the runs and their ancestry do."""
     ancestries = b"".join(fit.q.tobytes() for fit in fits.values())
-    return hashlib.sha256(repr(rows).encode() + ancestries).hexdigest()
+    return hashlib.sha256(repr(runs.rows()).encode() + ancestries).hexdigest()
 
 
 def _individuals(runs: list[Run], samples: Any) -> Dataset:

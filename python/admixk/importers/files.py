@@ -2,13 +2,11 @@
 
 import json
 import re
-import shutil
 import tempfile
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -17,14 +15,14 @@ from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.importers import programs
 from admixk.importers.programs import PROGRAMS, family
-from admixk.importers.run import MAX_SUM_ERROR, Run
+from admixk.importers.run import MAX_SUM_ERROR, Run, find
 from admixk.io.matrices import read_matrix
-from admixk.io.text.rows import read_text
+from admixk.io.text.rows import Source, read_text
 from admixk.notes import Note
 from admixk.output.folder.record import RECORD
 
-# A file's name as messages give it, and where to read it. That is None if the file is too large to read.
-NamedFile = tuple[str, Path | None]
+# A file's name as messages give it, and where to read it.
+NamedFile = tuple[str, Path]
 Key = Callable[[Run], Hashable]
 
 # A folder with more files than this was probably given by mistake, and would take long to read.
@@ -42,6 +40,9 @@ COMPANIONS = re.compile(
 
 # The screen may show a score to fewer places than the file does. sNMF prints six decimals.
 MAX_ROUNDING = 1e-6
+
+# The name and score by which a file is a screen log's twin, from the surest: whole, damaged and renamed.
+TWINS = (("same", "same"), ("same", "lost"), ("other", "same"))
 
 # The programs that write ancestry to a file of its own, by that file's ending. Of two, the later has it.
 Q_ENDINGS = {program.q_ending: name for name, program in PROGRAMS.items() if program.q_ending}
@@ -61,46 +62,46 @@ PAIRINGS: list[tuple[Key, bool]] = [
 ]
 
 
-@dataclass
-class Found:
-    """What the files held, before any are paired.
-
-    Attributes:
-        without_line_end: The names of the files of ancestry that stop in mid-line.
-        dic_tables: Tables that may hold the DIC of TESS's runs, by the name of their file.
-    """
-
-    parsed: list[Run] = field(default_factory=list)
-    q_files: list[Run] = field(default_factory=list)
-    without_line_end: set[str] = field(default_factory=set)
-    dic_tables: dict[str, list[tuple[list[str], str]]] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-
-
 def read(paths: list[Path]) -> tuple[list[Run], list[Note]]:
     """The runs in these folders and files, and notes on whatever could not be used."""
-    found = Found()
+    parsed: list[Run] = []
+    q_files, without_line_end, skipped, notes, dic_tables = [], set(), [], [], {}
     for name, path in _find(paths):
-        _read_file(name, path, found)
-    parsed = _without_repeats(found.parsed)
+        plain_name = name.lower().removesuffix(".gz")
+        looks_like_run = plain_name.endswith(RUN_ENDINGS)
+        text = ""
+        try:
+            if looks_like_run or not name.lower().endswith(".gz"):
+                text = _read_text(path)
+            if program := Q_ENDINGS.get(PurePosixPath(plain_name).suffix):
+                q_files.append(_read_q(name, path, program))
+                if text[-1:].isdigit():
+                    without_line_end.add(name)
+            elif found := next(filter(None, (each.parse(name, text) for each in PROGRAMS.values())), None):
+                parsed += found
+            else:
+                skipped.append(name)
+                if find(r"\b(dic)\b", text):
+                    dic_tables[name] = Source(path).rows()
+        except AdmixkError as error:
+            if looks_like_run or text:
+                notes.append(Note("file_unreadable", f"{error} It was left out."))
+            else:
+                skipped.append(name)
+
+    parsed = _without_repeats(parsed)
     whole_runs = [run for run in parsed if not PROGRAMS[family(run.program)].q_ending]
     logs = programs.without_collected_lines([run for run in parsed if PROGRAMS[family(run.program)].q_ending])
-    tables = found.dic_tables
-    unused_tables = [name for name in tables if not programs.add_dic(whole_runs, tables[name])]
-
-    notes = found.notes
-    if skipped := found.skipped + unused_tables:
+    used_tables = {name for name, rows in dic_tables.items() if programs.add_dic(whole_runs, rows)}
+    if skipped := [name for name in skipped if name not in used_tables]:
         text = f"Skipped {counted(len(skipped), 'file')} with no run: {listing(skipped, 5)}."
         notes.append(Note("files_skipped", text))
     # A file of ancestry that lacks rows and stops in mid-line is damaged, and not of other data.
-    n_individuals = max((run.n_individuals or 0 for run in found.q_files + logs), default=0)
-    q_files = []
-    for run in found.q_files:
-        if run.name in found.without_line_end and (run.n_individuals or 0) < n_individuals:
+    n_individuals = max((run.n_individuals or 0 for run in q_files + logs), default=0)
+    for run in list(q_files):
+        if run.name in without_line_end and (run.n_individuals or 0) < n_individuals:
             notes.append(Note("file_cut_short", f"{run.name} is cut short, and was left out. Copy it again."))
-        else:
-            q_files.append(run)
+            q_files.remove(run)
     programs.claim_for_snmf(q_files, logs)
     runs = []
     for run in whole_runs + _join(logs, q_files):
@@ -121,34 +122,16 @@ class _ShownPath(type(Path())):  # type: ignore[misc]  # Path itself has subclas
         return self.shown or str(self)
 
 
-def _read_file(name: str, path: Path | None, found: Found) -> None:
-    plain_name = name.lower().removesuffix(".gz")
-    looks_like_run = plain_name.endswith(RUN_ENDINGS)
-    if name.lower().endswith(".gz") and not looks_like_run:
-        found.skipped.append(name)
-        return
-    text = None
-    try:
-        if path is None:
-            raise AdmixkError(f"{name} is over the limit of {MAX_BYTES // 10**6} MB.")
-        path = _ShownPath(path)
-        path.shown = name
-        text = read_text(path)
-        if program := Q_ENDINGS.get(PurePosixPath(plain_name).suffix):
-            found.q_files.append(_read_q(name, path, program))
-            if text[-1:].isdigit():
-                found.without_line_end.add(name)
-        elif runs := next(filter(None, (each.parse(name, text) for each in PROGRAMS.values())), None):
-            found.parsed += runs
-        elif table := programs.dic_table(text):
-            found.dic_tables[name] = table
-        else:
-            found.skipped.append(name)
-    except AdmixkError as error:
-        if looks_like_run or text is not None:
-            found.notes.append(Note("file_unreadable", f"{error} It was left out."))
-        else:
-            found.skipped.append(name)
+def _named(name: str, path: Path) -> NamedFile:
+    shown = _ShownPath(path)
+    shown.shown = name
+    return name, shown
+
+
+def _read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_BYTES:
+        raise AdmixkError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB.")
+    return read_text(path)
 
 
 def _read_q(name: str, path: Path, program: str) -> Run:
@@ -181,7 +164,7 @@ def _find(paths: list[Path]) -> Iterator[NamedFile]:
             elif path.suffix.lower() == ".zip":
                 yield from _files_in_zip(path, prefix)
             else:
-                yield str(path) if prefix else path.name, path
+                yield _named(str(path) if prefix else path.name, path)
 
 
 def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
@@ -194,8 +177,7 @@ def _files_in_folder(folder: Path, prefix: str) -> Iterator[NamedFile]:
     )
     names = [name for name in files if not name.startswith(earlier_imports)]
     for name in _possible_runs(names, folder):
-        is_too_large = files[name].stat().st_size > MAX_BYTES
-        yield str(PurePosixPath(prefix, name)), None if is_too_large else files[name]
+        yield _named(str(PurePosixPath(prefix, name)), files[name])
 
 
 def _records_an_import(record: Path) -> bool:
@@ -214,14 +196,11 @@ def _files_in_zip(path: Path, prefix: str) -> Iterator[NamedFile]:
         with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as scratch:
             names = [member.filename for member in archive.infolist() if not member.is_dir()]
             for name in _possible_runs(names, path):
-                shown_name = str(PurePosixPath(prefix, name))
-                if archive.getinfo(name).file_size > MAX_BYTES:
-                    yield shown_name, None
-                    continue
                 copy = Path(scratch) / ("run.gz" if name.lower().endswith(".gz") else "run")
-                with archive.open(name) as source, copy.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-                yield shown_name, copy
+                with archive.open(name) as source:
+                    # One byte more is enough to show that it is too large.
+                    copy.write_bytes(source.read(MAX_BYTES + 1))
+                yield _named(str(PurePosixPath(prefix, name)), copy)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise AdmixkError(
             f"{path} cannot be unzipped ({error}). Copy it again, or unzip it and give the folder."
@@ -290,12 +269,9 @@ def _without_repeats(runs: list[Run]) -> list[Run]:
     logs = list({_identity(run): run for run in runs if run.is_screen_log}.values())
     # Two runs can score the same, as they often do at K = 1, so each file stands for only one log.
     unmatched = list(results)
-    for is_twin in (_has_same_name_and_score, _has_same_name_and_is_damaged, _has_same_score):
+    for likeness in TWINS:
         for log in list(logs):
-            alike = (
-                run for run in unmatched if (run.program, run.k, run.seed) == (log.program, log.k, log.seed)
-            )
-            twin = next((run for run in alike if is_twin(run, log)), None)
+            twin = next((run for run in unmatched if _likeness(run, log) == likeness), None)
             if twin:
                 _complete(twin, log)
                 unmatched.remove(twin)
@@ -307,19 +283,15 @@ def _identity(log: Run) -> Hashable:
     return log.program, log.k, log.output or log.name, log.seed, log.any_score, log.trace
 
 
-def _has_same_name_and_score(run: Run, log: Run) -> bool:
-    return run.output == log.output and _has_same_score(run, log)
-
-
-def _has_same_name_and_is_damaged(run: Run, log: Run) -> bool:
-    return run.output == log.output and (run.any_score is None or log.any_score is None)
-
-
-def _has_same_score(run: Run, log: Run) -> bool:
-    """This alone must do where a file was renamed."""
+def _likeness(run: Run, log: Run) -> tuple[str, str] | None:
+    """How their names and scores compare, if they are of one program, K and seed."""
+    if (run.program, run.k, run.seed) != (log.program, log.k, log.seed):
+        return None
     if run.any_score is None or log.any_score is None:
-        return run.any_score == log.any_score
-    return abs(run.any_score - log.any_score) <= MAX_ROUNDING
+        score = "same" if run.any_score == log.any_score else "lost"
+    else:
+        score = "same" if abs(run.any_score - log.any_score) <= MAX_ROUNDING else "other"
+    return "same" if run.output == log.output else "other", score
 
 
 def _complete(run: Run, log: Run) -> None:

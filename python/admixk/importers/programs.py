@@ -20,7 +20,8 @@ from admixk.importers.run import (
     split_values,
 )
 from admixk.importers.structure import CLUMPP, STRUCTURE, parse_clumpp, parse_structure
-from admixk.io.text.rows import MAX_TITLE_LINES
+from admixk.io.text.rows import Rows
+from admixk.io.text.table import plain
 from admixk.notes import Note
 
 ADMIXTURE = "ADMIXTURE"
@@ -234,16 +235,14 @@ def claim_for_snmf(q_files: list[Run], logs: list[Run]) -> None:
     named_in_logs = {log.output for log in own_logs}
     for run in q_files:
         is_in_project = SNMF_Q.search(run.name) is not None
-        if own_logs:
-            is_own = is_in_project or run.output in named_in_logs or not has_other_logs
-        else:
-            is_own = is_in_project and not has_other_logs
+        signs = (is_in_project, run.output in named_in_logs, not has_other_logs)
+        is_own = any(signs) if own_logs else is_in_project and not has_other_logs
         if is_own and run.program == ADMIXTURE:
             run.program = SNMF
 
 
 def _parse_tess(name: str, text: str) -> list[Run]:
-    """The result files of TESS 2. They usually lack the DIC, which `dic_table` reads."""
+    """The result files of TESS 2. They usually lack the DIC, which `add_dic` takes from a table."""
     table = TESS_TABLE.search(text)
     if not table:
         return []
@@ -268,30 +267,22 @@ def _parse_tess(name: str, text: str) -> list[Run]:
     return [run]
 
 
-def dic_table(text: str) -> list[tuple[list[str], str]]:
-    """The cells and the DIC of each row, if the text is a table with a column of that name."""
-    if not find("(dic)", text):
-        return []
-    lines = [line for line in text.lower().replace('"', "").split("\n") if line.strip()]
-    for index, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
-        separator = next((mark for mark in "\t;," if mark in line), None)
-        headings = [cell.strip() for cell in line.split(separator)]
-        if "dic" in headings:
-            rows = [[cell.strip() for cell in row.split(separator)] for row in lines[index + 1 :]]
-            found = [(cells, cells[headings.index("dic")]) for cells in rows if len(cells) == len(headings)]
-            if found:
-                return found
-    return []
-
-
-def add_dic(runs: list[Run], table: list[tuple[list[str], str]]) -> bool:
-    """Give each run the DIC of the one row that names it or its folder. Return whether any row did."""
+def add_dic(runs: list[Run], rows: Rows) -> bool:
+    """Give each run the DIC in the one row that names it or its folder. Return whether any row did."""
+    header = rows.find(lambda row: "dic" in map(plain, row.cells()))
+    if header is None:
+        return False
+    column = [plain(cell) for cell in rows[header].cells()].index("dic")
+    width = rows[header].sizes().cells
+    table = [
+        [cell.lower() for cell in row.cells()] for row in rows[header + 1 :] if row.sizes().cells == width
+    ]
     was_used = False
     for run in runs:
         path = PurePosixPath(run.name.lower())
         # The result file of the run "run_000001" is "run_000001TR.txt".
         labels = {path.name, path.stem, path.stem.removesuffix("tr").rstrip("_"), path.parent.name} - {""}
-        values = [dic for cells, dic in table if labels.intersection(cells)]
+        values = [cells[column] for cells in table if labels.intersection(cells)]
         if run.program == TESS and len(values) == 1:
             run.score = run.read_number(values[0], "DIC")
             was_used = True

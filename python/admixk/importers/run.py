@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
+from admixk.io.text.rows import COUNT
 from admixk.notes import Note
 
 # How far from one an individual's proportions may add up. Programs print as few as three decimals,
@@ -23,8 +24,6 @@ Part = TypeVar("Part")
 FLAGS = re.IGNORECASE | re.MULTILINE
 # Where a file's name states K: "run_K3.log", "log3.out" or "panel.3.log".
 K_IN_NAME = (r"(?<![a-z])K[_=-]?(\d+)", r"log[_.-]?(\d+)\.", r"\.(\d+)\.\w+$")
-# Digits beyond these are ignored, since Python refuses to convert very long numbers.
-MAX_DIGITS = 9
 # A row such as "  7:  0.912 0.088  1", as CLUMPP and TESS write them.
 NUMBERED_ROW = re.compile(r'[\s"]*(?P<number>\d+)\s*:(?P<values>.*)')
 # A line with this is a row of proportions, however damaged, and must not pass for a title.
@@ -108,8 +107,8 @@ def find(pattern: str, text: str) -> str | None:
 def first_number(text: str, *patterns: str) -> int | None:
     """The whole number that the first matching pattern finds."""
     for pattern in patterns:
-        if digits := find(pattern, text):
-            return int(digits[:MAX_DIGITS])
+        if digits := COUNT.match(find(pattern, text) or ""):
+            return int(digits[0])
     return None
 
 

@@ -20,6 +20,8 @@ from admixk.results.answer import SET_ASIDE, Answer, Diagnosis, MergedGroups
 from admixk.results.clusters import ClusterStyle, mean_ancestry
 from admixk.results.provenance import Provenance, ShownModel
 
+BY_POPULATION = "A sweep adds it where the sheet has populations."
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -161,25 +163,19 @@ class Result:
     @property
     def diversity(self) -> pl.DataFrame:
         """A row per population, as `admixk.diversity` gives it."""
-        return self._by_population("diversity", "admixk.diversity(g)")
+        return self._table("diversity", f"{BY_POPULATION} Call admixk.diversity(g).")
 
     @property
     def population_fst(self) -> pl.DataFrame:
         """A row per pair of populations, as `admixk.fst` gives it."""
-        return self._by_population("population_fst", "admixk.fst(g)")
+        return self._table("population_fst", f"{BY_POPULATION} Call admixk.fst(g).")
 
     @property
     def cluster_diversity(self) -> pl.DataFrame:
         """A row per cluster at the recommended K, as `admixk.diversity` gives it."""
-        return self._by_population("cluster_diversity", "admixk.diversity(g, by=result)")
-
-    def _by_population(self, name: str, call: str) -> pl.DataFrame:
-        if name not in self.tables:
-            raise AdmixkError(
-                f"This result has no table {name}. A sweep adds it where the sheet has populations, or K is"
-                f" above 1 for clusters. Call {call}."
-            )
-        return self.tables[name]
+        return self._table(
+            "cluster_diversity", "A sweep adds it if K is above 1. Call admixk.diversity(g, by=result)."
+        )
 
     @property
     def clusters(self) -> pl.DataFrame:
@@ -192,18 +188,17 @@ class Result:
     @property
     def components(self) -> pl.DataFrame:
         """A row per individual: its columns, and its principal components."""
-        return self.individuals.join(
-            self._table("components", "eigen"), on="individual", maintain_order="left"
-        )
+        components = self._table("components", 'Sweep with criteria=["eigen"].')
+        return self.individuals.join(components, on="individual", maintain_order="left")
 
     def posterior(self, k: int) -> pl.DataFrame:
         """A row per parameter of the Gibbs sampler, with its mean, 95% interval, R-hat and ESS."""
-        return self._table("posterior", "dic").filter(k=self.fit(k).k).drop("k")
+        return self._table("posterior", 'Sweep with criteria=["dic"].').filter(k=self.fit(k).k).drop("k")
 
-    def _table(self, name: str, criterion: str) -> pl.DataFrame:
+    def _table(self, name: str, remedy: str) -> pl.DataFrame:
         if name not in self.tables:
             self.require_tables(f"give its {name}")
-            raise AdmixkError(f'This result has no {name}. Sweep with criteria=["{criterion}"].')
+            raise AdmixkError(f"This result has no {name}. {remedy}")
         return self.tables[name]
 
     def require_tables(self, purpose: str) -> None:

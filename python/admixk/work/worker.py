@@ -21,9 +21,6 @@ from admixk.work import memory
 from admixk.work.memory import Room, find_room
 from admixk.work.tasks import Part, Task
 
-# A .bed has two bits for each genotype.
-GENOTYPES_PER_BYTE = 4
-
 Value = TypeVar("Value")
 
 
@@ -139,8 +136,8 @@ def perform(version: str, data: Any, stage: Any, boxed_task: Boxed[Task], thread
     if version != _core.__version__:
         raise Stopped(f"A worker has admixk {_core.__version__}, not {version}. Install the same everywhere.")
     scratch = stage.path.parent if isinstance(stage, Spooled) else None
-    stage = _load(stage).value
-    data = _load(data)
+    stage, data = (each.load() if isinstance(each, Spooled) else each for each in (stage, data))
+    stage = stage.value
     task = boxed_task.value
     is_mapped = isinstance(data, MappedCalls)
     calls = data.calls if is_mapped else data
@@ -155,7 +152,7 @@ def perform(version: str, data: Any, stage: Any, boxed_task: Boxed[Task], thread
         memory.require(needed, room, subject, "Give each worker more, or use a smaller K.", Stopped)
         if pause_bytes:
             # Dask counts the pages of a mapped file, and would pause the worker for good because of them.
-            mapped = calls.n_individuals * calls.n_loci / GENOTYPES_PER_BYTE if is_mapped else 0
+            mapped = calls.bytes_for_copy(calls.n_individuals) if is_mapped else 0
             room = Room(room.held, pause_bytes - room.held, "Dask")
             remedy = "Start the workers with --memory-limit 0."
             memory.require(needed + mapped, room, subject, remedy, Stopped)
@@ -163,10 +160,6 @@ def perform(version: str, data: Any, stage: Any, boxed_task: Boxed[Task], thread
         result: Part = {"instruction_set": _core.best_instruction_set()}
         stage.perform(calls, [task], threads, 1, lambda _, part: result.update(part))
     return Boxed(result)
-
-
-def _load(value: Any) -> Any:
-    return value.load() if isinstance(value, Spooled) else value
 
 
 def _dask_worker_address() -> str | None:

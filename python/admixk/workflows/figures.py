@@ -2,10 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from os import PathLike, fspath, sep
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -115,7 +113,8 @@ def write_figure(
     dpi = whole_number("dpi", dpi, 30, 2400)
     refuse_existing([file], overwrite)
     bar_options = {"order": order, "sort": sort, "cluster_order": cluster_order}
-    with _drawing(file):
+    # matplotlib warns of missing characters and of a layout without room. `_write` measures both.
+    with drawing_lock(), warnings.catch_warnings(action="ignore", category=UserWarning):
         drawn = drawable.draw(result, name, ks, width, by=by, **bar_options, borders=borders or None)
         if drawn is None:
             known = drawable.is_known(name) or name in SUBFOLDERS
@@ -155,7 +154,7 @@ def style_clusters(
     if names is not None or colours is not None:
         given = _given_styles({} if clear else result.styles, _chosen_ks(result, k), names, colours)
     if clear:
-        cleared = None if k is None or isinstance(k, str) else _numbers(k)
+        cleared = None if k is None or isinstance(k, str) else k_values(k)
         with folder.hold(source):
             styles.clear(source, cleared)
     _keep(source, result, given)
@@ -189,8 +188,8 @@ def _open(path: Path) -> Drawable:
     return result
 
 
-def _numbers(k: int | Iterable[int]) -> list[int]:
-    given = k if isinstance(k, Iterable) and not isinstance(k, Integral) else [k]
+def k_values(k: int | Iterable[int]) -> list[int]:
+    given = k if isinstance(k, Iterable) else [k]
     return sorted({whole_number("k", each, 1, _core.MAX_K) for each in given})
 
 
@@ -205,7 +204,7 @@ def _chosen_ks(result: Drawable, k: int | Iterable[int] | str | None) -> list[in
             raise AdmixkError(f'k must be a number, several, or "all"; not {k!r}.')
         # At K = 1 there is nothing to see.
         return [each for each in fitted if each > 1] or fitted
-    ks = _numbers(k)
+    ks = k_values(k)
     if absent := [each for each in ks if each not in fitted]:
         has = f"K = {listing(fitted, 20)}" if fitted else "no ancestry"
         raise AdmixkError(f"K = {absent[0]} was not fitted. This result has {has}.")
@@ -282,39 +281,44 @@ def _write(figure: "Figure", file: Path, width: float | None, height: float | No
         figure.set_size_inches(width, height or figure.get_figheight() * max(scale, scale**0.5))
         for axis in figure.axes:
             axis.xaxis.label.set_wrap(True)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
+        figure.draw_without_rendering()
+    drawn = figure.get_tightbbox()
     if height is None and figure.axes[0].get_aspect() != "auto":
         # A map cannot stretch to fill its figure, so the blank above and below it is taken away.
-        with suppress(UserWarning):
-            figure.draw_without_rendering()
-            figure.set_figheight(min(figure.get_tightbbox().height + 2 * MARGIN, figure.get_figheight()))
+        figure.set_figheight(min(drawn.height + 2 * MARGIN, figure.get_figheight()))
     width, height = figure.get_figwidth(), figure.get_figheight()
+    if warned and (drawn.width > width + 2 * MARGIN or drawn.height > height + 2 * MARGIN):
+        size = f"{25.4 * width:.0f} x {25.4 * height:.0f} mm"
+        raise AdmixkError(f"At {size}, the labels leave no room for the figure. Give a larger size.")
     if width * height * dpi**2 > MAX_PIXELS:
         inches = f"{width:.0f} x {height:.0f} inches"
         raise AdmixkError(f"{inches} at {dpi} dpi is too large to draw. Lower the dpi.")
     file_type = file.suffix[1:].lower()
-    try:
-        save(figure, file, format=file_type, dpi=dpi, **OPTIONS_BY_TYPE.get(file_type, {}))
-    except UserWarning:
-        fault = f"At {25.4 * width:.0f} x {25.4 * height:.0f} mm, the labels leave no room for the figure."
-        raise AdmixkError(f"{fault} Give a larger size.") from None
-
-
-@contextmanager
-def _drawing(file: Path) -> Iterator[None]:
-    """Turns matplotlib's warnings into one note, or into the error that `_write` words."""
-    with drawing_lock(), warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("always", "Glyph .* missing from")
-        warnings.filterwarnings("error", "constrained_layout not applied")
-        yield
-    others = [each for each in caught if not str(each.message).startswith("Glyph ")]
-    if len(others) < len(caught) and file.suffix.lower() != ".svg":
+    save(figure, file, format=file_type, dpi=dpi, **OPTIONS_BY_TYPE.get(file_type, {}))
+    if file_type != "svg" and (lacking := _missing_characters(figure)):
         text = (
-            "The figure's font lacks some characters of your names, which show as boxes. Save it as SVG,"
-            " whose text is drawn in the reader's fonts."
+            f"The figure's font lacks some characters of your names ({listing(lacking, 5)}), which show as"
+            " boxes. Save it as SVG, whose text is drawn in the reader's fonts."
         )
-        warn(Note("glyphs_missing", text))
-    for each in others:
-        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+        warn(Note("glyphs_missing", text, lacking))
+
+
+def _missing_characters(figure: "Figure") -> list[str]:
+    """Those of its text that none of that text's fonts has."""
+    from matplotlib.font_manager import findfont, get_font
+    from matplotlib.text import Text
+
+    missing = set()
+    for text in figure.findobj(Text):
+        lacking = {each for each in text.get_text() if not each.isascii() and text.get_visible()}
+        for family in text.get_fontfamily() if lacking else ():
+            properties = text.get_fontproperties().copy()
+            properties.set_family(family)
+            font = get_font(findfont(properties))
+            lacking = {each for each in lacking if not font.get_char_index(ord(each))}
+        missing |= lacking
+    return sorted(missing)
 
 
 def _inches(size: Size | None) -> tuple[float | None, float | None]:

@@ -123,7 +123,7 @@ def sweep(
         overwrite: Replace a different result in the output folder.
         report: Whether to write `report.html` there.
         executor: The address of a Dask scheduler, whose workers then make the runs.
-            It may also be any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+            It may also be a Dask `Client`, or any `concurrent.futures.Executor`.
         memory: The gigabytes that may be used. By default, what is free within any limits.
         **options: The criteria's settings, such as `inbreeding=True`. `admixk.Options` lists them. With
             `admixture`, `frequencies`, `inbreeding`, `usepopinfo` or `locprior`, the ancestry is the

@@ -23,7 +23,7 @@ def read_result(path: Path, kind: type[tables.R]) -> tuple[tables.R | None, Unfi
             if record.unfinished is None:
                 raise ValueError("it records no sweep")
             return None, record.unfinished
-        result = tables.read(path, record.result, kind)
+        result = tables.read(path, record.result, record.files, kind)
         result = replace(result, styles=styles.read(path, result.individuals, result.q_by_k))
         now = Record.read(path).result
         if now is None or now.to_json() != record.result.to_json():

@@ -15,7 +15,6 @@ from admixk.errors import AdmixkError
 from admixk.files import replacing
 from admixk.models.fit import Fit
 from admixk.models.subsets import Subset
-from admixk.output.folder import upgrade
 from admixk.results.answer import Answer, Grounds, Match, MergedGroups, Test
 from admixk.results.provenance import Provenance
 from admixk.results.result import Result
@@ -54,7 +53,6 @@ class Summary:
     merged_groups: MergedGroups | None
     fits: list[dict[str, Any]]
     diagnosis: dict[str, Any] | None
-    has_old_tables: bool = False
 
     @staticmethod
     def of(result: Result) -> "Summary":
@@ -75,8 +73,6 @@ class Summary:
         }
         if self.diagnosis:
             record["diagnosis"] = plain(self.diagnosis)
-        if self.has_old_tables:
-            record[upgrade.HAS_OLD_TABLES] = True
         return record
 
     @staticmethod
@@ -89,7 +85,6 @@ class Summary:
             merged_groups=merged and MergedGroups(**merged),
             fits=[{name: fit[name] for name in FIT_FIELDS} for fit in record["fits"]],
             diagnosis=diagnosis and {name: diagnosis[name] for name in DIAGNOSIS_FIELDS},
-            has_old_tables=record.get(upgrade.HAS_OLD_TABLES, False),
         )
 
 
@@ -153,10 +148,8 @@ class Record:
                 f"{folder} has format version {version}, and this admixk reads up to {FORMAT_VERSION}."
                 " Upgrade admixk to open it."
             )
-        if version == 1:
-            fields = upgrade.from_version_1(fields)
-        if version <= 2:
-            fields = upgrade.from_version_2(fields)
+        if version < FORMAT_VERSION:
+            _upgrade(fields, version)
         # A record may have been edited, and its files may be deleted: it must not point elsewhere.
         files = {name for name in fields.pop("files", ()) if re.fullmatch(OWN_FILE, name)}
         unfinished, hierarchy = fields.pop("unfinished", None), fields.pop("hierarchy", None)
@@ -170,19 +163,34 @@ class Record:
         )
 
     def write(self, folder: Path) -> None:
-        fields: dict[str, Any] = {"format_version": FORMAT_VERSION}
-        if self.result:
-            fields |= self.result.to_json()
-        fields["files"] = sorted(self.files)
-        if self.joins_ranges:
-            fields["joins_ranges"] = True
-        if self.hierarchy:
-            fields["hierarchy"] = asdict(self.hierarchy)
-        if self.unfinished:
-            fields["unfinished"] = self.unfinished.to_json()
+        fields = {"format_version": FORMAT_VERSION} | (self.result.to_json() if self.result else {})
+        optional = {
+            "joins_ranges": self.joins_ranges,
+            "hierarchy": plain(self.hierarchy),
+            "unfinished": self.unfinished and self.unfinished.to_json(),
+        }
+        fields |= {"files": sorted(self.files)} | {name: value for name, value in optional.items() if value}
         text = json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
         with replacing(folder / RECORD) as stream:
             stream.write(text.encode(errors="backslashreplace"))
+
+
+def _upgrade(fields: dict[str, Any], version: int) -> None:
+    """Make a record of format version 1 or 2 one of the present version, with the answer that it had."""
+    for info in (fields, fields.get("unfinished", {}).get("info", {})):
+        # Both versions scored every fold, and the first had no screen.
+        if "folds" in info.get("settings", {}):
+            info["settings"]["scored_folds"] = info["settings"]["folds"]
+            info["input"].setdefault("fitted_checksum", info["input"]["checksum"])
+    if version == 1 and "settings" in fields:
+        verdict = fields["diagnosis"]["verdict"] if fields.get("diagnosis") else None
+        fields |= {"answer": asdict(Answer(fields["recommended_k"], verdict)), "merged_groups": None}
+    elif old := fields.get("answer", {}).get("grounds"):
+        # Version 2 had another rule for K and the verdict, whose numbers are kept as `recorded`.
+        kept = {
+            name: old.pop(name) for name in ("n_individuals", "n_loci", "is_subsampled", "n_axes", "matches")
+        }
+        fields["answer"]["grounds"] = asdict(Grounds("recorded", **kept, recorded=old))
 
 
 def file_names(provenance: Provenance) -> set[str]:

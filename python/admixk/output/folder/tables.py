@@ -112,10 +112,12 @@ def read_diagnosis(folder: Path, summary: Summary) -> Diagnosis | None:
     return Diagnosis(found["verdict"], found["explanation"], evidence, found["notes"])
 
 
-def read(folder: Path, summary: Summary, kind: type[R]) -> R:
-    """The whole result, as that kind of `Result`."""
+def read(folder: Path, summary: Summary, files: set[str], kind: type[R]) -> R:
+    """The whole result, as that kind of `Result`. `files` are those that its record lists."""
     provenance = summary.provenance
-    names = [name for name in TABLES if not (summary.has_old_tables and name in ("set_aside", "fst"))]
+    # Format version 1 lacks two tables.
+    lacking = () if "exact/fst.parquet" in files else ("set_aside", "fst")
+    names = [name for name in TABLES if name not in lacking]
     frames: dict[str, Any] = {name: read_table(folder, name) for name in names}
     subset = None
     if provenance.set_aside:
@@ -128,7 +130,7 @@ def read(folder: Path, summary: Summary, kind: type[R]) -> R:
         with reading(file), file.open("rb") as stream, np.load(stream) as arrays:
             fits[k] = read_fit(fit, arrays["q"], arrays["p"], subset)
             modes[k] = list(arrays["modes"])
-    if summary.has_old_tables:
+    if lacking:
         frames["fst"] = clusters.fst_of_frequencies(fits, frames["loci"])
     return kind(
         answer=summary.answer,

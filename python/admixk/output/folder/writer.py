@@ -62,8 +62,6 @@ def hold(path: Path, overwrite: bool = False) -> Iterator["Folder"]:
 
     with ExitStack() as stack:
         with file_errors(path):
-            if path.exists() and not path.is_dir():
-                raise AdmixkError(f"{path} is a file. Give a folder for the results.")
             path.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(FileLock(path / LOCK, blocking=False))
