@@ -24,7 +24,7 @@ from admixk import Genotypes
 from admixk.data.genotypes import find_called
 from admixk.io.columns import COORDINATES
 from admixk.judging import assessment
-from admixk.judging.answer import decision
+from admixk.judging.answer import RECORD, case_of
 from marks import Mark, passes
 from resumable import run_all
 from worlds import field
@@ -120,7 +120,7 @@ def score(part: str, name: str, seed: int) -> list[dict]:
         records.append(
             {"part": part, "name": name, "seed": seed, "row": row, "k": answer.k, "verdict": answer.verdict}
             | {
-                "case": decision.case_of(answer),
+                "case": case_of(answer),
                 "has_coordinates": answer.grounds.sites == "coordinates",
                 "right_k": answer.k in truth.ks,
                 "right_verdict": answer.verdict in truth.verdicts,
@@ -176,7 +176,7 @@ def write_record(runs: pl.DataFrame) -> None:
     tallies = runs.filter(pl.col("verdict") != "unclear").group_by("case")
     tallies = tallies.agg(pl.len(), pl.col("right_verdict").sum()).sort("case")
     record = {case: {"runs": count, "right": right} for case, count, right in tallies.rows()}
-    Path(decision.__file__).with_name(decision.RECORD).write_text(json.dumps(record, indent=2) + "\n")
+    (Path(assessment.__file__).parent / "answer" / RECORD).write_text(json.dumps(record, indent=2) + "\n")
 
 
 def main() -> None:

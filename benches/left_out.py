@@ -17,7 +17,8 @@ import polars as pl
 import real_sets
 import splicing
 from admixk import Genotypes
-from admixk.judging.answer import boundary, decision, gradient, levels
+from admixk.judging import assessment
+from admixk.judging.answer import clines, judge, levels
 from admixk.models.pca import held_out
 from admixk.models.pca.subsample import Subsample
 from answers import Truth, assess
@@ -30,22 +31,22 @@ VALUES: dict[Constant, tuple[float, ...]] = {
     (levels, "DISTINCT_GAP"): (0.6, 0.75, 0.9),
     (levels, "SLIGHT_FST"): (0.005, 0.01, 0.02),
     (levels, "MIN_TOLD_APART"): (0.6, 0.7, 0.8),
-    (boundary, "MAX_SITES"): (30, 60, 120),
-    (gradient, "MIN_Z"): (1.5, 2.25, 3),
-    (gradient, "MIN_PRECISION"): (0.6, 0.8, 0.9),
-    (gradient, "MIN_FADING"): (0.1, 0.2, 0.3),
-    (gradient, "MIN_SMOOTHNESS"): (0.35, 0.5, 0.65),
-    (boundary, "MIN_UNEXPLAINED"): (0.45, 0.55, 0.65),
-    (boundary, "MIN_KURTOSIS"): (5, 8, 12),
+    (clines, "MAX_SITES"): (30, 60, 120),
+    (clines, "MIN_Z"): (1.5, 2.25, 3),
+    (clines, "MIN_PRECISION"): (0.6, 0.8, 0.9),
+    (clines, "MIN_FADING"): (0.1, 0.2, 0.3),
+    (clines, "MIN_SMOOTHNESS"): (0.35, 0.5, 0.65),
+    (clines, "MIN_UNEXPLAINED"): (0.45, 0.55, 0.65),
+    (clines, "MIN_KURTOSIS"): (5, 8, 12),
 }
 SPLICE_SEEDS = (1000, 1001)
 
 
 def screened(g: Genotypes) -> Subsample:
     """The sample that a sweep would judge."""
-    with mock.patch.object(decision, "judge", wraps=decision.judge) as judge:
+    with mock.patch.object(assessment, "judge", wraps=judge) as spy:
         assess(g)
-    return judge.call_args.args[0]
+    return spy.call_args.args[0]
 
 
 def from_source(name: str) -> Iterator[tuple[Genotypes, Truth]]:
@@ -61,7 +62,7 @@ def is_right(judged: Subsample, g: Genotypes, truth: Truth, settings: dict[Const
     with ExitStack() as stack:
         for (module, name), value in settings.items():
             stack.enter_context(mock.patch.object(module, name, value))
-        answer = decision.judge(judged, g.individuals, is_subsampled=False).answer
+        answer = judge(judged, g.individuals, is_subsampled=False).answer
     return answer.k in truth.ks and answer.verdict in truth.verdicts
 
 

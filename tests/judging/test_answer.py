@@ -7,7 +7,7 @@ import pytest
 
 import admixk
 from admixk import Genotypes, simulate
-from admixk.judging.answer import decision
+from admixk.judging.answer import track_record
 from admixk.models.pca.covariance import Residuals
 from admixk.models.pca.ordination import Ordination
 from admixk.results.answer import Answer
@@ -221,7 +221,7 @@ def test_the_answer_belongs_to_the_data(world):
 
 
 def test_every_case_has_a_track_record():
-    record = decision.track_record()
+    record = track_record()
     kinds = ("unstructured", "clusters", "clusters, no boundary", "cline", "clusters_and_cline")
     assert set(record) == {f"{kind}, {had} a map" for kind in kinds for had in ("with", "without")}
     assert all(tally["runs"] >= max(tally["right"], 20) for tally in record.values())

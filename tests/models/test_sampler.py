@@ -286,7 +286,7 @@ def test_the_command_line_gives_inbreeding_coefficients(cli, bed, tmp_path):
     ("dic", "error", "occupied", "k", "note"),
     [
         ([900, 500, 494.9], 0, 3, 3, "The lowest DIC."),
-        ([900, 500, 495.1], 0, 3, 2, "lowest at K = 3, with 3 clusters occupied, but only by 4.9"),
+        ([900, 500, 495.1], 0, 3, 2, "lowest at K = 3, but only by 4.9, where up to 5.0 is a tie"),
         ([500, 499, 498], 0, 3, 1, "only by 2.0"),
         # An error of 3 widens the margin to 8.
         ([900, 500, 492.1], 3, 3, 2, "only by 7.9"),

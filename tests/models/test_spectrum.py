@@ -127,6 +127,50 @@ def test_dropping_loci_gives_the_covariance_of_the_rest(missing):
     )
 
 
+def test_slight_linkage_in_a_large_sample_makes_no_axis(monkeypatch):
+    random = np.random.default_rng(2)
+    x = random.binomial(2, random.beta(0.3, 2, 2000).clip(0.003, 0.997), (1000, 2000))
+    g = Genotypes.from_array(np.hstack([x, x[:, :100]]))
+    assert judged_of(g).axes.count == 0
+    monkeypatch.setattr(axes, "MIN_STRENGTH", 0)
+    assert judged_of(g).axes.count > 0
+
+
+def test_the_first_axis_leaves_a_clone_with_its_population(monkeypatch):
+    x = islands(np.random.default_rng(0), [50, 50], 8000, 0.2)
+    g = Genotypes.from_array(x[[*range(100), 0, 0, 0, 0, 0]])
+
+    def is_with_its_population():
+        scores = judged_of(g).axes.scores(1)[:, 0]
+        own, other = scores[1:50].mean(), scores[50:100].mean()
+        return abs(scores[0] - own) < abs(other - own)
+
+    assert is_with_its_population()
+    monkeypatch.setattr(axes, "MIN_NOISE", 0)
+    assert not is_with_its_population()
+
+
+def test_batches_that_miss_different_loci_make_no_axis(monkeypatch):
+    random = np.random.default_rng(0)
+    x = islands(random, [40, 40, 40], 1500, 0.5)
+    for batch in range(4):
+        x[batch::4, random.random(1500) < 0.5] = -1
+    g = Genotypes.from_array(x)
+    assert judged_of(g).axes.count == 2
+    monkeypatch.setattr(axes, "MIN_MISSING", 1)
+    assert judged_of(g).axes.count > 2
+
+
+def test_a_few_missing_calls_are_not_worth_filling(monkeypatch):
+    g = simulate.discrete(90, 1500, 3, fst=0.3, missing=0.005)
+    unfilled = judged_of(g).axes
+    monkeypatch.setattr(axes, "MIN_MISSING", 0)
+    filled = judged_of(g).axes
+    assert not np.array_equal(filled.values, unfilled.values)
+    assert filled.count == unfilled.count == 2
+    assert_allclose(filled.signals(2), unfilled.signals(2), rtol=0.01)
+
+
 def test_a_large_sample_is_judged_alike_on_any_number_of_threads():
     x = islands(np.random.default_rng(0), [200, 150, 70], 600, 0.05)
     one, three = (assess(x, threads=threads) for threads in (1, 3))

@@ -9,7 +9,6 @@ import polars as pl
 from admixk import Genotypes
 from admixk.data.genotypes import find_called
 from admixk.judging import assessment
-from admixk.judging.answer import decision
 
 
 def assess(g, screen=True, threads=1):
@@ -19,7 +18,7 @@ def assess(g, screen=True, threads=1):
 
 def screened(g):
     """The sample that is judged."""
-    with mock.patch.object(decision, "judge", wraps=decision.judge) as judge:
+    with mock.patch.object(assessment, "judge", wraps=assessment.judge) as judge:
         assess(g)
     return judge.call_args.args[0]
 

@@ -14,7 +14,7 @@ from admixk.data.genotypes import Genotypes
 from admixk.data.info import relatives_table
 from admixk.data.markers import in_canonical_order
 from admixk.errors import counted, listing
-from admixk.judging.answer import decision
+from admixk.judging.answer import Judgement, judge
 from admixk.judging.answer.confounders import find_matches
 from admixk.judging.screen import relatives, tabulate
 from admixk.judging.screen.artefacts import screen_sample
@@ -30,7 +30,7 @@ from admixk.results.answer import DUPLICATE, MergedGroups
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Assessment(decision.Judgement):
+class Assessment(Judgement):
     """What the genotypes show before anything is fitted.
 
     Attributes:
@@ -97,7 +97,7 @@ def assess(
 
     sample = sample.unlinked
     n_eligible = int(called[np.setdiff1d(rows, kin.rows)].sum())
-    found = decision.judge(sample, g.individuals, is_subsampled=n_eligible > subsample.MAX_INDIVIDUALS)
+    found = judge(sample, g.individuals, is_subsampled=n_eligible > subsample.MAX_INDIVIDUALS)
     grounds = found.answer.grounds
     assert grounds is not None
     matches = find_matches(g.individuals, sample, grounds.n_axes, found.groups, findings)

@@ -13,7 +13,7 @@ from admixk.data.markers import Markers, rows_in_order
 from admixk.errors import AdmixkError, Stopped, counted
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import group_points
-from admixk.judging.answer.boundary import usable_coordinates
+from admixk.judging.answer.clines import usable_coordinates
 from admixk.judging.assessment import Assessment
 from admixk.models import spatial
 from admixk.models.numerics import one_numpy_thread

@@ -13,7 +13,7 @@ from admixk.arguments import check_seed, check_threads, whole_number
 from admixk.arrays import Floats, Indices
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
-from admixk.data.markers import rows_in_order
+from admixk.data.markers import ENOUGH_BLOCKS, rows_in_order
 from admixk.errors import AdmixkError
 from admixk.models.costs import replicate_names
 from admixk.models.fit import Fit, fit_of_run
@@ -25,9 +25,7 @@ from admixk.work import Deliver, Part, Runner, digest, memory
 # In a human genome each block is then 15 megabases, far beyond most linkage. A block's number must fit in a
 # byte.
 MAX_BLOCKS = 200
-# With fewer blocks, a standard error would itself be too uncertain.
-MIN_BLOCKS = 20
-# Between those limits a block has this many loci, so that linked neighbours stay together.
+# Between `ENOUGH_BLOCKS` and that limit, a block has this many loci, so that linked neighbours stay together.
 LOCI_PER_BLOCK = 25
 # The refits' tolerance. Each starts next to its optimum, and needs to come only within a small part of the
 # standard error.
@@ -190,5 +188,5 @@ def _blocks(g: Genotypes, subset: Subset | None) -> list[Indices]:
     if subset:
         fitted = loci[np.isin(loci, subset.loci)]
         loci = np.searchsorted(subset.loci, fitted)
-    n_blocks = max(len(loci) // LOCI_PER_BLOCK, MIN_BLOCKS)
+    n_blocks = max(len(loci) // LOCI_PER_BLOCK, ENOUGH_BLOCKS)
     return np.array_split(loci, min(n_blocks, MAX_BLOCKS, len(loci)))

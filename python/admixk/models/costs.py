@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from admixk import _core
 from admixk.arguments import number
 from admixk.errors import LOGGER, counted
+from admixk.io.formats.plink import bytes_for
 from admixk.models.options import Options
 from admixk.models.pca import subsample
 from admixk.models.runs import Job
@@ -24,15 +25,12 @@ INDIVIDUAL_BYTES = 1000
 POSTERIOR_ROW_BYTES = 250
 # The screen and the answer hold about this many square float64 matrices of their individuals.
 ANSWER_MATRICES = 18
-# A SNP's call takes two bits.
-SNP_CALLS_PER_BYTE = 4
 # The core stores a genotype's three likelihoods in this many bytes.
 LIKELIHOOD_BYTES = 2
 
 # Usual efforts, which only set the estimate of the time that is left. The unit is a pass for one cluster.
 # A sweep of the Gibbs sampler takes this much more than a pass, for its random draws.
 EFFORT_OF_DRAWS = 7
-EFFORT_OF_AXES = 27.0
 PASSES_PER_RUN = {"start": 30, "fold": 10}
 SWEEPS_PER_EFFECTIVE_DRAW = 40
 
@@ -50,7 +48,7 @@ def chain_bytes(shape: Shape, k: int) -> int:
     if not shape.has_likelihoods:
         return _core.bytes_for_chain(shape, k)
     haploid = shape._replace(other_snps=shape.loci, has_likelihoods=False)
-    return _core.bytes_for_chain(haploid, k) + shape.n * shape.loci // SNP_CALLS_PER_BYTE
+    return _core.bytes_for_chain(haploid, k) + bytes_for(shape.n * shape.loci)
 
 
 def copy_bytes(calls: _core.Calls) -> int:
@@ -132,7 +130,8 @@ class Workload:
 
     def efforts(self) -> dict[str, float]:
         """The relative time of each task, by its name."""
-        efforts = {job.axes: EFFORT_OF_AXES for job in self.jobs if job.axes}
+        # Principal axes take about as long as one cluster of a start.
+        efforts: dict[str, float] = {job.axes: PASSES_PER_RUN["start"] for job in self.jobs if job.axes}
         for job in self.jobs:
             passes = PASSES_PER_RUN[job.role] if job.k > 1 else 1
             efforts[job.name] = passes * job.k
@@ -158,7 +157,7 @@ class Workload:
         n_sampled = min(self.shape.n, subsample.MAX_INDIVIDUALS)
         matrices = ANSWER_MATRICES * FLOAT_BYTES * n_sampled**2
         n_genotypes = n_sampled * min(self.shape.columns, subsample.MAX_LOCI)
-        calls = n_genotypes / SNP_CALLS_PER_BYTE
+        calls = bytes_for(n_genotypes)
         if self.shape.has_likelihoods:
             calls += LIKELIHOOD_BYTES * n_genotypes
         return matrices + calls + INDIVIDUAL_BYTES * self.shape.n + LIBRARY_BYTES
@@ -172,7 +171,7 @@ class Workload:
         total += self.copied_bytes
         if shape.has_likelihoods:
             # The likeliest genotypes, from which Fst comes.
-            total += shape.n * shape.loci // SNP_CALLS_PER_BYTE
+            total += bytes_for(shape.n * shape.loci)
         return total + _core.bytes_for_packing(shape)
 
     def _for_runs(self, threads: int, at_once: int) -> int:

@@ -19,21 +19,22 @@ from admixk.models.subsets import frequency_columns
 # fitted individuals come within 0.00001 of their rows. A wider gap would catch more newcomers by chance.
 MAX_GAP = 1e-4
 # With few loci the likelihood is flat, and fits end further from its peak. The gap allowed is then this over
-# the root of the number of frequencies, which is 0.0003 at 400. The value is a judgement.
+# the root of the number of frequencies, which is 0.0003 at 400.
 MAX_GAP_AT_ONE_LOCUS = 0.006
-# A gap of up to this counts too, if no other fitted row is anywhere near. A judgement: ten times the usual.
+# A gap of up to this counts too, if no other fitted row is anywhere near. With less, an individual
+# whose fit ended short of its peak would be corrected as a newcomer.
 MAX_LONE_GAP = 1e-3
 # Such a gap must be under this share of that to the next row, as about one newcomer's in a hundred would be
 # by chance.
 MAX_LONE_SHARE = 0.01
 # Along an axis of the clusters, P must vary by this many standard errors more than noise would make it, or
-# the correction fades. A judgement: with less, it would divide by a difference that could be zero.
+# the correction fades. With less, it would divide by a difference that could be zero.
 MIN_EXCESS = 3
 # The bias from weighting loci by noisy frequencies must fall faster than the signal does. With 5 to 10
 # individuals a cluster, simulated backcrosses get 0.86 to 1 without that, and 0.7 to 0.8 with this power of
 # the frequencies' reliability. The truth is 0.75.
 RELIABILITY_POWER = 4
-# A judgement: so tight that the projection of a fitted individual comes back to its own row.
+# With a looser tolerance, the projection of a fitted individual would not come back to its own row.
 PROJECTION_TOLERANCE = 1e-12
 # A newcomer's search starts from its plain projection at this many loci. More would only take longer.
 START_LOCI = 4000

@@ -257,7 +257,7 @@ class Fits(_OptimiserStage):
             run = Run.of(part)
             leader = jobs[index].leader
             # Only the scores of a fold are of use, and only the frequencies of the best start.
-            if run.hidden or run.joined:
+            if run.hidden:
                 part = part | {"q": np.empty(0), "p": np.empty(0)}
             elif leader and run.fitted.without_constant < leader.log_likelihood - ROUNDING:
                 part = part | {"p": np.empty(0)}

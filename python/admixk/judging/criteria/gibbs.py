@@ -43,6 +43,7 @@ LN_PD_TIE = 10.0
 LN_PD_ERRORS = 3.0
 # Chains disagree above this. It is the customary limit for R-hat.
 MAX_R_HAT = 1.1
+HIGHEST_LN_PD = "The highest value of STRUCTURE's estimate."
 # The last two come only with their priors.
 TABLES = ("chains", "posterior", "traces", "migrants", "locprior")
 DIC_COLUMNS = ("dic", "dic_se", "dic_parameters", "occupied_clusters", "emptied")
@@ -76,7 +77,7 @@ def measure(inputs: Inputs) -> Findings:
         errors = np.array([math.hypot(*each) / len(each) for each in by_k(best_mode, "ln_pd_se", ks)])
         by_ln_pd = choose_on_plateau(ks, ln_pd, errors, columns["occupied_clusters"].tolist())
     else:
-        by_ln_pd = Choice(k_with_least(ks, -ln_pd), "The highest value of STRUCTURE's estimate.")
+        by_ln_pd = Choice(k_with_least(ks, -ln_pd), HIGHEST_LN_PD)
     choices = {
         "dic": choose_by_dic(pl.DataFrame({"k": ks, **columns})),
         "ln_pd": by_ln_pd,
@@ -104,39 +105,39 @@ def _lowest_dic(chains: pl.DataFrame) -> dict[str, Any]:
 
 
 def choose_by_dic(table: pl.DataFrame) -> Choice:
-    """The smallest K that nearly ties with the lowest DIC, or that has as many clusters as that occupies."""
-    rows = table.rows(named=True)
-    lowest = min(rows, key=lambda row: row["dic"] + row["dic_se"])
-    tie = EMPTIED_TIE if lowest["emptied"] else NEAR_TIE
-    occupied = counted(lowest["occupied_clusters"], "cluster")
-    where = f"DIC is lowest at K = {lowest['k']}"
-    for row in rows:
-        if row is lowest:
-            break
-        gap = row["dic"] - lowest["dic"]
-        if gap <= tie + lowest["dic_se"]:
-            return Choice(row["k"], f"{where}, with {occupied} occupied, but only by {gap:.1f}.")
-        if row["k"] == lowest["occupied_clusters"]:
-            return Choice(row["k"], f"{where}, by {gap:.1f}, but with only {occupied} occupied.")
-    return Choice(lowest["k"], "The lowest DIC.")
+    ks = table["k"].to_list()
+    dic, errors = table["dic"].to_numpy(), table["dic_se"].to_numpy()
+    best = int(np.argmin(dic + errors))
+    tie = EMPTIED_TIE if table["emptied"][best] else NEAR_TIE
+    margins = np.full(len(ks), tie + errors[best])
+    smaller = _smaller_k(
+        "DIC is lowest", ks, best, dic - dic[best], margins, table["occupied_clusters"][best]
+    )
+    return smaller or Choice(ks[best], "The lowest DIC.")
 
 
 def choose_on_plateau(ks: list[int], ln_pd: Floats, errors: Floats, occupied: list[int]) -> Choice:
-    """The smallest K that ties with the highest ln P(D), or that has as many clusters as that occupies.
+    """In the F model an empty cluster is a copy of the ancestor, and costs nothing.
 
-    In the F model an empty cluster is a copy of the ancestor, and costs nothing. So ln P(D) is level from the
-    right K on, and its highest value falls wherever the Monte Carlo `errors` put it.
+    So ln P(D) is level from the right K on, and is highest wherever the Monte Carlo `errors` put it.
     """
-    top = int(np.argmax(ln_pd))
-    where = f"ln P(D) is highest at K = {ks[top]}"
-    for index, k in enumerate(ks[:top]):
-        gap = ln_pd[top] - ln_pd[index]
-        margin = LN_PD_TIE + LN_PD_ERRORS * math.hypot(errors[index], errors[top])
+    best = int(np.argmax(ln_pd))
+    margins = LN_PD_TIE + LN_PD_ERRORS * np.hypot(errors, errors[best])
+    smaller = _smaller_k("ln P(D) is highest", ks, best, ln_pd[best] - ln_pd, margins, occupied[best])
+    return smaller or Choice(ks[best], HIGHEST_LN_PD)
+
+
+def _smaller_k(
+    is_best: str, ks: list[int], best: int, gaps: Floats, margins: Floats, n_occupied: int
+) -> Choice | None:
+    """The smallest K below `ks[best]` that ties with it, or that has as many clusters as it occupies."""
+    where = f"{is_best} at K = {ks[best]}"
+    for k, gap, margin in zip(ks[:best], gaps, margins, strict=False):
         if gap <= margin:
             return Choice(k, f"{where}, but only by {gap:.1f}, where up to {margin:.1f} is a tie.")
-        if k == occupied[top]:
+        if k == n_occupied:
             return Choice(k, f"{where}, by {gap:.1f}, but with only {counted(k, 'cluster')} occupied.")
-    return Choice(ks[top], "The highest value of STRUCTURE's estimate.")
+    return None
 
 
 def _choose_by_delta_k(chains: pl.DataFrame, ks: list[int], differences: Floats, sd: Floats) -> Choice:

@@ -19,8 +19,6 @@ MAX_GENOTYPES = 10_000_000
 MAX_SWEEPS = {"dirichlet_process": 2048, "regularise": 3200}
 # No concentration expects exactly one cluster, or one for each individual, so both are approached this near.
 MARGIN = 0.01
-# The SD of the jitter, as a share of the map's width: above rounding error, and below any sites' distance.
-JITTER = 1e-4
 
 
 def _partition(inputs: Inputs, model: str, ks: list[int], *settings: object) -> tuple[Any, str]:
@@ -149,11 +147,9 @@ def delaunay_neighbours(points: Floats) -> list[list[int]]:
     # Qhull triangulates no fewer than four points.
     if len(located) < 4:
         return neighbours
-    known = points[located]
-    # A jitter separates individuals from one site, and lifts a transect off its line.
-    width = np.ptp(known, axis=0).max()
-    jitter = np.random.default_rng(0).normal(0, JITTER * width, (len(located), 2))
-    offsets, vertices = Delaunay(known - known.mean(axis=0) + jitter).vertex_neighbor_vertices
+    centred = points[located] - points[located].mean(axis=0)
+    # With QJ, Qhull jitters the points. That separates individuals from one site, and bends a transect.
+    offsets, vertices = Delaunay(centred, qhull_options="QJ").vertex_neighbor_vertices
     for index, individual in enumerate(located):
         adjacent = vertices[offsets[index] : offsets[index + 1]]
         neighbours[individual] = located[adjacent].tolist()

@@ -24,7 +24,7 @@ from admixk import _core
 from admixk.arrays import Floats, Indices, Singles
 from admixk.data.markers import Markers
 from admixk.models.numerics import q_values
-from admixk.models.pca.covariance import Covariance
+from admixk.models.pca.covariance import MIN_NOISE, Covariance
 
 # Below this range the tail of the Tracy-Widom distribution is one. Above it, it is under 1e-48.
 TAIL_DOMAIN = (-7.0, 30.0)
@@ -58,8 +58,6 @@ MIN_STRENGTH = 1.45
 # An eigenvalue under this share of the first is taken for zero. The core sums in single precision.
 NEGLIGIBLE = 1e-6
 
-# An individual's noise is at least this share of the median. Otherwise clones would have infinite weight.
-MIN_NOISE = 0.25
 # An individual's noise is drawn towards the mean with the weight of this many loci. With less, single rare
 # alleles made axes on the tuning seeds of benches/study.py.
 PRIOR_LOCI = 300
@@ -71,11 +69,8 @@ MAX_SETTLED_CHANGE = 0.1
 # it lies on. So that sum is divided into three, and a margin for chance.
 INDIVIDUALS_PER_EFFECTIVE = 3.9
 
-# Missing calls are filled in only if over this share are missing. With fewer, it changes nothing.
+# Missing calls are filled in only if over this share are missing. With fewer, that would only cost time.
 MIN_MISSING = 0.01
-# Each pass fills them from the new axes that have this share of the strongest new one's signal. A weaker one
-# may be an artefact of the calls that the strongest has yet to fill.
-MIN_FILLING_SHARE = 0.1
 # Nor are they filled from a signal under this many times the root of the sample size. The false axes that it
 # makes are far too weak to be detected.
 MIN_FILLING_SIGNAL = 0.1
@@ -134,20 +129,14 @@ class Axes:
         return tail(self.statistics)
 
     @cached_property
-    def strengths(self) -> Floats:
-        # An axis of strength s has an excess of s + 1 / s, and this solves for s.
-        relative = self.values[: self.n_tested] / self.noise_means
-        excess = np.maximum((relative - 1 - self.aspect_ratios) / np.sqrt(self.aspect_ratios), 0)
-        strengths: Floats = (excess + np.sqrt(np.maximum(excess**2 - 4, 0))) / 2
-        return strengths
-
-    @cached_property
     def count(self) -> int:
         """The axes up to the last significant one.
 
         An earlier axis counts even if it fails the test, as later axes inflate the noise that follows it.
         """
-        return count_to_last((self.p_values < LEVEL) & (self.strengths > MIN_STRENGTH))
+        signals = _signals(self.values[: self.n_tested], self.noise_means, self.aspect_ratios)
+        strengths = signals / (self.noise_means * np.sqrt(self.aspect_ratios))
+        return count_to_last((self.p_values < LEVEL) & (strengths > MIN_STRENGTH))
 
     def threshold(self, n_axes: int) -> float:
         """The least signal that can be detected in the noise that follows the first axes."""
@@ -158,31 +147,33 @@ class Axes:
         """Those of the first axes, against the noise that follows the last of them."""
         last = min(n_axes, self.n_tested) - 1
         noise_mean, aspect_ratio = (self.noise_means[last], self.aspect_ratios[last]) if last >= 0 else (0, 0)
-        excess = self.values[:n_axes] - noise_mean * (1 + aspect_ratio)
-        # The largest eigenvalue of pure noise has this excess.
-        min_excess = 2 * noise_mean * np.sqrt(aspect_ratio)
-        root = np.sqrt(np.maximum(excess**2 - min_excess**2, 0))
-        signals: Floats = (np.maximum(excess, min_excess) + root) / 2
-        return signals
+        return _signals(self.values[:n_axes], noise_mean, aspect_ratio)
 
     def scores(self, n_axes: int) -> Floats:
         """Positions on the first axes. Two populations' squared distance is about four times their Fst."""
         return self.vectors[:, :n_axes] * np.sqrt(self.noise)[:, None] * np.sqrt(self.signals(n_axes))
 
 
+def _signals(values: Floats, noise_mean: Floats | float, aspect_ratio: Floats | float) -> Floats:
+    """Eigenvalues less what noise adds to them. Those within the noise get the least that can be detected."""
+    # The largest eigenvalue of pure noise has this excess.
+    min_excess = 2 * noise_mean * np.sqrt(aspect_ratio)
+    excess = np.maximum(values - noise_mean * (1 + aspect_ratio), min_excess)
+    signals: Floats = (excess + np.sqrt(excess**2 - min_excess**2)) / 2
+    return signals
+
+
 def find_axes(covariance: Covariance, n_axes: int = MAX_AXES) -> Axes:
-    """Where calls are missing, they are filled in from the strongest axes, and the rest are found again."""
+    """Where calls are missing, they are filled in from the significant axes, which are then found again."""
     is_complete = covariance.call_rates.mean() > 1 - MIN_MISSING
     known_scores = np.empty((covariance.calls.n_individuals, 0))
     noise = 1 / covariance.call_rates
     while True:
         axes = _with_settled_noise(covariance.matrix(known_scores), noise, covariance, n_axes)
-        n_known = known_scores.shape[1]
-        new_signals = axes.signals(axes.count)[n_known:]
+        new_signals = axes.signals(axes.count)[known_scores.shape[1] :]
         if is_complete or len(new_signals) < 2 or new_signals[0] < MIN_FILLING_SIGNAL * np.sqrt(axes.n):
             return axes
-        n_strong = int((new_signals >= MIN_FILLING_SHARE * new_signals[0]).sum())
-        known_scores = axes.scores(n_known + n_strong)
+        known_scores = axes.scores(axes.count)
         noise = axes.noise
 
 

@@ -15,8 +15,8 @@ from admixk.models.numerics import conjugate_gradients
 MIN_OVERLAP = 0.25
 # The SD of a prior on a pattern's slopes. It is so wide that they stay as least squares has them.
 FLAT_PRIOR = 30.0
-# An individual's noise is at least this share of the median, which keeps correlations of residuals finite.
-MIN_NOISE = 0.2
+# An individual's noise is at least this share of the median, or a few clones would outweigh a population.
+MIN_NOISE = 0.25
 # The share of a diagonal that its noise may leave unexplained.
 NOISE_PRECISION = 1e-8
 # The cells of a matrix that are worked on at a time, so that all steps but the first find them in the cache.

@@ -80,6 +80,7 @@ class Replication:
         varies = variances > 0
         # Each pair of folds is counted twice, with one as the test and the other in the training.
         z_scores[varies] = totals[varies] / np.sqrt(2 * variances[varies])
+        # The many faint axes of a gradient would otherwise make up for a long run of failures.
         excess = _excess(z_scores)
         is_hopeless = np.maximum.accumulate(excess) - excess > 3 * MIN_REPLICATION
         is_hopeless[: axes.count + 1] = False

@@ -28,7 +28,8 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 # The cap on a fit's iterations, which bounds its time. Three or more layers can reach it.
 MAX_ITERATIONS = 300
-# Theta stays within this of zero. Beyond it a covariance can overflow or become singular.
+# Theta stays within this of zero. Beyond it a covariance can overflow or become singular. With SciPy's
+# own `bounds`, SpaceMix ended 44 units of log-likelihood lower on a real data set.
 BOUND = 12.0
 # A fit ends when a step gains less than this, or no slope is steeper than the next. Both are divided by the
 # number of loci, as the objective is. They are far below what tells two models apart.
