@@ -13,6 +13,7 @@ from admixk.geo.coordinates import EARTH_RADIUS_KM, Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
 from admixk.io.outlines import read_outline
+from paths import CASES
 
 
 def fitting(points):
@@ -159,3 +160,9 @@ def test_an_outline_may_have_holes_and_be_cut_at_the_date_line(tmp_path):
     cut, uncut = (read_outline(tmp_path / name, on_sphere=True) for name in ("cut", "uncut"))
     assert cut == uncut
     assert cut.area == 35 * 18 - 4
+
+
+def test_an_outline_that_is_cut_at_the_date_line_is_one_habitat():
+    cut, whole = (read_outline(CASES / f"maps/{name}.geojson", True) for name in ("cut_at_180", "uncut"))
+    assert cut.geom_type == "Polygon"
+    assert cut.equals(whole)

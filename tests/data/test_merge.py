@@ -169,6 +169,16 @@ def test_another_build_is_matched_by_id_if_the_alleles_bear_that_out():
         admixk.merge(placed(numbered, positions), placed(numbered, positions + 11_000))
 
 
+def test_positions_that_count_the_rows_pair_no_loci_of_numbered_alleles():
+    calls, _ = snps(20)
+    first, second = (
+        placed(data(calls, ["12"] * 120, name, [f"{name}{row}" for row in range(120)]), np.arange(1, 121))
+        for name in "ab"
+    )
+    with pytest.raises(AdmixkError, match="share no locus"):
+        admixk.merge(first, second)
+
+
 def test_records_at_one_place_are_told_apart_by_their_alleles():
     first = placed(data(np.zeros((3, 2, 2)), ["AG", "AC", "CT"], "a"), [5, 5, 9])
     second = placed(data(np.zeros((3, 2, 2)), ["CA", "AG", "CT"], "b", list("xyz")), [5, 5, 9])

@@ -130,7 +130,6 @@ def test_random_places_come_back_from_every_spelling(join, spelling):
         ("Lat_deg|Lat (min)|Lon°|Lon'", "-{yd}|{ym}|-{xd}|{xm}"),
         ("lat|lat_min|lon", "-{y}|30|-{x}"),
         ("latitude|longitude|Lat_DD|Lon_DD", "||-{y}|-{x}"),
-        ("latitude|longitude", "{x}W|{y}S"),
         ("lat_lon", "{y} S {x} W"),
         ("Coordinates", "{x}W{y}S"),
         ("Coordinates (long, lat)", "(-{x}, -{y})"),
@@ -189,7 +188,6 @@ def test_what_is_not_understood_is_left_empty_and_named(join, cell):
         ("x|y", ["1.055|1", "855|2", "2.125|3", "900|4"], "1.055 for a"),
         ("x|y", ["1,055|1", "1,234,567|2", "12,5|3", "900|4"], "1,055 for a"),
         ("x|y", ["12,345|1", "12.5|2", "13.25|3", "11|4"], "12,345 for a"),
-        ("x|y", ["1 km|1", "900 m|2", "2 km|3", "3 km|4"], "one unit"),
     ],
 )
 def test_what_has_two_readings_is_refused(join, header, rows, message):
@@ -302,6 +300,9 @@ def test_a_code_that_could_be_a_place_is_kept_and_named(join, header, code):
         ("lat|lon", ["45|12.5", "46|-99", "47|12.7", "46|12.8"]),
         ("lat|lon", ["0|32.5", "0.5|33.1", "-1.2|32.9", "1.1|31"]),
         ("lat|lon", ["51.5|0", "51.6|0.5", "51.7|0.6", "51.8|0.55"]),
+        # Across the line on which longitude equals latitude, and two places that nearly mirror each other.
+        ("lat|lon", ["39|38", "38|39", "40|37", "37.5|36"]),
+        ("lat|lon", ["50|10", "50.5|10.5", "50.2|10.1", "10|40"]),
         ("lat|lon", ["19.5|-99", "19.6|-98.5", "20.1|-100", "9|99"]),
     ],
 )
@@ -322,6 +323,9 @@ def test_real_places_are_not_taken_for_placeholders(join, header, rows):
         ("Lat (S)|Lon (W)", ["45|12.5", "-99|-99", "47|12.7", "46|12.8"], "placeholders (-99)"),
         ("lat|lon", ["0|0", "0|10", "10|0", "10|10"], "placeholders (0)"),
         ("lat,lon", ["45,12.5", "0,0", "47,12.7", "46,12.8"], "placeholders (0)"),
+        ("lat|lon", ["12.5W|45S"] * 4, "not a valid latitude (such as '12.5W')"),
+        ("x|y", ["1 km|1", "900 m|2", "800 mE|3", "700|4"], "The x of a is not a valid x"),
+        ("x|y", ["1.050|1", "2|2", "3|3", "4|4"], "read as 1.05"),
         ("°S|°W", ["1|2"] * 4, "unused, under °S, °W"),
         ("lat1|lon1", ["1|2"] * 4, "unused, under lat1, lon1"),
         ("Breite|Länge", ["1|2"] * 4, "unused, under Länge"),

@@ -62,6 +62,7 @@ def test_whatever_does_not_match_is_named(join):
         ("a n\nb n\nc s\nd s\n", "none of the genotypes' ids"),
         ("id,pop\n1,n\n2,n\n3,s\n4,s\n", "none of the genotypes' ids"),
         ("007 n\n007 s\nNA s\n", "differing rows for 007"),
+        ('id,age,pop\n007,1,n\nNA,"2,s\n1e5,3,s\nÅsa,4,s\n', "line 3: a quote opens"),
         ("1.5 2.5\n3.5 4.5\n", "2 rows for 4 individuals"),
         ("007 north\nNA far north\n1e5 south\nÅsa south\n", "line 2"),
     ],
@@ -124,3 +125,23 @@ def test_a_frame_that_is_given_as_the_sheet_is_left_as_it_was():
     sheet = pl.DataFrame({"ID": ["a", "b"], "Pop": ["north", "south"]})
     g = Genotypes.from_array([[0, 1], [2, 1]], samples=sheet)
     assert (g.individuals.columns, sheet.columns) == (["individual", "population"], ["ID", "Pop"])
+
+
+def test_populations_that_differ_in_case_or_spaces_are_named(join):
+    g = join(pl.DataFrame({"id": IDS, "pop": ["North", "north", "East ", "East"]}))
+    assert g.individuals["population"].to_list() == ["North", "north", "East", "East"]
+    (note,) = g.notes
+    assert "'East ', 'East', 'North', 'north'" in note
+    first, second = (join(pl.DataFrame({"id": IDS, "pop": name})) for name in ("West", "WEST"))
+    assert not first.notes
+    assert any("'West', 'WEST'" in note for note in admixk.merge(first, second).notes)
+
+
+def test_a_header_is_found_above_numbers_with_gaps(join):
+    g = join("depth\n1.5\nNA\n2.5\n3.5\n", ids=list("abcd"))
+    assert g.individuals["depth"].to_list()[0] == "1.5"
+
+
+def test_the_whole_numbers_of_a_fam_are_no_coordinates(join):
+    g = join("".join(f"{family} {who} 0 0 1 -9\n" for family, who in zip([1, 2, 3, "Y1"], IDS, strict=True)))
+    assert "x" not in g.individuals

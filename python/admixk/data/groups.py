@@ -1,6 +1,5 @@
 """Populations or other groups of individuals, from a column of the sample sheet or a label for each."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import meaning
+from admixk.io.samples import note_spellings
 from admixk.notes import Note
 
 # A column of the sample sheet, or a label for each individual.
@@ -90,19 +90,9 @@ class Groups:
 
     def notes(self) -> list[Note]:
         """Notes on individuals without a label, and on names that may be one name typed in two ways."""
-        notes: list[Note] = []
         unlabelled = self.ids.filter(self.labels == NO_GROUP).to_list()
-        if unlabelled:
-            notes.append(note_without_label(self.title, unlabelled))
-        spellings = Counter(name.casefold() for name in self.names)
-        alike = [name for name in self.names if spellings[name.casefold()] > 1]
-        if alike:
-            text = (
-                f"Some names of a {self.title} differ only in case, and were kept apart:"
-                f" {listing(sorted(alike, key=str.casefold))}. If they are the same, spell them alike."
-            )
-            notes.append(Note("spelled_alike", text))
-        return notes
+        notes = [note_without_label(self.title, unlabelled)] if unlabelled else []
+        return notes + note_spellings(self.title, self.names)
 
     def without_singles(self, purpose: str, min_groups: int) -> tuple[Self, list[Note]]:
         """The groups of two or more individuals, with `notes` and a note that names the others.

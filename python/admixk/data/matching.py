@@ -11,28 +11,21 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arguments import one_of
 from admixk.arrays import Floats, Indices
-from admixk.data.alleles import (
-    AMBIGUOUS,
-    COMPLEMENT,
-    FLIPPED,
-    MISMATCH,
-    NOVEL,
-    SAME,
-    SWAPPED,
-    UNSEEN,
-    Joined,
-    has_lengths,
-    join_alleles,
-)
-from admixk.data.alleles import NOT_FOUND as NOT_FOUND
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, counted, listing
-from admixk.io.dataset import FilterStep
+from admixk.io.dataset import UNNAMED_ALLELE, FilterStep
 from admixk.notes import Note
 
 Filters = Sequence[FilterStep]
 Flags = NDArray[np.bool_]
 
+# The ways in which a locus's alleles can match, and why they may not.
+SAME = "same"
+SWAPPED = "swapped"
+FLIPPED = "other strand"
+NOVEL = "only alleles that the reference lacks"
+MISMATCH = "other alleles"
+AMBIGUOUS = "strand unknown"
 # The reasons for which a locus is left out, besides its alleles.
 ABSENT = "not in the reference"
 REPEATED = "id is repeated"
@@ -41,6 +34,17 @@ UNCALLED = "no calls"
 SET_ASIDE = "set aside"
 # Genotype likelihoods are of two alleles, and say nothing of a third.
 MULTIALLELIC = "over two alleles in the reference"
+
+# The index of a locus or allele that the other data set lacks.
+NOT_FOUND = -1
+# What readers call an allele that was not seen.
+UNSEEN = "."
+# What files write for an allele that nobody carries, as PLINK and EIGENSOFT do at a monomorphic locus, and
+# what stands for one that a file does not name.
+PLACEHOLDERS = frozenset({"0", UNSEEN, "", "X", UNNAMED_ALLELE})
+COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+# Some programs number the four bases. Any larger number is a length, or the code of one.
+MAX_BASE_CODE = 4
 
 # If more than this share of loci disagree in their alleles, the ids or the codes mean different things.
 # Unrelated SNPs disagree in about 60%, and the same ones in under 1%.
@@ -58,13 +62,27 @@ OPPOSITE = -0.04
 # The levels of the tests for too many opposite frequencies: loose to drop SNPs, and strict to refuse data.
 FLIP_LEVEL = 0.01
 SWAP_LEVEL = 1e-4
-# A small panel may hold only loci that were chosen to differ, so it is not tested for swapped alleles.
-MIN_LOCI_TO_SWAP = 50
 # A microsatellite with more alleles than this, and none of the reference's, was sized on another scale. One
 # tetraploid stranger, or two diploids, can have this many.
 MAX_NOVEL_ALLELES = 4
 # Alleles are counts and not names if more than this share of them are 0, 1 or missing.
 MAX_COUNTED_SHARE = 0.75
+
+
+class Joined(NamedTuple):
+    """One locus of two data sets.
+
+    Attributes:
+        places: Each new allele's index in `alleles`, or `NOT_FOUND` for a placeholder that has none.
+            There are no places if the two cannot be one locus.
+        alleles: The known ones in their places, with names for those that had none, and then any others.
+        is_on_trust: Whether the new alleles would also match on the other strand, as A/T and C/G do.
+    """
+
+    outcome: str
+    places: list[int]
+    alleles: list[str]
+    is_on_trust: bool = False
 
 
 class Matches(NamedTuple):
@@ -113,13 +131,17 @@ class Matches(NamedTuple):
 
 
 def match_loci(
-    new: pl.DataFrame, known: pl.DataFrame, names: str, ambiguous: str, frequencies: tuple[Floats, Floats]
+    new: pl.DataFrame,
+    known: pl.DataFrame,
+    names: str,
+    ambiguous: str = "auto",
+    frequencies: tuple[Floats, Floats] | None = None,
 ) -> Matches:
     """Pair the loci, match their alleles, and leave out the SNPs whose strand is in doubt.
 
     Args:
         names: The known and the new data set, for messages, such as "a and b".
-        frequencies: The new and the known `second_allele_frequencies`.
+        frequencies: The new and the known `second_allele_frequencies`. Without them, only names count.
     """
     one_of("ambiguous", ambiguous, ["auto", "keep", "drop"])
     found = _pair_loci(new, known, names)
@@ -156,14 +178,16 @@ def _pair_loci(new: pl.DataFrame, known: pl.DataFrame, names: str) -> Matches:
         return _join(new, known, np.arange(len(new)))
     by_id, is_repeated = _look_up(*ids)
     new_places, known_places = _places(new, known)
-    if not (new_places.count() and known_places.count()):
+    # Converters fill in positions that only count the rows. Numbered alleles cannot expose those.
+    are_made_up = any((loci["position"] == np.arange(1, len(loci) + 1)).all() for loci in (new, known))
+    if not (new_places.count() and known_places.count()) or (are_made_up and are_numbered(new)):
         return _join(new, known, by_id, is_repeated).without(is_repeated, REPEATED)
 
     is_named = (by_id != NOT_FOUND) & ~is_repeated
     differs = new_places != known_places.gather(by_id)
     is_moved = is_named & differs.fill_null(False).to_numpy()
     n_moved = int(is_moved.sum())
-    is_believed, is_refuted = _judge_ids(new, known, np.where(is_moved, by_id, NOT_FOUND))
+    is_believed, is_refuted = _judge_ids(new, known, np.where(is_moved, by_id, NOT_FOUND), are_made_up)
     are_most_moved = 2 * n_moved > is_named.sum()
     example = ids[0][int(is_moved.argmax())]
     moved = f"The positions of {counted(n_moved, 'id')}, such as {example}, differ between {names}"
@@ -196,7 +220,7 @@ def _pair_loci(new: pl.DataFrame, known: pl.DataFrame, names: str) -> Matches:
     return _join(new, known, rows, is_repeated).without(is_repeated, REPEATED_PLACE)._replace(notes=notes)
 
 
-def _judge_ids(new: pl.DataFrame, known: pl.DataFrame, rows: Indices) -> tuple[bool, bool]:
+def _judge_ids(new: pl.DataFrame, known: pl.DataFrame, rows: Indices, are_made_up: bool) -> tuple[bool, bool]:
     """Whether these pairs are the same loci despite their places, and whether their alleles deny it."""
     is_paired = rows != NOT_FOUND
     if not is_paired.any():
@@ -205,8 +229,6 @@ def _judge_ids(new: pl.DataFrame, known: pl.DataFrame, rows: Indices) -> tuple[b
     shuffled[is_paired] = np.roll(rows[is_paired], is_paired.sum() // 2)
     n_wrong, n_by_chance = (int(_disagreement(_join(new, known, each))[1].sum()) for each in (rows, shuffled))
     is_refuted = MIN_GAIN_OF_IDS * n_wrong > is_paired.sum()
-    # Converters fill in positions that only count the rows.
-    are_made_up = any((loci["position"] == np.arange(1, len(loci) + 1)).all() for loci in (new, known))
     return not is_refuted and (are_made_up or MIN_GAIN_OF_IDS * (n_wrong + 1) <= n_by_chance), is_refuted
 
 
@@ -252,9 +274,9 @@ def _join(new: pl.DataFrame, known: pl.DataFrame, rows: Indices, is_skipped: Fla
     known_lists, known_numbers = _distinct_lists(known["alleles"])
     codes = new_numbers[is_paired] * len(known_lists) + known_numbers[rows[is_paired]]
     distinct = np.unique(codes)
-    may_be_lengths = all(has_lengths(pl.DataFrame({"alleles": each})) for each in (new_lists, known_lists))
+    may_be_lengths = all(_has_lengths(pl.Series(each)) for each in (new_lists, known_lists))
     pairings = (divmod(code, len(known_lists)) for code in distinct.tolist())
-    ways = [join_alleles(new_lists[ours], known_lists[theirs], may_be_lengths) for ours, theirs in pairings]
+    ways = [_join_alleles(new_lists[ours], known_lists[theirs], may_be_lengths) for ours, theirs in pairings]
     way_of_locus = np.full(len(new), len(ways))
     way_of_locus[is_paired] = np.searchsorted(distinct, codes)
     return Matches(rows, [*ways, Joined(ABSENT, [], [])], way_of_locus, [])
@@ -269,6 +291,107 @@ def _distinct_lists(alleles: pl.Series) -> tuple[list[list[str]], Indices]:
     return alleles.gather(firsts).to_list(), numbers.to_numpy().astype(np.intp)
 
 
+def _has_lengths(alleles: pl.Series) -> bool:
+    """Whether the alleles are numbers such as the lengths of microsatellites, which have no strand."""
+    numbers = alleles.explode().unique().cast(pl.Float64, strict=False)
+    return bool((numbers > MAX_BASE_CODE).any())
+
+
+def _join_alleles(new: list[str], known: list[str], may_be_lengths: bool) -> Joined:
+    """Match the alleles as they are named, or failing that on the other strand."""
+    if may_be_lengths and all(name.replace(".", "").isdigit() for name in {*new, *known} - {UNSEEN}):
+        # A microsatellite is the same locus even if two populations share none of its alleles.
+        indices = [known.index(name) if name in known and name != UNSEEN else NOT_FOUND for name in new]
+        outcome = NOVEL if max(indices) == NOT_FOUND else SAME
+        return _with_others(Joined(outcome, indices, list(known)), new, empty={UNSEEN})
+
+    outcome, indices = _match_bases(new, known)
+    # PLINK's 0 is no allele, but among numbers it is one.
+    empty = {UNSEEN, ""} | ({"0"} if any(name.upper() in COMPLEMENT for name in new + known) else set())
+    if _is_fixed_difference(new, known, empty):
+        outcome, indices = _match_lone_alleles(new, known, empty)
+        is_on_trust = any(name.upper() in COMPLEMENT for name in new)
+    elif not indices:
+        return Joined(outcome, [], known)
+    else:
+        other_strand = _on_other_strand(new)
+        other_outcome, _ = _match_bases(other_strand, known)
+        is_on_trust = outcome != FLIPPED and other_strand != new and other_outcome in (SAME, SWAPPED)
+        new = other_strand if outcome == FLIPPED else new
+    alleles = list(known)
+    for name, index in zip(new, indices, strict=True):
+        if index != NOT_FOUND and alleles[index] in PLACEHOLDERS and name not in PLACEHOLDERS:
+            alleles[index] = name
+    return _with_others(Joined(outcome, indices, alleles, is_on_trust), new, empty)
+
+
+def _match_bases(new: list[str], known: list[str]) -> tuple[str, list[int]]:
+    """The outcome, and each new allele's index among the known. No indices means no match."""
+    if new == known:
+        return SAME, list(range(len(new)))
+    new = [allele.upper() for allele in new]
+    known = [allele.upper() for allele in known]
+    if UNNAMED_ALLELE in new + known:
+        new_named, known_named = (set(alleles) - PLACEHOLDERS for alleles in (new, known))
+        if max(len(new), len(known)) > 2:
+            # The unnamed allele stands for several of the other's.
+            return MISMATCH, []
+        if len(new_named) == len(known_named) == 1 and new_named != known_named:
+            # A lone A and a lone T could as well be one allele on two strands.
+            is_ambiguous = set(_on_other_strand(list(new_named))) == known_named
+            return (AMBIGUOUS, []) if is_ambiguous else _match_lone_alleles(new, known, PLACEHOLDERS)
+    if indices := _allele_indices(new, known):
+        return SWAPPED if indices[:2] == [1, 0] else SAME, indices
+    indices = _allele_indices(_on_other_strand(new), known)
+    return FLIPPED if indices else MISMATCH, indices
+
+
+def _match_lone_alleles(new: list[str], known: list[str], empty: Collection[str]) -> tuple[str, list[int]]:
+    """Each side names one allele, as a .raw does, and not the same: so each names the one the other lacks."""
+    is_same_place = (new[0] in empty) == (known[0] in empty)
+    return (SWAPPED, [1, 0]) if is_same_place else (SAME, [0, 1])
+
+
+def _on_other_strand(alleles: list[str]) -> list[str]:
+    return [COMPLEMENT.get(allele.upper(), allele) for allele in alleles]
+
+
+def _allele_indices(new: list[str], known: list[str]) -> list[int]:
+    """Each new allele's index among the known ones, or an empty list if these cannot be the same locus.
+
+    Two biallelic loci must share both alleles. Any others need share only one.
+    """
+    indices = [known.index(allele) if allele in known else NOT_FOUND for allele in new]
+    if len(new) != 2 or len(known) != 2:
+        return indices if max(indices) != NOT_FOUND else []
+    first = NOT_FOUND if new[0] in PLACEHOLDERS else indices[0]
+    second = NOT_FOUND if new[1] in PLACEHOLDERS else indices[1]
+    if first != NOT_FOUND and second != NOT_FOUND:
+        return indices
+    if first == second or PLACEHOLDERS.isdisjoint(new + known):
+        return []
+    # One allele matches, and a placeholder stands for the other.
+    return [1 - second, second] if first == NOT_FOUND else [first, 1 - first]
+
+
+def _is_fixed_difference(new: list[str], known: list[str], empty: set[str]) -> bool:
+    """Each data set has seen one allele only, and not the same one."""
+    if len(new) != 2 or len(known) != 2:
+        return False
+    first, second = ({name.upper() for name in alleles} - empty for alleles in (new, known))
+    return len(first) == len(second) == 1 and first != second and PLACEHOLDERS.isdisjoint(first | second)
+
+
+def _with_others(joined: Joined, new: list[str], empty: set[str]) -> Joined:
+    """Find a place for each new allele that has none yet. `empty` are the names that nobody carries."""
+    _, places, alleles, _ = joined
+    for at, name in enumerate(new):
+        if places[at] == NOT_FOUND and name not in empty:
+            places[at] = next((index for index, other in enumerate(alleles) if other in empty), len(alleles))
+            alleles[places[at] : places[at] + 1] = [name]
+    return joined
+
+
 def second_allele_frequencies(g: Genotypes, threads: int | None) -> tuple[Floats, float]:
     """NaN at a locus of over two alleles, or without calls. Also the mean number of copies at a locus."""
     n_columns = g.calls.n_alleles() - 1
@@ -276,7 +399,7 @@ def second_allele_frequencies(g: Genotypes, threads: int | None) -> tuple[Floats
     return np.where(n_columns == 1, frequencies[np.cumsum(n_columns) - 1], np.nan), copies
 
 
-def _share_a_strand(found: Matches, frequencies: tuple[Floats, Floats]) -> bool:
+def _share_a_strand(found: Matches, frequencies: tuple[Floats, Floats] | None) -> bool:
     """Whether no SNP is flipped, enough could have shown it, and the doubtful ones' frequencies agree."""
     if any(way.outcome == FLIPPED for way in found.ways):
         return False
@@ -284,6 +407,8 @@ def _share_a_strand(found: Matches, frequencies: tuple[Floats, Floats]) -> bool:
     has_swaps = any(way.is_on_trust and way.outcome == SWAPPED for way in found.ways)
     if has_swaps and (found.is_match & ~is_on_trust).sum() < MIN_WITNESSES:
         return False
+    if frequencies is None:
+        return True
     products = found.products(*frequencies)
     doubtful, others = (products[flags & np.isfinite(products)] for flags in (is_on_trust, ~is_on_trust))
     # With no others to go by, one in fifty may be opposite.
@@ -309,7 +434,7 @@ def _are_opposite(products: Floats, share: float, level: float) -> bool:
 def are_numbered(loci: pl.DataFrame) -> bool:
     """Whether the alleles are neither bases nor lengths, so that two files may number them differently."""
     has_bases = loci["alleles"].explode().unique().str.to_uppercase().is_in(list(COMPLEMENT)).any()
-    return not has_bases and not has_lengths(loci)
+    return not has_bases and not _has_lengths(loci["alleles"])
 
 
 def check_names(g: Genotypes, known: pl.DataFrame, filters: Filters) -> list[Note]:
@@ -395,26 +520,14 @@ class Shared(NamedTuple):
     notes: list[Note]
 
 
-def share_loci(
-    g: Genotypes,
-    known: pl.DataFrame,
-    set_aside: Collection[int] = (),
-    *,
-    frequencies: Floats | None = None,
-    ambiguous: str = "auto",
-    threads: int | None = None,
-) -> Shared:
-    """Keep the new loci that the reference has. Data that have none of them, or look swapped, are refused.
+def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = ()) -> Shared:
+    """Keep the new loci that the reference has. Data that have none of them are refused.
 
     Args:
         known: The reference's loci.
         set_aside: The rows of `known` that must not be used.
-        frequencies: Of the second allele at each of them. Without these, only names are compared.
     """
-    both = np.full(g.n_loci, np.nan), np.full(len(known), np.nan)
-    if frequencies is not None:
-        both = second_allele_frequencies(g, threads)[0], frequencies
-    found = match_loci(g.loci, known, "the reference and the new data", ambiguous, both)
+    found = match_loci(g.loci, known, "the reference and the new data")
     n_known = known["alleles"].list.len().to_numpy()
     if any(way.outcome == NOVEL for way in found.ways):
         # A few new alleles are the best evidence of another origin, so the locus is not left out for them.
@@ -433,13 +546,6 @@ def share_loci(
         raise AdmixkError(
             f"No locus matches the reference ({tally}). The new data have {examples(g.loci)}, and the"
             f" reference {examples(known)}."
-        )
-    # A stranger may have the reference's rarer allele at many loci, but not at most.
-    if ambiguous != "keep" and len(kept) >= MIN_LOCI_TO_SWAP and look_swapped(found.products(*both), 1 / 2):
-        raise AdmixkError(
-            "The alleles look swapped: those that are common in the reference are rare in the new data. Use"
-            " files that name their alleles, and for a .P file give its .bim as --loci (loci= in Python)"
-            " and, if ADMIXTURE did not write it, --counted-allele."
         )
     notes = list(found.notes)
     if not table["matched"].is_in([SAME, SET_ASIDE]).all():

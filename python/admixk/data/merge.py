@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arguments import check_threads
 from admixk.arrays import Floats, Indices
-from admixk.data.alleles import AMBIGUOUS, NOT_FOUND, NOVEL, SAME
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.matching import (
     ABSENT,
+    AMBIGUOUS,
+    NOT_FOUND,
+    NOVEL,
     REPEATED,
+    SAME,
     Matches,
     are_numbered,
     check_names,
@@ -28,6 +31,7 @@ from admixk.errors import AdmixkError, UnusableLikelihoods, as_text, counted, li
 from admixk.io.columns import unique
 from admixk.io.dataset import locus_table
 from admixk.io.formats.vcf import TO_CHOOSE_CALLS
+from admixk.io.samples import note_spellings
 from admixk.notes import Note, warn
 
 # The column that names each individual's data set.
@@ -290,6 +294,8 @@ def join_sheets(sheets: list[pl.DataFrame], names: list[str]) -> tuple[pl.DataFr
         SOURCE, [name for name, sheet in zip(names, sheets, strict=True) for _ in range(len(sheet))]
     )
     table = table.with_columns(sources)
+    if "population" in table:
+        notes += note_spellings("population", table["population"])
 
     typed = table["individual"]
     is_repeat = ~typed.is_first_distinct()

@@ -1,12 +1,14 @@
 """The table of individuals, whatever the format: unique ids, and the columns of a sample sheet."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from admixk.errors import counted
+from admixk.errors import counted, listing
 from admixk.io.columns import COORDINATES, meaning, unique
 from admixk.io.dataset import Dataset, numbered_individuals
 from admixk.notes import Note, warn_all
@@ -30,9 +32,24 @@ def add_samples(g: Dataset, samples: Any) -> Dataset:
         individuals = g.individuals.with_columns(sheet.table)
         g = replace(g, individuals=individuals, has_ids=g.has_ids or sheet.has_ids).noting(*sheet.notes)
     individuals = g.individuals.with_columns(pl.col("^population$").cast(pl.String))
+    if "population" in individuals:
+        g = g.noting(*note_spellings("population", individuals["population"].unique(maintain_order=True)))
+        individuals = individuals.with_columns(pl.col("population").str.strip_chars())
     individuals.columns = unique([_unreserved(name) for name in individuals.columns])
     warn_all(g.remarks)
     return replace(g, individuals=individuals)
+
+
+def note_spellings(title: str, labels: Iterable[str | None]) -> list[Note]:
+    """A note on labels that may be one name typed in two ways. `title` is what they name, such as "site"."""
+    plain = {label: label.strip().casefold() for label in labels if label}
+    n_spellings = Counter(plain.values())
+    alike = sorted((label for label in plain if n_spellings[plain[label]] > 1), key=plain.__getitem__)
+    text = (
+        f"Some names of a {title} differ only in case or in surrounding spaces: {listing(map(repr, alike))}."
+        " Spaces are ignored, but another case makes another group. If they are the same, spell them alike."
+    )
+    return [Note("spelled_alike", text, alike)] if alike else []
 
 
 def _with_unique_ids(g: Dataset) -> Dataset:

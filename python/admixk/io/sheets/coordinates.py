@@ -5,10 +5,7 @@ A cell that has two readings is settled by its heading or by the rest of its col
 
 import math
 import re
-import statistics
-from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,13 +28,6 @@ from admixk.io.sheets.notation import (
 )
 from admixk.notes import Note
 
-# A judgement: a row looks swapped if it is FAR times the usual distance from the middle of the places, and
-# would be within NEAR times it the other way round. The usual distance is at least that of a small survey.
-FAR = 10
-NEAR = 3
-MIN_SPREAD_DEGREES = 0.5
-# A judgement: beside a number over ten times its size, such as 850, 1.050 does not look like a decimal.
-SIZE_RATIO = 10
 # Placeholders that are too large for a latitude, and too short for `is_nines`.
 NINETY_NINES = (99, 99.9, 99.99, 99.999, 99.9999)
 # What people write in both columns for an unknown place, and could also be a real one.
@@ -48,7 +38,8 @@ _NOT_MINUTES = re.compile(r"\D*\d+ ?° ?(\d{3,}|6[1-9]|[7-9]\d)[^\d'.,]*")
 _BARE_MINUTES = re.compile(r"\D*\d+ ?° ?\d\d?[^\d'.,]*")
 _LETTER_O = re.compile(r"^O(?=[ .:]*\d)|(?<![A-Za-z])O$")
 _FOUR_DIGITS = re.compile(r"(?<![0-9.,])[0-9]{4}")
-_WITH_UNIT = re.compile(r"(.*[0-9]) ?(km|m)?( ?[EN])?", re.IGNORECASE)
+# As in "512345 mE".
+_METRES = re.compile(r"(?<=[0-9]) ?m?( ?[EN])?$", re.IGNORECASE)
 
 
 def read_locations(
@@ -64,16 +55,7 @@ def read_locations(
         columns = [found[name] for name in names if name in found]
         if not columns:
             continue
-        reading_notes: list[Note] = []
-        if not any(map(_needs_reading, columns)):
-            values = [_as_floats(column).fill_null(np.nan).to_list() for column in columns]
-        elif "x" in names:
-            values, reading_notes = _read_planar(columns, has_semicolons=has_semicolons)
-        else:
-            read = [_read_degrees(column) for column in columns]
-            values = [degrees for degrees, _ in read]
-            reading_notes = [note for _, column_notes in read for note in column_notes]
-        points = np.array(values, float).T
+        points, reading_notes = _read_points(columns, has_semicolons)
         notes += reading_notes + _empty_the_unknown(points, columns)
         if len(columns) == 2:
             notes += _note_doubtful_codes(points, ids, title)
@@ -83,6 +65,32 @@ def read_locations(
             # Adding zero turns the -0.0 of "0°W" into 0.0.
             numbers[column.axis.name] = pl.Series(column.axis.name, axis_values + 0.0, nan_to_null=True)
     return _with_numbers(table, found, numbers), notes
+
+
+def _read_points(columns: list[Column], has_semicolons: bool) -> tuple[Floats, list[Note]]:
+    """Rows x axes, with NaN for a cell that is empty or cannot be read."""
+    if not any(map(_needs_reading, columns)):
+        return np.column_stack([_as_floats(column) for column in columns]), []
+    notes: list[Note] = []
+    values = []
+    for column in columns:
+        if column.axis.name in ("x", "y"):
+            angles, reading_notes = _read_planar(column, columns, has_semicolons)
+        else:
+            angles, reading_notes = _read_degrees(column)
+        positive, negative = HEMISPHERES[column.axis.name]
+        # A hemisphere of the other axis, such as a latitude's E, is not read.
+        angles = {
+            cell: angle for cell, angle in angles.items() if angle.hemisphere in ("", positive, negative)
+        }
+        notes += reading_notes + _check_signs(column, angles)
+        # A minus sign beside S or W says the same thing twice. Nobody means the opposite hemisphere by it.
+        signed: dict[str | None, float] = {
+            cell: -abs(degrees) if (hemisphere or column.axis.hemisphere) == negative else degrees
+            for cell, (degrees, hemisphere, _) in angles.items()
+        }
+        values.append([signed.get(cell, math.nan) for cell in column.cells])
+    return np.array(values, float).T, notes
 
 
 def _as_floats(column: Column) -> pl.Series:
@@ -114,24 +122,26 @@ def _with_numbers(
     return pl.DataFrame([values.alias(name) for values, name in zip(result, names, strict=True)])
 
 
-def _read_degrees(column: Column) -> tuple[list[float], list[Note]]:
-    """Each row's degrees, or NaN. A hemisphere of the other axis, such as a latitude's E, is not read."""
-    positive, negative = HEMISPHERES[column.axis.name]
+def _read_degrees(column: Column) -> tuple[dict[str, Angle], list[Note]]:
+    """The angle in each cell that has one. Digits that have two readings are refused."""
     spellings, notes = _without_letter_o(column)
-    read = {cell: read_angle(spellings.get(cell, cell)) for cell in column.distinct()}
-    angles = {
-        cell: angle for cell, angle in read.items() if angle and angle.hemisphere in ("", positive, negative)
-    }
-    _refuse_packed_digits(column, angles)
-    _refuse_degree_sign_as_point(column, [cell for cell in read if cell not in angles])
-
-    def signed(angle: Angle) -> float:
-        hemisphere = angle.hemisphere or column.axis.hemisphere
-        # A minus sign beside S or W says the same thing twice. Nobody means the opposite hemisphere by it.
-        return -abs(angle.degrees) if hemisphere == negative else angle.degrees
-
-    numbers: dict[str | None, float] = {cell: signed(angle) for cell, angle in angles.items()}
-    return [numbers.get(cell, math.nan) for cell in column.cells], notes + _check_signs(column, angles)
+    cells = column.distinct()
+    angles = {cell: angle for cell in cells if (angle := read_angle(spellings.get(cell, cell)))}
+    for cell, angle in angles.items():
+        # Digits that did not unpack, as in 1234E, could be 12°34' or 123°4'.
+        if angle.hemisphere and angle.n_parts == 1 and angle.is_a_place and _FOUR_DIGITS.search(cell):
+            raise column.fault(
+                cell,
+                "Its digits do not show where the degrees end. Write 12°34'E, or give every latitude two"
+                " digits of degrees and every longitude three: 0834N, 01234E.",
+            )
+    # If 45°65 means 45.65, then 45°39 in the same column is not 39 minutes.
+    odd = [cell for cell in cells if cell not in angles and _NOT_MINUTES.fullmatch(with_plain_marks(cell))]
+    if odd and any(_BARE_MINUTES.fullmatch(with_plain_marks(cell)) for cell in cells):
+        raise column.fault(
+            odd[0], "Minutes end at 60, so ° may stand for a decimal point. Write 45.65 or 45°39' throughout."
+        )
+    return angles, notes
 
 
 def _without_letter_o(column: Column) -> tuple[dict[str, str], list[Note]]:
@@ -162,29 +172,6 @@ def _without_letter_o(column: Column) -> tuple[dict[str, str], list[Note]]:
     return {cell: _LETTER_O.sub(letter, cell) for cell in with_o}, [Note("letter_o_read", text)]
 
 
-def _refuse_packed_digits(column: Column, angles: dict[str, Angle]) -> None:
-    """Digits that did not unpack, as in 1234E, could be 12°34' or 123°4'. An x or y may have any number."""
-    if column.axis.name in ("x", "y"):
-        return
-    for cell, angle in angles.items():
-        is_one_number = angle.hemisphere and angle.n_parts == 1 and not is_nines(angle.degrees)
-        if is_one_number and _FOUR_DIGITS.search(cell):
-            raise column.fault(
-                cell,
-                "Its digits do not show where the degrees end. Write 12°34'E, or give every latitude two"
-                " digits of degrees and every longitude three: 0834N, 01234E.",
-            )
-
-
-def _refuse_degree_sign_as_point(column: Column, unread: list[str]) -> None:
-    """If 45°65 means 45.65, then 45°39 in the same column is not 39 minutes."""
-    odd = next((cell for cell in unread if _NOT_MINUTES.fullmatch(with_plain_marks(cell))), None)
-    if odd and any(_BARE_MINUTES.fullmatch(with_plain_marks(cell)) for cell in column.distinct()):
-        raise column.fault(
-            odd, "Minutes end at 60, so ° may stand for a decimal point. Write 45.65 or 45°39' throughout."
-        )
-
-
 def _check_signs(column: Column, angles: dict[str, Angle]) -> list[Note]:
     """Refuse or note whatever leaves the hemisphere of the cells without a letter in doubt."""
     positive, negative = HEMISPHERES[column.axis.name]
@@ -192,7 +179,7 @@ def _check_signs(column: Column, angles: dict[str, Angle]) -> list[Note]:
     bare = {
         cell: angle.degrees
         for cell, angle in angles.items()
-        if not angle.hemisphere and not is_nines(angle.degrees) and angle.degrees != -99
+        if not angle.hemisphere and angle.is_a_place and angle.degrees != -99
     }
     unsigned = next((cell for cell, degrees in bare.items() if degrees > 0), None)
     if unsigned is None:
@@ -217,136 +204,90 @@ def _check_signs(column: Column, angles: dict[str, Angle]) -> list[Note]:
     return []
 
 
-def _read_planar(columns: list[Column], *, has_semicolons: bool) -> tuple[list[list[float]], list[Note]]:
-    """The numbers of each column, or NaN. Semicolons between a file's cells hint at decimal commas."""
-    numbers = [_read_numbers(column) for column in columns]
-    values = []
-    notes: list[Note] = []
-    for column, own in zip(columns, numbers, strict=True):
-        written = {cell: number.value for cell, number in own.items()}
-        for mark in ".,":
-            open_cells = [cell for cell, number in own.items() if number.open_mark == mark]
-            if not open_cells or column.is_numeric:
-                continue
-            typed = [other for source, other in zip(columns, numbers, strict=True) if not source.is_numeric]
-            verdict = _judge(mark, own, typed, has_semicolons)
-            if verdict is None:
-                decimal = open_cells[0].replace(",", ".")
-                raise column.fault(
-                    open_cells[0],
-                    f"That could be {decimal.replace('.', '')} or {decimal}. Write the numbers without"
-                    f" thousands separators, and a decimal one with a point and a fourth digit: {decimal}0.",
-                )
-            if verdict.separates_thousands:
-                written |= {cell: round(written[cell] * 1000) for cell in open_cells}
-            if not verdict.is_certain:
-                text = (
-                    f"{column.title} has {open_cells[0]} under {column.heading}, which was read as"
-                    f" {written[open_cells[0]]:g}. If that is wrong, write the numbers with decimal points"
-                    " and without thousands separators."
-                )
-                notes.append(Note("separator_assumed", text))
-        signed, sign_notes = _with_hemispheres(column, written)
-        values.append(signed)
-        notes += sign_notes
-    return values, notes
+def _read_planar(
+    column: Column, both: list[Column], has_semicolons: bool
+) -> tuple[dict[str, Angle], list[Note]]:
+    """The number in each cell of x or y that has one. They may be degrees too."""
+    numbers = _read_numbers(column)
+    angles = {cell: Angle(number.value) for cell, number in numbers.items()}
+    for cell in column.distinct():
+        if cell not in numbers and is_plainly_an_angle(cell) and (angle := read_angle(cell)):
+            angles[cell] = angle
+    open_cells = [cell for cell, number in numbers.items() if number.open_mark]
+    if column.is_numeric or not open_cells:
+        return angles, []
+
+    example = open_cells[0]
+    typed = [_read_numbers(other).values() for other in both if not other.is_numeric]
+    places = [[number for number in each if not is_nines(number.value)] for each in typed]
+    factor, is_certain = _factor(numbers[example].open_mark, places, has_semicolons)
+    if factor is None:
+        decimal = example.replace(",", ".")
+        raise column.fault(
+            example,
+            f"That could be {decimal.replace('.', '')} or {decimal}. Write the numbers without"
+            f" thousands separators, and a decimal one with a point and a fourth digit: {decimal}0.",
+        )
+    angles |= {cell: Angle(round(numbers[cell].value * factor, 3)) for cell in open_cells}
+    text = (
+        f"{column.title} has {example} under {column.heading}, which was read as {angles[example].degrees:g}."
+        " If that is wrong, write the numbers with decimal points and without thousands separators."
+    )
+    return angles, [] if is_certain else [Note("separator_assumed", text)]
 
 
 def _read_numbers(column: Column) -> dict[str, Number]:
-    """The cells that are numbers, perhaps with a unit, as in "512345 mE"."""
-    numbers = {}
-    example_of_unit: dict[str, str] = {}
-    for cell in column.distinct():
-        match = _WITH_UNIT.fullmatch(cell)
-        number = read_number(match[1] if match else cell)
-        if number is not None:
-            numbers[cell] = number
-            if match and match[2]:
-                example_of_unit.setdefault(match[2].lower(), cell)
-    if len(example_of_unit) > 1:
-        raise column.fault(example_of_unit["km"], f"It also has {example_of_unit['m']}. Use one unit.")
-    return numbers
+    return {cell: number for cell in column.distinct() if (number := read_number(_METRES.sub("", cell)))}
 
 
-def _with_hemispheres(column: Column, written: dict[str, float]) -> tuple[list[float], list[Note]]:
-    """x and y may be degrees too, so angles and hemispheres are read as for those."""
-    readable: dict[str | None, str] = {cell: repr(number) for cell, number in written.items()}
-    readable |= {
-        cell: cell for cell in column.distinct() if cell not in written and is_plainly_an_angle(cell)
-    }
-    cells = [readable.get(cell) for cell in column.cells]
-    return _read_degrees(replace(column, cells=cells))
+def _factor(mark: str, columns: list[list[Number]], has_semicolons: bool) -> tuple[int | None, bool]:
+    """1 if the mark in a number such as 1,050 is decimal, 1000 if not, or None; and whether that is certain.
 
-
-class Verdict(NamedTuple):
-    separates_thousands: bool
-    is_certain: bool
-
-
-def _judge(
-    mark: str, own: dict[str, Number], columns: list[dict[str, Number]], has_semicolons: bool
-) -> Verdict | None:
-    """What an open mark means in the column `own`, which is one of `columns`. None if nothing tells.
-
-    It follows the numbers that have one reading, such as 1,234,567 and 12,5, or else the whole numbers.
+    It follows the numbers that have one reading, such as 1,234,567 and 12,5, or else the whole ones.
     """
     other_mark = "," if mark == "." else "."
-    everywhere = [number for column in columns for number in column.values() if not is_nines(number.value)]
-    for numbers in ([number for number in own.values() if not is_nines(number.value)], everywhere):
-        is_point = any(number.point == mark or number.grouping == other_mark for number in numbers)
-        is_grouping = any(number.grouping == mark for number in numbers)
-        if is_point and is_grouping:
-            return None
-        if is_point or is_grouping:
-            return Verdict(is_grouping, is_certain=True)
-
-    has_other_point = any(number.point == other_mark for number in everywhere)
+    numbers = [number for column in columns for number in column]
+    if any(number.open_mark == other_mark for number in numbers):
+        return None, False
+    is_point = any(number.point == mark or number.grouping == other_mark for number in numbers)
+    is_grouping = any(number.grouping == mark for number in numbers)
+    if is_point != is_grouping:
+        return 1000 if is_grouping else 1, True
+    has_point = any(number.point for number in numbers)
     # A number keeps a last decimal of 0 only in a fixed format, and that would give 850 decimals as well.
-    ends_in_zero = any(
-        number.open_mark == mark and round(number.value * 1000) % 10 == 0 for number in everywhere
-    )
-    is_too_small = any(_is_too_small_for_decimals(mark, list(column.values())) for column in columns)
-    if is_too_small and (ends_in_zero or has_other_point):
-        return Verdict(separates_thousands=True, is_certain=False)
-    has_both_open = any(number.open_mark == other_mark for number in own.values())
-    if is_too_small or has_other_point or has_both_open:
-        return None
-    if mark == ",":
-        return Verdict(separates_thousands=False, is_certain=False) if has_semicolons else None
-    has_whole = any(number.value and not (number.point or number.open_mark) for number in everywhere)
-    return Verdict(
-        separates_thousands=False, is_certain=not has_semicolons and not (has_whole and ends_in_zero)
-    )
+    has_whole = any(number.value and not number.open_mark for number in numbers)
+    look_grouped = has_whole and any(n.open_mark and round(n.value * 1000) % 10 == 0 for n in numbers)
+    if any(map(_has_hundreds, columns)) and not is_point:
+        return 1000 if look_grouped or has_point else None, False
+    # Semicolons between a file's cells hint at decimal commas.
+    if has_point or (mark == "," and not has_semicolons):
+        return None, False
+    return 1, not (has_semicolons or look_grouped)
 
 
-def _is_too_small_for_decimals(mark: str, numbers: list[Number]) -> bool:
-    open_sizes = [abs(number.value) for number in numbers if number.open_mark == mark]
-    sizes = [abs(number.value) for number in numbers if not number.open_mark and not is_nines(number.value)]
-    return bool(open_sizes) and max(sizes, default=0) > SIZE_RATIO * statistics.median(open_sizes)
+def _has_hundreds(numbers: list[Number]) -> bool:
+    """Whether a number such as 850 stands beside ones such as 1.050, with fewer digits before the mark."""
+    open_sizes = [abs(number.value) for number in numbers if number.open_mark]
+    sizes = [abs(number.value) for number in numbers if not number.open_mark]
+    return bool(open_sizes) and min(open_sizes) < 100 <= max(sizes, default=0)
 
 
 def _empty_the_unknown(points: Floats, columns: list[Column]) -> list[Note]:
     """Set the placeholders in `points` to NaN, and name them and the cells that could not be read."""
     notes: list[Note] = []
-    is_huge = np.abs(points) >= MAX_COORDINATE
     is_unread = np.isnan(points)
-    points[is_huge] = np.nan
-    is_placeholder = is_huge | _find_placeholders(points, [column.axis.name for column in columns])
+    is_placeholder = _find_placeholders(points, [column.axis.name for column in columns])
     points[is_placeholder] = np.nan
     examples = []
     for axis, column in enumerate(columns):
-        unread = []
-        for row in np.flatnonzero(is_unread[:, axis]):
-            cell = column.cells[row]
-            if cell is not None and is_unknown(cell):
-                is_placeholder[row, axis] = True
-            elif cell is not None:
-                unread.append((column.ids[row], cell))
-        if unread:
+        unread = {row: cell for row in np.flatnonzero(is_unread[:, axis]) if (cell := column.cells[row])}
+        is_placeholder[list(unread), axis] = list(map(is_unknown, unread.values()))
+        if rows := [row for row in unread if not is_placeholder[row, axis]]:
             name = column.axis.name
+            form = "512345.5" if name in ("x", "y") else f"-12.57 or 12°34'17\"{HEMISPHERES[name][1]}"
             text = (
-                f"The {name} of {listing(who for who, _ in unread)} is not a valid {name} (such as"
-                f" {unread[0][1]!r}), and was left empty."
+                f"The {name} of {listing(column.ids[row] for row in rows)} is not a valid {name} (such as"
+                f" {unread[rows[0]]!r}), and was left empty. Write it as {form}."
             )
             notes.append(Note("coordinate_unread", text))
         examples += [cell for cell in compress(column.cells, is_placeholder[:, axis]) if cell]
@@ -362,11 +303,12 @@ def _empty_the_unknown(points: Floats, columns: list[Column]) -> list[Note]:
 
 def _find_placeholders(points: Floats, names: list[str]) -> NDArray[np.bool_]:
     """Which values of `points` (rows x axes) stand for no place. `names` are the axes."""
+    is_huge = np.abs(points) >= MAX_COORDINATE
     large = np.unique(points[np.abs(points) >= 999])
-    found = np.isin(points, [value for value in large if is_nines(value)])
+    found = is_huge | np.isin(points, [value for value in large if is_nines(value)])
     if "x" in names or "y" in names:
         # On a plot, 0,0 and 999 are ordinary places.
-        return found & (points < 0)
+        return found & (is_huge | (points < 0))
     if "latitude" in names:
         axis = names.index("latitude")
         sizes = np.abs(points[:, axis])
@@ -401,14 +343,15 @@ def _check_places(points: Floats, ids: list[str], title: str) -> list[Note]:
     fault = find_points_off_earth(points, pl.Series(ids))
     if fault is not None:
         return [Note("out_of_range", f"{title} has coordinates out of range: {fault.cause}")]
-    known = points[~np.isnan(points).any(axis=1)]
-    if len(known) == 0:
+    # A swap mirrors a place in the line on which longitude equals latitude. Most lie on one side of it.
+    longitude, latitude = points.T
+    odd, usual = sorted((longitude < latitude, longitude > latitude), key=np.count_nonzero)
+    if not odd.any():
         return []
-    centre = np.median(known, axis=0)
-    usual = max(float(np.median(np.abs(known - centre).max(axis=1))), MIN_SPREAD_DEGREES)
-    is_far = np.abs(points - centre).max(axis=1) > FAR * usual
-    would_be_near = np.abs(points[:, ::-1] - centre).max(axis=1) < NEAR * usual
-    swapped = list(compress(ids, is_far & would_be_near))
+    extent = np.ptp(points[usual], axis=0).max()
+    is_clear_of_line = np.abs(longitude - latitude)[usual].min() > extent
+    would_be_among = np.abs(points[:, ::-1] - np.median(points[usual], axis=0)).max(axis=1) <= extent
+    swapped = list(compress(ids, odd & would_be_among & is_clear_of_line))
     text = (
         f"{title} may have latitude and longitude swapped for {listing(swapped)}: as given, and as read, they"
         " are far from the others."

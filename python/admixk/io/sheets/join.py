@@ -1,16 +1,17 @@
-"""Joining a sample sheet to genotypes. It may be a popmap, CSV, TSV, spreadsheet or data frame.
+"""Joining a sample sheet to genotypes: by the individuals' ids, or else by their sites, or else by order.
 
-`sheet_file` reads the file, `keys` finds its ids or its sites, and `coordinates` reads its coordinates.
-`title` is what messages call the sheet.
+The sheet may be a popmap, CSV, TSV, spreadsheet or data frame. `title` is what messages call it.
 """
 
+import re
+import unicodedata
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from admixk.errors import AdmixkError, counted, listing
+from admixk.errors import AdmixkError, NoIdsInCommon, counted, listing
 from admixk.io.columns import (
     COORDINATES,
     column_number,
@@ -24,22 +25,16 @@ from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
 from admixk.io.sheets.coordinate_columns import guess_headings
 from admixk.io.sheets.coordinates import read_locations
-from admixk.io.sheets.keys import (
-    find_site_key,
-    known_ids,
-    lists_angsd_names,
-    match_by_site,
-    name_id_column,
-    refuse_unmatched_sites,
-    with_ids_from_alignments,
-)
-from admixk.io.sheets.sheet_file import Sheet, read_sheet
+from admixk.io.sheets.notation import is_one_coordinate, is_plainly_a_pair
+from admixk.io.sheets.sheet_file import Sheet, read_sheet, typed_ids
 from admixk.notes import Note
 
 # What this package, base R, readr and pandas call a first column that has no heading.
 ROW_NUMBER_HEADINGS = ("column_1", "X", "...1", "Unnamed: 0")
 # The values in the sex column of an EIGENSTRAT .ind file.
 SEXES = {"M", "F", "U"}
+# The path of a file of aligned reads, with its name less the suffix as the group.
+ALIGNMENT_PATH = r"(?i)([^/\\]+)\.(?:bam|cram|sam)$"
 
 
 class Matched(NamedTuple):
@@ -51,45 +46,32 @@ class Matched(NamedTuple):
 
 
 def match(g: Dataset, samples: Any) -> Matched:
-    """Join the sheet by ids, or else by sites, or else by order, and read its coordinates."""
-    title, (table, has_header, separator, lines) = _load(samples, g)
-    site_key = find_site_key(table, g, title, has_header)
+    """Join the sheet, and read its coordinates."""
+    ids = {*g.individuals["individual"], *typed_ids(g)} if g.has_ids else set()
+    title, (table, has_header, separator, lines) = _load(samples, ids)
+    site_key = _find_site_key(table, g, ids, title, has_header)
     if site_key is None:
-        table, notes = _match_individuals(table, g, title, has_header, lines)
+        table = _with_ids_named(_with_alignments_named(table, ids), g, ids, title)
+        table, notes = (table, []) if has_header else _name_columns(table, title, with_population=True)
+        if "individual" in table and (g.has_ids or _lists_angsd_names(table["individual"], g)):
+            table, unmatched = _join_by_id(table, g.individuals["individual"], title)
+        else:
+            table, unmatched = _join_by_order(table, g, title, lines)
+        notes += unmatched
     else:
-        table, notes = match_by_site(table, site_key, g, title)
-        if not has_header:
-            table, guesses = _name_coordinates(table, title)
-            notes += guesses
+        table, notes = _join_by_site(table, site_key, g, title)
+        table, guesses = (table, []) if has_header else _name_columns(table, title, with_population=False)
+        notes += guesses
     has_ids = "individual" in table
     if "name" in g.individuals:
         table = table.rename({"name": "name_in_sheet"}, strict=False)
-    ids = (table if has_ids else g.individuals)["individual"].to_list()
-    table, location_notes = read_locations(table, ids, title, has_semicolons=separator == ";")
+    names = (table if has_ids else g.individuals)["individual"].to_list()
+    table, location_notes = read_locations(table, names, title, has_semicolons=separator == ";")
     return Matched(table, has_ids, notes + location_notes)
 
 
-def _match_individuals(
-    table: pl.DataFrame, g: Dataset, title: str, has_header: bool, lines: list[int]
-) -> tuple[pl.DataFrame, list[Note]]:
-    refuse_unmatched_sites(table, g, title)
-    table = name_id_column(with_ids_from_alignments(table, g), g, title, has_header)
-    notes: list[Note] = []
-    if not has_header:
-        table, notes = _guess_other_columns(table, title)
-    if "individual" in table and (g.has_ids or lists_angsd_names(table["individual"], g)):
-        table, unmatched = _match_by_id(table, g.individuals["individual"], title)
-        return table, notes + unmatched
-    notes += _check_match_by_order(table, g, title, lines)
-    if "individual" in table:
-        new_ids = unique(table["individual"].fill_null("").to_list())
-        table = table.with_columns(individual=pl.Series(new_ids))
-    return table, notes
-
-
-def _load(samples: Any, g: Dataset) -> tuple[str, Sheet]:
+def _load(samples: Any, ids: set[str]) -> tuple[str, Sheet]:
     """The sheet's title, and the sheet with our names for its headings."""
-    ids = known_ids(g)
     if is_frame(samples):
         title = "The sample table"
         sheet = Sheet(to_polars(samples), has_header=True, separator=None, lines=[])
@@ -110,102 +92,356 @@ def _load(samples: Any, g: Dataset) -> tuple[str, Sheet]:
 def _without_row_numbers(table: pl.DataFrame, ids: set[str]) -> pl.DataFrame:
     """R and pandas number the rows in a first column, which could be mistaken for the ids or for x."""
     first, *others = table.get_columns()
-    if first.name not in ROW_NUMBER_HEADINGS or not others:
-        return table
-    steps = first.cast(pl.Int64, strict=False).diff().drop_nulls()
-    counts_up = steps.eq(1).sum() == len(table) - 1
-    mostly_unique = (column for column in others if column.n_unique() > len(table) / 2)
-    has_other_ids = any(
-        meaning(column.name) == "individual" or ids & set(column.cast(pl.String, strict=False))
-        for column in mostly_unique
-    )
-    has_site_names = any(names_sites(column.name) and column.is_unique().all() for column in others)
+    meanings = {meaning(column.name) for column in others}
     # Beside a Y, an X that counts up is still a coordinate.
-    is_coordinate = first.name == "X" and any(meaning(column.name) == "y" for column in others)
-    has_other_x = any(meaning(column.name) == "x" for column in others)
-    if is_coordinate and not has_other_x:
+    if first.name not in ROW_NUMBER_HEADINGS or (first.name == "X" and meanings & {"x", "y"} == {"y"}):
         return table
-    return table.drop(first.name) if counts_up and (has_other_ids or has_site_names) else table
+    counts_up = first.cast(pl.Int64, strict=False).diff().eq(1).sum() == len(table) - 1
+    has_key = any(
+        meaning(name) == "individual" or ids & set(text) or (names_sites(name) and text.is_unique().all())
+        for name, text in _possible_keys(table.drop(first.name)).items()
+        if _is_mostly_unique(text)
+    )
+    return table.drop(first.name) if counts_up and has_key else table
 
 
-def _guess_other_columns(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, list[Note]]:
-    """Name the coordinates and the population of a sheet that has no header."""
-    table, notes = _name_coordinates(table, title)
-    candidates = [name for name in _population_candidates(table) if not describes_location(name)]
-    if candidates:
-        table = table.rename({candidates[0]: "population"})
-    if len(candidates) > 1:
-        text = (
-            f"{title} has no header, so its column {column_number(candidates[0])} was read as the population."
-        )
-        notes.append(Note("population_guessed", text))
-    return table, notes
+def _possible_keys(table: pl.DataFrame) -> dict[str, pl.Series]:
+    """As text, the columns that could hold ids or sites. Whole coordinates may equal those by chance."""
+    # X is also R's heading for the row names.
+    return {
+        values.name: _as_text(values)
+        for values in table
+        if not values.dtype.is_nested() and (values.name == "X" or not describes_location(values.name))
+    }
 
 
-def _name_coordinates(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, list[Note]]:
+def _as_text(values: pl.Series) -> pl.Series:
+    # pandas holds whole numbers as floats once one is missing, and the id 7 must not become "7.0".
+    if values.dtype.is_float() and (values.fill_nan(None) % 1 == 0).all():
+        values = values.cast(pl.Int64, strict=False)
+    return values.cast(pl.String)
+
+
+def _is_mostly_unique(text: pl.Series) -> bool:
+    return text.n_unique() > len(text) / 2
+
+
+def _name_columns(
+    table: pl.DataFrame, title: str, *, with_population: bool
+) -> tuple[pl.DataFrame, list[Note]]:
+    """Name the coordinates, and perhaps the population, of a sheet that has no header."""
     headings = guess_headings(table)
     axes = [heading for heading in headings.values() if heading in COORDINATES]
     text = f"{title} has no header, so its coordinates were read as {' and '.join(axes)}."
-    return table.rename(headings), [Note("coordinates_guessed", text)] if axes else []
+    notes = [Note("coordinates_guessed", text)] if axes else []
 
-
-def _population_candidates(table: pl.DataFrame) -> list[str]:
-    """The columns that could hold the population, with the likeliest first."""
-    candidates = table.columns
-    if "individual" in table:
+    candidates = table.columns if with_population else []
+    if "individual" in candidates:
         # PLINK puts the family before the id, so a column there counts only if none follows the id.
-        id_index = table.columns.index("individual")
-        candidates = table.columns[id_index + 1 :] or table.columns[:id_index]
+        at = candidates.index("individual")
+        candidates = candidates[at + 1 :] or candidates[:at]
         candidates = [name for name in candidates if not table[name].equals(table["individual"])]
     # EIGENSTRAT puts the sex between the id and the population.
-    return sorted(candidates, key=lambda name: set(table[name]) <= SEXES)
+    candidates = sorted(candidates, key=lambda name: set(table[name]) <= SEXES)
+    candidates = [name for name in candidates if name not in headings]
+    if candidates:
+        headings[candidates[0]] = "population"
+    if len(candidates) > 1:
+        number = column_number(candidates[0])
+        text = f"{title} has no header, so its column {number} was read as the population."
+        notes.append(Note("population_guessed", text))
+    return table.rename(headings), notes
 
 
-def _match_by_id(table: pl.DataFrame, ids: pl.Series, title: str) -> tuple[pl.DataFrame, list[Note]]:
+def _with_alignments_named(table: pl.DataFrame, ids: set[str]) -> pl.DataFrame:
+    """In a list of BAM files, as ANGSD takes one, the files' names are the ids."""
+    for column in table.select("individual" if "individual" in table else pl.all()).select(pl.col(pl.String)):
+        names = column.str.extract(ALIGNMENT_PATH)
+        if names.has_nulls() or ids & set(column) or (ids and not ids & set(names)):
+            continue
+        # Where each sample has a folder, the files may all have one name.
+        return _with_ids(table, column.name, names if names.is_unique().all() else column)
+    return table
+
+
+def _with_ids(table: pl.DataFrame, name: str, ids: pl.Series) -> pl.DataFrame:
+    """The table with `ids` in place of a column. Any other column called `individual` becomes `other_id`."""
+    table = table.with_columns(ids.alias(name))
+    return table.rename({"individual": "other_id", name: "individual"}, strict=False)
+
+
+def _with_ids_named(table: pl.DataFrame, g: Dataset, ids: set[str], title: str) -> pl.DataFrame:
+    """The table with its column of ids, if it has one, as text and named `individual`."""
+    columns = _possible_keys(table)
+    if "name" in g.individuals and "family" in g.individuals and len(columns) > 1:
+        # PLINK's ids may repeat between families, and then a sheet can name an individual by both columns.
+        is_headed = "family" in columns and "individual" in columns
+        family, within = ("family", "individual") if is_headed else list(columns)[:2]
+        joined = columns[family] + "_" + columns[within]
+        if joined.is_in(g.individuals["individual"].implode()).sum() > len(joined) / 2:
+            return _with_ids(table.drop(family), within, joined)
+
+    matching = _column_that_matches(columns, ids, title)
+    name = matching or _column_that_looks_like_ids(columns, table)
+    if name is None:
+        return table
+    if matching or not g.has_ids:
+        return _with_ids(table, name, _resolve_repeats(columns[name], g, title))
+    if columns[name].is_null().all():
+        raise AdmixkError(f"In {title}, the column of ids is empty. Fill it in, or remove it.")
+    raise NoIdsInCommon(
+        f"{title} has none of the genotypes' ids. It has {listing(columns[name].drop_nulls(), 3)}, and "
+        f"the genotypes have {listing(g.individuals['individual'], 3)}. Make them the same."
+    )
+
+
+def _column_that_matches(columns: dict[str, pl.Series], ids: set[str], title: str) -> str | None:
+    """The column that holds the most of the genotypes' ids, if any holds some."""
+    n_matches = {name: len(ids & set(text)) for name, text in columns.items()}
+    # Population numbers may equal some ids, but they repeat and match only a few.
+    n_matches = {
+        name: count
+        for name, count in n_matches.items()
+        if count and (name == "individual" or _is_mostly_unique(columns[name]) or count > len(ids) / 2)
+    }
+    if not n_matches:
+        return None
+    most = max(n_matches.values())
+    # A column that is headed as the ids is trusted, unless another matches over twice as many.
+    if n_matches.get("individual", 0) >= most / 2:
+        return "individual"
+    best = [name for name, count in n_matches.items() if count == most]
+    if not all(columns[name].equals(columns[best[0]]) for name in best):
+        raise AdmixkError(
+            f"In {title}, {' and '.join(best)} could each hold the ids. Give the right one the heading id."
+        )
+    return best[0]
+
+
+def _column_that_looks_like_ids(columns: dict[str, pl.Series], table: pl.DataFrame) -> str | None:
+    """The column headed as the ids, or else the first of unique words, or a first one of whole numbers."""
+    if "individual" in columns:
+        return "individual"
+    for name, text in columns.items():
+        if meaning(name) or text.drop_nulls().n_unique() < len(text):
+            continue
+        is_leading_number = name == table.columns[0] and table.width > 1 and text.str.contains(r"^\d+$").all()
+        if is_leading_number or _holds_names(text):
+            return name
+    return None
+
+
+def _holds_names(text: pl.Series) -> bool:
+    """Whether no cell is a number, and not all are coordinates."""
+    has_no_number = text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().all()
+    return has_no_number and not all(is_one_coordinate(cell) or is_plainly_a_pair(cell) for cell in text)
+
+
+def _resolve_repeats(listed: pl.Series, g: Dataset, title: str) -> pl.Series:
+    """The sheet's ids. One that repeats in the genotypes is clear only if the sheet lists all in order."""
+    unique_ids = g.individuals["individual"]
+    typed = typed_ids(g)
+    is_ambiguous = typed.is_duplicated() & typed.is_in(listed.implode()) & ~unique_ids.is_in(listed.implode())
+    if not is_ambiguous.any():
+        return listed
+    if listed.equals(typed):
+        return unique_ids
+    raise AdmixkError(
+        f"{title} names individuals whose ids repeat in the genotypes. Use the unique ids, such as"
+        f" {listing(unique_ids.filter(typed.is_duplicated()), 2)}, or give the rows in the genotypes' order"
+        " with no id column."
+    )
+
+
+def _lists_angsd_names(listed: pl.Series, g: Dataset) -> bool:
+    """Whether a sheet has just ANGSD's Ind0, Ind1 and so on. They are no ids, but do show a sheet's order."""
+    names = g.individuals["individual"]
+    return names[0] == "Ind0" and len(listed) == len(names) and set(listed) == set(names)
+
+
+def _join_by_id(table: pl.DataFrame, ids: pl.Series, title: str) -> tuple[pl.DataFrame, list[Note]]:
     """The sheet's rows in the genotypes' order, and notes on the ids that only one side has."""
-    n_without_id = table["individual"].null_count()
-    table = table.drop_nulls("individual").unique(maintain_order=True)
-    listed = table["individual"]
-    is_in_genotypes = listed.is_in(ids.implode())
-    conflicting = listed.filter(listed.is_duplicated() & is_in_genotypes).unique(maintain_order=True)
-    if len(conflicting):
-        raise AdmixkError(f"{title} has differing rows for {listing(conflicting)}. Keep one row for each id.")
-
-    only_in_genotypes = ids.filter(~ids.is_in(listed.implode())).to_list()
-    only_in_sheet = listed.filter(~is_in_genotypes).to_list()
     notes: list[Note] = []
-    if only_in_genotypes:
-        notes.append(note_ids_only_in_genotypes(title, only_in_genotypes))
-    if only_in_sheet:
-        how_many = counted(len(only_in_sheet), "id")
-        text = f"{title} has {how_many} that the genotypes lack: {listing(only_in_sheet)}."
-        notes.append(Note("ids_only_in_sheet", text))
-    if n_without_id:
-        text = f"{title} has {counted(n_without_id, 'row')} with no id, which went unused."
-        notes.append(Note("rows_without_id", text))
-    return ids.to_frame().join(table, on="individual", how="left", maintain_order="left"), notes
+    if absent := ids.filter(~ids.is_in(table["individual"].drop_nulls().implode())).to_list():
+        notes.append(note_ids_only_in_genotypes(title, absent))
+    table, unused = _join_on(table, "individual", ids, title, "id")
+    return table, notes + unused
 
 
 def note_ids_only_in_genotypes(title: str, ids: list[str]) -> Note:
     return Note("ids_only_in_genotypes", f"{title} has no row for {counted(len(ids), 'id')}: {listing(ids)}.")
 
 
-def _check_match_by_order(table: pl.DataFrame, g: Dataset, title: str, lines: list[int]) -> list[Note]:
+def _join_on(
+    table: pl.DataFrame, name: str, keys: pl.Series, title: str, unit: str
+) -> tuple[pl.DataFrame, list[Note]]:
+    """For each individual's id or site, its row or an empty one; and notes on the unused rows."""
+    n_without_key = table[name].null_count()
+    table = table.drop_nulls(name).unique(maintain_order=True)
+    listed = table[name]
+    is_used = listed.is_in(keys.drop_nulls().implode())
+    if conflicting := listed.filter(listed.is_duplicated() & is_used).unique(maintain_order=True).to_list():
+        remedy = f"Keep one row for each {unit}" + ", or give each individual a row with its id" * (
+            unit != "id"
+        )
+        raise AdmixkError(f"{title} has differing rows for {listing(conflicting)}. {remedy}.")
+    notes: list[Note] = []
+    if unused := listed.filter(~is_used).unique(maintain_order=True).to_list():
+        text = f"{title} has {counted(len(unused), unit)} that the genotypes lack: {listing(unused)}."
+        notes.append(Note(f"{unit}s_only_in_sheet", text))
+    if n_without_key:
+        text = f"{title} has {counted(n_without_key, 'row')} with no {unit}, which went unused."
+        notes.append(Note(f"rows_without_{unit}", text))
+    return keys.to_frame(name).join(table, on=name, how="left", maintain_order="left"), notes
+
+
+def _join_by_order(
+    table: pl.DataFrame, g: Dataset, title: str, lines: list[int]
+) -> tuple[pl.DataFrame, list[Note]]:
     """Refuse a sheet that lacks exactly one row for each individual, and otherwise note how it is joined."""
-    n_individuals = len(g.individuals)
-    if len(table) != n_individuals:
-        where = "in it" if g.has_ids else "in the genotypes"
+    where = "in it" if g.has_ids else "in the genotypes"
+    if len(table) != g.n_individuals:
         place = ""
-        if len(lines) > n_individuals:
-            place = f", and runs over at line {lines[n_individuals]}"
+        if len(lines) > g.n_individuals:
+            place = f", and runs over at line {lines[g.n_individuals]}"
         elif lines:
             place = f", and stops at line {lines[-1]}"
         raise AdmixkError(
-            f"{title} has {counted(len(table), 'row')} for {counted(n_individuals, 'individual')}{place}."
+            f"{title} has {counted(len(table), 'row')} for {counted(g.n_individuals, 'individual')}{place}."
             f" With no ids {where} to match, it needs exactly one row for each, in the same order."
         )
+    if "individual" in table:
+        table = table.with_columns(individual=pl.Series(unique(table["individual"].fill_null("").to_list())))
     # An array in memory has no ids, so joining by order is what its user expects.
     is_bare_array = not g.has_ids and g.source is None
-    where = "in it" if g.has_ids else "in the genotypes"
     text = f"{title} was joined by row order, as there are no ids {where} to match."
-    return [] if is_bare_array else [Note("joined_by_order", text)]
+    return table, [] if is_bare_array else [Note("joined_by_order", text)]
+
+
+class SiteKey(NamedTuple):
+    """The column of the sheet and that of the individuals which name the same sites, both spelled alike."""
+
+    in_sheet: pl.Series
+    in_genotypes: pl.Series
+
+
+def _site_columns(g: Dataset) -> list[pl.Series]:
+    """The genotype file's columns that may name sites, best first. PLINK's family often is the population."""
+    names = [name for name in g.individuals.columns if names_sites(name) or name == "family"]
+    names.sort(key=lambda name: name != "population")
+    columns = [_as_text(g.individuals[name]) for name in names]
+    # PLINK repeats the id as the family when there is none.
+    return [sites for sites in columns if not sites.equals(typed_ids(g))]
+
+
+def _find_site_key(
+    table: pl.DataFrame, g: Dataset, ids: set[str], title: str, has_header: bool
+) -> SiteKey | None:
+    """How the sheet names the genotypes' sites, or None if its rows are individuals."""
+    columns = _possible_keys(table)
+    # Numbers match by chance: they may be sample sizes or R's row numbers. Sites' numbers would come first.
+    first = table.columns[0]
+    key = _best_key(columns, g, numbered=None if has_header and first in ROW_NUMBER_HEADINGS else first)
+    if key is None:
+        _refuse_unmatched_sites(columns, g, ids, title)
+        return None
+    sites, theirs = key
+    others = [text for name, text in columns.items() if name != sites.name]
+    has_repeats = sites.drop_nulls().is_duplicated().any()
+    site_of = dict(zip(typed_ids(g), theirs, strict=True))
+    for text in others:
+        shared = ids & set(text)
+        # With a row for each site, numbers are ids only if those individuals do come from those sites.
+        is_borne_out = text.name == "individual" and all(
+            site_of.get(who, site) == site for who, site in zip(text, sites, strict=True)
+        )
+        if shared and (has_repeats or is_borne_out or not all(map(str.isdigit, shared))):
+            return None
+    if has_repeats:
+        if any(text.name == "individual" or _is_unique_words(text) for text in others):
+            return None
+        # Only the individuals' sites in another order, each with one set of values, rule out a join by order.
+        is_reordered = not sites.equals(theirs) and sites.sort().equals(theirs.sort())
+        is_by_site = is_reordered and table.width > 1 and table.n_unique() == sites.n_unique()
+        if len(table) == g.n_individuals and not is_by_site:
+            return None
+    if set(columns[sites.name].drop_nulls()) <= ids and not names_sites(sites.name):
+        is_only_sites = set(sites.drop_nulls()) <= set(theirs)
+        if sites.name == "individual" or not is_only_sites or len(table) == g.n_individuals:
+            return None
+        raise AdmixkError(
+            f"In {title}, {listing(sites, 3)} could be ids or populations. Head that column id or population."
+        )
+    return key
+
+
+def _is_unique_words(text: pl.Series) -> bool:
+    return text.n_unique() == len(text) and bool(text.str.contains(r"^[A-Za-z]").all())
+
+
+def _best_key(columns: dict[str, pl.Series], g: Dataset, numbered: str | None) -> SiteKey | None:
+    """The pair of columns that share the most sites. On a tie, a heading such as "site" decides."""
+    best, best_rank = None, (0, False)
+    for theirs in _site_columns(g):
+        known = set(theirs.drop_nulls())
+        for name, text in columns.items():
+            sites = _respelled(text, known)
+            listed = set(sites.drop_nulls())
+            shared = listed & known
+            is_chance = name != numbered and all(map(str.isdigit, shared))
+            if not names_sites(name) and (is_chance or len(shared) < min(len(listed), len(known)) / 2):
+                continue
+            rank = len(shared), names_sites(name)
+            if shared and rank > best_rank:
+                best, best_rank = SiteKey(sites, theirs), rank
+    return best
+
+
+def _respelled(text: pl.Series, known: set[str]) -> pl.Series:
+    """Genotype formats forbid spaces in names, so "Rio Negro" may be "rio_negro", if no other site is too."""
+
+    def loose(site: str) -> str:
+        return re.sub(r"[\s_]|^0+(?=\d+$)", "", unicodedata.normalize("NFC", site).casefold())
+
+    spellings: dict[str, list[str]] = {}
+    for site in known:
+        spellings.setdefault(loose(site), []).append(site)
+    listed = set(text.drop_nulls())
+    respelled = {
+        site: matches[0]
+        for site in listed - known
+        if len(matches := spellings.get(loose(site), [])) == 1 and matches[0] not in listed
+    }
+    return text.replace(respelled) if respelled else text
+
+
+def _refuse_unmatched_sites(columns: dict[str, pl.Series], g: Dataset, ids: set[str], title: str) -> None:
+    """Explain a sheet that is headed as one of sites, and cannot be joined by them or in any other way."""
+    headed = [name for name, text in columns.items() if names_sites(name) and text.is_unique().all()]
+    if not headed or "individual" in columns or len(columns[headed[0]]) == g.n_individuals:
+        return
+    if any(ids & set(text) for name, text in columns.items() if name not in headed):
+        return
+    problem = "the genotypes name no populations. Give each individual a row with its id."
+    if theirs := _site_columns(g):
+        named = theirs[0].drop_nulls().unique(maintain_order=True)
+        problem = f"the genotypes have {listing(named, 3)}. Make them the same."
+    raise AdmixkError(f"{title} has a row for each site ({listing(columns[headed[0]], 3)}), but {problem}")
+
+
+def _join_by_site(
+    table: pl.DataFrame, key: SiteKey, g: Dataset, title: str
+) -> tuple[pl.DataFrame, list[Note]]:
+    """A row of the sheet for each individual, and notes on the sites that only one side has."""
+    sites, theirs = key
+    text = f"{title} has a row for each site, and was joined by the genotypes' {theirs.name}."
+    notes = [Note("joined_by_site", text)]
+    is_absent = ~theirs.is_in(sites.drop_nulls().implode()).fill_null(False)
+    if absent := theirs.filter(is_absent).fill_null("(none)").unique(maintain_order=True).to_list():
+        who = counted(int(is_absent.sum()), "individual")
+        text = f"{title} has no row for {counted(len(absent), 'site')}, with {who}: {listing(absent)}."
+        notes.append(Note("sites_only_in_genotypes", text))
+    table, unused = _join_on(table.with_columns(sites), sites.name, theirs, title, "site")
+    # The individuals keep their own ids and populations.
+    clashes = {name: f"{name}_in_sheet" for name in ("population", theirs.name) if name in g.individuals}
+    return table.drop(sites.name).rename({"individual": "other_id", **clashes}, strict=False), notes + unused

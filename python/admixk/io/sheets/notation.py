@@ -31,7 +31,7 @@ def with_plain_marks(text: str) -> str:
     return plain.removeprefix("'")
 
 
-DECIMAL = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NUMBER = r"[0-9]{1,2}(?:[.,][0-9]+)?"
 _HEMISPHERE = r"north|south|east|west|[nsew]"
 _BETWEEN_PARTS = r"\s+|\s*[:_]\s*|(?<=[0-9])-|(?<![0-9])"
@@ -42,14 +42,12 @@ _ANGLE = re.compile(
     (?P<degrees>[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)
     # The letter o may stand for °. At the end it is a hemisphere: west in Spanish, but east in German.
     (?P<degree_mark>\s*(?:°|degrees?|deg\.?|d|o(?=\s*[0-9nsew])))?
-    # People also put the hemisphere between the degrees and the minutes, as in 45N39.
-    (?:\s*(?P<between>[nsew])(?=\s*[0-9]))?
     (?:
         (?:{_BETWEEN_PARTS})
-        (?P<minutes>{_NUMBER})(?P<minute_mark>\s*(?:'|minutes?|min\.?|m))?
+        (?P<minutes>{_NUMBER})(?:\s*(?:'|minutes?|min\.?|m))?
         (?:
             (?:{_BETWEEN_PARTS})
-            (?P<seconds>{_NUMBER})(?P<second_mark>\s*(?:"|'|seconds?|sec\.?))?
+            (?P<seconds>{_NUMBER})(?:\s*(?:"|'|seconds?|sec\.?))?
         )?
     )?
     # A spreadsheet may leave a quote mark after the hemisphere, where the seconds had an unclosed one.
@@ -87,13 +85,17 @@ class Angle(NamedTuple):
             return None
         return "latitude" if self.hemisphere in HEMISPHERES["latitude"] else "longitude"
 
+    @property
+    def is_a_place(self) -> bool:
+        return not is_nines(self.degrees)
+
 
 def read_angle(text: str) -> Angle | None:
     """The angle, or None unless all of the text is understood. A comma is always a decimal comma."""
     if len(text) > MAX_CHARACTERS:
         return None
     text = with_plain_marks(text)
-    if DECIMAL.fullmatch(text):
+    if _DECIMAL.fullmatch(text):
         return Angle(_number(text))
     text = _SECONDS_LETTER.sub(r'\1\2"', text)
     text = _MARK_BEFORE_DECIMALS.sub(r"\2\1", text)
@@ -103,7 +105,7 @@ def read_angle(text: str) -> Angle | None:
     # "45-46" is a range as likely as not.
     if match is None or re.fullmatch("[0-9]+-[0-9]+", text):
         return None
-    hemispheres = [compass_point(match[place]) for place in ("before", "between", "after") if match[place]]
+    hemispheres = [compass_point(match[place]) for place in ("before", "after") if match[place]]
     if len(hemispheres) > 1:
         return None
     unsigned = Angle(0, "".join(hemispheres))
@@ -173,7 +175,7 @@ def read_number(text: str) -> Number | None:
     if grouped := _GROUPED.fullmatch(text):
         whole, grouping, point, decimals = grouped.groups("")
         return Number(float(f"{whole.replace(grouping, '')}.{decimals}"), point, grouping)
-    if DECIMAL.fullmatch(text):
+    if _DECIMAL.fullmatch(text):
         return Number(float(text.replace(",", ".")), point="".join(re.findall("[.,]", text)))
     return None
 
@@ -200,25 +202,16 @@ def split_cell(text: str) -> Halves | None:
     point = _POINT.fullmatch(text)
     text = (point[1] if point else text).strip("()[] ")
     # "45,65" and "45 39" are one coordinate, more likely than two. Whole metres have more digits.
-    if (
-        not point
-        and text not in ("0,0", "0 0")
-        and re.fullmatch(r"[-+]?[0-9]{1,3}(,[0-9]+|[ -][0-9]{1,2})", text)
-    ):
+    is_one = re.fullmatch(r"[-+]?[0-9]{1,3}(,[0-9]+|[ -][0-9]{1,2})", text)
+    if is_one and not point and text not in ("0,0", "0 0"):
         return None
     found = {}
     for joint in _JOINT.finditer(text):
         first, second = text[: joint.start()], text[joint.end() :]
-        angles = read_half(first), read_half(second)
+        angles = read_angle(first), read_angle(second)
         if angles[0] and angles[1] and _are_a_pair(angles[0], angles[1]):
             found[angles] = Halves(first, second, angles[0].axis or ("longitude" if point else None))
     return next(iter(found.values())) if len(found) == 1 else None
-
-
-def read_half(text: str) -> Angle | None:
-    angle = read_angle(text)
-    number = read_number(text)
-    return Angle(number.value) if angle is None and number is not None else angle
 
 
 def _are_a_pair(first: Angle, second: Angle) -> bool:
@@ -234,9 +227,9 @@ def is_plainly_a_pair(cell: str) -> bool:
     return halves is not None and all(angle and (angle.degrees % 1 or angle.n_parts > 1) for angle in angles)
 
 
-def is_in_degrees(cell: str) -> bool:
-    """Whether a cell is plainly a coordinate, or two, even without a heading."""
-    return is_plainly_an_angle(cell) or is_plainly_a_pair(cell)
+def is_one_coordinate(cell: str) -> bool:
+    """Whether a cell is a number or, even without a heading, an angle."""
+    return read_number(cell) is not None or is_plainly_an_angle(cell)
 
 
 _UNKNOWN = re.compile(

@@ -14,10 +14,9 @@ from admixk.errors import AdmixkError
 from admixk.io.columns import axis_of, compass_point, meaning, unique, unnamed_column
 from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
-from admixk.io.sheets.keys import typed_ids
-from admixk.io.sheets.notation import is_in_degrees, is_unknown, read_number
+from admixk.io.sheets.notation import is_one_coordinate, is_plainly_a_pair, is_unknown
 from admixk.io.text.labels import NO_CALL
-from admixk.io.text.rows import Row, Source, commonest, padded, read_text
+from admixk.io.text.rows import SAMPLED_ROWS, Row, Source, commonest, padded, read_text
 
 UNIT = re.compile(
     r"[(\[]?(?:(?:decimal|dec|degrees?|deg|dd|[°º]|k?m|[NSEW]|north|south|east|west)[ ._]?){1,3}[)\]]?", re.I
@@ -26,8 +25,6 @@ UNIT = re.compile(
 LONE_ALIGNMENT = re.compile(
     r"(?:[.~]{0,2}/|[A-Z]:\\)(?:(?!\.(?:bam|cram|sam)\s)[^\t,;])*\.(?:bam|cram|sam)", re.I
 )
-# A judgement: a column that starts with this many numbers is a column of numbers.
-SAMPLED_ROWS = 20
 
 
 class Sheet(NamedTuple):
@@ -41,7 +38,7 @@ class Sheet(NamedTuple):
 
 def read_sheet(path: Path, ids: set[str]) -> Sheet:
     """The sheet as text. A row with one of the genotypes' `ids` is data."""
-    rows = _with_broken_cells_joined(list(Source(path).rows()), ids)
+    rows = list(Source(path).rows())
     if all(LONE_ALIGNMENT.fullmatch(row.text.strip()) for row in rows):
         rows = [Row(row.path, row.line, row.text, "\t") for row in rows]
     # The first third of a short sheet may be titles, so it has no say in the width.
@@ -66,30 +63,6 @@ def read_sheet(path: Path, ids: set[str]) -> Sheet:
             _with_unit(heading, unit) for heading, unit in zip(padded(header, width), units, strict=True)
         ]
     return Sheet(_table(header, body, width), has_header, rows[0].separator, lines[len(lines) - len(body) :])
-
-
-def _with_broken_cells_joined(rows: list[Row], ids: set[str]) -> list[Row]:
-    """A spreadsheet saves a remark of several lines in quotes, and its lines belong to one row."""
-    separator = re.escape(rows[0].separator or "")
-    if not separator:
-        return rows
-    closed_cell = rf'(?: *"(?:[^"]|"")*"(?!")[^{separator}]*|(?! *")[^{separator}]*){separator}'
-    ends_in_open_cell = re.compile(rf'(?:{closed_cell})* *"(?:[^"]|"")*')
-    closes_cell = re.compile(rf'(?:[^"]|"")*"(?:{separator}|$)')
-    joined: list[Row] = []
-    # The lines of the row that is being put together. One with an id shows that the quote was a stray one.
-    waiting: list[Row] = []
-    for row in rows:
-        if waiting and ids & set(row.text.split(row.separator)[:1]):
-            joined += waiting
-            waiting = []
-        whole = row
-        if waiting and closes_cell.match(row.text):
-            text = " ".join(part.text for part in (*waiting, row))
-            whole, waiting = Row(row.path, waiting[0].line, text, row.separator), []
-        is_open = waiting or ('"' in whole.text and ends_in_open_cell.fullmatch(whole.text))
-        (waiting if is_open else joined).append(whole)
-    return joined + waiting
 
 
 def _is_row_of_units(row: list[str], header: list[str], ids: set[str]) -> bool:
@@ -131,22 +104,19 @@ def _starts_with_header(cells: list[list[str]], ids: set[str]) -> bool:
     if not first[0]:
         return True
     # A placeholder such as "unknown" in the first row is no heading.
-    return any(
-        _is_word(cell) and not is_unknown(cell) and _holds_numbers(below, index)
-        for index, cell in enumerate(first)
-    )
+    words = [cell.upper() not in NO_CALL and not (_is_number(cell) or is_unknown(cell)) for cell in first]
+    return any(is_word and _holds_numbers(below, index) for index, is_word in enumerate(words))
 
 
 def _is_number(cell: str) -> bool:
-    return read_number(cell) is not None or is_in_degrees(cell)
-
-
-def _is_word(cell: str) -> bool:
-    return cell.upper() not in NO_CALL and not _is_number(cell)
+    return is_one_coordinate(cell) or is_plainly_a_pair(cell)
 
 
 def _holds_numbers(rows: list[list[str]], column: int) -> bool:
-    return all(column < len(row) and _is_number(row[column]) for row in rows[:SAMPLED_ROWS])
+    """Whether the first rows have numbers in this column, and otherwise only gaps."""
+    cells = [row[column] for row in rows[:SAMPLED_ROWS] if column < len(row)]
+    known = [cell for cell in cells if cell.upper() not in NO_CALL and not is_unknown(cell)]
+    return bool(known) and all(map(_is_number, known))
 
 
 def _headings(cells: list[list[str]], width: int, ids: set[str]) -> list[str]:
@@ -160,6 +130,8 @@ def _headings(cells: list[list[str]], width: int, ids: set[str]) -> list[str]:
 
 
 def _check_width(row: Row, found: int, width: int) -> None:
+    if found < width and row.separator and row.text.count('"') % 2 and row.separator in row.trimmed()[-1]:
+        raise row.fault("a quote opens a cell and is never closed. Close it, or take it out.")
     # Where only spaces separate the cells, a short row does not show which of them is empty.
     is_ambiguous = row.separator is None and 1 < found < width
     if found > width or is_ambiguous:
@@ -191,6 +163,11 @@ def _table(headings: list[str], body: list[list[str]], width: int) -> pl.DataFra
     # A spreadsheet's data may start in any column.
     unnamed = [name for index, name in enumerate(names) if name == unnamed_column(index)]
     return table.drop([name for name in unnamed if table[name].is_null().all()])
+
+
+def typed_ids(g: Dataset) -> pl.Series:
+    """The ids as the genotype file has them, before any repeats were made unique."""
+    return g.individuals["name" if "name" in g.individuals else "individual"]
 
 
 # An id, or PLINK's family and id.
