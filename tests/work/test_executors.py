@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -113,35 +113,36 @@ def test_dask_gives_the_local_bits_though_workers_are_killed(client, panel, tmp_
                 os.kill(victim, signal.SIGKILL)
 
     settings = EVERYTHING | {"k": range(2, 7), "threads": 1}
-    result = admixk.sweep(panel, executor=client, progress=kill, out=tmp_path, **settings)
+    result = admixk.sweep(panel, executor=client.get_executor(), progress=kill, out=tmp_path, **settings)
     assert left and not {*victims} & {*client.run(os.getpid).values()}
     assert_same(result, admixk.sweep(panel, **settings | {"threads": 2}))
     assert len(stored(tmp_path)) == 3 + 20 + 10 + 3
 
 
-@pytest.mark.parametrize("given", ["client", "address"])
+@pytest.mark.parametrize("given", ["client", "executor", "address"])
 def test_dask_is_sent_calls_once_and_a_bed_never(client, small, bed, scattered, given):
-    executor = client if given == "client" else client.scheduler.address
+    executor = {"client": client, "executor": client.get_executor(), "address": client.scheduler.address}[
+        given
+    ]
     for g, count in ((small, 1), (admixk.qc(admixk.read(bed), min_maf=0.2), 0)):
         scattered.clear()
         assert_same(admixk.sweep(g, executor=executor, **EVERYTHING), admixk.sweep(g, **EVERYTHING))
         assert sum(value is g.calls for value in scattered) == count
 
 
-def test_dasks_executor_serves_as_any_other_and_keeps_its_options(client, small, scattered):
+def test_an_executor_of_dasks_that_hides_its_client_still_works(client, small, scattered):
+    class Hiding(Executor):
+        submit = client.get_executor().submit
+
+    assert_same(admixk.sweep(small, executor=Hiding(), **QUICK), admixk.sweep(small, **QUICK))
+    assert not scattered
+
+
+def test_the_options_of_dasks_executor_hold(client, small):
     client.wait_for_workers(2, timeout=120)
     chosen = min(client.nthreads())
     with get_task_stream(client) as stream:
-        result = admixk.sweep(small, executor=client.get_executor(workers=[chosen]), **QUICK)
-    assert_same(result, admixk.sweep(small, **QUICK))
-    assert {task["worker"] for task in stream.data} == {chosen} and not scattered
-
-
-def test_dasks_annotations_hold_for_a_client(client, small):
-    client.wait_for_workers(2, timeout=120)
-    chosen = min(client.nthreads())
-    with get_task_stream(client) as stream, dask.annotate(workers=[chosen]):
-        admixk.sweep(small, executor=client, **QUICK)
+        admixk.sweep(small, executor=client.get_executor(workers=[chosen]), **QUICK)
     assert {task["worker"] for task in stream.data} == {chosen}
 
 
@@ -207,7 +208,7 @@ def test_a_sweep_that_waits_for_workers_says_so_and_can_end(bed, event):
     assert child.returncode == 130 if event == "Ctrl-C" else last[0].startswith("Error: The ")
 
 
-def test_a_client_that_never_had_a_worker_stops_when_its_scheduler_ends(small, monkeypatch, caplog):
+def test_an_executor_that_never_had_a_worker_stops_when_its_scheduler_ends(small, monkeypatch, caplog):
     def close_cluster(record):
         if "Waiting for a Dask worker" in record.getMessage():
             client.cluster.close()
@@ -217,7 +218,7 @@ def test_a_client_that_never_had_a_worker_stops_when_its_scheduler_ends(small, m
     monkeypatch.setattr(logging.getLogger("admixk"), "filters", [close_cluster])
     caplog.set_level(logging.INFO, "admixk")
     with local_client(n_workers=0) as client, pytest.raises(AdmixkError, match="scheduler has gone"):
-        admixk.sweep(small, executor=client, **QUICK)
+        admixk.sweep(small, executor=client.get_executor(), **QUICK)
 
 
 def test_a_bad_scheduler_or_executor_is_named(bed, cli, small, monkeypatch):

@@ -38,15 +38,16 @@ def connect(executor: object) -> Iterator[Callable[[_core.Calls, str, int | None
     with ExitStack() as stack:
         if isinstance(executor, str):
             executor = stack.enter_context(_open_client(executor))
-        client = None
+        # Dask's executor keeps its client to itself. Should that move, it serves as any other executor.
+        client = getattr(executor, "_client", None)
         if hasattr(executor, "get_executor"):
             client, executor = executor, executor.get_executor()
         if not isinstance(executor, Executor):
             raise AdmixkError(
-                "executor must be a concurrent.futures.Executor, a Dask client or a Dask scheduler's"
-                f" address; not {type(executor).__name__}."
+                "executor must be a concurrent.futures.Executor, such as client.get_executor(), or a Dask"
+                f" scheduler's address; not {type(executor).__name__}."
             )
-        yield partial(Workers, executor, client)
+        yield partial(Workers, executor, client if hasattr(client, "scatter") else None)
 
 
 def _open_client(address: str) -> Any:
@@ -68,7 +69,8 @@ class Workers:
     workers map a temporary file of them. Only workers that see neither file get the calls with each task.
 
     Args:
-        dask: The Dask client that the executor belongs to, if one was given. Data go through that.
+        dask: The executor's client, if it is Dask's. Data go through that, but tasks through the executor,
+            so that its options hold.
         threads: For each task. By default, its share of its worker's cores.
     """
 
