@@ -379,3 +379,17 @@ def test_failed_records_do_not_reach_plink_files_unmarked(tmp_path):
     g = admixk.read(path)
     for name, given, n_loci in (("passed", g, 34), ("kept", admixk.qc(g, keep_failed=True), 41)):
         assert admixk.read(admixk.write_plink(given, tmp_path / name)[0]).n_loci == n_loci
+
+
+def test_a_title_does_not_give_a_structure_file_its_ploidy(tmp_path):
+    # Five words would leave the id and the population over, if they named loci of eight columns.
+    path = writers.structure_one_row(tmp_path, COUNTS[:, :20])
+    rows = path.read_text("utf-8").split("\n", 2)[2]
+    path.write_text(f"Voles of the northern valley\n{rows}", "utf-8")
+    assert np.array_equal(admixk.read(path).to_array(), COUNTS[:, :20])
+
+
+def test_genalex_with_a_heading_for_each_of_four_copies(read):
+    header = "Ind,Pop,L1a,L1b,L1c,L1d,L2a,L2b,L2c,L2d"
+    g = read("x.csv", f"2,1,1,1\nTitle,,,n\n{header}\none,n,1,2,3,4,5,5,6,6\n")
+    assert calls(g) == ["1/2/3/4 5/5/6/6"]

@@ -272,3 +272,12 @@ def test_mutated_files_load_or_raise_our_error(tmp_path, dialect):
             refused += 1
         file.write_bytes(originals[file])
     assert refused > 5
+
+
+def test_a_rare_allele_0_is_not_lost_as_missing(tmp_path):
+    counts = np.full((30, 8), 2)
+    counts[0, 0], counts[1, 1] = 1, -1
+    path = plink_writers.ped(tmp_path, counts, "013")
+    with pytest.raises(AdmixkError, match="0 pairs with another allele"):
+        admixk.read(path)
+    assert admixk.read(path, missing=3).loci["alleles"][0].to_list() == ["0", "1"]

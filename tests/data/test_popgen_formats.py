@@ -308,8 +308,11 @@ def test_dart_that_was_recoded_to_counts(read):
 
 
 def test_dart_refusals(read):
-    with pytest.raises(AdmixkError, match="line 1: this DArT report has read counts"):
+    with pytest.raises(AdmixkError, match=r"line 2: found the value '31'.* read counts"):
         read("AlleleID,CloneID,AlleleSequence,a,b,c\nm|Ref,m,TGCAG,31,0,12\nm|Alt,m,TGCAG,0,25,9\n")
+    # A sample that failed has only zeros, and must not be read as if it were the only one.
+    with pytest.raises(AdmixkError, match=r"line 1: most of the columns .* read counts"):
+        read("AlleleID,CloneID,a,b,c,d\nm|Ref,m,31,8,12,0\nm|Alt,m,7,25,9,0\n")
     lines = dart(FULL_DART, two_rows=True).splitlines(keepends=True)
     for lost in ([1], [2], [4, 5], [len(lines) - 1]):
         with pytest.raises(AdmixkError, match="no partner"):

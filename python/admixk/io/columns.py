@@ -256,20 +256,6 @@ def describes_individuals(heading: str) -> bool:
     return _normalised(heading) in _NOT_LOCI or describes_location(heading)
 
 
-def names_come_in_pairs(headings: list[str]) -> bool:
-    """Whether the last four headings name two loci of two columns each."""
-    if len(headings) < 4:
-        return False
-    last_four = headings[-4:]
-    # The columns may have a suffix for each allele copy, as in "L1a L1b L2a L2b".
-    stems = [re.sub(r"[._-]?[12ab]$", "", heading, flags=re.IGNORECASE) for heading in last_four]
-    if stems[0] == stems[1] != stems[2] == stems[3]:
-        return True
-    # Or the name is repeated, perhaps with the ".1" that R and pandas add to a repeat.
-    pairs = (last_four[:2], last_four[2:])
-    return all(second in (first, f"{first}.1") for first, second in pairs)
-
-
 def unnamed_column(index: int) -> str:
     """The name of a column that has no heading. `index` counts from 0, and the name from 1."""
     return f"column_{index + 1}"

@@ -20,13 +20,13 @@ def to_polars(frame: Any) -> pl.DataFrame:
     """A Polars or pandas frame as a Polars frame. A pandas index that holds ids becomes a column."""
     if isinstance(frame, pl.DataFrame):
         return frame
-    frame, names = _named_columns(frame)
+    frame, names = named_columns(frame)
     # Polars' own conversion needs pyarrow, so the columns are converted one by one.
     columns = (values for _, values in frame.items())
-    return pl.DataFrame([_to_series(name, values) for name, values in zip(names, columns, strict=True)])
+    return pl.DataFrame([to_series(name, values) for name, values in zip(names, columns, strict=True)])
 
 
-def _named_columns(frame: Any) -> tuple[Any, list[str]]:
+def named_columns(frame: Any) -> tuple[Any, list[str]]:
     """A pandas frame with any ids of its index as a column, and a unique name for each column."""
     if frame.ndim == 1:
         frame = frame.to_frame(frame.name or "population")
@@ -45,7 +45,7 @@ def _index_holds_data(frame: Any) -> bool:
     return not any(meaning(str(name)) == "individual" for name in frame.columns.tolist())
 
 
-def _to_series(name: str, values: Any) -> pl.Series:
+def to_series(name: str, values: Any) -> pl.Series:
     if values.dtype.kind in NUMERIC_KINDS and not values.isna().any():
         return pl.Series(name, np.array(values.tolist()))
     with_nulls = values.astype(object).where(values.notna(), None)

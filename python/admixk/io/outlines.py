@@ -55,29 +55,22 @@ def checked_points(values: ArrayLike, name: str, on_sphere: bool) -> Floats:
 
 def _read_shapes(path: Path) -> list[list[Any]]:
     """Each polygon's outer ring, and then its holes."""
+    import shapely.geometry
+    from shapely.errors import ShapelyError
+
     text = read_text(path)
     if not text.lstrip().startswith("{"):
         return [[_from_columns(text, path)]]
     try:
-        shapes = [[np.array(ring, float)[:, :2] for ring in shape] for shape in _polygons(json.loads(text))]
-    except (AttributeError, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+        whole = json.loads(text)
+        items = [item.get("geometry", item) for item in whole.get("features", [whole])]
+        parts = shapely.get_parts(np.array([shapely.geometry.shape(item) for item in items], object))
+    except (AttributeError, LookupError, RecursionError, ShapelyError, TypeError, ValueError) as error:
         raise AdmixkError(f"{path} is not valid GeoJSON ({error}). Export it again.") from None
+    shapes = [list(map(shapely.get_coordinates, shapely.get_rings(part))) for part in parts]
     if not any(shapes):
         raise AdmixkError(f"{path} has no polygon. Export the habitat as an area, not as lines or points.")
     return list(filter(None, shapes))
-
-
-def _polygons(item: dict[str, Any]) -> list[Any]:
-    match item["type"]:
-        case "FeatureCollection":
-            return [shape for feature in item["features"] for shape in _polygons(feature)]
-        case "Feature":
-            return _polygons(item["geometry"])
-        case "MultiPolygon":
-            return list(item["coordinates"])
-        case "Polygon":
-            return [item["coordinates"]]
-    return []
 
 
 def _from_columns(text: str, path: Path) -> Floats:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from admixk import _core
+from admixk.arrays import evenly_spaced
 from admixk.io.dataset import Dataset
 from admixk.notes import Note
 
@@ -53,11 +53,11 @@ def _doubts(g: Dataset) -> Iterator[Note]:
                 " who share almost none. It looks like a column of ids, positions or measurements.",
             )
 
-    n_sampled = min(g.n_loci, SAMPLED_LOCI, max(1, SAMPLED_CALLS // g.n_individuals))
     ploidy = int(g.calls.allele_counts(0, 1).sum(axis=0).max())
     if ploidy == 2 and usual <= 2:
         return
-    loci = _sample(g.calls, n_sampled)
+    sampled = evenly_spaced(g.n_loci, min(SAMPLED_LOCI, max(1, SAMPLED_CALLS // g.n_individuals)))
+    loci = [g.calls.allele_counts(locus, locus + 1) for locus in sampled.tolist()]
     ploidy = max(int(counts.sum(axis=0).max()) for counts in loci)
     if ploidy > 2 and _look_diploid(loci, ploidy):
         yield Note(
@@ -73,12 +73,6 @@ def _doubts(g: Dataset) -> Iterator[Note]:
                 f"No call is homozygous, where about {round(n_expected):,} should be. Alleles of different"
                 " loci seem to have been paired.",
             )
-
-
-def _sample(calls: _core.Calls, n_loci: int) -> list[NDArray[np.uint8]]:
-    """Alleles x individuals counts, at loci from all over the data."""
-    loci = np.linspace(0, calls.n_loci - 1, n_loci).astype(int).tolist()
-    return [calls.allele_counts(locus, locus + 1) for locus in loci]
 
 
 def _look_diploid(loci: list[NDArray[np.uint8]], ploidy: int) -> bool:

@@ -58,7 +58,14 @@ NAMES = [
     "counts",
 ]
 # Every other format has a module of its own name.
-MODULES = {"admixk": "archive", "bed": "plink", "tped": "ped", "traw": "raw", "genetix": "fstat"}
+MODULES = {
+    "admixk": "archive",
+    "bed": "plink",
+    "pgen": "plink",
+    "tped": "ped",
+    "traw": "raw",
+    "genetix": "fstat",
+}
 
 
 class _Formats(Mapping[str, Format]):

@@ -4,9 +4,9 @@ import polars as pl
 
 from admixk.errors import counted
 from admixk.io.dataset import Dataset
-from admixk.io.formats import Format, structure
+from admixk.io.formats import Format
 from admixk.io.formats.counts import read_counts
-from admixk.io.formats.structure import looks_like_structure, read_structure
+from admixk.io.formats.structure import find_mainparams, looks_like_structure, read_structure
 from admixk.io.tables.calls import (
     Arranged,
     arrange_numbers,
@@ -43,7 +43,7 @@ def looks_like_alleles(source: Source) -> bool:
         is_claimed = not _are_counts(grid, groups) if groups else _sampled_rows_per_call(grid) == 2
     else:
         is_claimed = grid.coding is not Kind.MARKED
-    could_be_structure = (not groups and not grid.headings[0]) or structure.find(source.path)
+    could_be_structure = (not groups and not grid.headings[0]) or find_mainparams(source.path)
     return is_claimed and not (could_be_structure and looks_like_structure(source))
 
 

@@ -193,14 +193,11 @@ def _check_profile(project: Project, source: Source) -> str:
     if "datatype" not in project.settings:
         raise source.rows()[0].fault("an Arlequin project needs a [Profile] with DataType=. Add it.")
     data_type = project.get("datatype")
-    row = project.settings["datatype"].row
-    if data_type == "FREQUENCY":
-        raise row.fault(
-            "FREQUENCY data are counts for whole populations, and ancestry needs each individual's genotypes."
-            " Export those instead."
-        )
     if data_type not in DATA_TYPES:
-        raise row.fault(f"the DataType {data_type[:30]!r} is none of {', '.join(DATA_TYPES)}. Correct it.")
+        raise project.settings["datatype"].row.fault(
+            f"{data_type[:30]} data do not list each individual's genotypes, which ancestry needs. Export"
+            f" those, as one of {', '.join(DATA_TYPES)}."
+        )
     if project.get("frequency") == "REL":
         raise project.settings["frequency"].row.fault(
             "relative frequencies do not list the individuals. Give counts, with Frequency=ABS."
@@ -229,7 +226,7 @@ def _read_entries(project: Project, notes: list[Note]) -> tuple[pl.DataFrame, li
     rows: list[Row] = []
     miscounted = []
     for sample in project.samples:
-        n_entries = n_individuals = 0
+        frequencies = []
         for first in range(0, len(sample.rows), project.ploidy):
             lines = sample.rows[first : first + project.ploidy]
             name, frequency = _read_entry(lines, project.ploidy, haplotypes)
@@ -237,12 +234,12 @@ def _read_entries(project: Project, notes: list[Note]) -> tuple[pl.DataFrame, li
             if frequency:
                 entries.append((name, sample.name, frequency))
                 rows += lines
-                n_entries += 1
-                n_individuals += frequency
+                frequencies.append(frequency)
+        n_individuals = sum(frequencies)
         if sample.size is None or sample.size.number() == n_individuals:
             continue
         # If the frequencies were left out, the first locus has been taken for them.
-        if n_individuals != n_entries:
+        if n_individuals != len(frequencies):
             raise sample.size.row.fault(
                 f"the frequencies of this sample add up to {n_individuals:,}. Correct its size, or see that"
                 " each id is followed by a frequency, which is 1 for one individual."

@@ -11,12 +11,11 @@ from admixk.arrays import locus_batches
 from admixk.errors import AdmixkError
 from admixk.io.columns import describes_individuals, with_ids_named
 from admixk.io.dataset import Dataset, allele_labels, locus_table, numbered_individuals
-from admixk.io.frames import NUMERIC_KINDS, _named_columns, _to_series, is_frame
+from admixk.io.frames import NUMERIC_KINDS, is_frame, named_columns, to_series
 from admixk.io.plausibility import CENTRED_CODING, MIN_ONES_WITHOUT_TWOS
 from admixk.io.text.labels import calls_from_dosages
 
 INTEGER_KINDS = "iu"
-EXPECTED = "Genotype likelihoods must be an array of numbers, individuals x loci x 3, and not empty."
 
 
 def from_memory(values: Any, ploidy: ArrayLike | None) -> Dataset:
@@ -38,7 +37,7 @@ def _from_frame(frame: Any, ploidy: ArrayLike | None) -> Dataset:
         individuals = frame.select(name for name, dtype in frame.schema.items() if _describes(name, dtype))
         counts = frame.drop(individuals.columns).cast(pl.Float32).to_numpy()
     else:
-        frame, names = _named_columns(frame)
+        frame, names = named_columns(frame)
         individuals, counts = _split_pandas(frame, names)
     for column in individuals:
         # A locus that was loaded as text would otherwise be taken to describe the individuals.
@@ -66,7 +65,7 @@ def _split_pandas(frame: Any, names: list[str]) -> tuple[pl.DataFrame, NDArray[n
     """The columns that describe individuals, and the counts. Numeric loci may be millions, so go at once."""
     is_plain = np.array([dtype.kind in NUMERIC_KINDS for dtype in frame.dtypes.tolist()], bool)
     is_plain &= np.array([not describes_individuals(name) for name in names], bool)
-    others = {index: _to_series(names[index], frame.iloc[:, index]) for index in np.flatnonzero(~is_plain)}
+    others = {index: to_series(names[index], frame.iloc[:, index]) for index in np.flatnonzero(~is_plain)}
     # A number too large for a float32 becomes infinite, and is refused with the other wrong counts.
     with np.errstate(over="ignore"):
         counts = frame.iloc[:, is_plain].to_numpy(np.float32, na_value=np.nan)
@@ -81,14 +80,14 @@ def _as_array(values: ArrayLike) -> NDArray[Any]:
     try:
         array = np.asanyarray(values)
     except ValueError as error:
-        raise AdmixkError("The counts' rows differ in length. Give individuals x loci.") from error
+        raise AdmixkError("The rows differ in length. Give individuals x loci.") from error
     if array.ndim not in (2, 3) or array.size == 0:
         raise AdmixkError(
-            "Genotypes must be individuals x loci counts, or variants x samples x ploidy calls, "
-            f"and not empty. Their shape is {array.shape}."
+            "Genotypes must be individuals x loci counts, individuals x loci x 3 likelihoods, or variants x"
+            f" samples x ploidy calls, and not empty. Their shape is {array.shape}."
         )
     if array.dtype.kind not in NUMERIC_KINDS:
-        raise AdmixkError(f"The counts must be numbers, not {array.dtype}.")
+        raise AdmixkError(f"Genotypes must be numbers, not {array.dtype}.")
     return array
 
 
@@ -180,12 +179,9 @@ def _from_calls(calls: NDArray[Any]) -> Dataset:
 def from_triples(values: Any, ploidy: ArrayLike | None) -> Dataset:
     if ploidy is not None and not np.array_equal(np.unique(ploidy), [2]):
         raise AdmixkError("Three likelihoods are those of a diploid. Leave out ploidy=.")
-    try:
-        triples = np.asanyarray(values)
-    except ValueError as error:
-        raise AdmixkError(f"{EXPECTED} The rows differ in length.") from error
-    if triples.shape[2:] != (3,) or triples.size == 0 or triples.dtype.kind not in NUMERIC_KINDS:
-        raise AdmixkError(f"{EXPECTED} These are {triples.dtype}, with the shape {triples.shape}.")
+    triples = _as_array(values)
+    if triples.shape[2:] != (3,):
+        raise AdmixkError(f"Genotype likelihoods must be individuals x loci x 3, not {triples.shape}.")
     n_individuals, n_loci, _ = triples.shape
     builder = _core.LikelihoodsBuilder(n_individuals)
     for loci in locus_batches(n_loci, 3 * n_individuals):

@@ -26,8 +26,8 @@ HINT = (
 )
 # LEA and VCFtools write these, with a row for each individual.
 SUFFIXES = (".lfmm", ".012")
-# LEA writes 9 for a missing call.
-LEA_MISSING = 9
+# LEA and EIGENSOFT write a call as one digit, and this one if it is missing.
+MISSING_DIGIT = 9
 
 
 def looks_like_counts(source: Source) -> bool:
@@ -103,7 +103,7 @@ def _value(cell: str, max_count: int, missing: str | None) -> int | None:
         return None
     if int(label) <= max_count:
         return int(label)
-    return -1 if int(label) == LEA_MISSING else None
+    return -1 if int(label) == MISSING_DIGIT else None
 
 
 def _dosages(block: Block, ploidy: int | None, missing: str | None) -> tuple[NDArray[np.integer], int]:

@@ -15,7 +15,7 @@ from admixk.io.formats import Format
 from admixk.io.text.labels import SAMPLED_LOCI, Labels, calls_from_matrix, canonical
 from admixk.io.text.long_files import as_positions
 from admixk.io.text.missing import missing_codes
-from admixk.io.text.rows import MAX_HEADER_ROW, SAMPLED_ROWS, Rows, Source, first_index, padded
+from admixk.io.text.rows import MAX_HEADER_ROW, SAMPLED_ROWS, Rows, Source, first_index
 from admixk.io.text.table import (
     Table,
     first_keys,
@@ -58,16 +58,13 @@ PRESENCE = {"0": 0, "1": 1}
 # With one row per SNP, 1 is the homozygote of the SNP allele and 2 is the heterozygote.
 ONE_ROW_DOSAGES = {"0": 0, "1": 2, "2": 1}
 RECODED_DOSAGES = {"0": 0, "1": 1, "2": 2}
-ADVICE = "Correct it, or give --leading-columns if the column is not a sample."
+ADVICE = "A report of read counts cannot be used. If the column is not a sample, give --leading-columns."
 
-# In fewer rows than this, a sample may well have only one value.
-MIN_ROWS_TO_DOUBT = 20
 # Half of a two-row report's rows are reference rows, and few of a one-row report's lack a SNP.
 MIN_REFERENCE_SHARE = 0.25
-# FreqHets is rounded, so on average it is within the first of these of the share that it describes.
-# Any other share must be beyond the second, or the two could be alike by chance.
-SAME_SHARE = 0.01
-OTHER_SHARE = 0.05
+# After recoding, FreqHets is this many times nearer to the share of 1 than to that of 2. It is rounded, so
+# it is never equal. With a lower ratio, a few samples from a larger report could pass by chance.
+MIN_TIMES_NEARER = 5
 
 
 def looks_like_dart(source: Source) -> bool:
@@ -149,7 +146,6 @@ def _sample_columns(table: Table, starred: set[int], given: int | None) -> tuple
     # Metrics may have been moved behind the samples.
     while stop > 1 and _is_metric(table, stop - 1):
         stop -= 1
-    _refuse_read_counts(table, range(stop))
     if given is not None:
         return range(given, stop), []
 
@@ -161,6 +157,8 @@ def _sample_columns(table: Table, starred: set[int], given: int | None) -> tuple
     after_described = first = described[-1] + 1 if described else n_id_columns
     while first < stop and not _holds_scores(table, first):
         first += 1
+    if first - after_described > max(stop - first, len(described)):
+        raise table.header.fault(f"most of the columns do not have the scores 0, 1 and 2. {ADVICE}")
     if first < stop and not starred and _is_doubtful(table, first, stop):
         raise table.header.fault(
             f"the column {table.headings[first][:30]!r} may be a sample, or may describe the loci. Give"
@@ -195,32 +193,10 @@ def _holds_scores(table: Table, column: int) -> bool:
 
 
 def _is_doubtful(table: Table, column: int, stop: int) -> bool:
-    """Whether a column of scores is more like a flag or a rate of 1 than like the samples after it."""
-    rows = [padded(row.first_cells(column + 2), column + 2) for row in table.body[:SAMPLED_ROWS]]
-    values = [canonical(cells[column]) for cells in rows]
-    if len(values) < MIN_ROWS_TO_DOUBT or set(values) <= NO_SCORE:
-        return False
-    if {*values, *map(canonical, table.sampled(column))} == {"1"}:
-        return True
-    has_number = (any(map(str.isdigit, heading)) for heading in table.headings[column:stop])
-    is_named_apart = not next(has_number) and column + 1 < stop and all(has_number)
-    is_equal_in_pairs = values[:-1:2] == values[1::2]
-    is_flag = set(values) <= {"0", "1"} and any(cells[-1] == "2" for cells in rows)
-    return is_named_apart and (is_equal_in_pairs or is_flag)
-
-
-def _refuse_read_counts(table: Table, columns: range) -> None:
-    """In a report of counts, most of the columns that are not DArT's own have whole numbers above 2."""
-    has_counts = [
-        any(cell.isdigit() and canonical(cell) not in SCORES for cell in set(table.sampled(column)))
-        for column in columns[1:][-MAX_DESCRIBING_COLUMNS:]
-        if not _is_metric(table, column)
-    ]
-    if sum(has_counts) > max(1, len(has_counts) / 2):
-        raise table.header.fault(
-            "this DArT report has read counts, which are not calls. Give the report of SNP or SilicoDArT"
-            " scores from the same order, or call genotypes from the counts first."
-        )
+    """Whether a column may be a rate or a flag: it has only 1, or alone has no number in its name."""
+    has_number = [any(map(str.isdigit, heading)) for heading in table.headings[column:stop]]
+    is_named_apart = has_number.count(False) == 1 < len(has_number) and not has_number[0]
+    return is_named_apart or list(map(canonical, table.sampled(column))) == ["1"] * SAMPLED_ROWS
 
 
 def _sites(described: dict[str, pl.Series], n_rows: int) -> pl.DataFrame:
@@ -249,6 +225,12 @@ def _sites(described: dict[str, pl.Series], n_rows: int) -> pl.DataFrame:
     )
 
 
+def _variants(sites: pl.DataFrame) -> pl.Series:
+    """Each row's variant, from its own column or else from the end of its id."""
+    variants = sites["variant"]
+    return variants.fill_null(sites["id"].str.extract(VARIANT_IN_ID)) if variants.has_nulls() else variants
+
+
 def _is_silico(sites: pl.DataFrame, described: dict[str, pl.Series], labels: Labels) -> bool:
     if sites["variant"].is_not_null().any() or sites["id"].str.contains(VARIANT_IN_ID).any():
         return False
@@ -269,7 +251,7 @@ def _has_two_rows(sites: pl.DataFrame, labels: Labels, no_call: dict[str, int]) 
         return True
 
     # Nothing marks the reference rows, so the calls must show whether they come in pairs.
-    variants = sites["variant"].fill_null(sites["id"].str.extract(VARIANT_IN_ID))
+    variants = _variants(sites)
     if "2" in labels.names or len(sites) % 2 or not variants[::2].equals(variants[1::2]):
         return False
     presence = labels.translate(PRESENCE | no_call, f"A DArT call is 0, 1, 2 or -. {ADVICE}")
@@ -301,12 +283,12 @@ def _is_recoded(labels: Labels, described: dict[str, pl.Series]) -> bool:
     ones, twos = (
         np.abs(first_loci.where({code}).sum(axis=1) / n_called - stated.to_numpy()).mean() for code in "12"
     )
-    return bool(ones < SAME_SHARE and twos > OTHER_SHARE)
+    return bool(MIN_TIMES_NEARER * ones < twos)
 
 
 def _loci(sites: pl.DataFrame) -> pl.DataFrame:
     """An id starts with its sequence tag and a "|", and a variant such as 5:A>C has its place and alleles."""
-    variants = sites["variant"].fill_null(sites["id"].str.extract(VARIANT_IN_ID))
+    variants = _variants(sites)
     alleles = variants.str.extract(r"(\w+>\w+)").fill_null("0>1").str.to_uppercase().str.split(">")
     loci = locus_table(
         len(sites),

@@ -11,11 +11,11 @@ from admixk import _core
 from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
-from admixk.io.formats.counts import require_ploidy
+from admixk.io.formats.counts import MISSING_DIGIT, require_ploidy
 from admixk.io.formats.plink import bytes_for, unpack_by_individual
 from admixk.io.text.labels import NO_CALL, calls_from_matrix
 from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
-from admixk.io.text.rows import MAX_TITLE_LINES, Source, commonest, fault
+from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_ROWS, Source, commonest, fault
 from admixk.notes import Note
 
 # The header and the records are each padded to at least this length, by the format's rule.
@@ -25,13 +25,9 @@ PACKED_HEADER = re.compile(
     rb"(?P<transposed>T?)GENO +(?P<individuals>\d{1,18}) +(?P<loci>\d{1,18})[ \0]"
     rb"( *(?P<ind_hash>[0-9a-fA-F]{1,8}) +(?P<snp_hash>[0-9a-fA-F]{1,8})\b)?"
 )
-# A call is one digit, and this one means that it is missing.
-MISSING_DIGIT = 9
 # A comment, or a line that starts with a word.
 TITLE = re.compile(rb"#|[^0-9]{3}|.*[A-Za-z]{3}")
 SEPARATORS = b' \t,;"'
-# Lines from the start of a file by which its form is told.
-SAMPLED_LINES = 20
 # Stands for a byte that is not a call.
 NOT_A_CALL = -2
 # The start of a file that has nothing but lines of calls.
@@ -75,7 +71,7 @@ def read_geno(source: Source, *, ploidy: int | None = None, threads: int | None 
                 " changed since, so calls would go to the wrong ones. Use the original or, if ids were only"
                 " renamed, pack the data again with convertf and `hashcheck: NO`."
             )
-    g = Dataset(calls, individuals, loci, layout="EIGENSTRAT (packed)" if header else "EIGENSTRAT (text)")
+    g = Dataset(calls, individuals, loci, layout=f"EIGENSTRAT ({'packed' if header else 'text'})")
     return _without_ignored(g, ind_path, threads)
 
 
@@ -199,7 +195,7 @@ def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
 
 def _has_line_per_call(source: Source) -> bool:
     """Whether the first lines are two names and a count. Three lone digits are three individuals' calls."""
-    lines = [re.findall(rb'[^\s,;"]+', line) for line in source.start.splitlines()[:SAMPLED_LINES]]
+    lines = [re.findall(rb'[^\s,;"]+', line) for line in source.start.splitlines()[:SAMPLED_ROWS]]
     lines = [cells for cells in lines if cells]
     sample = lines[MAX_TITLE_LINES:-1] or lines[-1:]
     has_counts = all(len(cells) == 3 and re.fullmatch(rb"-?\d|NA", cells[2]) for cells in sample)

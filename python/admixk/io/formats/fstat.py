@@ -10,6 +10,7 @@ size, and then one for each individual: an id of ten characters, and six digits 
 
 import re
 from contextlib import suppress
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from admixk.io.formats import Format
 from admixk.io.text.digits import DIGIT_CALL, HAPLOID, MAX_ALLELE_DIGITS, cut, split_calls
 from admixk.io.text.labels import Labels, canonical
 from admixk.io.text.missing import missing_codes
-from admixk.io.text.rows import COUNT, MAX_TITLE_LINES, PADDING, Row, Rows, Source, first_index
+from admixk.io.text.rows import COUNT, MAX_TITLE_LINES, PADDING, WORD, Row, Rows, Source, first_index
 
 # The characters of an id in Genetix, and a call that has all its digits.
 ID_WIDTH = 10
@@ -166,37 +167,27 @@ def _require(rows: Rows, count: int, what: str) -> None:
 
 def _read_loci(rows: Rows, n_loci: int) -> tuple[list[str], set[int], Rows]:
     """The names of the loci, the alleles that are listed for any of them, and the rows that follow."""
-    texts = rows[: 2 * n_loci].texts()
+    lines = enumerate(chain(rows[: 2 * n_loci].texts(), (row.text for row in rows[2 * n_loci :])))
     names = []
-    alleles: set[int] = set()
     # SNPs have only a few different lists, and each is checked once.
-    whole_lists = set()
-    at = 0
-    for _ in range(n_loci):
-        if at + 2 > len(texts):
-            _require(rows, at + 2, "a locus")
-            texts = rows.texts()
-        name, text = texts[at : at + 2]
+    lists: dict[str, list[str]] = {}
+    for (_, name), (at, text) in islice(zip(lines, lines, strict=False), n_loci):
         names.append(name.strip(PADDING))
-        at += 2
-        if text in whole_lists:
-            continue
-        row = rows[at - 1]
-        listed = row.words()
-        count = sum(row.leading_counts(1))
-        if len(listed) == 1 + count:
-            whole_lists.add(text)
-        while len(listed) <= count and at < len(rows) and rows[at].leading_counts(1):
-            listed += rows[at].words()
-            at += 1
-        if len(listed) != 1 + count or not all(map(COUNT.fullmatch, listed)):
-            raise row.fault(
-                f"this should be the number of alleles at {names[-1][:30]!r}, and then that many alleles."
-                " Correct it, or the number of loci in the first line."
-            )
-        alleles.update(map(int, listed[1:]))
-    _require(rows, at + 1, "a population")
-    return names, alleles, rows[at:]
+        while text not in lists:
+            listed = WORD.findall(text)
+            if not all(map(COUNT.fullmatch, listed)) or not 0 < len(listed) <= 1 + int(listed[0]):
+                raise rows[at].fault(
+                    f"this should be the number of alleles at {names[-1][:30]!r}, and then that many alleles."
+                    " Correct it, or the number of loci in the first line."
+                )
+            if len(listed) > int(listed[0]):
+                lists[text] = listed[1:]
+            else:
+                # A long list goes on in the next line.
+                at, more = next(lines, (at, "end"))
+                text += f" {more}"
+    _require(rows, 1 + (at + 1 if len(names) == n_loci else len(rows)), "a locus or a population")
+    return names, {int(allele) for listed in lists.values() for allele in listed}, rows[at + 1 :]
 
 
 def _read_populations(rows: Rows, n_populations: int) -> tuple[list[str], Rows]:

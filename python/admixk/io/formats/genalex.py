@@ -11,9 +11,10 @@ from itertools import takewhile
 import polars as pl
 
 from admixk.errors import AdmixkError
-from admixk.io.columns import describes_location, looks_like_coordinates, names_come_in_pairs, standard_names
+from admixk.io.columns import describes_location, looks_like_coordinates, standard_names
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
+from admixk.io.tables.headings import find_groups
 from admixk.io.text.labels import NO_CALL, NUMBER, Labels, calls_from_copies, canonical
 from admixk.io.text.missing import missing_codes
 from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_COLUMNS, Row, Rows, Source, padded
@@ -117,7 +118,8 @@ def _find_ploidy(headings: list[str], n_loci: int, first: Row, given: int | None
         width = [*headings, ""].index("")
         last_columns = range(max(n_loci, width - SAMPLED_COLUMNS), width)
         width = next((at for at in last_columns if describes_location(headings[at])), width)
-        ploidy = given or (2 if names_come_in_pairs(headings[:width]) else 1)
+        groups = find_groups(dict(enumerate(headings[:width][:SAMPLED_COLUMNS])))
+        ploidy = given or (1 if groups is None or width == n_loci else groups.size)
         return ploidy if n_loci * ploidy == width else None
     # Only the first column of each locus has a heading, so the second locus's heading shows the ploidy.
     n_filled = [*first.cells()[FIRST_CALL:], ""].index("")

@@ -44,8 +44,6 @@ NO_COMPOUND_CALL = missing_codes("ped") | {"0", "-"}
 LETTER_CODES = ("X", "U", "*")
 # SNPs have at most four alleles and a few codes. With more labels, rare ones are true alleles.
 MAX_SNP_LABELS = 8
-# Half-called genotypes are rare, so if 0 is half of more calls than this, it may be an allele.
-MAX_HALF_CALLED_SHARE = 0.1
 
 
 class Layout(NamedTuple):
@@ -260,7 +258,7 @@ def _calls(
     codes = missing_codes("ped", missing)
     notes: list[Note] = []
     # A dash that ever pairs with another allele is a deletion. Otherwise it is a missing call.
-    if "-" in labels.names and not count_mixed(copies == labels.names.index("-")):
+    if not _pairs("-", labels, copies):
         codes.add("-")
     alleles = set(labels.names) - codes
     if missing is None:
@@ -272,54 +270,48 @@ def _calls(
                 " --missing=0."
             )
             notes.append(Note("missing_code_inferred", text))
-    if not _is_zero_an_allele(labels, copies, alleles - codes, is_code_given=missing is not None):
+
+    # 0 is PLINK's missing code, unless alleles are numbered from 0, as by `--recode 01`.
+    alleles -= codes
+    if alleles != {"0", "1"} and not ("1" in alleles and "0" in alleles and _pairs("0", labels, copies)):
         codes.add("0")
+    elif missing is None and len(alleles) > 2:
+        raise AdmixkError(
+            f"{labels.rows.path}: 0 pairs with another allele, so it may be an allele. If so, give the"
+            " missing code, such as --missing=-9. If 0 is missing, give --missing=0."
+        )
     elif missing is None:
         text = "The alleles are 0 and 1, so 0 was not read as missing. If it is missing, give --missing=0."
         notes.append(Note("zero_is_allele", text))
     return *calls_from_copies(copies, labels.names, codes, labels.rows.path), tuple(notes)
 
 
+def _pairs(label: str, labels: Labels, copies: NDArray[np.int16]) -> bool:
+    """Whether a label is ever half of a call. PLINK does not allow that of its missing code."""
+    return label in labels.names and count_mixed(copies == labels.names.index(label)) > 0
+
+
 def _third_label(labels: Labels, copies: NDArray[np.int16], alleles: set[str]) -> str | None:
-    """A label that never pairs, at loci that have two others. Unless it is a known code, it is refused."""
-    unusual = sorted(alleles - set("012ACGT"))
-    if len(alleles) > MAX_SNP_LABELS or not unusual:
+    """Among SNPs, one further label that never pairs. Unless it is a known code, it is refused."""
+    if len(alleles) > MAX_SNP_LABELS:
         return None
-    # 0 is the missing code, unless it is one of the two alleles of `--recode 01`.
-    if alleles != {"0", "1", unusual[0]}:
-        alleles = alleles - {"0"}
+    label = next(
+        (name for name in sorted(alleles - set("012ACGT")) if not _pairs(name, labels, copies)), None
+    )
+    if label is None:
+        return None
     sample = copies[:, evenly_spaced(copies.shape[1], SAMPLED_LOCI)]
-    has = {label: (sample == labels.names.index(label)).any(axis=(0, 2)) for label in alleles}
-    n_labels = np.sum(list(has.values()), axis=0)
-    n_loci_with_three = np.count_nonzero(n_labels > 2)
-    for label in unusual:
-        if (n_labels - has[label] > 2).any() or count_mixed(copies == labels.names.index(label)):
-            continue
-        if label in LETTER_CODES and n_loci_with_three and "0" not in alleles:
-            return label
-        if n_loci_with_three >= MIN_LOCI_WITH_CODE:
-            raise AdmixkError(
-                f"{labels.rows.path}: {label} never pairs with another allele, and the loci have two others."
-                f" If it is the missing code, give --missing={label}. If it is an allele, give --missing=0."
-            )
-    return None
-
-
-def _is_zero_an_allele(
-    labels: Labels, copies: NDArray[np.int16], alleles: set[str], is_code_given: bool
-) -> bool:
-    """Whether alleles are numbered from 0, as `--recode 01` does. Otherwise 0 is PLINK's missing code."""
-    if alleles == {"0", "1"}:
-        return True
-    if not {"0", "1"} <= alleles or not all(map(str.isdigit, alleles)):
-        return False
-    n_mixed = count_mixed(copies == labels.names.index("0"))
-    if not is_code_given and n_mixed > MAX_HALF_CALLED_SHARE * copies[..., 0].size:
+    n_labels = np.sum([(sample == labels.names.index(name)).any(axis=(0, 2)) for name in alleles - {"0"}], 0)
+    # A locus with more labels shows that these are not SNPs.
+    n_loci_with_three = np.count_nonzero(n_labels == 3) if n_labels.max() == 3 else 0
+    if label in LETTER_CODES and n_loci_with_three and "0" not in alleles:
+        return label
+    if n_loci_with_three >= MIN_LOCI_WITH_CODE:
         raise AdmixkError(
-            f"{labels.rows.path}: 0 pairs with another allele in {n_mixed:,} calls, so it may be an allele."
-            " If so, give the missing code, such as --missing=-9. If 0 is missing, give --missing=0."
+            f"{labels.rows.path}: {label} never pairs with another allele, and the loci have two others."
+            f" If it is the missing code, give --missing={label}. If it is an allele, give --missing=0."
         )
-    return is_code_given and n_mixed > 0
+    return None
 
 
 def _individuals(leading: list[pl.Series]) -> pl.DataFrame:
