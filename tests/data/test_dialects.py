@@ -393,3 +393,8 @@ def test_genalex_with_a_heading_for_each_of_four_copies(read):
     header = "Ind,Pop,L1a,L1b,L1c,L1d,L2a,L2b,L2c,L2d"
     g = read("x.csv", f"2,1,1,1\nTitle,,,n\n{header}\none,n,1,2,3,4,5,5,6,6\n")
     assert calls(g) == ["1/2/3/4 5/5/6/6"]
+
+
+def test_structure_with_a_heading_for_each_of_four_copies(read):
+    g = read("x.str", "Ind L1a L1b L1c L1d L2a L2b L2c L2d\none 1 2 3 4 5 5 6 6\ntwo 1 1 2 2 5 6 6 6\n")
+    assert calls(g) == ["1/2/3/4 5/5/6/6", "1/1/2/2 5/6/6/6"]

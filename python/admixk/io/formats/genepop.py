@@ -150,7 +150,7 @@ def _call_widths(labels: Labels, ploidy: int | None) -> NDArray[np.intp]:
     has_zeros = keeps_zeros(labels)
     # 102 may be what is left of 0102.
     is_like_cut = all_calls_are("[1-9]0.", labels, is_called & (longest == 3))
-    widths = 2 * allele_digits(labels, longest, 2).clip(min=2)
+    widths: NDArray[np.intp] = 2 * allele_digits(labels, longest, 2).clip(min=2)
 
     if ploidy is None:
         # Three digits are haploid only if nothing shows that zeros were lost.

@@ -239,11 +239,13 @@ def _run_lengths(values: pl.Series) -> NDArray[np.int64]:
     return values.rle().struct.field("len").to_numpy().astype(np.int64)
 
 
-def _has_two_columns_per_locus(table: Table) -> bool:
-    """Whether the last headings come in pairs, as in "L1a L1b L2a L2b", or the columns themselves do."""
-    groups = find_groups(dict(enumerate(table.names[-4:])))
-    are_named_in_pairs = groups is not None and groups.starts == [0, 2]
-    return are_named_in_pairs or columns_pair_up(table.labels.codes[:, USUAL_LEADING:])
+def _columns_per_locus(table: Table) -> int:
+    """As the last headings show, such as "L1a L1b L2a L2b", or else 2 if the columns pair up, or else 1."""
+    names = [name for name in table.names[-2 * max(PLOIDIES) :] if not describes_individuals(name)]
+    groups = find_groups(dict(enumerate(names)))
+    if groups and len(groups.starts) > 1 and groups.columns[-1] == len(names) - 1:
+        return groups.size
+    return 2 if columns_pair_up(table.labels.codes[:, USUAL_LEADING:]) else 1
 
 
 def looks_like_structure(source: Source) -> bool:
@@ -259,7 +261,7 @@ def looks_like_structure(source: Source) -> bool:
     is_header = len(table.names) > 2 and not table.names[-1].isalpha()
     if is_header and 0 <= table.width - 2 * len(table.names) <= MAX_USUAL_LEADING:
         return True
-    return _has_two_columns_per_locus(table) and not _could_be_counts(table.labels, 1)
+    return _columns_per_locus(table) == 2 and not _could_be_counts(table.labels, 1)
 
 
 def _has_rows_of_alleles(table: Table) -> bool:
@@ -402,7 +404,11 @@ def _find_layout(table: Table, ploidy: int | None, one_row: bool | None, n_leadi
 def _is_title(table: Table, columns_per_locus: int | None, n_leading: int | None) -> bool:
     """Whether the names are a few words that, as loci, would not leave STRUCTURE's leading columns."""
     names = table.names
-    if table.names_every_column or len(names) > MAX_TITLE_WORDS or sum(map(str.isalpha, names)) < len(names) / 2:
+    if (
+        table.names_every_column
+        or len(names) > MAX_TITLE_WORDS
+        or sum(map(str.isalpha, names)) < len(names) / 2
+    ):
         return False
     # A sentence fits some high ploidy by chance, so only names such as Adh and Pgi may show one.
     are_genes = all(name.isalpha() and not name.islower() for name in names)
@@ -421,7 +427,7 @@ def _rows_per_individual(table: Table, ploidy: int | None, one_row: bool | None,
         # Runs of 2 and 4 may be diploids of which two share an id, or a mixture of ploidies.
         has_multiples = (runs % usual_run == 0).all() and (runs != usual_run).any()
         # Populations of one size repeat as evenly as the ids of polyploids do.
-        are_populations = usual_run > max(PLOIDIES) or (usual_run > 2 and _has_two_columns_per_locus(table))
+        are_populations = usual_run > max(PLOIDIES) or (usual_run > 2 and _columns_per_locus(table) > 1)
         heading = table.names[table.id_column] if table.names_every_column else ""
         if has_multiples or are_populations or meaning(heading) == "population":
             raise table.body[0].fault(
@@ -447,8 +453,8 @@ def _ploidy_in_one_row(table: Table, n_leading: int | None) -> int:
     fitting = [ploidy for ploidy, n_left in left_over.items() if table.names and n_left in allowed]
     if len(fitting) == 1 or (fitting and left_over[fitting[-1]] <= USUAL_LEADING):
         return fitting[-1]
-    if _has_two_columns_per_locus(table):
-        return 2
+    if (n_columns := _columns_per_locus(table)) > 1:
+        return n_columns
     # The two rows of a diploid may have ids that differ in a suffix, as in ind1_a and ind1_b.
     rows_pair_up = (_run_lengths(table.ids.str.replace(r"(?i)[._-]?[012ab]$", "")) == 2).all()
     has_ids = table.n_text > 0 or not table.names_every_column or describes_individuals(table.names[0])
