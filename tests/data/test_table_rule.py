@@ -159,3 +159,25 @@ def test_a_trait_is_left_out_and_named(read, call, heading, at):
 def test_a_season_is_no_locus(read):
     header, *rows = table("120/124", "Sample")
     assert codes(read([[*header, "Season"], *([*row, "2019/20"] for row in rows)])) == ["columns_not_calls"]
+
+
+@pytest.mark.parametrize("shape", [(12, 200), (60, 30), (60, 200)])
+@pytest.mark.parametrize("highest", [0.25, 0.5])
+def test_minor_allele_counts_with_loci_in_rows_are_refused_without_a_heading(tmp_path, shape, highest):
+    random = np.random.default_rng(5)
+    counts = random.binomial(2, highest * random.beta(0.7, 1, shape[1]), shape)
+    body = [[name, *row] for name, row in zip(named("A{}", shape[0]), counts, strict=True)]
+    rows = [["", *named("S1_{}", shape[1])], *body]
+    assert np.array_equal(admixk.read(writers.write(tmp_path / "a.csv", rows, ",")).to_array(), counts)
+    path = writers.write(tmp_path / "b.csv", turned(rows), ",")
+    with pytest.raises(AdmixkError, match=r"more alike along the rows.*--loci-in-rows"):
+        admixk.read(path)
+    assert np.array_equal(admixk.read(path, loci_in_rows=True).to_array(), counts)
+
+
+@every_call
+@pytest.mark.parametrize(("corner", "first"), [("", 0), ("Fish", 1), ("", 501)])
+def test_loci_may_be_headed_by_numbers(read, call, corner, first):
+    rows = table(call, corner)
+    rows[0][1:] = map(str, range(first, first + N_LOCI))
+    assert read(rows).loci["locus"].to_list() == rows[0][1:]

@@ -9,17 +9,17 @@ from admixk.io.formats.counts import read_counts
 from admixk.io.formats.structure import find_mainparams, looks_like_structure, read_structure
 from admixk.io.tables.calls import (
     Arranged,
+    Groups,
     arrange_numbers,
     arrange_spelled,
     complete_homozygotes,
     count_rows_per_call,
+    find_groups,
     spell,
 )
 from admixk.io.tables.cells import CALLS, MISSING, SIZE, Kind, digits, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
-from admixk.io.tables.grid import Grid, find_grid, grid_if_any
-from admixk.io.tables.headings import Groups, find_groups
-from admixk.io.tables.orientation import find_orientation
+from admixk.io.tables.grid import Grid, find_grid, find_orientation, grid_if_any
 from admixk.io.text.digits import MAX_ALLELE_DIGITS
 from admixk.io.text.labels import IUPAC, Labels, calls_from_copies, canonical
 from admixk.io.text.missing import infer_missing_code

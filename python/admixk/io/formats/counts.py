@@ -15,8 +15,7 @@ from admixk.io.plausibility import CENTRED_CODING
 from admixk.io.tables.calls import count_rows_per_call
 from admixk.io.tables.cells import Kind, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
-from admixk.io.tables.grid import find_grid, grid_if_any
-from admixk.io.tables.orientation import find_orientation
+from admixk.io.tables.grid import find_grid, find_orientation, grid_if_any
 from admixk.io.text.labels import NUMBER, calls_from_matrix, canonical, look_up
 from admixk.io.text.rows import Source
 

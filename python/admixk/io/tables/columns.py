@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, groupby, pairwise
+from itertools import combinations, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,27 +14,25 @@ from numpy.typing import NDArray
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import describes_individuals, describes_location, meaning, standard_names
 from admixk.io.dataset import locus_table, numbered_individuals
-from admixk.io.tables.cells import Kind, digits, kind
-from admixk.io.tables.grid import Grid
-from admixk.io.tables.headings import (
+from admixk.io.tables.cells import (
     HAS_DIGIT,
     NO_HEADING,
+    Kind,
     describes_rows,
+    kind,
     odd_words,
     site_meaning,
     words_around_loci,
 )
-from admixk.io.tables.orientation import SAMPLED_NAMES, has_positions
+from admixk.io.tables.grid import Grid
 from admixk.io.text.labels import NUMBER, Labels, look_up
-from admixk.io.text.rows import SAMPLED_COLUMNS, Source, first_index, padded
+from admixk.io.text.long_files import as_positions
+from admixk.io.text.rows import SAMPLED_COLUMNS, SAMPLED_ROWS, Source, first_index, padded
 from admixk.io.text.table import notes_on_stray_rows
 from admixk.notes import Note
 
-# Diploid counts have at most four values with the missing code, so five different ones are
-# names.
+# Diploid counts have at most four values with the missing code, so five different ones are names.
 MIN_ROW_NAMES = 5
-# So many different calls are in order by chance once in 40,320 times.
-MIN_SORTED_NAMES = 8
 
 
 @dataclass
@@ -63,15 +61,13 @@ class Block:
             return self
         if is_other.all():
             raise self.grid.body[0].fault("found no columns of calls. Check the file, or give --format.")
-        names = pl.Series(self.labels.names, dtype=pl.String)
-        codes = self.labels.codes
-        moved = {int(self.columns[at]): names.gather(codes[:, at]) for at in np.flatnonzero(is_other)}
-        kept = replace(self.labels, codes=codes.compress(~is_other, axis=1))
+        moved = {int(self.columns[at]): self.labels.column(int(at)) for at in np.flatnonzero(is_other)}
+        kept = replace(self.labels, codes=self.labels.codes.compress(~is_other, axis=1))
         # From here on, every label is one that a call has.
         used = kept.used()
         is_used = np.array([name in used for name in kept.names])
         numbers = (np.cumsum(is_used) - 1).astype(np.int16)
-        labels = Labels(look_up(numbers, kept.codes), names.filter(is_used).to_list(), kept.rows)
+        labels = Labels(look_up(numbers, kept.codes), list(compress(kept.names, is_used)), kept.rows)
         return Block(self.grid, labels, self.columns[~is_other], dict(sorted((self.others | moved).items())))
 
     def refuse(self, wrong: Collection[str], remedy: str) -> None:
@@ -123,7 +119,7 @@ def read_block(
     if not loci_in_rows and leading_columns is None:
         # Traits are scored with a digit or a letter, as some calls are, so only their headings show them.
         kept = np.flatnonzero(~is_other)
-        for at in kept[words_around_loci([block.headings[at] for at in kept.tolist()])]:
+        for at in kept[words_around_loci(list(compress(block.headings, ~is_other)))]:
             cells = {labels.names[code] for code in np.unique(labels.codes[:, at])}
             is_other[at] = all(len(cell) == 1 for cell in cells & filled)
     return block.without(is_other)
@@ -140,7 +136,7 @@ def _explained_columns(grid: Grid, loci_in_rows: bool) -> NDArray[np.bool_]:
             is_explained[index] = grid.is_explained(index, loci_in_rows=loci_in_rows)
     n_unheaded = first_index(not NO_HEADING.fullmatch(heading) for heading in headings)
     is_explained[: n_unheaded or 0] = True
-    is_explained[_unheaded_descriptions(grid)] = True
+    is_explained[0] |= _starts_with_names(grid)
     # R calls a column without a heading "X", which is no coordinate unless there is a Y.
     if "X" in headings and "X.1" in headings and "Y" not in headings and headings.index("X") > 1:
         is_explained[headings.index("X")] = False
@@ -150,23 +146,18 @@ def _explained_columns(grid: Grid, loci_in_rows: bool) -> NDArray[np.bool_]:
     return is_explained
 
 
-def _unheaded_descriptions(grid: Grid) -> list[int]:
-    """The columns of small numbers that are populations or contigs, though no known heading says so."""
-    if not grid.has_header:
-        # They stand in front of the ids or positions.
-        second = grid.sample[1] if grid.width > 2 else []
-        are_names = len(set(second)) > max(MIN_ROW_NAMES, len(second) / 2)
-        return [0] if are_names and kind(second[-1]) is not grid.coding else []
-    # They are sorted, and have a word for a heading where the loci have numbers.
-    columns = list(grid.unexplained)
-    words = [columns[at] for at in odd_words([grid.headings[at] for at in columns])]
-
-    def is_sorted(cells: list[str]) -> bool:
-        n_runs = len(list(groupby(cells)))
-        is_filled = all(kind(cell) is Kind.DIGIT for cell in cells)
-        return is_filled and 1 < n_runs == len(set(cells)) < len(cells) / MIN_ROW_NAMES
-
-    return [at for at in words if is_sorted(grid.sample[at])]
+def _starts_with_names(grid: Grid) -> bool:
+    """Whether the first column names the rows or their groups, though its cells could be calls."""
+    if not grid.has_header and grid.width > 2:
+        # Populations or contigs may stand in front of the ids or positions.
+        second = grid.sample[1]
+        if len(set(second)) > max(MIN_ROW_NAMES, len(second) / 2) and kind(second[-1]) is not grid.coding:
+            return True
+    cells = grid.sampled_cells(0)
+    # At a microsatellite too, everyone may differ. Ids are in order, or are not written like the calls.
+    is_in_order = cells in (sorted(cells), sorted(cells, key=lambda cell: (len(cell), cell)))
+    is_unlike_calls = grid.coding is Kind.DIGIT or all(kind(cell) is not grid.coding for cell in cells)
+    return len(set(cells)) == len(cells) >= MIN_ROW_NAMES and (is_in_order or is_unlike_calls)
 
 
 def _find_ends(
@@ -175,12 +166,8 @@ def _find_ends(
     """The first column of calls and one past the last, as a sample of the rows shows them."""
 
     def holds_calls(index: int) -> bool:
-        if is_explained[index]:
-            return False
         cells = grid.sampled_cells(index)
-        if index == 0 and _are_row_names(grid, cells):
-            return False
-        return sum(map(is_call, cells)) >= len(cells) / 2
+        return not is_explained[index] and sum(map(is_call, cells)) >= len(cells) / 2
 
     columns = range(grid.width)
     start = first_index(map(holds_calls, columns)) if leading_columns is None else leading_columns
@@ -193,18 +180,6 @@ def _find_ends(
     return start, last + 1
 
 
-def _are_row_names(grid: Grid, cells: list[str]) -> bool:
-    """Whether the first column names the rows. Numbers do if they all differ, and not as calls may."""
-    if not len(set(cells)) == len(cells) >= MIN_ROW_NAMES:
-        return False
-    # At a microsatellite too, everyone may differ. Ids are in order, or are not written like the calls.
-    numbers = [int(number) for number in map(digits, cells) if number is not None and len(number) < 20]
-    is_ascending = len(numbers) == len(cells) and all(a < b for a, b in pairwise(numbers))
-    are_sorted_words = not numbers and len(cells) >= MIN_SORTED_NAMES and cells == sorted(cells)
-    is_other_kind = not numbers and all(kind(cell) is not grid.coding for cell in cells)
-    return grid.coding is Kind.DIGIT or is_ascending or are_sorted_words or is_other_kind
-
-
 class Described(NamedTuple):
     individuals: pl.DataFrame
     loci: pl.DataFrame
@@ -212,8 +187,8 @@ class Described(NamedTuple):
     notes: tuple[Note, ...]
 
 
-def name_column(headings: dict[int, str], columns: dict[int, pl.Series], *, loci_in_rows: bool) -> int | None:
-    """Which of the columns that are not calls names the rows: by its heading, or as the most varied."""
+def name_column(headings: list[str], columns: dict[int, pl.Series], *, loci_in_rows: bool) -> int | None:
+    """Which of the other columns names the rows: by its heading, or as the first that seldom repeats."""
     if loci_in_rows:
         headed = [at for at in columns if site_meaning(headings[at]) == "locus"]
         headed += [at for at in columns if meaning(headings[at]) == "individual"]
@@ -225,7 +200,7 @@ def name_column(headings: dict[int, str], columns: dict[int, pl.Series], *, loci
 
     def could_name(at: int) -> bool:
         is_known = site_meaning(headings[at]) if loci_in_rows else describes_individuals(headings[at])
-        cells = columns[at][:SAMPLED_NAMES]
+        cells = columns[at][:SAMPLED_ROWS]
         are_decimals = all(NUMBER.fullmatch(cell) and not cell.isdecimal() for cell in cells)
         is_measure = at > 0 and (are_decimals or describes_rows(headings[at], loci_in_rows=loci_in_rows))
         return not is_known and not is_measure and (columns[at] != "").any()
@@ -234,18 +209,13 @@ def name_column(headings: dict[int, str], columns: dict[int, pl.Series], *, loci
     n_names = {at: columns[at].n_unique() for at in candidates}
     # Ids may repeat, but populations and the like have under half as many values as there are rows.
     varied = [at for at in candidates if 2 * n_names[at] >= len(columns[at])]
+    # R and pandas number the rows in a column without a heading, in front of the ids.
     if len(varied) > 1 and not headings[varied[0]] and headings[varied[1]]:
-        # R and pandas number the rows in a column without a heading, in front of the ids.
         first, second = (columns[at] for at in varied[:2])
         if first.str.contains(r"^\d+$").all() and second.is_unique().all() and kind(second[0]) is Kind.TEXT:
             return varied[1]
-    if varied:
-        return (
-            varied[0]
-            if 2 * n_names[varied[0]] > max(n_names.values())
-            else max(varied, key=n_names.__getitem__)
-        )
-    return 0 if 0 in candidates else None
+    mostly_unique = [at for at in varied if 2 * n_names[at] > len(columns[at])]
+    return next(iter(mostly_unique + varied), 0 if 0 in candidates else None)
 
 
 def describe(
@@ -263,41 +233,38 @@ def describe(
         for at, cells in block.others.items()
         if grid.headings[at] or (cells != "").any()
     }
-    headings = {at: "" if NO_HEADING.fullmatch(grid.headings[at]) else grid.headings[at] for at in columns}
-    if loci_in_rows and 0 in columns and not grid.loci_in_rows and has_positions(grid) and 1 in columns:
-        headings |= {0: "chrom", 1: "pos"}
+    headings = list(grid.headings)
+    for at in columns:
+        headings[at] = "" if NO_HEADING.fullmatch(headings[at]) else headings[at]
+    if loci_in_rows and not grid.loci_in_rows and {0, 1} <= set(columns) and grid.starts_with_places:
+        headings[:2] = "chrom", "pos"
     named_by = name_column(headings, columns, loci_in_rows=loci_in_rows)
     n_rows = len(grid.body) // rows_per_call
-    column_names = pl.Series(names, dtype=pl.String).replace("", None)
+    column_names = _text(pl.Series(names, dtype=pl.String))
     if loci_in_rows:
         individuals = _individuals_in_columns(block, column_names)
         loci = _loci(headings, columns, named_by, n_rows, alleles)
     else:
-        individuals = _individuals(headings, columns, named_by)
+        individuals = _individuals({at: headings[at] for at in columns}, columns, named_by)
         loci = locus_table(len(names), locus=column_names, alleles=alleles)
-    n_individuals = len(names) if loci_in_rows else n_rows
-    individuals, has_ids = _with_ids(individuals, grid.body.path, n_individuals)
+    individuals, has_ids = _with_ids(individuals, grid.body.path, len(names) if loci_in_rows else n_rows)
 
     def is_understood(at: int) -> bool:
         """Whether a column has a use of its own, as ids, populations and coordinates do."""
         heading = headings[at]
         if loci_in_rows:
-            return at == named_by or describes_rows(heading, loci_in_rows=True)
-        if not grid.has_header and at < block.columns[0] and kind(columns[at][0]) is Kind.TEXT:
-            return True
+            return describes_rows(heading, loci_in_rows=True)
+        is_label = not grid.has_header and at < block.columns[0] and kind(columns[at][0]) is Kind.TEXT
         return (
-            at == named_by
-            or bool(meaning(heading))
-            or describes_location(heading)
-            or heading.lower() == "ploidy"
+            is_label or bool(meaning(heading)) or describes_location(heading) or heading.lower() == "ploidy"
         )
 
-    notes = []
-    if others := [headings[at] or f"column {at + 1}" for at in columns if not is_understood(at)]:
-        how_many = counted(len(others), "column was", "columns were")
-        notes.append(
-            Note("columns_not_calls", f"{how_many} not read as calls: {listing(others, len(others))}.")
-        )
+    others = [
+        headings[at] or f"column {at + 1}" for at in columns if at != named_by and not is_understood(at)
+    ]
+    how_many = counted(len(others), "column was", "columns were")
+    text = f"{how_many} not read as calls: {listing(others, len(others))}."
+    notes = [Note("columns_not_calls", text)] if others else []
     left_out = [row for row in grid.stray if not (loci_in_rows and row in grid.column_descriptions)]
     notes += notes_on_stray_rows(left_out)
     return Described(individuals, loci, has_ids, tuple(notes))
@@ -335,23 +302,19 @@ def _text(cells: pl.Series) -> pl.Series:
 
 
 def _individuals(headings: dict[int, str], columns: dict[int, pl.Series], ids: int | None) -> pl.DataFrame:
-    headings = dict(headings)
     if ids is not None and meaning(headings[ids]) != "individual":
         headings[ids] = "individual"
     if ids is not None and not any(heading for at, heading in headings.items() if at != ids):
         # Without a header, a column of repeated names beside the ids is the population.
-        beside = [
-            at
-            for at in (ids + 1, ids - 1)
-            if at in columns and 2 * columns[at].n_unique() <= len(columns[at])
-        ]
+        repeating = [at for at, cells in columns.items() if 2 * cells.n_unique() <= len(cells)]
+        beside = [at for at in (ids + 1, ids - 1) if at in repeating]
         headings |= dict.fromkeys(beside[:1], "population")
     names = standard_names(list(headings.values()))
     return pl.DataFrame({name: _text(cells) for name, cells in zip(names, columns.values(), strict=True)})
 
 
 def _loci(
-    headings: dict[int, str],
+    headings: list[str],
     columns: dict[int, pl.Series],
     names: int | None,
     n_loci: int,
@@ -361,7 +324,7 @@ def _loci(
     contigs, positions = sites.get("contig"), sites.get("position")
     locus = pl.lit(None, pl.String) if names is None else pl.lit(_text(columns[names]).replace(".", None))
     if positions is not None:
-        positions = positions.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+        positions = as_positions(positions)
         if contigs is not None:
             # As in a VCF, a locus without a name is called by its place.
             locus = locus.fill_null(pl.lit(contigs + ":" + positions.cast(pl.String)))

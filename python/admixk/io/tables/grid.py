@@ -1,20 +1,32 @@
-"""A table's header and rows of data, and what kind of calls it has."""
+"""Where a table's header and data are, what kind of calls it has, and which way round it is."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from math import sqrt
 from weakref import WeakKeyDictionary
 
 from admixk.errors import AdmixkError
 from admixk.io.columns import meaning, names_sites
-from admixk.io.tables.cells import CALLS, SURE_CALL, Kind, kind
-from admixk.io.tables.headings import describes_rows, names_loci_in_rows, site_meaning
-from admixk.io.text.labels import NUMBER, canonical
+from admixk.io.tables.cells import (
+    CALLS,
+    SIZE_OR_BASE,
+    SURE_CALL,
+    Kind,
+    describes_rows,
+    kind,
+    names_loci_in_rows,
+    site_meaning,
+)
+from admixk.io.text.labels import MIN_Z, canonical
 from admixk.io.text.rows import (
     MAX_HEADER_ROW,
     MAX_TITLE_LINES,
     SAMPLED_COLUMNS,
+    SAMPLED_ROWS,
     Row,
     Rows,
     Source,
@@ -22,21 +34,26 @@ from admixk.io.text.rows import (
     padded,
 )
 from admixk.io.text.table import ROWS_AT_AN_END, SUMMARY_LABEL, Table, is_row_of_units
+from admixk.notes import Note
 
 ID_WITH_NUMBER = re.compile(r"\S*\d\S*")
 # To bound the cost: a longer table was written by a program, so only its ends are searched.
 MAX_ROWS_SEARCHED = 5000
-# Fewer rows with one label may be the allele copies of an individual.
-MIN_ROWS_UNDER_SUBTITLE = 3
 # The heading of the ids or of the loci's names is among this many at the start.
 FIRST_HEADINGS = 12
 # A table has calls if they fill this share of the columns that no heading explains. A sample sheet has fewer.
 MIN_SHARE_OF_CALLS = 1 / 3
-# SNPs, however they are coded, have no more different numbers than this.
-MAX_SNP_VALUES = 12
 # `bcftools query -H` writes headings such as "# [1]CHROM" and "[3]cat:GT", and GATK such as "cat.GT".
 QUERY_DECORATION = re.compile(r"^(# ?)?\[\d+\]|[:.]GT$")
 SUBHEADING = re.compile(r"(allele|al|a)?[ ._]?[12ab]", re.I)
+CONTIG_NAME = re.compile(r"(chr|chrom|scaffold|scaf|contig|lg|nc|nw)[_.]?(\d[\w.]*|[xyzw]|mt?)", re.I)
+# Only names that nobody gives an individual. RS1 and P1:101 are ids in many a study.
+LOCUS_NAME = re.compile(
+    rf"(?-i:rs)\d+|(snp|locus|marker)[_.]?\d+|(ax|affx)-\d+|({CONTIG_NAME.pattern})[:_]\d+|\d+:\d+", re.I
+)
+REMEDY = "Give --loci-in-rows or --individuals-in-rows (loci_in_rows= in Python)."
+# The alleles of a call. A missing one has none.
+Call = tuple[str, ...]
 
 
 def describes_columns(row: Row) -> bool:
@@ -75,11 +92,9 @@ def part_stray_rows(rows: Rows, header: Row | None) -> tuple[Rows, list[Row]]:
             return True
         is_lone_cell = not any(row.first_cells(margin + 2)[margin + 1 :]) and row.sizes().filled == 1
         if _row_shape(label) in id_shapes:
-            # Where populations stand first, a subtitle has the name of the rows below it.
-            below = rows[index + 1 : index + 1 + MIN_ROWS_UNDER_SUBTITLE] if is_lone_cell else []
-            return (
-                sum(label_of(each) == label and _has_calls(each) for each in below) == MIN_ROWS_UNDER_SUBTITLE
-            )
+            # Where populations stand first, a subtitle has the name of the row below it.
+            below = rows[index + 1 : index + 2] if is_lone_cell else []
+            return any(label_of(each) == label and _has_calls(each) for each in below)
         return not _has_calls(row) and (is_lone_cell or not ID_WITH_NUMBER.fullmatch(label))
 
     ends = [*range(ROWS_AT_AN_END), *range(len(rows) - ROWS_AT_AN_END, len(rows))]
@@ -149,6 +164,14 @@ class Grid(Table):
         }
 
     @cached_property
+    def starts_with_places(self) -> bool:
+        """Whether the first two columns could be contigs and positions, though no heading says so."""
+        first, second = self.sample[0], self.sample[min(1, self.width - 1)]
+        are_contigs = len(set(first)) < len(first) or all(map(CONTIG_NAME.fullmatch, first))
+        are_positions = all(map(str.isdecimal, second)) and kind(second[-1]) is Kind.NUMBER is not self.coding
+        return are_contigs and are_positions
+
+    @cached_property
     def coding(self) -> Kind | None:
         """The kind of cell that the calls are, or None if the table shows no calls."""
         kinds = [Counter(map(kind, cells)) for cells in self.unexplained.values()]
@@ -172,7 +195,7 @@ _GRIDS: WeakKeyDictionary[Source, Grid] = WeakKeyDictionary()
 def find_grid(source: Source) -> Grid:
     """A file as a table. Titles are dropped."""
     if source not in _GRIDS:
-        _GRIDS[source] = _find_grid(source)
+        _GRIDS[source] = _find_grid(source.rows())
     return _GRIDS[source]
 
 
@@ -185,25 +208,25 @@ def grid_if_any(source: Source) -> Grid | None:
         return None
 
 
-def _find_grid(source: Source) -> Grid:
-    rows = source.rows()
+def _find_grid(rows: Rows) -> Grid:
     width = _find_width(rows)
     start = _row_after_known_header(rows, width) or _first_row_of_calls(rows, width)
     above = reversed(range(start))
     at = next((index for index in above if _could_be_header(rows[index], width)), None)
-    if at is None:
-        _refuse_other_headers([*rows[:start]], width)
-        body, stray = part_stray_rows(rows[start:], None)
-        return Grid(body[0], [""] * width, body, stray)
-
-    headings = rows[at].trimmed()
-    titles = list(rows[:at])
+    titles = list(rows[: start if at is None else at])
+    headings = [] if at is None else rows[at].trimmed()
     if titles and sum(bool(SUBHEADING.fullmatch(cell)) for cell in headings[-SAMPLED_COLUMNS:]) > width / 2:
         # The loci are named in the row above, and this one only numbers their alleles.
         upper = padded(titles.pop().trimmed(), len(headings))
         lower = ["" if SUBHEADING.fullmatch(cell) else cell for cell in headings]
         headings = [first or second for first, second in zip(upper, lower, strict=True)]
-    _refuse_other_headers(titles, width)
+    for row in titles:
+        if row.sizes().filled >= width:
+            raise row.fault("this is neither a header nor a row of calls. Correct or remove it.")
+    if at is None:
+        body, stray = part_stray_rows(rows[start:], None)
+        return Grid(body[0], [""] * width, body, stray)
+
     if titles and titles[-1].first_cells(1) == ["[Data]"] and not headings[0]:
         # This is the matrix of Illumina's GenomeStudio, which has a row for each SNP.
         headings[0] = "SNP"
@@ -243,42 +266,38 @@ def _could_be_header(row: Row, width: int) -> bool:
     return n_headings > width / 2 and n_filled > 1 and not are_missing
 
 
-def _refuse_other_headers(titles: list[Row], width: int) -> None:
-    for row in titles:
-        if row.sizes().filled >= width:
-            raise row.fault("this is neither a header nor a row of calls. Correct or remove it.")
-
-
 def _row_after_known_header(rows: Rows, width: int) -> int | None:
     """Where the data start, if a heading such as "Sample" or "POS" shows the header."""
-    top = reversed(range(min(MAX_TITLE_LINES + 1, len(rows) - 1)))
-    at = next((index for index in top if _has_known_heading(rows[index], width)), None)
-    if at is None:
-        return None
-    return at + 1 + (at + 2 < len(rows) and _is_subheader(rows[at + 1]))
+    for at in reversed(range(min(MAX_TITLE_LINES + 1, len(rows) - 1))):
+        cells = rows[at].first_cells(FIRST_HEADINGS)
+        is_known = "individual" in map(meaning, cells) or {"locus", "position"} & {*map(site_meaning, cells)}
+        if is_known and _could_be_header(rows[at], width):
+            first, *others = rows[at + 1].first_cells(SAMPLED_COLUMNS)
+            is_subheader = not first and all(map(SUBHEADING.fullmatch, filter(None, others)))
+            return at + 1 + (is_subheader and at + 2 < len(rows))
+    return None
 
 
 def _first_row_of_calls(rows: Rows, width: int) -> int:
     """The first row that has cells like those of the table's second half, and does not name the columns."""
     usual = {cell for row in rows[len(rows) // 2 :].spread() for cell in row.first_cells(SAMPLED_COLUMNS)[1:]}
-    usual = usual or set(rows[-1].first_cells(1))
-    usual_calls = {cell for cell in usual if kind(cell) in CALLS}
-    shapes = set(map(_shape, usual_calls))
-    labels = set(map(canonical, usual_calls))
+    shapes = {_shape(cell) for cell in usual or rows[-1].first_cells(1) if kind(cell) in CALLS} | {
+        Kind.MISSING
+    }
+    n_usual_others = sum(_shape(cell) not in shapes for cell in rows[-1].first_cells(SAMPLED_COLUMNS))
 
     def has_calls(row: Row) -> bool:
         cells = row.first_cells(SAMPLED_COLUMNS)
         filled = [cell for cell in cells if cell]
         # A first cell may be an id, whatever it looks like.
-        calls = [cell for cell in cells[width > 1 :] if cell and _shape(cell) in (*shapes, Kind.MISSING)]
+        calls = [cell for cell in cells[width > 1 :] if cell and _shape(cell) in shapes]
         is_short = row.sizes().trimmed < width
         if not calls or (is_short and len(calls) < len(filled) / 2):
             return False
         # A header may have a few names that look like calls, such as "A" or "NA".
-        n_text = sum(kind(cell) is Kind.TEXT for cell in filled)
-        return n_text <= n_usual_text + len(calls) and not _names_columns(calls, labels, cells[0])
+        n_others = sum(_shape(cell) not in shapes for cell in filled)
+        return n_others <= n_usual_others + len(calls) and not _names_columns(cells, usual)
 
-    n_usual_text = sum(kind(cell) is Kind.TEXT for cell in rows[-1].first_cells(SAMPLED_COLUMNS))
     found = rows.find(has_calls, 2 * MAX_HEADER_ROW)
     if found is None:
         raise rows[-1].fault("found no rows of calls, such as 0, 1 and 2, or 120/124, or AG.")
@@ -287,41 +306,115 @@ def _first_row_of_calls(rows: Rows, width: int) -> int:
 
 def _shape(cell: str) -> Kind | str:
     """A cell's kind, with its mark if it has one, since loci have names such as "12_345" and "1:345"."""
-    cell_kind = kind(cell)
-    if cell_kind is Kind.MARKED:
-        return re.sub(r"[\d.]", "", cell)[:1].replace("|", "/")
-    return Kind.NUMBER if cell_kind is Kind.DIGIT else cell_kind
+    return re.sub(r"[\d.]", "", cell)[:1].replace("|", "/") if kind(cell) is Kind.MARKED else kind(cell)
 
 
-def _has_known_heading(row: Row, width: int) -> bool:
-    """Whether a row is as wide as a header, and heads a column of ids or of loci."""
-    cells = row.first_cells(FIRST_HEADINGS)
-    is_known = any(
-        meaning(cell) == "individual" or site_meaning(cell) in ("locus", "position") for cell in cells
-    )
-    return is_known and _could_be_header(row, width)
-
-
-def _is_subheader(row: Row) -> bool:
-    first, *others = row.first_cells(SAMPLED_COLUMNS)
-    return not first and any(others) and all(SUBHEADING.fullmatch(cell) for cell in others if cell)
-
-
-def _names_columns(calls: list[str], usual: set[str], first_cell: str) -> bool:
-    """Whether cells that could be calls are rather names, such as the numbers of loci or individuals."""
-    names = [canonical(cell) for cell in calls]
-    # Up to two cells could differ by chance.
+def _names_columns(cells: list[str], usual: set[str]) -> bool:
+    """Whether cells like calls are names: numbers in turn, or unusual ones beside an empty corner."""
+    names = [cell for cell in cells[1:] if kind(cell) in CALLS]
+    # Up to two cells could differ by chance, and 0, 1 and 2 may be counts.
     if len(names) < 3 or len(set(names)) < len(names):
         return False
-    if all(map(NUMBER.fullmatch, names)):
-        first = int(float(names[0]))
-        if (
-            first <= 2
-            and names == [str(first + step) for step in range(len(names))]
-            and len(names) > 3 - first
-        ):
-            return True
-    are_unusual = sum(name in usual for name in names) < len(names) / 2
-    return are_unusual and (
-        (len(usual) <= MAX_SNP_VALUES <= 4 * len(names) and len(names) > 3) or not first_cell
+    are_in_turn = any(names == [str(first + step) for step in range(len(names))] for first in range(3))
+    are_unusual = len(usual.intersection(names)) < len(names) / 2
+    return (are_in_turn and names[-1] != "2") or (are_unusual and not cells[0])
+
+
+def find_orientation(grid: Grid, stated: bool | None) -> tuple[bool, tuple[Note, ...]]:
+    """Whether the rows are loci, with a note unless the option or a heading decided."""
+    if stated is not None:
+        return stated, ()
+    calls, has_own_alleles = _sampled_alleles(grid)
+    by_names = _rows_are_named_as_loci(grid)
+    # Where all loci have the same alleles, individuals may differ as much as loci do.
+    by_alleles = _rows_differ_more(calls) if has_own_alleles else None
+    if grid.loci_in_rows is not None:
+        if by_alleles not in (None, grid.loci_in_rows):
+            headed, filled = ("loci", "individuals") if grid.loci_in_rows else ("individuals", "loci")
+            raise grid.body[0].fault(
+                f"the rows are headed as {headed}, but have alleles as {filled} would. {REMEDY}"
+            )
+        # "Locus" in the corner may label the header, and not the column below it.
+        if grid.loci_in_rows and by_names is False:
+            raise grid.body[0].fault(f"the rows are headed as loci, but the columns are named so. {REMEDY}")
+        return grid.loci_in_rows, ()
+    if by_alleles is not None:
+        return by_alleles, (_note(by_alleles, "from the alleles that its cells share"),)
+    if by_names is not None:
+        return by_names, (_note(by_names, "from the names of its loci"),)
+    by_frequencies = _rows_differ_more(calls)
+    if by_frequencies:
+        raise grid.body[0].fault(
+            "no heading says which way round the table is, and its alleles are more alike along the rows than"
+            f" down the columns. The rows may be loci, or individuals at diagnostic markers. {REMEDY}"
+        )
+    if by_frequencies is None and not grid.has_header and grid.starts_with_places:
+        raise grid.body[0].fault(
+            f"the first two columns may be contigs and positions, or populations and ids. {REMEDY}"
+        )
+    return False, (_note(False, "by default"),)
+
+
+def _note(loci_in_rows: bool, reason: str) -> Note:
+    rows, option = ("loci", "--individuals-in-rows") if loci_in_rows else ("individuals", "--loci-in-rows")
+    return Note(
+        "orientation_inferred",
+        f"No heading says which way round the table is, so its rows were read as {rows}, {reason}. If that is"
+        f" wrong, give {option} (loci_in_rows={not loci_in_rows} in Python).",
     )
+
+
+def _rows_are_named_as_loci(grid: Grid) -> bool | None:
+    """True if only the rows have names such as rs123, False if only the columns do, and otherwise None."""
+    patterns = [LOCUS_NAME, CONTIG_NAME] if grid.starts_with_places else [LOCUS_NAME]
+    rows_are = any(all(map(pattern.fullmatch, grid.sample[0])) for pattern in patterns)
+    columns_are = all(map(LOCUS_NAME.fullmatch, grid.headings[1:][-2:] or [""]))
+    return None if rows_are == columns_are else rows_are
+
+
+def _sampled_alleles(grid: Grid) -> tuple[list[list[Call]], bool]:
+    """The alleles in some columns of calls, and whether they are sizes or bases, in which loci differ."""
+    columns = [cells for at, cells in grid.unexplained.items() if at > 0][:SAMPLED_ROWS]
+    # Among counts, 9 is a missing call.
+    calls = {cell for cell in set(chain(*columns)) if kind(cell) is grid.coding and cell != "9"}
+    alleles = {call: SIZE_OR_BASE.findall(call.upper()) for call in calls if SIZE_OR_BASE.match(call.upper())}
+    has_own_alleles = len(set(chain(*alleles.values()))) > 2
+    if grid.coding is Kind.DIGIT:
+        alleles = {call: ["counted"] * int(canonical(call)) for call in calls}
+        alleles = {call: copies + ["other"] * (2 - len(copies)) for call, copies in alleles.items()}
+    elif not has_own_alleles:
+        alleles = {call: re.findall(r"\w", call) for call in calls}
+    return [[tuple(alleles.get(cell, ())) for cell in cells] for cells in columns], has_own_alleles
+
+
+def _rows_differ_more(columns: list[list[Call]]) -> bool | None:
+    """Whether allele frequencies vary more among rows than among columns. None if neither is beyond chance.
+
+    This is an analysis of variance of the calls' allele counts. A line's mean is the same with any
+    inbreeding, and loci differ in theirs whether the minor allele is counted or either.
+    """
+    calls = Counter(filter(None, chain(*columns)))
+    copies = Counter(chain(*calls.elements()))
+    if len(calls) < 2:
+        return None
+    of_mean = _squares(copies) / calls.total()
+    total = sum(count * sum(map(call.count, call)) for call, count in calls.items()) - of_mean
+    # Each allele but one, if they are equally common, gives a line a degree of freedom.
+    n_free_alleles = max(1, copies.total() ** 2 / _squares(copies) - 1)
+
+    def excess(lines: Iterable[Sequence[Call]]) -> float:
+        """The sum of squares among lines, less that of chance. It is 0 unless it is significant."""
+        means = [_squares(Counter(chain(*line))) / sum(map(bool, line)) for line in lines if any(line)]
+        if len(means) < 2:
+            return 0
+        by_chance = total * (len(means) - 1) / (calls.total() - 1)
+        found = sum(means) - of_mean - by_chance
+        error = by_chance * sqrt(2 / ((len(means) - 1) * n_free_alleles))
+        return found if found > MIN_Z * error else 0
+
+    among_rows, among_columns = excess(zip(*columns, strict=True)), excess(columns)
+    return None if among_rows == among_columns else among_rows > among_columns
+
+
+def _squares(counts: Counter[str]) -> int:
+    return sum(count**2 for count in counts.values())

@@ -20,8 +20,6 @@ START_BYTES = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
 # The text is held in memory whole, and larger data are better kept as VCF or PLINK .bed.
 MAX_BYTES = 2 * 10**9
-# A pipe is read in pieces, so that one which goes beyond the limit is noticed.
-PIECE_BYTES = 2**24
 
 
 def is_nameless(path: Path) -> bool:
@@ -97,19 +95,21 @@ def read_bytes(path: Path, pipe: Pipe | None = None) -> bytes:
 
 
 def _read_pipe(pipe: Pipe) -> bytes:
-    pieces = [pipe.start]
-    with io.BufferedReader(pipe.take_rest()) as rest:
-        while pieces[-1]:
-            if sum(map(len, pieces)) > MAX_BYTES:
+    data = io.BytesIO()
+    with pipe.take_rest() as rest:
+        piece = pipe.start
+        while piece:
+            data.write(piece)
+            if data.tell() > MAX_BYTES:
                 raise _too_large(pipe.path)
-            pieces.append(rest.read(PIECE_BYTES))
+            piece = rest.read(START_BYTES)
     if not pipe.start.startswith(GZIP_MAGIC):
-        return b"".join(pieces)
+        return data.getvalue()
     # The core measures a large gzip before it keeps any, so it must be able to read it twice.
     with tempfile.TemporaryDirectory(prefix="admixk-") as folder:
         copy = Path(folder, "piped.gz")
-        with file_errors(copy), copy.open("wb") as file:
-            file.writelines(pieces)
+        with file_errors(copy):
+            copy.write_bytes(data.getvalue())
         return _gunzip(copy, pipe.path)
 
 

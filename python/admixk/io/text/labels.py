@@ -27,9 +27,10 @@ IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 LOOKED_UP_CELLS = 2**15
 # To bound the cost, the calls of this many loci show what loci are like.
 SAMPLED_LOCI = 2000
-# Columns pair up if their excess of matches within pairs is this many standard errors, and this share. With
-# less, linked SNPs in a table of counts would pair up. With more, a dozen microsatellites would not.
-MIN_PAIRING_Z = 3
+# A pattern in the calls is beyond chance at this many standard errors.
+MIN_Z = 3
+# Columns pair up only if their excess of matches within pairs is this share too. With less, linked SNPs in a
+# table of counts would pair up. With more, a dozen microsatellites would not.
 MIN_PAIRING_EXCESS = 0.01
 
 Value = TypeVar("Value", bound=np.generic)
@@ -266,5 +267,5 @@ def columns_pair_up(codes: NDArray[np.int16]) -> bool:
     between_pairs = matches_next[1::2]
     within_pairs = matches_next[::2][: len(between_pairs)]
     excess = within_pairs - between_pairs
-    beyond_chance = MIN_PAIRING_Z * excess.std(ddof=1) / np.sqrt(len(excess))
+    beyond_chance = MIN_Z * excess.std(ddof=1) / np.sqrt(len(excess))
     return bool(excess.mean() > max(beyond_chance, MIN_PAIRING_EXCESS))

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
@@ -54,8 +54,12 @@ COMMENT = re.compile(r'\s*"?#(\s(?!\[1\])|#|$)')
 HASHES = re.compile(r"(#\s+)+")
 # Excel reads a first line such as "sep=;" as the name of the separator.
 DECLARED_SEPARATOR = re.compile(r'"?sep=([\t !#-~])"?')
-# What stands before the mark of seconds in an angle such as 2°0'0".
-SECONDS = re.compile(r"\d['\u2032] ?\d[\d.]*$")
+# A quoted cell, which may have line breaks. Quotes that are whole cells mean "as above", and open none.
+QUOTED = r'(?:(?<![^\n,;\t])|(?<=[,;\t] ))"(?! *[,;\t][^"]*[,;\t] *")(?:[^"]++|"")*+"(?= *(?:[,;\t]|$))'
+# A line that is no comment, with any further lines that its quoted cells run into.
+RECORD = re.compile(rf'^(?! *#)(?:[^"\n]++|{QUOTED}|")++', re.M)
+# The mark of seconds in an angle such as 2°0'0", as the first quote in a line.
+SECONDS = re.compile(r'\n[^"\n]*\d[\'\u2032] ?\d[\d.]*"(?!")')
 
 # The columns of `Rows.spans`. A row's initial is its first byte that is not padding, or 0 if it has none.
 START, STOP, LINE, INITIAL = range(4)
@@ -272,7 +276,7 @@ class Source:
         is_spreadsheet = self.suffix in SPREADSHEETS
         text = _spreadsheet_text(self.path).encode() if is_spreadsheet else _read_utf8(self.path, self.pipe)
         if _core.has_open_quote(text):
-            text = _with_quoted_breaks_joined(text.decode()).encode()
+            text = RECORD.sub(_in_one_line, text.decode()).encode()
         rows = Rows(self.path, text, _core.index_lines(text), None)
         initials = rows.spans[:, INITIAL]
         is_blank = initials == 0
@@ -412,52 +416,18 @@ def _find_separator(rows: Rows) -> str | None:
     return best if n_lines_with[best] > len(sample) / 2 else None
 
 
-def _with_quoted_breaks_joined(text: str) -> str:
-    """Make each break inside a quoted cell a space. The lines that are moved up become blank.
-
-    A quote that nothing closes at the end of a cell is a stray one, and joins no lines.
-    """
-    lines = text.split("\n")
-    # Two quotes together stand for one, or for an empty cell, so they neither open nor close anything.
-    bare = ((index, line.replace('""', "")) for index, line in enumerate(lines))
-    records: list[slice] = []
-    for (first, opening), (last, closing) in pairwise(line for line in bare if '"' in line[1]):
-        # A cell may start in the line in which another ends.
-        ends_a_cell = bool(records) and records[-1].stop == first + 1
-        is_open = (opening.count('"') + ends_a_cell) % 2 == 1 and _opens(opening)
-        if not is_open or not _closes(opening, closing):
-            continue
-        is_comment = opening.lstrip().startswith("#")
-        if ends_a_cell or not (is_comment or _are_rows(lines[first : last + 1])):
-            start = records.pop().start if ends_a_cell else first
-            records.append(slice(start, last + 1))
-    for record in records:
-        parts = lines[record]
-        lines[record] = [" ".join(filter(None, parts))] + [""] * (len(parts) - 1)
-    return "\n".join(lines)
-
-
-def _opens(text: str) -> bool:
-    """Whether the last quote is at the start of a cell."""
-    before, _, _ = text.rpartition('"')
-    return before.rstrip(" ")[-1:] in ("", *SEPARATORS)
-
-
-def _closes(opening: str, text: str) -> bool:
-    """Whether the first quote of `text` ends the cell that the last quote of `opening` starts."""
-    _, _, start = opening.rpartition('"')
-    end, _, after = text.partition('"')
-    # Quotes that are whole cells mean "as above".
-    are_ditto_marks = start.lstrip(" ")[:1] in ("", *SEPARATORS) and end.rstrip(" ").endswith(SEPARATORS)
-    return after.lstrip(" ")[:1] in ("", *SEPARATORS) and not are_ditto_marks and not SECONDS.search(end)
-
-
-def _are_rows(lines: list[str]) -> bool:
-    """Whether each line is as wide as all would be together. Two stray quotes must not swallow such rows."""
+def _in_one_line(record: re.Match[str]) -> str:
+    """A record with a space for each break in its quoted cells. The lines that are moved up become blank."""
+    if "\n" not in record[0] or SECONDS.search(record[0]):
+        return record[0]
+    lines = record[0].split("\n")
+    joined = " ".join(filter(None, lines))
+    # Two stray quotes must not swallow rows, of which each is as wide as all would be together.
     separator = max(SEPARATORS, key=lines[0].count)
     counts = [line.count(separator) for line in lines if line]
-    n_cells, _, _ = _core.line_sizes(" ".join(lines), separator)
-    return set(counts) == {n_cells - 1} and sum(counts[1:]) > MAX_CHANCE_SEPARATORS
+    n_cells, _, _ = _core.line_sizes(joined, separator)
+    are_rows = set(counts) == {n_cells - 1} and sum(counts[1:]) > MAX_CHANCE_SEPARATORS
+    return record[0] if are_rows else joined + "\n" * (len(lines) - 1)
 
 
 def commonest(values: Iterable[int]) -> int:
