@@ -340,7 +340,7 @@ def test_pong_reads_our_q_files(tmp_path):
 
 
 def test_loci_with_the_same_alleles_each_get_their_own_frequencies(tmp_path, monkeypatch):
-    monkeypatch.setattr("admixk.io.text.long_files.BATCH_LINES", 50)
+    monkeypatch.setattr("admixk.io.text.table.BATCH_LINES", 50)
     p = np.random.default_rng(1).uniform(0.1, 0.9, (300, 2))
     p = (p + COUNTS.clip(0).mean(axis=0)[:, None]) / 3
     np.savetxt(tmp_path / "a.P", p)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from admixk.io.text.digits import HAPLOID, call_lengths, split_calls
-from admixk.io.text.labels import Labels
+from admixk.io.text.labels import HAPLOID, Labels, call_lengths, split_calls
 from admixk.io.text.rows import Row, Rows
 
 

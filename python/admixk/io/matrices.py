@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import BATCH_CELLS, Floats
 from admixk.io.dataset import locus_table
-from admixk.io.text.long_files import column, read_columns
 from admixk.io.text.rows import MAX_TITLE_LINES, Source, fault, read_text
+from admixk.io.text.table import column, read_columns
 
 # A line that starts with a proportion and holds only numbers.
 ROW_OF_PROPORTIONS = re.compile(r'[\s,;"]*[01]?[.,]\d[\d\s.,;"eE+-]*')

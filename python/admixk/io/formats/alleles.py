@@ -20,8 +20,7 @@ from admixk.io.tables.calls import (
 from admixk.io.tables.cells import CALLS, MISSING, SIZE, Kind, digits, kind
 from admixk.io.tables.columns import Block, describe, read_block, refuse_long_table
 from admixk.io.tables.grid import Grid, find_grid, find_orientation, grid_if_any
-from admixk.io.text.digits import MAX_ALLELE_DIGITS
-from admixk.io.text.labels import IUPAC, Labels, calls_from_copies, canonical
+from admixk.io.text.labels import IUPAC, MAX_ALLELE_DIGITS, Labels, calls_from_copies, canonical
 from admixk.io.text.missing import infer_missing_code
 from admixk.io.text.rows import SAMPLED_ROWS, Source, padded
 from admixk.notes import Note

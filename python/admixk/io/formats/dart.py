@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.text.labels import SAMPLED_LOCI, Labels, calls_from_matrix, canonical
-from admixk.io.text.long_files import as_positions
 from admixk.io.text.missing import missing_codes
 from admixk.io.text.rows import MAX_HEADER_ROW, SAMPLED_ROWS, Rows, Source, first_index
 from admixk.io.text.table import (
     Table,
+    as_positions,
     first_keys,
     notes_on_columns_not_samples,
     notes_on_stray_rows,

@@ -14,8 +14,8 @@ from admixk.io.formats import Format
 from admixk.io.formats.counts import MISSING_DIGIT, require_ploidy
 from admixk.io.formats.plink import bytes_for, unpack_by_individual
 from admixk.io.text.labels import NO_CALL, calls_from_matrix
-from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
 from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_ROWS, Source, commonest, fault
+from admixk.io.text.table import WIDTH, column, read_columns, read_sites
 from admixk.notes import Note
 
 # The header and the records are each padded to at least this length, by the format's rule.

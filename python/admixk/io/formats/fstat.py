@@ -19,8 +19,7 @@ from admixk import _core
 from admixk.errors import AdmixkError
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
-from admixk.io.text.digits import DIGIT_CALL, HAPLOID, MAX_ALLELE_DIGITS, cut, split_calls
-from admixk.io.text.labels import Labels, canonical
+from admixk.io.text.labels import DIGIT_CALL, HAPLOID, MAX_ALLELE_DIGITS, Labels, canonical, cut, split_calls
 from admixk.io.text.missing import missing_codes
 from admixk.io.text.rows import COUNT, MAX_TITLE_LINES, PADDING, WORD, Row, Rows, Source, first_index
 

@@ -14,7 +14,7 @@ from admixk.errors import AdmixkError
 from admixk.io.columns import describes_location, looks_like_coordinates, standard_names
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.tables.headings import find_groups
+from admixk.io.tables.calls import find_groups
 from admixk.io.text.labels import NO_CALL, NUMBER, Labels, calls_from_copies, canonical
 from admixk.io.text.missing import missing_codes
 from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_COLUMNS, Row, Rows, Source, padded

@@ -17,16 +17,16 @@ from numpy.typing import NDArray
 from admixk.errors import AdmixkError
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
-from admixk.io.text.digits import (
+from admixk.io.text.labels import (
     DIGIT_CALL,
     HAPLOID,
+    Labels,
     all_calls_are,
     allele_digits,
     call_lengths,
     keeps_zeros,
     split_calls,
 )
-from admixk.io.text.labels import Labels
 from admixk.io.text.rows import PADDING, SAMPLED_CHARACTERS, WORD, Row, Rows, Source
 
 # What a call is, by its number of digits.

@@ -15,11 +15,11 @@ from admixk import _core
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.text.labels import IUPAC, NO_CALL, Labels, calls_from_spellings, canonical, look_up
-from admixk.io.text.long_files import as_positions
 from admixk.io.text.missing import missing_codes, note_codes_read_as_missing
 from admixk.io.text.rows import MAX_HEADER_ROW, Row, Source, first_index
 from admixk.io.text.table import (
     Table,
+    as_positions,
     first_keys,
     notes_on_columns_not_samples,
     notes_on_stray_rows,

@@ -28,10 +28,9 @@ from admixk.io.formats.plink import (
     without_negative_positions,
 )
 from admixk.io.text.labels import NUMBER, SAMPLED_LOCI, Labels, calls_from_copies, canonical, spell_out
-from admixk.io.text.long_files import WIDTH, column, read_sites, require_positions
 from admixk.io.text.missing import MIN_LOCI_WITH_CODE, count_mixed, infer_missing_code, missing_codes
 from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_COLUMNS, Row, Rows, Source, commonest
-from admixk.io.text.table import notes_on_stray_rows
+from admixk.io.text.table import WIDTH, column, notes_on_stray_rows, read_sites, require_positions
 from admixk.notes import Note
 
 SITE_COLUMNS = "contig, id, centimorgans, position"

@@ -18,8 +18,8 @@ from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.formats.vcf import site_table
 from admixk.io.text.labels import calls_from_dosages
-from admixk.io.text.long_files import WIDTH, column, read_columns, read_sites
 from admixk.io.text.rows import Source, fault
+from admixk.io.text.table import WIDTH, column, read_columns, read_sites
 from admixk.notes import Note, warn
 
 # The first columns of a .fam or .ped file.

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.text.labels import calls_from_matrix
-from admixk.io.text.long_files import as_positions
 from admixk.io.text.missing import missing_codes
 from admixk.io.text.rows import Row, Rows, Source
-from admixk.io.text.table import Table, first_keys, notes_on_stray_rows
+from admixk.io.text.table import Table, as_positions, first_keys, notes_on_stray_rows
 
 # The `plain` headings of the columns before the calls. R turns (C)M into X.C.M.
 PEDIGREE_HEADINGS = {"fid", "iid", "sid", "pat", "mat", "sex", "phenotype", "pheno", "pheno1"}

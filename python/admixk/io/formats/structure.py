@@ -19,7 +19,7 @@ from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import describes_individuals, meaning, with_ids_named
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
-from admixk.io.tables.headings import find_groups
+from admixk.io.tables.calls import find_groups
 from admixk.io.text.labels import SAMPLED_LOCI, Labels, calls_from_copies, canonical, columns_pair_up
 from admixk.io.text.missing import count_mixed, infer_missing_code, missing_codes
 from admixk.io.text.rows import COUNT, SAMPLED_ROWS, Row, Rows, Source, commonest, padded, read_text

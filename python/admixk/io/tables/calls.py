@@ -23,8 +23,19 @@ from admixk.io.tables.cells import (
 )
 from admixk.io.tables.columns import Block, name_column
 from admixk.io.tables.grid import Grid
-from admixk.io.text.digits import MAX_ALLELE_DIGITS, allele_digits, call_lengths, calls_in, count_alleles, cut
-from admixk.io.text.labels import IUPAC, Copies, canonical, columns_pair_up, spell_out
+from admixk.io.text.labels import (
+    IUPAC,
+    MAX_ALLELE_DIGITS,
+    Copies,
+    allele_digits,
+    call_lengths,
+    calls_in,
+    canonical,
+    columns_pair_up,
+    count_alleles,
+    cut,
+    spell_out,
+)
 from admixk.io.text.missing import count_mixed
 from admixk.io.text.rows import SAMPLED_COLUMNS, SAMPLED_ROWS
 

@@ -26,9 +26,8 @@ from admixk.io.tables.cells import (
 )
 from admixk.io.tables.grid import Grid
 from admixk.io.text.labels import NUMBER, Labels, look_up
-from admixk.io.text.long_files import as_positions
 from admixk.io.text.rows import SAMPLED_COLUMNS, SAMPLED_ROWS, Source, first_index, padded
-from admixk.io.text.table import notes_on_stray_rows
+from admixk.io.text.table import as_positions, notes_on_stray_rows
 from admixk.notes import Note
 
 # Diploid counts have at most four values with the missing code, so five different ones are names.

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from math import sqrt
 from weakref import WeakKeyDictionary
@@ -304,6 +304,7 @@ def _first_row_of_calls(rows: Rows, width: int) -> int:
     return found
 
 
+@lru_cache(maxsize=4096)
 def _shape(cell: str) -> Kind | str:
     """A cell's kind, with its mark if it has one, since loci have names such as "12_345" and "1:345"."""
     return re.sub(r"[\d.]", "", cell)[:1].replace("|", "/") if kind(cell) is Kind.MARKED else kind(cell)
@@ -375,8 +376,9 @@ def _rows_are_named_as_loci(grid: Grid) -> bool | None:
 def _sampled_alleles(grid: Grid) -> tuple[list[list[Call]], bool]:
     """The alleles in some columns of calls, and whether they are sizes or bases, in which loci differ."""
     columns = [cells for at, cells in grid.unexplained.items() if at > 0][:SAMPLED_ROWS]
+    distinct = set(chain(*columns))
     # Among counts, 9 is a missing call.
-    calls = {cell for cell in set(chain(*columns)) if kind(cell) is grid.coding and cell != "9"}
+    calls = {cell for cell in distinct if kind(cell) is grid.coding and cell != "9"}
     alleles = {call: SIZE_OR_BASE.findall(call.upper()) for call in calls if SIZE_OR_BASE.match(call.upper())}
     has_own_alleles = len(set(chain(*alleles.values()))) > 2
     if grid.coding is Kind.DIGIT:
@@ -384,7 +386,8 @@ def _sampled_alleles(grid: Grid) -> tuple[list[list[Call]], bool]:
         alleles = {call: copies + ["other"] * (2 - len(copies)) for call, copies in alleles.items()}
     elif not has_own_alleles:
         alleles = {call: re.findall(r"\w", call) for call in calls}
-    return [[tuple(alleles.get(cell, ())) for cell in cells] for cells in columns], has_own_alleles
+    spelled = {cell: tuple(alleles.get(cell, ())) for cell in distinct}
+    return [[spelled[cell] for cell in cells] for cells in columns], has_own_alleles
 
 
 def _rows_differ_more(columns: list[list[Call]]) -> bool | None:
