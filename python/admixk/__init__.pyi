@@ -12,8 +12,8 @@ from admixk.analyses.populations import diversity as diversity
 from admixk.analyses.populations import fst as fst
 from admixk.analyses.project import project as project
 from admixk.analyses.project.result import Projection as Projection
+from admixk.analyses.tess import Tess as Tess
 from admixk.analyses.tess import tess as tess
-from admixk.analyses.tess.result import Tess as Tess
 from admixk.data.export import write_genotypes as write_genotypes
 from admixk.data.export import write_plink as write_plink
 from admixk.data.filters import qc as qc

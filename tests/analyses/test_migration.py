@@ -9,11 +9,13 @@ import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from scipy.linalg import helmert
+from support.paths import TESTS
 
 import admixk
 from admixk import AdmixkError, _core
 from admixk.analyses.migration.model import Observed
 from admixk.cli import main
+from migration_worlds import world
 
 QUICK = {"n_nodes": 100, "threads": 1}
 WIDTH, HEIGHT = 8, 5
@@ -151,12 +153,19 @@ def test_a_corridor_is_found():
     assert found.edges.sort("weight").tail(12)["y1"].median() < 1
 
 
-@pytest.mark.parametrize(("barrier", "least", "most"), [(1, 0.5, 2), (0.1, 2, 3)])
-def test_a_surface_is_drawn_from_two_standard_errors(barrier, least, most):
-    g = admixk.simulate.cline(10, per_deme=6, n_loci=300, rows=6, barrier=barrier, generations=200)
-    found = admixk.migration(g, threads=1)
-    assert least < found.error_removed / found.error_removed_se < most
-    assert found.is_flat == (barrier == 1)
+def test_a_surface_is_drawn_from_two_standard_errors():
+    uniform = admixk.migration(world("uniform", is_clumped=True, seed=116).g, threads=1)
+    assert 1.5 < uniform.error_removed / uniform.error_removed_se < 2
+    assert uniform.is_flat
+    g = admixk.simulate.cline(10, per_deme=6, n_loci=300, rows=6, barrier=0.1, generations=200)
+    divided = admixk.migration(g, threads=1)
+    assert 2 < divided.error_removed / divided.error_removed_se < 3
+    assert not divided.is_flat
+
+
+def test_a_young_uniform_world_is_flat():
+    g = admixk.simulate.cline(10, per_deme=6, n_loci=300, rows=6, generations=200)
+    assert admixk.migration(g, threads=1).is_flat
 
 
 def test_a_grids_mismatch_with_a_uniform_habitat_is_not_drawn_however_many_loci_show_it():
@@ -165,13 +174,27 @@ def test_a_grids_mismatch_with_a_uniform_habitat_is_not_drawn_however_many_loci_
     assert found.is_flat
 
 
-def test_a_fit_at_the_users_smoothing_or_from_an_earlier_release_has_no_score(divided, surface):
+def test_a_habitat_that_reaches_beyond_the_sites_is_no_pattern():
+    g = world("uniform", is_clumped=True, seed=122).g
+    found = admixk.migration(g, threads=1)
+    assert found.is_flat
+    # Given as the user's own, the same grid is the whole habitat.
+    graph = found.nodes.select("x", "y").to_numpy(), found.edges.select("node1", "node2").to_numpy()
+    assert not admixk.migration(g, graph=graph, threads=1).is_flat
+
+
+def test_a_fit_at_the_users_smoothing_has_no_score(divided):
     assert admixk.migration(divided, smoothing=1, **QUICK).error_removed is None
-    tables = surface.tables()
-    tables["fit"] = tables["fit"].drop("error_removed", "error_removed_se")
-    earlier = admixk.Migration.from_contents(tables, {"notes": []})
-    assert (earlier.error_removed, earlier.r_squared) == (None, surface.r_squared)
-    admixk.plot.migration_fit(earlier)
+
+
+def test_the_released_folders_open_and_are_drawn():
+    surface = admixk.load(TESTS / "saved/analyses/migration")
+    assert (surface.smoothing, surface.is_flat, surface.error_removed) == (100, True, None)
+    assert len(admixk.plot.migration_fit(surface).axes) == 3
+    assert "No barrier" in admixk.plot.map(surface).axes[0].get_xlabel()
+    smooth = admixk.load(TESTS / "saved/analyses/tess")
+    assert (smooth.q.shape, smooth.p.shape, smooth.rounds) == ((24, 2), (2, 40), 10)
+    assert admixk.plot.map(smooth).axes[0].collections
 
 
 @pytest.mark.parametrize("n_loci", [1, 2, 5])
@@ -249,7 +272,7 @@ def test_an_outline_across_the_date_line_shapes_the_grid(divided, tmp_path):
     ("move", "options", "message"),
     [
         (lambda points: points * 0, {}, "one spot|same"),
-        (lambda points: points // 4, {}, "5 or more sites, .* from 4"),
+        (lambda points: points // 4, {}, "5 or more sites .* fill 4 nodes"),
         (lambda points: points[:, [0, 0]] * [1, 2], {}, "on a line"),
         (lambda points: np.vstack([points[2:] / 1000, [[0, 99], [99, 0]]]), {}, "fill 3 nodes"),
         (np.copy, {"smoothing": 0}, "smoothing must be"),

@@ -12,7 +12,7 @@ from support.paths import DATA
 
 import admixk
 from admixk import AdmixkError, _core, simulate
-from admixk.analyses.tess import alternating
+from admixk.analyses.tess import model
 from admixk.cli import main
 from admixk.geo.land import is_land
 from admixk.models.folds import lay_out
@@ -87,7 +87,7 @@ def test_the_published_fit_is_that_of_a_dense_twin(kind):
     penalty = 0.5 * x.shape[1] / (3 * values.max())
     found_after = min(found.rounds, 3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(alternating, "MAX_ROUNDS", found_after)
+        patch.setattr(model, "MAX_ROUNDS", found_after)
         found = admixk.tess(g, 3, smoothing=0.5, init=q)
     for _ in range(found_after):
         big_g = np.hstack(frequencies(blocks, q))
@@ -169,8 +169,9 @@ def test_clear_migrants_and_unplaced_individuals_keep_their_ancestry():
     assert found.q[:2, found.q[5].argmax()].min() > 0.85
 
 
-def test_noise_makes_no_pattern():
-    g = placed(simulate.discrete(150, 800, 1), np.random.default_rng(1).random((150, 2)))
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+def test_noise_makes_no_pattern(seed):
+    g = placed(simulate.discrete(150, 800, 1), np.random.default_rng(seed).random((150, 2)))
     found = admixk.tess(g, 3)
     assert found.q.std(axis=0).max() < 0.05
     assert "no structure" in found.notes[0]

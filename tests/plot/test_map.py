@@ -44,8 +44,8 @@ def artist(figure, name):
 
 
 def discs(figure):
-    circles = artist(figure, "pies").get_path().vertices.reshape(-1, 13, 2)
-    top, bottom = circles[:, 0], circles[:, 6]
+    circles = artist(figure, "pies").get_path().vertices.reshape(-1, 26, 2)
+    bottom, top = circles[:, 0], circles[:, 12]
     return (top + bottom) / 2, (top - bottom)[:, 1] / 2
 
 

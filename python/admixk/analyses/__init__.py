@@ -5,9 +5,11 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
+from admixk.geo import geojson
 from admixk.notes import Note, warn
 from admixk.output.folder import read_result
 from admixk.results.result import Result
@@ -30,3 +32,8 @@ def ancestry_by_id(ids: Iterable[str], fitted_ids: Iterable[str], q: Floats) -> 
     row_of_id = {name: row for row, name in enumerate(fitted_ids)}
     rows = np.array([row_of_id.get(name, -1) for name in ids])
     return np.where(rows[:, None] >= 0, q[rows], np.nan)
+
+
+def write_points(points: Floats, properties: pl.DataFrame, path: Path) -> None:
+    """As GeoJSON, with a row of `properties` for each."""
+    geojson.write(zip(map(geojson.point, points), properties.to_dicts(), strict=True), path)

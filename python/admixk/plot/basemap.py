@@ -45,10 +45,9 @@ FRAME_ORDER = SITE_ORDER + 2
 
 # As shares of the map's longer side. The room round the points, which is also clear enough for the scale bar:
 MARGIN = 0.1
-# the most that the bar takes, half its height with its label, and half the width of a character;
+# the most that the bar takes, and its distance from the frame;
 MAX_BAR_LENGTH = 0.2
-HALF_HEIGHT = 0.02
-HALF_CHARACTER = 0.006
+BAR_INSET = 0.02
 # how far an outline may stray, and the least island and lake to draw.
 TOLERANCE = 1 / 1000
 MIN_SIZES: dict[Layer, float] = {"land": 1 / 400, "lakes": 1 / 110, "borders": 0}
@@ -59,6 +58,8 @@ MAX_ASPECT = 1.35
 # In inches: the most that a map takes, and the room round it for labels and a key.
 MAX_SIZE = (PAGE_WIDTH - 1.2, 5.0)
 SURROUND = (1.2, 0.45)
+# In points: the diameter of a site's dot among many sites, and among few.
+DOT_RANGE = (1.6, 4.6)
 # Ragged coasts are simplified further, to this many vertices, so that the report stays small.
 MAX_VERTICES = 12_000
 # In characters: the longest line that fits under the narrowest map.
@@ -122,7 +123,6 @@ class Basemap:
     Attributes:
         low, high: The corners of the view.
         land: The land in view, less its lakes. None if the map has no coasts.
-        scale_bar: Discs that cover it, as rows of x, y and radius in shares of the map's longer side.
     """
 
     figure: "Figure"
@@ -131,7 +131,6 @@ class Basemap:
     low: Floats
     high: Floats
     land: "Path | None"
-    scale_bar: Floats
 
     @staticmethod
     def around(
@@ -159,12 +158,20 @@ class Basemap:
             # Grid references, such as UTM's, are read whole.
             axis.ticklabel_format(useOffset=False, scilimits=(-5, 8))
             axis.locator_params(nbins=6)
-        scale_bar = _draw_scale_bar(axis, projection, points - low, high - low)
-        basemap = Basemap(figure, axis, projection, low, high, land, scale_bar)
+        _draw_scale_bar(axis, projection, high - low)
+        basemap = Basemap(figure, axis, projection, low, high, land)
         has_coast = any(patch.get_gid() == "coasts" and len(patch.get_path()) for patch in axis.patches)
         if has_coast and (high - low).max() < ROUGH_COAST_SIDE:
             basemap.remark("Coasts may be 1 to 2 km out.")
         return basemap
+
+    def draw_sites(self, points: Floats, fill: str | list[str], edge: str) -> None:
+        """A dot at each of these projected points. The more there are, the smaller they are."""
+        diameter = np.clip(48 / np.sqrt(len(points)), *DOT_RANGE)
+        x, y = points.T
+        self.axis.scatter(
+            x, y, diameter**2, fill, edgecolors=edge, linewidths=diameter / 9, zorder=SITE_ORDER
+        )
 
     def remark(self, text: str) -> None:
         """Add a line of text under the map."""
@@ -351,44 +358,17 @@ def _degree_label(degrees: float, along: int) -> str:
     return f"{np.format_float_positional(abs(degrees), trim='-')}°{side}"
 
 
-def _draw_scale_bar(axis: "Axes", projection: MapProjection, sites: Floats, size: Floats) -> Floats:
-    """Draw a bar of a round length in a corner that is clear of the sites, and return discs that cover it.
-
-    Args:
-        sites: From the lower left corner of the map, in its units.
-        size: Its width and height.
-    """
+def _draw_scale_bar(axis: "Axes", projection: MapProjection, size: Floats) -> None:
+    """A bar of a round length, in the lower left of the margin. `size` is the map's width and height."""
     side = size.max()
     power = 10 ** np.floor(np.log10(MAX_BAR_LENGTH * side))
     length = max(digit * power for digit in (0.5, 1, 2, 5) if digit * power <= MAX_BAR_LENGTH * side)
-    half_length = length / side / 2
-    name = _length_label(length, projection)
-    half_box = np.array([max(half_length, HALF_CHARACTER * len(name)), HALF_HEIGHT])
-    width, height = size / side
-    left, bottom = HALF_HEIGHT + half_box
-    right, top = [width - left, height - bottom]
-    corners = np.array([[left, bottom], [right, bottom], [left, top], [right, top]])
-    gaps = [np.nanmin((np.abs(sites / side - corner) - half_box).max(axis=1)) for corner in corners]
-    x, y = corners[np.minimum(gaps, MARGIN).argmax()]
-
-    ends = np.array([x - half_length, x + half_length]) / width
-    foot = (y - HALF_HEIGHT) / height
-    style: dict[str, Any] = {"color": BLACK, "zorder": FRAME_ORDER, "in_layout": False}
+    left, foot = BAR_INSET * side / size
+    style: dict[str, Any] = {"color": BLACK, "zorder": FRAME_ORDER, "transform": axis.transAxes}
     ticks: dict[str, Any] = {"marker": 2, "markersize": 3, "markeredgewidth": 0.8}
-    axis.plot(ends, [foot, foot], transform=axis.transAxes, linewidth=0.8, gid="scale_bar", **ticks, **style)
-    axis.annotate(
-        name,
-        (x / width, foot),
-        xycoords="axes fraction",
-        xytext=(0, 4),
-        textcoords="offset points",
-        ha="center",
-        va="bottom",
-        fontsize=FONT_SIZE - 1,
-        **style,
-    )
-    along = x + np.linspace(-half_box[0], half_box[0], 9)
-    return np.column_stack([along, np.full_like(along, y), np.full_like(along, HALF_HEIGHT)])
+    axis.plot([left, left + length / size[0]], [foot, foot], linewidth=0.8, gid="scale_bar", **ticks, **style)
+    name = _length_label(length, projection)
+    axis.text(left, 2 * foot, name, fontsize=FONT_SIZE - 1, in_layout=False, **style)
 
 
 def _length_label(length: float, projection: MapProjection) -> str:

@@ -3,23 +3,21 @@
 Lengths are shares of the map's longer side, from its lower left corner. They suit a side of 5 inches.
 """
 
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arguments import whole_number
 from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, counted, listing
-from admixk.geo.coordinates import Coordinates
+from admixk.geo.coordinates import Coordinates, distances_between
 from admixk.geo.projection import MapProjection
 from admixk.geo.sites import Sites as Places
 from admixk.notes import sentences
 from admixk.plot.bars import ancestry_matrices
-from admixk.plot.basemap import SITE_ORDER, Basemap
+from admixk.plot.basemap import BAR_INSET, MAX_BAR_LENGTH, SITE_ORDER, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend, require
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
@@ -39,11 +37,7 @@ USUAL_MOVE = 0.04
 PACKING = 0.33
 # The room between two pies.
 GAP = 0.003
-# A pie would rather move this many of its radii further than hide another's site or leader line, or have
-# its own line pass under a pie.
-COST_OF_HIDING = 2.5
-# How many places a pie tries at a time, on a spiral from its site, and how far apart they are in its radii.
-N_TRIES = 400
+# How far apart the places are that a pie tries, on a spiral from its site, in its own radii.
 TRY_SPACING = 0.35
 GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
@@ -51,8 +45,6 @@ GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 MAX_PIES = 150
 # A thinner wedge would be narrower than the pie's outline.
 MIN_PROPORTION = 0.002
-# A cubic curve follows up to a quarter of a circle closely.
-N_ARCS = 4
 # The height of a row in the keys of clusters and of sizes.
 KEY_ROW = 0.05
 OUTLINE: dict[str, Any] = {"fill": False, "edgecolor": BLACK, "linewidth": 0.45}
@@ -181,7 +173,7 @@ def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
     points = (sites.points - basemap.low) / side
     relative = relative_radii(sites.sizes)
     radii = relative * largest_radius(points, relative)
-    centres = basemap.low + side * spread(points, radii, size / side, basemap.scale_bar)
+    centres = basemap.low + side * spread(points, radii, size / side)
     radii = side * radii
 
     _draw_leaders(basemap, sites.points, centres, radii)
@@ -213,33 +205,21 @@ def _draw_leaders(basemap: Basemap, points: Floats, centres: Floats, radii: Floa
     basemap.axis.plot(*lines.T, "o-", markevery=3, zorder=SITE_ORDER, gid="leaders", **look)
 
 
-def _arcs(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> Floats:
-    """Pies x control points x 2, of cubic curves. Angles are shares of a turn, clockwise from the top."""
-    step = 2 * np.pi * shares[:, None] / N_ARCS
-    angles = 2 * np.pi * starts[:, None] + step * np.arange(N_ARCS + 1)
-    outward = np.stack([np.sin(angles), np.cos(angles)], axis=2)
-    handle = 4 / 3 * np.tan(step / 4)[..., None] * np.stack([np.cos(angles), -np.sin(angles)], axis=2)
-    controls = np.stack([outward - handle, outward, outward + handle], axis=2)
-    controls = controls.reshape(len(centres), 3 * (N_ARCS + 1), 2)[:, 1:-1]
-    arcs: Floats = centres[:, None] + radii[:, None, None] * controls
-    return arcs
-
-
 def _wedges(centres: Floats, radii: Floats, starts: Floats, shares: Floats) -> "Path":
-    """One path for all of a cluster's wedges. matplotlib's own, made one by one, are a third slower."""
+    """One path for all of a cluster's wedges. Angles are shares of a turn, clockwise from the top."""
     from matplotlib.path import Path
 
-    vertices = np.hstack([centres[:, None], _arcs(centres, radii, starts, shares), centres[:, None]])
-    codes = [Path.MOVETO, Path.LINETO, *[Path.CURVE4] * (3 * N_ARCS), Path.CLOSEPOLY]
-    return Path(vertices.reshape(-1, 2), np.tile(codes, len(centres)))
+    units = [Path.wedge(top - 360 * share, top) for top, share in zip(90 - 360 * starts, shares, strict=True)]
+    placed = zip(units, centres, radii, strict=True)
+    return Path.make_compound_path(
+        *(Path(at + radius * unit.vertices, unit.codes) for unit, at, radius in placed)
+    )
 
 
 def _circles(centres: Floats, radii: Floats) -> "Path":
     from matplotlib.path import Path
 
-    vertices = _arcs(centres, radii, np.zeros(len(radii)), np.ones(len(radii)))
-    codes = [Path.MOVETO, *[Path.CURVE4] * (3 * N_ARCS)]
-    return Path(vertices.reshape(-1, 2), np.tile(codes, len(centres)))
+    return Path.make_compound_path(*(Path.circle(*disc) for disc in zip(centres, radii, strict=True)))
 
 
 def _draw_size_key(basemap: Basemap, sizes: Indices, radii: Floats) -> None:
@@ -284,7 +264,7 @@ def relative_radii(sizes: Indices) -> Floats:
 
 def largest_radius(sites: Floats, relative: Floats) -> float:
     """The radius at which, round nine sites in ten, any number of nearest neighbours have room for pies."""
-    distances = _distances(sites, sites)
+    distances = distances_between(sites, sites, on_sphere=False)
     nearest_first = distances.argsort(axis=1)
     room = np.sort(distances, axis=1) + USUAL_MOVE
     needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
@@ -292,75 +272,48 @@ def largest_radius(sites: Floats, relative: Floats) -> float:
     return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
 
 
-def spread(sites: Floats, radii: Floats, frame: Floats, obstacles: Floats) -> Floats:
+def spread(sites: Floats, radii: Floats, frame: Floats) -> Floats:
     """The centre of each pie: at its site if there is room, and otherwise as near as there is.
 
     Args:
         frame: The map's width and height.
-        obstacles: Discs that must stay clear, as rows of x, y and radius.
     """
     from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
 
     # Pies with room of their own go first, so that no other takes it.
-    n_overlaps = (_distances(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
+    n_overlaps = (cdist(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
     centres = sites.copy()
-    discs = obstacles
-    on_leaders = np.empty((0, 2))
+    # No pie hides the dot of another's site.
+    discs = np.column_stack([sites, np.zeros(len(sites))])
     for pie in np.lexsort((-radii, n_overlaps)):
-        marks = np.vstack([np.delete(sites, pie, axis=0), on_leaders])
-        centres[pie] = _best_place(sites[pie], radii[pie], frame, discs, marks)
-        n_steps = int(np.hypot(*(centres[pie] - sites[pie])) / radii[pie])
-        on_leaders = np.vstack([on_leaders, np.linspace(sites[pie], centres[pie], n_steps + 1)[1:-1]])
+        centres[pie] = _nearest_place(sites[pie], radii[pie], frame, np.delete(discs, pie, axis=0))
         discs = np.vstack([discs, [*centres[pie], radii[pie]]])
 
     # Moved pies of one size can swap places. When their leader lines are shortest, none cross.
     has_moved = (centres != sites).any(axis=1)
     for radius in np.unique(radii[has_moved]):
         pies = np.flatnonzero(has_moved & (radii == radius))
-        _, places = linear_sum_assignment(_distances(sites[pies], centres[pies]))
+        _, places = linear_sum_assignment(cdist(sites[pies], centres[pies]))
         centres[pies] = centres[pies[places]]
     return centres
 
 
-def _best_place(site: Floats, radius: float, frame: Floats, discs: Floats, marks: Floats) -> Floats:
-    """A place that is clear of `discs`, and if it can be of `marks`, which are points."""
-    # So many tries reach across the map.
-    max_tries = int((TRY_SPACING * radius) ** -2)
-    # The first try is the site itself, which is all that most pies need.
-    for first, last in [(0, 1), *pairwise(range(0, max_tries, N_TRIES))]:
-        turn = np.arange(first, last)
-        moves = TRY_SPACING * radius * np.sqrt(turn)
-        angles = GOLDEN_ANGLE * turn
-        places = site + moves[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
-        reach = moves[-1] + radius + GAP
-        near = discs[np.hypot(*(discs[:, :2] - site).T) < reach + discs[:, 2]]
-        free = np.flatnonzero(((places >= radius + GAP) & (places <= frame - radius - GAP)).all(axis=1))
-        free = free[(_distances(places[free], near[:, :2]) >= radius + near[:, 2] + GAP).all(axis=1)]
-        if len(free) == 0:
-            continue
-        near_marks = marks[np.hypot(*(marks - site).T) < reach]
-        hides = (_distances(places[free], near_marks) < radius + GAP).any(axis=1)
-        if last == 1 and hides.any():
-            continue
-        n_faults = hides.astype(int) + _passes_under(site, places[free], near)
-        best: Floats = places[free[np.argmin(moves[free] + COST_OF_HIDING * radius * n_faults)]]
-        return best
-    return site
-
-
-def _passes_under(site: Floats, places: Floats, discs: Floats) -> NDArray[np.bool_]:
-    """Whether the line from a site to each place meets a disc."""
-    lines = places - site
-    offsets = discs[:, :2] - site
-    squared_lengths = np.maximum((lines**2).sum(axis=1), 1e-30)[:, None]
-    products = lines[:, :1] * offsets[:, 0] + lines[:, 1:] * offsets[:, 1]
-    shares = (products / squared_lengths).clip(0, 1)
-    squared_gaps = (offsets**2).sum(axis=1) - 2 * shares * products + shares**2 * squared_lengths
-    meets: NDArray[np.bool_] = (squared_gaps < discs[:, 2] ** 2).any(axis=1)
-    return meets
-
-
-def _distances(first: Floats, second: Floats) -> Floats:
+def _nearest_place(site: Floats, radius: float, frame: Floats, discs: Floats) -> Floats:
+    """A place in the frame that is clear of the scale bar and of `discs`: rows of x, y and radius."""
     from scipy.spatial.distance import cdist
 
-    return cdist(first, second)
+    # So many tries reach across the map. They are made in batches that grow, as most pies need few.
+    turns = np.arange((TRY_SPACING * radius) ** -2)
+    room = radius + GAP
+    for turn in np.split(turns, 4 ** np.arange(8)):
+        angles = GOLDEN_ANGLE * turn
+        moves = TRY_SPACING * radius * np.sqrt(turn)
+        places: Floats = site + moves[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+        is_in_frame = ((places >= room) & (places <= frame - room)).all(axis=1)
+        hides_bar = (places < room + np.array([BAR_INSET + MAX_BAR_LENGTH, 3 * BAR_INSET])).all(axis=1)
+        places = places[is_in_frame & ~hides_bar]
+        places = places[(cdist(places, discs[:, :2]) >= room + discs[:, 2]).all(axis=1)]
+        if len(places):
+            return np.asarray(places[0])
+    return site

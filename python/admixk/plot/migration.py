@@ -8,9 +8,8 @@ import polars as pl
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.geo.coordinates import Coordinates
-from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.plot.basemap import SITE_ORDER, Basemap
+from admixk.plot.basemap import Basemap
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, panels
 
 if TYPE_CHECKING:
@@ -26,20 +25,12 @@ BACKGROUND = "#E6E6E6"
 SMOOTH_IMAGE = "smooth-image"
 # The scale reaches at least 10-fold either way, so that a flat map looks flat, and at most FEEMS's 100-fold.
 SCALE_RANGE = (1.0, 2.0)
-# Pixels along the longer side of the surface, and of one that has to follow a coast.
-N_PIXELS = 130
-N_COAST_PIXELS = 300
+# Along the longer side of the surface.
+N_PIXELS = 200
 # An edge's colour spreads this far, in edge lengths.
 BLUR = 0.45
 # The opacity of the surface far from any sample.
 MIN_OPACITY = 0.12
-# If this share of the sites is on land, the surface is fainter over water, so that the coast still shows.
-# It is not cut there, since a strait may be the barrier.
-MIN_ON_LAND = 0.7
-WATER_OPACITY = 0.4
-# In square points: the dot of the best sampled node. Dots shrink if there are more sites than this.
-MAX_DOT = 30
-MAX_SPARSE_SITES = 30
 
 
 def describe_surface(tables: dict[str, pl.DataFrame]) -> str:
@@ -65,7 +56,6 @@ def _score(fit: dict[str, Any]) -> str:
 def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax: Any = None) -> "Figure":
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import LinearSegmentedColormap, Normalize
-    from scipy.ndimage import binary_erosion, binary_propagation
 
     fit = tables["fit"].row(0, named=True)
     nodes = Coordinates(tables["nodes"].select("x", "y").to_numpy(), fit["on_sphere"])
@@ -78,15 +68,7 @@ def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax:
     if basemap.land is None:
         axis.set_facecolor(BACKGROUND)
 
-    centres, values, opacity = _pixels(
-        tables["edges"], points, N_PIXELS if basemap.land is None else N_COAST_PIXELS
-    )
-    if basemap.land is not None and is_land(sites).mean() >= MIN_ON_LAND:
-        is_shown = opacity > 0
-        is_water = np.zeros_like(is_shown)
-        is_water[is_shown] = ~is_land(projection.inverse(centres[is_shown]))
-        # Lakes that are too small for the base map would be specks.
-        opacity[binary_propagation(binary_erosion(is_water, iterations=2), mask=is_water)] *= WATER_OPACITY
+    centres, values, opacity = _pixels(tables["edges"], points)
     seen = values[opacity > 0.5]
     limit = float(np.clip(np.abs(seen).max(initial=0), *SCALE_RANGE))
     colours = ScalarMappable(
@@ -96,28 +78,18 @@ def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax:
     image[..., 3] = 255 * opacity
     half = (centres[1, 1] - centres[0, 0]) / 2
     (left, bottom), (right, top) = centres[0, 0] - half, centres[-1, -1] + half
-    axis.imshow(
-        image,
-        extent=(left, right, bottom, top),
-        origin="lower",
-        interpolation="bilinear",
-        gid=SMOOTH_IMAGE,
-        zorder=1,
-    )
+    extent = left, right, bottom, top
+    axis.imshow(image, extent=extent, origin="lower", interpolation="bilinear", gid=SMOOTH_IMAGE, zorder=1)
     axis.set(xlim=(basemap.low[0], basemap.high[0]), ylim=(basemap.low[1], basemap.high[1]))
 
-    sizes = sampled["individuals"].to_numpy()
-    largest = MAX_DOT * min(1, np.sqrt(MAX_SPARSE_SITES / len(sizes)))
-    areas = np.maximum(largest * np.sqrt(sizes / sizes.max()), largest / 4)
-    x, y = projection.forward(sites).T
-    axis.scatter(x, y, areas, BLACK, edgecolors="white", linewidths=0.4, zorder=SITE_ORDER)
+    basemap.draw_sites(projection.forward(sites), BLACK, "white")
     _draw_key(axis, colours, limit)
     flat = "No barrier or corridor is supported. " if fit["is_flat"] else ""
     basemap.remark(f"{flat}Dots are samples, and the surface fades away from them.")
     return basemap.figure
 
 
-def _pixels(edges: pl.DataFrame, points: Floats, n_pixels: int) -> tuple[Floats, Floats, Floats]:
+def _pixels(edges: pl.DataFrame, points: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, the relative weight and the opacity of each pixel."""
     from scipy.ndimage import gaussian_filter
     from scipy.spatial import KDTree
@@ -125,7 +97,7 @@ def _pixels(edges: pl.DataFrame, points: Floats, n_pixels: int) -> tuple[Floats,
     first, second = points[edges.select("node1", "node2").to_numpy().T]
     length = np.quantile(np.linalg.norm(first - second, axis=1), 0.75)
     low, high = points.min(axis=0) - length, points.max(axis=0) + length
-    pixel = (high - low).max() / n_pixels
+    pixel = (high - low).max() / N_PIXELS
     x, y = np.meshgrid(*(np.arange(start, stop, pixel) for start, stop in zip(low, high, strict=True)))
     centres = np.stack([x, y], axis=-1)
     to_edge, nearest = KDTree((first + second) / 2).query(centres)

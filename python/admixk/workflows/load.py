@@ -8,7 +8,7 @@ from typing import Any, cast
 import polars as pl
 
 from admixk.analyses.migration import Migration
-from admixk.analyses.tess.result import Tess
+from admixk.analyses.tess import Tess
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import locus_table, numbered_individuals
 from admixk.models.runs import Job, Role

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk.analyses.migration.graph import Graph
-from admixk.analyses.migration.model import Model, Observed
-from admixk.analyses.migration.smoothing import choose, follows_geography, held_out_score
+from admixk.analyses import write_points
+from admixk.analyses.migration.graph import Graph, edge_lengths, resistances
+from admixk.analyses.migration.model import Model, Observed, choose, follows_geography, held_out_score
 from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats, whole
 from admixk.data.filters import qc
@@ -22,7 +22,6 @@ from admixk.errors import AdmixkError, Stopped, counted
 from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import wrapped
-from admixk.geo.sites import Sites
 from admixk.io.outlines import read_outline
 from admixk.models.numerics import one_blas_thread
 from admixk.notes import RECORDED, Note, sentences, warn_all
@@ -34,8 +33,6 @@ if TYPE_CHECKING:
 
 # Five sites have ten distances, and fewer leave too little to hold out.
 MIN_SITES = 5
-# A fit at one given smoothing needs only distances that can differ.
-MIN_SITES_TO_FIT = 3
 # Fewer nodes make no map, and at the most a fit takes minutes.
 NODE_RANGE = (30, 5000)
 # A sweep's grid is coarser than the default, so that it adds little to the sweep's time.
@@ -108,9 +105,11 @@ class Migration(Analysis):
         return tables | {"fit": pl.DataFrame([values]).cast({pl.Null: pl.Float64})}
 
     def contents(self) -> Contents:
+        points = self.nodes.select("x", "y").to_numpy()
+        write_nodes = partial(write_points, points, self.nodes.drop("x", "y"))
         files: Files = {
             "edges.geojson": self._write_edges if self.on_sphere else None,
-            "nodes.geojson": self._write_nodes if self.on_sphere else None,
+            "nodes.geojson": write_nodes if self.on_sphere else None,
             "map.pdf": migration_map(self.tables()).savefig,
             "fit.pdf": migration_fit(self).savefig,
         }
@@ -120,10 +119,6 @@ class Migration(Analysis):
         ends = self.edges.select("x1", "y1", "x2", "y2").to_numpy().reshape(-1, 2, 2)
         properties = self.edges.drop("x1", "y1", "x2", "y2").to_dicts()
         geojson.write(zip(map(geojson.line, ends), properties, strict=True), path)
-
-    def _write_nodes(self, path: Path) -> None:
-        points = map(geojson.point, self.nodes.select("x", "y").to_numpy())
-        geojson.write(zip(points, self.nodes.drop("x", "y").to_dicts(), strict=True), path)
 
 
 def migration(
@@ -212,26 +207,22 @@ def _fit_surface(
     rows = np.flatnonzero(is_called & coordinates.known)
     ids = g.individuals["individual"]
     sites = coordinates.take(rows)
-    min_sites = MIN_SITES_TO_FIT if smoothings and len(smoothings) == 1 else MIN_SITES
-    if (n_sites := len(Sites.of(sites))) < min_sites:
-        raise AdmixkError(
-            f"A migration surface needs {min_sites} or more sites, and these individuals come from {n_sites}."
-        )
     with one_blas_thread():
         if given_graph is None:
             graph = Graph.lattice(sites, ids[rows], n_nodes, outline)
         else:
             graph = Graph.given(given_graph, coordinates, rows, ids)
-        remedy = "Remove far-off individuals, or give admixk.migration more nodes."
-        _require_nodes(len(np.unique(graph.homes)), min_sites, remedy)
+        remedy = "If far-off individuals crowd the others together, remove them, or ask for more nodes."
+        _require_nodes(len(np.unique(graph.homes)), remedy)
         calls = g.calls if len(rows) == len(ids) else g.calls.select_individuals(rows.tolist(), threads)
         observed = Observed.of(calls, graph.homes, ids[rows], threads)
-        _require_nodes(len(observed.nodes), min_sites, "The other sites have too few calls.")
+        _require_nodes(len(observed.nodes), "The other sites have too few calls.")
         model = Model(graph, observed, threads)
 
+        uniform = resistances(graph.edges, 1, observed.nodes)
         # A smoothing that the user gives is drawn without a test.
-        ignores_geography = not smoothings and not follows_geography(model)
-        score = None if smoothings or ignores_geography else held_out_score(model)
+        ignores_geography = not smoothings and not follows_geography(observed, uniform)
+        score = None if smoothings or ignores_geography else held_out_score(model, uniform)
         is_flat = not smoothings and not (score and score.is_clear)
         choice = choose(model, smoothings, node_variances, folds, is_flat)
         fit = model.fit(choice.smoothing, choice.node_variances)
@@ -275,10 +266,10 @@ def _fit_surface(
     )
 
 
-def _require_nodes(n_sampled: int, min_sites: int, remedy: str) -> None:
-    if n_sampled < min_sites:
+def _require_nodes(n_sampled: int, remedy: str) -> None:
+    if n_sampled < MIN_SITES:
         raise AdmixkError(
-            f"A migration surface needs {min_sites} or more sites at different nodes of its grid, and these"
+            f"A migration surface needs {MIN_SITES} or more sites at different nodes of its grid, and these"
             f" fill {counted(n_sampled, 'node')}. {remedy}"
         )
 
@@ -289,7 +280,7 @@ def _node_table(graph: Graph, observed: Observed, variances: Floats, sites: Coor
     points = graph.nodes.cartesian()
     to_sample, _ = KDTree(points[observed.nodes]).query(points)
     # The side of a square that has the graph's area.
-    width = np.sqrt(graph.n_nodes) * graph.lengths().mean() or 1
+    width = np.sqrt(graph.n_nodes) * edge_lengths(graph.nodes, graph.edges).mean() or 1
     x, y = graph.nodes.points.T
     support = 1 / (1 + (to_sample / (REACH * width)) ** 4)
     nodes = pl.DataFrame({"node": np.arange(graph.n_nodes), "x": x, "y": y, "support": support})
@@ -335,10 +326,7 @@ def _distance_table(model: Model, values: Floats) -> pl.DataFrame:
 
 def _r_squared(distances: pl.DataFrame) -> float:
     """The squared correlation, as EEMS and FEEMS give it. Zero if either kind of distance is constant."""
-    observed, fitted = (distances[name].to_numpy() for name in ("observed", "fitted"))
-    if not (observed.std() and fitted.std()):
-        return 0.0
-    return float(np.corrcoef(observed, fitted)[0, 1] ** 2)
+    return float(distances.select(pl.corr("observed", "fitted").fill_nan(0)).item() ** 2)
 
 
 def _smoothings(given: float | Iterable[float] | None) -> list[float] | None:

@@ -20,9 +20,9 @@ ROW_HEIGHT = np.sqrt(3) / 2
 # The default lattice has this many nodes for each site, within the range that suits a map on a page.
 NODES_PER_SITE = 2
 DEFAULT_NODES = (400, 1000)
-# Sites lie on a line if their spread across it is under this share of that along it. The default
-# lattice would be only a few nodes wide.
-MIN_WIDTH = 0.02
+# Sites lie on a line if their hull's area is under this share of its length squared. The default lattice
+# would be only a few nodes wide.
+MIN_WIDTH = 0.015
 # An individual is off the graph if no node is within this many of the longest edge, which lets a coast be
 # drawn roughly.
 MAX_SNAP = 2
@@ -35,27 +35,36 @@ CELL = 0.1
 
 @dataclass(frozen=True)
 class Graph:
-    """The nodes' coordinates, the edges as pairs of their rows, and each individual's node."""
+    """Nodes, and the edges between them.
+
+    Attributes:
+        edges: Pairs of rows of `nodes`.
+        homes: Each individual's node.
+        wider_edges: Those of a habitat with one more ring of nodes, which take the next numbers. If the user
+            gave the habitat, they are `edges`.
+    """
 
     nodes: Coordinates
     edges: Indices
     homes: Indices
+    wider_edges: Indices
 
     @staticmethod
     def lattice(sites: Coordinates, ids: pl.Series, n_nodes: int | None, outline: Any) -> "Graph":
         """About `n_nodes` in an equal-area projection, over the outline or else the sites' convex hull."""
         import shapely
 
-        if _lie_on_a_line(sites):
+        projection = MapProjection.fitting(sites)
+        polygon = shapely.MultiPoint(projection.forward(sites.points)).convex_hull
+        # On the sphere, a transect may follow a great circle, or be straight in longitude and latitude.
+        hulls = polygon, shapely.MultiPoint(sites.unwrapped()).convex_hull
+        if any(hull.area <= MIN_WIDTH * (hull.length / 2) ** 2 for hull in hulls):
             raise AdmixkError(
                 "The sites lie on a line, and a migration surface needs them spread over an area. Along a"
                 " transect, plot ancestry against position."
             )
         n_nodes = n_nodes or int(np.clip(NODES_PER_SITE * len(Sites.of(sites)), *DEFAULT_NODES))
-        if outline is None:
-            projection = MapProjection.fitting(sites)
-            polygon = shapely.MultiPoint(projection.forward(sites.points)).convex_hull
-        else:
+        if outline is not None:
             corners = shapely.get_coordinates(outline)
             projection = MapProjection.fitting(Coordinates(corners, sites.on_sphere))
             # Its sides are straight in longitude and latitude, as a GIS draws them.
@@ -63,12 +72,13 @@ class Graph:
             polygon = shapely.transform(divided, projection.forward)
         # The hull passes through sites, so it gets a margin. With 0.6 spacings, every point of an outline
         # has its nearest node, which keeps a narrow isthmus connected.
-        points, edges = _lattice_over(polygon, n_nodes, margin=1.0 if outline is None else 0.6)
+        points, edges, wider_edges = _lattice_over(polygon, n_nodes, margin=1.0 if outline is None else 0.6)
         nodes = Coordinates(projection.inverse(points), sites.on_sphere)
         spacing = np.linalg.norm(points[edges[0, 0]] - points[edges[0, 1]])
         labels = _tight_clumps(projection.forward(sites.points) / spacing)
         centres = sites.centres(labels).take(labels)
-        return Graph(nodes, edges, _nearest_nodes(nodes, edges, centres, ids, "outline"))
+        homes = _nearest_nodes(nodes, edges, centres, ids, "outline")
+        return Graph(nodes, edges, homes, wider_edges if outline is None else edges)
 
     @staticmethod
     def given(parts: Sequence[ArrayLike], sites: Coordinates, rows: Indices, ids: pl.Series) -> "Graph":
@@ -85,16 +95,17 @@ class Graph:
         if len(np.unique(np.sort(edges, axis=1), axis=0)) < len(edges):
             raise AdmixkError("The graph has an edge twice. List each once, in either direction.")
         if len(parts) == 2:
-            return Graph(nodes, edges, _nearest_nodes(nodes, edges, sites.take(rows), ids[rows], "graph"))
+            homes = _nearest_nodes(nodes, edges, sites.take(rows), ids[rows], "graph")
+            return Graph(nodes, edges, homes, edges)
         homes = _checked_numbers(parts[2], len(points), "The individuals' nodes")
         if homes.shape != (len(ids),):
             raise AdmixkError(f"The graph must give one node for each of the {len(ids):,} individuals.")
-        return Graph(nodes, edges, homes[rows])
+        return Graph(nodes, edges, homes[rows], edges)
 
     def __post_init__(self) -> None:
         from scipy.sparse.csgraph import connected_components
 
-        n_pieces, _ = connected_components(self.adjacency(np.ones(len(self.edges))))
+        n_pieces, _ = connected_components(_adjacency(self.edges, 1, self.n_nodes))
         if n_pieces > 1:
             raise AdmixkError(
                 f"The graph is in {n_pieces} pieces. Connect them with edges, or with a wider outline."
@@ -104,57 +115,42 @@ class Graph:
     def n_nodes(self) -> int:
         return len(self.nodes.points)
 
-    def lengths(self) -> Floats:
-        return _lengths(self.nodes, self.edges)
-
-    def adjacency(self, weights: Floats) -> Any:
-        from scipy.sparse import coo_array
-
-        one_way = coo_array((weights, tuple(self.edges.T)), shape=(self.n_nodes, self.n_nodes))
-        return (one_way + one_way.T).tocsr()
-
     def ranks(self) -> Indices:
         """New numbers for the nodes, under which neighbours are close. The fit's time depends on that."""
         from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-        by_search = reverse_cuthill_mckee(self.adjacency(np.ones(len(self.edges))), symmetric_mode=True)
+        by_search = reverse_cuthill_mckee(_adjacency(self.edges, 1, self.n_nodes), symmetric_mode=True)
         candidates = [np.arange(self.n_nodes), np.argsort(by_search)]
         return min(candidates, key=lambda ranks: int((np.diff(ranks[self.edges]) ** 2).sum()))
 
-    def resistances(self, weights: Floats, among: Indices) -> Floats:
-        """The effective resistance between each pair of these nodes."""
-        from scipy.sparse import diags_array
-        from scipy.sparse.linalg import splu
 
-        adjacency = self.adjacency(weights)
-        # Tying one node to the ground makes the Laplacian invertible, and changes no resistance.
-        totals = adjacency.sum(axis=1)
-        totals[0] *= 2
-        grounded = diags_array(totals) - adjacency
-        currents = np.zeros((self.n_nodes, len(among)))
-        currents[among, np.arange(len(among))] = 1
-        potentials = splu(grounded.tocsc()).solve(currents)[among]
-        own = potentials.diagonal()
-        resistances: Floats = own[:, None] + own - 2 * potentials
-        return resistances
+def _adjacency(edges: Indices, weights: Floats | float, n_nodes: int) -> Any:
+    from scipy.sparse import coo_array
+
+    one_way = coo_array((weights * np.ones(len(edges)), tuple(edges.T)), shape=(n_nodes, n_nodes))
+    return (one_way + one_way.T).tocsr()
 
 
-def _lie_on_a_line(sites: Coordinates) -> bool:
-    """On the sphere, that is a great circle or a line that is straight in longitude and latitude."""
-    views = [sites.flat()]
-    if sites.on_sphere:
-        degrees = sites.unwrapped()
-        views.append(degrees * [np.cos(np.radians(degrees[:, 1].mean())), 1])
-    for points in views:
-        distinct = np.unique(points, axis=0)
-        along, across = np.linalg.svd(distinct - distinct.mean(axis=0), compute_uv=False)
-        if across <= MIN_WIDTH * along:
-            return True
-    return False
+def resistances(edges: Indices, weights: Floats | float, among: Indices) -> Floats:
+    """The effective resistance between each pair of these nodes."""
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import splu
+
+    adjacency = _adjacency(edges, weights, edges.max() + 1)
+    # Tying one node to the ground makes the Laplacian invertible, and changes no resistance.
+    totals = adjacency.sum(axis=1)
+    totals[0] *= 2
+    grounded = diags_array(totals) - adjacency
+    currents = np.zeros((len(totals), len(among)))
+    currents[among, np.arange(len(among))] = 1
+    potentials = splu(grounded.tocsc()).solve(currents)[among]
+    own = potentials.diagonal()
+    between: Floats = own[:, None] + own - 2 * potentials
+    return between
 
 
-def _lattice_over(polygon: Any, n_nodes: int, margin: float) -> tuple[Floats, Indices]:
-    """The nodes that are in the polygon or within `margin` spacings of it, and their edges."""
+def _lattice_over(polygon: Any, n_nodes: int, margin: float) -> tuple[Floats, Indices, Indices]:
+    """The nodes in the polygon or within `margin` spacings of it, their edges, and `Graph.wider_edges`."""
     import shapely
     from scipy.spatial import KDTree
 
@@ -170,15 +166,17 @@ def _lattice_over(polygon: Any, n_nodes: int, margin: float) -> tuple[Floats, In
     polygon = shapely.transform(polygon, lambda corners: (corners - centre) / side / spacing)
 
     # Nodes are numbered across the shorter side first, which keeps neighbours' numbers close.
-    n_columns, n_rows = np.ceil(np.array(polygon.bounds[2:]) / [1, ROW_HEIGHT] + 2).astype(int)
+    n_columns, n_rows = np.ceil(np.array(polygon.bounds[2:]) / [1, ROW_HEIGHT] + 3).astype(int)
     column, row = np.mgrid[-n_columns : n_columns + 1, -n_rows : n_rows + 1].reshape(2, -1)
     points = np.column_stack([column + row % 2 / 2, row * ROW_HEIGHT])
     if n_rows > n_columns:
         points = points[np.lexsort((column, row))]
-    shapely.prepare(polygon)
-    points = points[shapely.dwithin(polygon, shapely.points(points), margin)]
-    edges = np.unique(KDTree(points).query_pairs(1.1, output_type="ndarray"), axis=0)
-    return centre + side * spacing * points, edges.astype(np.intp)
+    gaps = shapely.distance(polygon, shapely.points(points))
+    inner = points[gaps <= margin]
+    ring = points[(gaps > margin) & (gaps <= margin + 1)]
+    pairs = KDTree(np.vstack([inner, ring])).query_pairs(1.1, output_type="ndarray")
+    edges = np.unique(pairs, axis=0).astype(np.intp)
+    return centre + side * spacing * inner, edges[edges.max(axis=1) < len(inner)], edges
 
 
 def _tight_clumps(points: Floats) -> Indices:
@@ -201,7 +199,7 @@ def _tight_clumps(points: Floats) -> Indices:
     return np.unique(labels[cell_of_point.ravel()], return_inverse=True)[1]
 
 
-def _lengths(nodes: Coordinates, edges: Indices) -> Floats:
+def edge_lengths(nodes: Coordinates, edges: Indices) -> Floats:
     """In the units of `Coordinates.cartesian`."""
     first, second = nodes.cartesian()[edges.T]
     lengths: Floats = np.linalg.norm(first - second, axis=1)
@@ -214,7 +212,7 @@ def _nearest_nodes(
     from scipy.spatial import KDTree
 
     distances, homes = KDTree(nodes.cartesian()).query(sites.cartesian())
-    outside = ids.filter(distances > MAX_SNAP * _lengths(nodes, edges).max())
+    outside = ids.filter(distances > MAX_SNAP * edge_lengths(nodes, edges).max())
     if len(outside):
         raise AdmixkError(
             f"The {name} is far from {counted(len(outside), 'individual')}: {listing(outside)}. Check that it"

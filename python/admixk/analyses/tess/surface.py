@@ -16,7 +16,7 @@ from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
 from admixk.geo.sites import Sites
 from admixk.models.numerics import one_blas_thread
-from admixk.plot.basemap import LAND_ORDER, SITE_ORDER, Basemap
+from admixk.plot.basemap import LAND_ORDER, ROUGH_COAST_SIDE, Basemap
 from admixk.plot.style import BLACK, FONT_SIZE, MAX_LEGEND_ROWS, cluster_colour, shortened, spaced_ticks
 from admixk.results.clusters import ClusterStyle
 
@@ -37,18 +37,12 @@ MIN_SPREAD = 0.05
 BUFFER = 0.06
 # It also has the gaps between sites into which no disc of this radius fits.
 GAP_RADIUS = 0.2
-# The coasts are good to 1-2 km, so the sea is not masked among sites that span fewer km than this.
-MIN_MASKED_SIDE = 60
 # The proportions at which the contours lie. At the first, a cluster need only be the largest.
 LEVELS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9)
-
-
 # The share of a cluster's colour at each level; the rest is white.
 STRENGTHS = np.linspace(0.3, 0.95, len(LEVELS))
 # The usual sea would pass for the first cluster's palest shade.
 GREY_SEA = "#E9EBEC"
-# In points: the diameter of a site's dot among many sites, and among few.
-DOT_RANGE = (1.6, 4.6)
 # In inches, as its text has one size on any map: the key's width, a row's height, and the gap from the map.
 KEY_WIDTH = 0.7
 KEY_ROW = 0.135
@@ -160,7 +154,7 @@ class Surface:
 
         if land is None:
             # Most sites of a marine species are at sea.
-            land = projection.on_sphere and side >= MIN_MASKED_SIDE and is_land(places).mean() > 0.5
+            land = projection.on_sphere and side >= ROUGH_COAST_SIDE and is_land(places).mean() > 0.5
         on_land = None
         if land and projection.on_sphere:
             on_land = np.zeros(depth.shape, bool)
@@ -228,7 +222,10 @@ def draw_surface(
         basemap.axis.set_facecolor(GREY_SEA)
     colours = [cluster_colour(cluster + 1, style) for cluster in range(q.shape[1])]
     _draw_zones(basemap, surface, colours)
-    _draw_sites(basemap, points, q[is_shown], colours)
+    # A dot has the colour of its site's own largest cluster, from which the surface may depart.
+    sites = Sites.of(Coordinates(points, on_sphere=False))
+    largest = sites.sums(q[is_shown]).argmax(axis=1)
+    basemap.draw_sites(sites.points, [colours[cluster] for cluster in largest], BLACK)
     _draw_key(basemap, colours, style)
     if n_left_out := len(q) - len(points):
         basemap.remark(f"Not shown: {counted(n_left_out, 'individual')} without coordinates or ancestry.")
@@ -263,17 +260,6 @@ def _shades(colour: str) -> Floats:
     from matplotlib.colors import to_rgb
 
     return 1 - np.outer(STRENGTHS, 1 - np.array(to_rgb(colour)))
-
-
-def _draw_sites(basemap: Basemap, points: Floats, q: Floats, colours: list[str]) -> None:
-    """A dot in the colour of each site's own largest cluster, from which the surface may depart."""
-    sites = Sites.of(Coordinates(points, on_sphere=False))
-    fills = [colours[cluster] for cluster in sites.sums(q).argmax(axis=1).tolist()]
-    diameter = np.clip(48 / np.sqrt(len(sites)), *DOT_RANGE)
-    x, y = sites.points.T
-    basemap.axis.scatter(
-        x, y, diameter**2, fills, edgecolors=BLACK, linewidths=diameter / 9, zorder=SITE_ORDER
-    )
 
 
 def _draw_key(basemap: Basemap, colours: list[str], style: ClusterStyle) -> None:
