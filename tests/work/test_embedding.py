@@ -223,14 +223,15 @@ def test_every_public_method_is_fork_safe_or_uses_no_polars():
                 bare.add(f"{owner.__name__}.{name}")
     # The estimator changes itself, so it is the functions that it calls which are passed on.
     assert {name for name in bare if not name.startswith("Admixture.")} == {
-        *("Fit.fitted_q", "Fit.within_subset", "Options.parse", "Spectrum.empty"),
+        *("Fit.fitted_q", "Fit.within_subset", "Options.parse"),
         *("Genotypes.n_frequencies", "Genotypes.n_individuals", "Genotypes.n_loci", "Genotypes.to_array"),
         *("Genotypes.notes", "Genotypes.noting", "Projection.k", "SweepResult.info"),
         *("SweepResult.fit", "SweepResult.notes", "SweepResult.recommended_k", "SweepResult.require_tables"),
         *("SweepResult.shown_model", "SweepResult.q_by_k", "SweepResult.style", "SweepResult.with_style"),
         *("SweepResult.diversity", "SweepResult.population_fst", "SweepResult.cluster_diversity"),
         *("Genotypes.has_likelihoods", "Genotypes.rows_of", "Genotypes.to_likelihoods"),
-        "Answer.current_grounds",
+        *("Answer.current_grounds", "Answer.is_tentative", "Answer.default_range", "Answer.among"),
+        "SweepResult.tables_of",
     }
 
 

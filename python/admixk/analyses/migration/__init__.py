@@ -27,6 +27,7 @@ from admixk.models.numerics import one_blas_thread
 from admixk.notes import RECORDED, Note, sentences, warn_all
 from admixk.output.analysis import Analysis, Contents, Files
 from admixk.plot.migration import migration_fit, migration_map
+from admixk.work.forking import protecting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +45,7 @@ REACH = 0.15
 TABLES = ("edges", "nodes", "distances", "cross_validation")
 
 
+@protecting("tables")
 @dataclass(frozen=True, eq=False)
 class Migration(Analysis):
     """An effective migration surface. `docs/maps.md` defines the columns.
