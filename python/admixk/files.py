@@ -2,9 +2,10 @@
 
 import io
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import re
+import shutil
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,11 +16,16 @@ from numpy.typing import NDArray
 
 from admixk.arrays import BATCH_CELLS, in_parallel
 from admixk.errors import OWN_PREFIX, AdmixkError, file_errors, listing
+from admixk.inputs import declare
 
 # The prefix of unfinished files in a locked result folder. Whoever next takes the lock may delete them.
 SCRATCH = f"{OWN_PREFIX}.partial."
+# The prefix of a scratch folder, which has a lock of its own beside it.
+STAGE = f"{OWN_PREFIX}.staged."
 # Files that are written at a time. Much of that is waiting for the disk, or is in Polars and outside the GIL.
 FILES_AT_ONCE = 4
+# What a spreadsheet takes for the start of a formula.
+FORMULA = r"\s*[=+\-@]"
 
 
 def together(steps: Iterable[Callable[[], object]]) -> None:
@@ -28,14 +34,42 @@ def together(steps: Iterable[Callable[[], object]]) -> None:
 
 
 @contextmanager
-def staged(target: Path, prefix: str = f"{OWN_PREFIX}-") -> Iterator[Path]:
+def staged(target: Path) -> Iterator[Path]:
     """A scratch folder whose files move into `target` once all are written."""
     with file_errors(target):
         target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=target) as name:
-            stage = Path(name)
-            yield stage
-            move(files_under(stage), stage, target)
+        # A lock that can be taken is that of a process that was killed. `Timeout` is an OSError.
+        for left in target.glob(f"{STAGE}*.lock"):
+            with suppress(OSError), locking(left):
+                remove(left.with_suffix(""))
+        stage = target / f"{STAGE}{os.urandom(8).hex()}"
+        with locking(Path(f"{stage}.lock"), blocking=True):
+            try:
+                stage.mkdir()
+                yield stage
+                move(files_under(stage), stage, target)
+            finally:
+                remove(stage)
+
+
+@contextmanager
+def locking(path: Path, blocking: bool = False) -> Iterator[None]:
+    """The operating system releases the lock if the process is killed."""
+    from filelock import FileLock
+
+    with FileLock(path, blocking=blocking):
+        try:
+            yield
+        finally:
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def move(files: list[str], source: Path, target: Path, durably: bool = False) -> None:
@@ -69,6 +103,7 @@ def replacing(path: Path, durably: bool = True) -> Iterator[BinaryIO]:
 
 
 def refuse_existing(paths: list[Path], overwrite: bool) -> None:
+    declare(replaced=paths)
     with file_errors(paths[0]):
         taken = [path for path in paths if path.exists()]
     if taken and not overwrite:
@@ -76,6 +111,12 @@ def refuse_existing(paths: list[Path], overwrite: bool) -> None:
             f"{listing(taken)}: already there. Choose another name, "
             "or replace with --overwrite (overwrite=True in Python)."
         )
+
+
+def refuse_earlier(names: Iterable[str], folder: Path | None, overwrite: bool) -> None:
+    """`refuse_existing` in a folder, if there is one. A command calls it before it computes the result."""
+    if folder is not None:
+        refuse_existing([folder / name for name in names], overwrite)
 
 
 def files_under(root: Path) -> list[str]:
@@ -113,6 +154,11 @@ def write_parquet(table: pl.DataFrame, stream: BinaryIO) -> None:
     stream.write(content.getbuffer())
 
 
+def write_exact(table: pl.DataFrame, path: Path) -> None:
+    with path.open("wb") as stream:
+        write_parquet(table, stream)
+
+
 def write_matrix(values: NDArray[np.float64], path: Path) -> None:
     """Write proportions as ADMIXTURE writes its .Q and .P: six decimals, spaces, and no header."""
     table = pl.DataFrame(values, orient="row")
@@ -126,7 +172,12 @@ def wide_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataF
     return individuals.hstack(ancestry.fill_nan(None))
 
 
+def unescaped(cell: str, ids: Container[object] = ()) -> str:
+    """A cell without the apostrophe that `write_table` puts in front, unless it is one of `ids` as it is."""
+    return cell[1:] if cell[:1] == "'" and cell not in ids and re.match(FORMULA, cell[1:]) else cell
+
+
 def _escape_formulas(text: pl.Expr) -> pl.Expr:
-    starts_like_formula = text.str.contains(r"^\s*[=+\-@]")
+    starts_like_formula = text.str.contains(f"^{FORMULA}")
     is_number = text.str.contains(r"^[+\-]?[\d.]*$")
     return pl.when(starts_like_formula & ~is_number).then(text.str.replace("^", "'")).otherwise(text)

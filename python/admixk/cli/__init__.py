@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import admixk
+from admixk import _core
 from admixk.errors import AdmixkError, reason
 from admixk.signals import ending_in_order
 
@@ -41,6 +42,13 @@ OBJECTS_PER_COLLECTION = 200_000
 # itself it raises them to 32 and 64 MB, and every thread then keeps that much of what it has freed. Lower
 # values would cost time, as the runs would keep asking the system for the same memory.
 MALLOC_OPTIONS = {-3: 4 << 20, -1: 8 << 20}
+# Its M_ARENA_MAX, the number of heaps. By default each thread gets one, and reserves 64 MB for it.
+MAX_HEAPS = -8
+# A `ulimit` also counts what libraries only reserve, and they crash where they cannot. So a command needs
+# these bytes whatever its data. A small sweep on one thread took 740 and 460 MB.
+LEAST_ULIMITS = {"-v": 800e6, "-d": 500e6}
+# Each further thread is granted for this many more. It reserves under half, and the data get the rest.
+ULIMIT_PER_THREAD = 300e6
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -48,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
         _run(arguments, owns_process=False)
         return
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    _return_freed_memory()
+    _set_up_memory()
     # We keep BLAS to one thread. As it loads, it would start one for each core, and those spin for a while.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
@@ -76,14 +84,29 @@ def app_for(arguments: list[str]) -> "App":
     return app
 
 
-def _return_freed_memory() -> None:
-    """It changes the whole process, so only the command does it."""
+def _set_up_memory() -> None:
+    """Return freed memory, and keep within any `ulimit`. Only the command may change the whole process."""
     if sys.platform == "linux":
         import ctypes
+        import resource
 
+        options = dict(MALLOC_OPTIONS)
+        for flag, kind in (("-v", resource.RLIMIT_AS), ("-d", resource.RLIMIT_DATA)):
+            limit, least = resource.getrlimit(kind)[0], LEAST_ULIMITS[flag]
+            if limit == resource.RLIM_INFINITY:
+                continue
+            if limit < least:
+                needs = f"admixk needs at least {least / 1e6:.0f} MB of memory"
+                sys.exit(f"Error: {needs}, and ulimit {flag} allows {limit / 1e6:.0f} MB. Raise that limit.")
+            threads = min(_core.available_cores(), 1 + int((limit - least) / ULIMIT_PER_THREAD))
+            # The process that draws reads these too.
+            os.environ |= dict.fromkeys(
+                ("RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "MALLOC_ARENA_MAX"), str(threads)
+            )
+            options[MAX_HEAPS] = threads
         # Other C libraries than glibc may lack the function.
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            for option, value in MALLOC_OPTIONS.items():
+            for option, value in options.items():
                 mallopt(option, value)
 
 
@@ -95,7 +118,6 @@ def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
     """
     if arguments[:1] != ["sweep"]:
         return nullcontext()
-    from admixk import _core
     from admixk.output.drawer import drawing_aside
 
     words = [word for argument in arguments for word in argument.split("=", 1)]

@@ -14,6 +14,7 @@ import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.cli.terminal import show
+from admixk.files import unescaped
 from admixk.io.text.rows import read_text
 from admixk.workflows.figures import figure_names, k_values
 
@@ -139,4 +140,4 @@ def _listed_in(name: str) -> list[str] | None:
     if not os.path.isfile(name):  # noqa: PTH113
         return None
     entries = (line.partition("\t")[0].strip() for line in read_text(Path(name)).splitlines())
-    return [entry for entry in entries if entry]
+    return [unescaped(entry) for entry in entries if entry]

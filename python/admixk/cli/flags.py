@@ -17,10 +17,12 @@ from cyclopts import Group, Parameter
 import admixk
 from admixk.cli import display
 from admixk.errors import AdmixkError
+from admixk.inputs import guarded
 from admixk.io.formats import FORMATS, vcf
 from admixk.judging.criteria import costly_names
 from admixk.models.folds import Holdout
 from admixk.models.runs import Method, Precision
+from admixk.work import memory
 
 Command = Callable[..., None]
 K = Parameter(name=["-k", "--k", "-K"])
@@ -90,7 +92,7 @@ def takes(*lists: list[inspect.Parameter]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_defaults(*arguments: object, **given: object) -> None:
-            command(*arguments, **defaults | given)
+            guarded(command, *arguments, **defaults | given)
 
         *own, _ = inspect.signature(command).parameters.values()
         with_defaults.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
@@ -138,7 +140,12 @@ def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:
     limits = {name: filters.pop(name) for name in vcf.FIELDS}
     g = admixk.read(file, threads=options["threads"], **limits, **take_out(options, READING))
     display.announce(g)
-    return admixk.qc(g, threads=options["threads"], **filters)
+    g = admixk.qc(g, threads=options["threads"], **filters)
+    # Where a `ulimit` denies them memory, Polars and the core end the process.
+    if (room := memory.find_room()).limit.startswith("ulimit"):
+        remedy = "Raise that limit, or use fewer loci (--thin, --ld-r2)."
+        memory.require(memory.BYTES_PER_LOCUS * g.n_loci, room, str(file), remedy)
+    return g
 
 
 def parse_list(text: str, option: str = "-k") -> "chain[int]":

@@ -1,8 +1,11 @@
 """`admixk merge`."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
+from zipfile import BadZipFile, ZipFile
 
 import admixk
 from admixk.cli import display
@@ -19,6 +22,8 @@ STEM = "merged"
 # These filters judge one file's records and calls. The others judge the merged data.
 FILE_FILTERS = (*vcf.FIELDS, "keep_failed")
 PLINK_SUFFIXES = (".bed", ".bim", ".fam")
+# The member of the archive that has the size and date of each of those.
+STAMPS = "plink_files.txt"
 
 
 @takes(
@@ -49,7 +54,8 @@ def merge(
         raise AdmixkError("Give two or more files to merge.")
     suffixes = (SUFFIX, ".samples.tsv", ".dropped.tsv", *(PLINK_SUFFIXES if plink else ()))
     paths = [out / f"{STEM}{suffix}" for suffix in suffixes]
-    refuse_existing(paths, overwrite)
+    stale = _earlier_plink_files(paths[0])
+    refuse_existing(paths if plink else paths + stale, overwrite)
     later_filters = [flag for flag in FILTERS if flag.name not in FILE_FILTERS]
     filters = take_out(options, later_filters)
     unfiltered = options | {flag.name: flag.default for flag in later_filters}
@@ -67,14 +73,35 @@ def merge(
             write_table(g.individuals, sheet)
         write_archive(g, archive)
         write_table(dropped, dropped_path)
+        with ZipFile(archive, "a") as written:
+            written.writestr(STAMPS, b"".join(_stamp(stage / path.name) for path in paths[3:]))
+        for path in stale:
+            path.unlink(missing_ok=True)
     display.show_written(g, paths)
+
+
+def _earlier_plink_files(archive: Path) -> list[Path]:
+    """Those that are still as they were written with the archive. The user's own may have the same names."""
+    with suppress(OSError, BadZipFile, KeyError), ZipFile(archive) as earlier:
+        paths = map(archive.with_suffix, PLINK_SUFFIXES)
+        return [path for path in paths if path.exists() and _stamp(path) in earlier.read(STAMPS)]
+    return []
+
+
+def _stamp(path: Path) -> bytes:
+    return f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}\n".encode()
 
 
 def _load_all(files: list[Path], sheets: list[Path], options: dict[str, Any]) -> list[admixk.Genotypes]:
     """One sheet for all may lack a whole file, as a reference's sheet lacks the unknowns."""
+    if len(sheets) not in (0, 1, len(files)):
+        raise AdmixkError(
+            f"There are {counted(len(sheets), 'sample sheet')} for {counted(len(files), 'file')}. Give one"
+            " for all, or one for each."
+        )
     sets = []
     n_unlisted = 0
-    for file, sheet in zip(files, _sheet_of_each(sheets, len(files)), strict=True):
+    for file, sheet in zip(files, cycle(sheets or [None])):
         try:
             g = load(file, options | {"samples": sheet})
         except NoIdsInCommon:
@@ -87,14 +114,3 @@ def _load_all(files: list[Path], sheets: list[Path], options: dict[str, Any]) ->
             g = replace(g, remarks=(*g.remarks, note))
         sets.append(g)
     return sets
-
-
-def _sheet_of_each(sheets: list[Path], n_files: int) -> list[Path | None]:
-    if len(sheets) <= 1:
-        return [sheets[0] if sheets else None] * n_files
-    if len(sheets) != n_files:
-        raise AdmixkError(
-            f"There are {counted(len(sheets), 'sample sheet')} for {counted(n_files, 'file')}. Give one for"
-            " all, or one for each."
-        )
-    return list(sheets)

@@ -14,8 +14,9 @@ from admixk.cli.display import MAX_ROWS
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
 from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
+from admixk.files import refuse_earlier
 from admixk.io.formats import vcf
-from admixk.output.analysis import refuse_earlier, save_files
+from admixk.output.analysis import save_files
 from admixk.workflows.load import load_sweep
 
 # The filters that judge each call or individual by itself. The others would choose loci by the unknowns.

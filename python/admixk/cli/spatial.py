@@ -10,7 +10,7 @@ import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.errors import AdmixkError
-from admixk.output.analysis import RECORD, refuse_earlier
+from admixk.output.analysis import refuse_analysis
 from admixk.workflows.load import load_sweep
 
 
@@ -34,7 +34,7 @@ def tess(
     """
     ks = None if k is None else parse_list(k)
     sweep = None
-    refuse_earlier([f"tess/{RECORD}"], out, overwrite)
+    refuse_analysis(out and out / "tess", overwrite)
     if out is not None:
         with suppress(AdmixkError):
             sweep = load_sweep(out)
@@ -64,7 +64,7 @@ def migration(
         out: A folder, in which migration/ is written.
         overwrite: Replace an earlier migration/ there.
     """
-    refuse_earlier([f"migration/{RECORD}"], out, overwrite)
+    refuse_analysis(out and out / "migration", overwrite)
     g = load(file, options)
     result = admixk.migration(g, smoothing=smoothing, **options)
     display.show_migration(result)

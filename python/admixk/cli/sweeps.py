@@ -10,7 +10,9 @@ import admixk
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, parse_list, takes
 from admixk.cli.terminal import progress_bar
+from admixk.data.info import FILES as INFO_FILES
 from admixk.errors import AdmixkError
+from admixk.files import refuse_earlier
 from admixk.workflows.sweep import fit_only
 
 CRITERIA = Group("Criteria")
@@ -101,6 +103,7 @@ def info(
         out: A folder for the whole tables, by individual and by locus.
         overwrite: Replace earlier tables in that folder.
     """
+    refuse_earlier(INFO_FILES, out, overwrite)
     # With no filters asked for, the whole file is described.
     options["keep_failed"] |= all(
         options[flag.name] == flag.default for flag in FILTERS if flag.name != "ld_window"

@@ -45,8 +45,12 @@ def write_plink(g: Genotypes, prefix: str | PathLike[str], *, overwrite: bool = 
         bed_path, bim_path, fam_path, sheet_path = (stage / path.name for path in paths)
         with_haploid_copies(g, 2, None).write_bed(bed_path)
         individuals = plink_individuals(g.individuals)
-        _write_columns(_bim_table(plink_loci(g)), bim_path)
-        _write_columns(_fam_table(individuals), fam_path)
+        centimorgans = pl.lit(0)
+        bim = plink_loci(g).select("contig", "locus", centimorgans, "position", "first", "second")
+        # PLINK writes 0 for an unknown parent or sex, and -9 for an unknown phenotype.
+        fam = individuals.select("family", "individual", father=0, mother=0, sex=0, phenotype=-9)
+        for table, path in ((bim, bim_path), (fam, fam_path)):
+            write_text(table, path, separator="\t", include_header=False, quote_style="never")
         write_table(sample_sheet(g, individuals["individual"]), sheet_path)
     return paths
 
@@ -64,16 +68,6 @@ def write_genotypes(g: Genotypes, path: str | PathLike[str], *, overwrite: bool 
     return target
 
 
-def _bim_table(loci: pl.DataFrame) -> pl.DataFrame:
-    centimorgans = pl.lit(0)
-    return loci.select("contig", "locus", centimorgans, "position", "first", "second")
-
-
-def _fam_table(individuals: pl.DataFrame) -> pl.DataFrame:
-    """PLINK writes 0 for an unknown parent or sex, and -9 for an unknown phenotype."""
-    return individuals.select("family", "individual", father=0, mother=0, sex=0, phenotype=-9)
-
-
 def sample_sheet(g: Genotypes, ids: pl.Series) -> pl.DataFrame:
     """The sheet has the ids of the .fam, so that it joins. `name` keeps any that were changed."""
     sheet = g.individuals.with_columns(individual=ids)
@@ -83,10 +77,6 @@ def sample_sheet(g: Genotypes, ids: pl.Series) -> pl.DataFrame:
         return sheet
     names = [f"true_q{source + 1}" for source in range(g.truth.q.shape[1])]
     return sheet.hstack(pl.DataFrame(g.truth.q, schema=names, orient="row"))
-
-
-def _write_columns(table: pl.DataFrame, path: Path) -> None:
-    write_text(table, path, separator="\t", include_header=False, quote_style="never")
 
 
 # ANGSD writes six decimals. With the units, the point and a tab, a likelihood takes nine characters.

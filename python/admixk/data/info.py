@@ -13,13 +13,15 @@ from admixk.arguments import check_threads
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.errors import counted, listing
-from admixk.files import refuse_existing, staged, write_table
+from admixk.files import refuse_earlier, staged, write_table
+from admixk.inputs import FromFiles
 from admixk.notes import Note, sentences
 from admixk.work.forking import protecting
 
 # Comparing all pairs takes quadratic time. A summary of the data does so for up to this many individuals,
 # which takes seconds.
 MAX_COMPARED = 25_000
+FILES = {f"info.{table}.tsv": table for table in ("ploidy", "individuals", "loci", "relatives")}
 # The lower bound of first-degree kinship (Manichaikul et al. 2010).
 MIN_FIRST_DEGREE_KINSHIP = 0.177
 # `close_pairs` gives at most this many pairs that start with the same individual.
@@ -92,7 +94,7 @@ def note_pairs(pairs: pl.DataFrame) -> list[Note]:
 
 @protecting("save")
 @dataclass(frozen=True, eq=False)
-class Info:
+class Info(FromFiles):
     """What `info` found.
 
     Attributes:
@@ -116,16 +118,10 @@ class Info:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the four tables to a folder, as info.NAME.tsv."""
-        tables = {
-            "info.ploidy.tsv": self.ploidy,
-            "info.individuals.tsv": self.individuals,
-            "info.loci.tsv": self.loci,
-            "info.relatives.tsv": self.relatives,
-        }
-        refuse_existing([Path(path) / name for name in tables], overwrite)
+        refuse_earlier(FILES, Path(path), overwrite)
         with staged(Path(path)) as stage:
-            for name, table in tables.items():
-                write_table(table, stage / name)
+            for name, table in FILES.items():
+                write_table(getattr(self, table), stage / name)
 
 
 def info(g: Genotypes, *, threads: int | None = None) -> Info:

@@ -56,8 +56,8 @@ def import_runs(
 
     Args:
         path: A folder, a zip file or a file, or several, with the output of STRUCTURE, ADMIXTURE,
-            fastmixture, fastStructure, NGSadmix, sNMF, TESS or CLUMPP. Whatever cannot be read is named in
-            the result's notes.
+            fastmixture, fastStructure, NGSadmix, sNMF, TESS, CLUMPP or CLUMPAK. Whatever cannot be read is
+            named in the result's notes.
         samples: A sample sheet. For .Q files, with a row for each individual in order, such as the .fam.
             Those files have no ids. A column of populations will also do.
         program: Whose runs to import, where the files are of several programs.
@@ -65,7 +65,7 @@ def import_runs(
     given = list(path) if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     if not given or not all(isinstance(each, str | PathLike) for each in given):
         raise AdmixkError("import_runs needs the path of a folder, a zip file or a file, or a list of them.")
-    by_lower_case = {name.lower(): name for name in NAMES}
+    by_lower_case = {name.lower(): name for name in NAMES} | {"clumpak": structure.CLUMPP}
     if program is not None:
         program = by_lower_case[one_of("program", str(program).lower(), list(by_lower_case))]
     paths = [Path(each) for each in given]

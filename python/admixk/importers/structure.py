@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from admixk.errors import AdmixkError, counted, listing
+from admixk.files import unescaped
 from admixk.importers.run import (
     FLAGS,
     NUMBERED_ROW,
@@ -53,6 +54,7 @@ LABEL_LENGTH = 11
 CLUMPP = "CLUMPP"
 # What follows the colon in either layout: a proportion first, and then nothing but numbers.
 VALUES = re.compile(r'[\s,;"]*[01](?!\d)[\d\s.,;"eE+-]*')
+NO_PROPORTIONS = re.compile(r"\s*\d+:(\s+0(\.0+)?)+\s+[1-9]\d*\s*")
 # A spreadsheet may quote every cell.
 QUOTING = re.compile(r'"[,;]"|"')
 # CLUMPP can write each aligned run to a file of its own, and numbers those.
@@ -244,7 +246,7 @@ def _columns(sheet: Any) -> list[list[str]]:
         columns = [column for column in to_polars(sheet) if not column.dtype.is_nested()]
         return [column.cast(pl.String, strict=False).fill_null("").to_list() for column in columns]
     if isinstance(sheet, str | PathLike):
-        rows = [row.trimmed() for row in Source(Path(sheet)).rows()]
+        rows = [map(unescaped, row.trimmed()) for row in Source(Path(sheet)).rows()]
         return [list(column) for column in zip_longest(*rows, fillvalue="")]
     return []
 
@@ -275,6 +277,9 @@ def parse_clumpp(name: str, text: str) -> list[Run]:
 
 def _parse_clumpp_rows(name: str, lines: list[str], layout: re.Pattern[str]) -> list[Run]:
     rows = [row for row in map(layout.match, lines) if row]
+    # Where the runs have no table of populations, CLUMPAK's file for those has only zeros and sizes.
+    if all(NO_PROPORTIONS.fullmatch(line) for line in lines):
+        return []
     # A run starts wherever the first row's number comes again.
     starts = [index for index, row in enumerate(rows) if row["number"] == rows[0]["number"]]
     blocks = [rows[start:end] for start, end in pairwise([*starts, len(rows)])]

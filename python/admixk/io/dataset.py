@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import whole
 from admixk.errors import counted, listing
+from admixk.inputs import FromFiles
 from admixk.notes import Note, sentences
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def _narrowed(left: NDArray[np.bool_] | None, kept: NDArray[np.bool_]) -> NDArra
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(FromFiles):
     """The fields of `Genotypes`, which documents them. A reader makes one, and `read` completes it."""
 
     calls: _core.Calls = field(repr=False)

@@ -17,8 +17,9 @@ import polars as pl
 
 from admixk import _core
 from admixk.arrays import Floats
-from admixk.errors import OWN_PREFIX, AdmixkError, file_errors
-from admixk.files import SCRATCH, move, refuse_existing, staged, write_parquet, write_table
+from admixk.errors import AdmixkError, file_errors
+from admixk.files import move, refuse_earlier, staged, write_exact, write_table
+from admixk.inputs import FromFiles, declare
 from admixk.output.folder import hold, styles, tables
 from admixk.output.folder.record import OWN_FILE, NewerFormat
 from admixk.plot.saving import drawing_lock
@@ -36,10 +37,10 @@ FORMAT_VERSION = 1
 Files = Mapping[str, pl.DataFrame | str | Callable[[Path], object] | None]
 
 
-def save_files(files: Files, folder: Path, overwrite: bool, scratch: str = f"{OWN_PREFIX}-") -> None:
+def save_files(files: Files, folder: Path, overwrite: bool) -> None:
     """Write a result's files in place of an earlier result's. If one cannot be written, those stay."""
     refuse_earlier(files, folder, overwrite)
-    with staged(folder, scratch) as stage:
+    with staged(folder) as stage:
         for name, content in files.items():
             path = stage / name
             path.parent.mkdir(exist_ok=True)
@@ -53,12 +54,6 @@ def save_files(files: Files, folder: Path, overwrite: bool, scratch: str = f"{OW
         for name in reversed(list(files)):
             (folder / name).unlink(missing_ok=True)
         move([name for name, content in files.items() if content is not None], stage, folder)
-
-
-def refuse_earlier(names: Iterable[str], folder: Path | None, overwrite: bool) -> None:
-    """The refusal of `save_files`, which a command makes before it computes the result."""
-    if folder is not None:
-        refuse_existing([folder / name for name in names], overwrite)
 
 
 class Contents(NamedTuple):
@@ -75,7 +70,7 @@ class Contents(NamedTuple):
     files: Files
 
 
-class Analysis(ABC):
+class Analysis(FromFiles, ABC):
     """A result with a folder of its own, which `admixk.load` opens and `admixk plot` draws.
 
     Attributes:
@@ -121,13 +116,13 @@ class Analysis(ABC):
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the tables, GeoJSON and figures to a subfolder that `admixk.load` opens, and return it."""
         target = Path(path) / self.KIND
-        refuse_earlier([RECORD], target, overwrite)
+        refuse_analysis(target, overwrite)
         with drawing_lock():
             contents = self.contents()
         files = dict(contents.files)
         for name, table in contents.tables.items():
             files[f"{name}.tsv"] = table
-            files[f"exact/{name}.parquet"] = partial(_write_exact, table)
+            files[f"exact/{name}.parquet"] = partial(write_exact, table)
         record = {
             "format_version": FORMAT_VERSION,
             "package_version": _core.__version__,
@@ -138,13 +133,14 @@ class Analysis(ABC):
         }
         files[RECORD] = json.dumps(record, indent=2) + "\n"
         with hold(target):
-            save_files(dict.fromkeys(_recorded_files(target)) | files, target, overwrite, SCRATCH)
+            save_files(dict.fromkeys(_recorded_files(target)) | files, target, overwrite)
         return target
 
 
-def _write_exact(table: pl.DataFrame, path: Path) -> None:
-    with path.open("wb") as stream:
-        write_parquet(table, stream)
+def refuse_analysis(path: Path | None, overwrite: bool) -> None:
+    """Refuse to replace the result in this subfolder without leave, or if it has an input."""
+    refuse_earlier([RECORD], path, overwrite)
+    declare(replaced=[path / name for name in _recorded_files(path)] if path else [])
 
 
 def _recorded_files(path: Path) -> list[str]:

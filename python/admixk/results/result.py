@@ -12,6 +12,7 @@ from admixk.arguments import whole_number
 from admixk.data.groups import By, Groups
 from admixk.data.info import RELATIVES
 from admixk.errors import AdmixkError, listing
+from admixk.inputs import FromFiles
 from admixk.io.dataset import allele_table
 from admixk.models.fit import Fit
 from admixk.notes import sentences
@@ -24,7 +25,7 @@ BY_POPULATION = "A sweep adds it where the sheet has populations."
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(FromFiles):
     """The fields and tables of a `SweepResult`, which documents them and adds saving and the report."""
 
     answer: Answer

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import TypeVar
 
+from admixk.inputs import guarded
 from admixk.lazy import UNFORKED_PID
 
 Class = TypeVar("Class", bound=type)
@@ -46,7 +47,7 @@ def _passed_on(function: Callable[..., object], owner: ModuleType | type, name: 
     @functools.wraps(function)
     def wrapper(*arguments: object, **options: object) -> object:
         if os.getpid() == UNFORKED_PID:
-            return function(*arguments, **options)
+            return guarded(function, *arguments, **options)
         from admixk.work.helper import delegate
 
         return delegate(f"{wrapper.__module__}:{wrapper.__qualname__}", arguments, options)

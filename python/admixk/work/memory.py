@@ -15,13 +15,17 @@ MEBIBYTE = 2**20
 
 # Estimates are multiplied by this, as allocators hold on to some of what was freed.
 SLACK = 1.1
+# What SciPy, its BLAS and matplotlib will reserve and never use. Only a `ulimit` counts that.
+RESERVED_BYTES = 250_000_000
+# What the tables and arrays of an analysis take. At 400,000 loci, `migration` took about 300.
+BYTES_PER_LOCUS = 400
 
 
 class Room(NamedTuple):
     """Mapped files count as free, since the system can evict them.
 
     Attributes:
-        held: The bytes that the process holds.
+        held: The bytes that the process holds, as that limit counts them.
         free: The bytes that it may still take.
         limit: What sets that limit, as messages name it.
     """
@@ -96,6 +100,7 @@ def find_room(allowed: int | None = None) -> Room:
         return Room(held, allowed - held, "the memory setting")
 
     free_by_limit = {"the machine": psutil.virtual_memory().available}
+    counted: dict[str, int] = {}
     granted = _granted_by_slurm()
     if granted:
         free_by_limit["the SLURM job"] = granted - held
@@ -110,9 +115,10 @@ def find_room(allowed: int | None = None) -> Room:
         for name, resource, used in ulimits:
             soft_limit, _ = process.rlimit(resource)
             if soft_limit != psutil.RLIM_INFINITY:
-                free_by_limit[name] = soft_limit - used
+                counted[name] = used + (0 if "scipy" in sys.modules else RESERVED_BYTES)
+                free_by_limit[name] = soft_limit - counted[name]
     tightest = min(free_by_limit, key=lambda name: free_by_limit[name])
-    return Room(held, free_by_limit[tightest], tightest)
+    return Room(counted.get(tightest, held), free_by_limit[tightest], tightest)
 
 
 def _granted_by_slurm() -> int:

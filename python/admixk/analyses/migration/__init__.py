@@ -102,7 +102,8 @@ class Migration(Analysis):
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """All but the notes. The single values are the one row of `fit`."""
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "notes"}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        del values["notes"], values["_inputs"]
         tables = {name: values.pop(name) for name in TABLES}
         return tables | {"fit": pl.DataFrame([values]).cast({pl.Null: pl.Float64})}
 

@@ -13,6 +13,7 @@ from admixk import _core
 from admixk.arrays import Floats
 from admixk.errors import counted
 from admixk.files import wide_ancestry, write_matrix
+from admixk.inputs import FromFiles
 from admixk.output.analysis import Files, save_files
 from admixk.output.report import bars, environment, tables
 from admixk.plot.bars import Arrangement, arrange, default_groups
@@ -25,7 +26,7 @@ UNEXPLAINED = "not explained"
 
 @protecting("ancestry", "save", "table")
 @dataclass(frozen=True, eq=False)
-class Projection:
+class Projection(FromFiles):
     """What `project` found.
 
     Attributes:

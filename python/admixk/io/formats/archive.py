@@ -32,6 +32,7 @@ def write_archive(g: Dataset, path: Path) -> None:
         "notes": g.notes,
         "filters": g.filters,
         "keeps_failed": g.keeps_failed,
+        "has_ids": g.has_ids,
         "stated_haploids": g.stated_haploids,
         "found_haploids": g.found_haploids,
     }
@@ -77,6 +78,7 @@ def _dataset(archive: zipfile.ZipFile, record: dict[str, Any]) -> Dataset:
         remarks=tuple(Note(RECORDED, text) for text in record["notes"]),
         filters=tuple(record["filters"]),
         keeps_failed=record["keeps_failed"],
+        has_ids=record.get("has_ids", True),
         stated_haploids=tuple(record["stated_haploids"]),
         found_haploids=tuple(record["found_haploids"]),
     )

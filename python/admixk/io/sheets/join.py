@@ -53,7 +53,7 @@ def match(g: Dataset, samples: Any) -> Matched:
     if site_key is None:
         table = _with_ids_named(_with_alignments_named(table, ids), g, ids, title)
         table, notes = (table, []) if has_header else _name_columns(table, title, with_population=True)
-        if "individual" in table and (g.has_ids or _lists_angsd_names(table["individual"], g)):
+        if "individual" in table and (g.has_ids or _lists_own_names(table["individual"], g)):
             table, unmatched = _join_by_id(table, g.individuals["individual"], title)
         else:
             table, unmatched = _join_by_order(table, g, title, lines)
@@ -253,10 +253,10 @@ def _resolve_repeats(listed: pl.Series, g: Dataset, title: str) -> pl.Series:
     )
 
 
-def _lists_angsd_names(listed: pl.Series, g: Dataset) -> bool:
-    """Whether a sheet has just ANGSD's Ind0, Ind1 and so on. They are no ids, but do show a sheet's order."""
+def _lists_own_names(listed: pl.Series, g: Dataset) -> bool:
+    """Whether a sheet has just the names that ANGSD or admixk made up. They do show a sheet's order."""
     names = g.individuals["individual"]
-    return names[0] == "Ind0" and len(listed) == len(names) and set(listed) == set(names)
+    return len(listed) == len(names) and set(listed) == set(names)
 
 
 def _join_by_id(table: pl.DataFrame, ids: pl.Series, title: str) -> tuple[pl.DataFrame, list[Note]]:

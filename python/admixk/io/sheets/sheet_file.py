@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.errors import AdmixkError
+from admixk.files import unescaped
 from admixk.io.columns import axis_of, compass_point, meaning, unique, unnamed_column
 from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
@@ -45,7 +46,7 @@ def read_sheet(path: Path, ids: set[str]) -> Sheet:
     width = commonest([len(row.trimmed()) for row in rows][len(rows) // 3 :])
     while len(rows) > 1 and _is_title(rows[0], rows[1], width, ids):
         del rows[0]
-    cells = [row.trimmed() for row in rows]
+    cells = [[unescaped(cell, ids) for cell in row.trimmed()] for row in rows]
     has_header = _starts_with_header(cells, ids)
     if has_header:
         cells[0] = _headings(cells, width, ids)
@@ -181,7 +182,8 @@ def find_listed(g: Dataset, ids: Any) -> tuple[NDArray[np.bool_], list[str]]:
     """
     row_of = _rows_by_entry(g)
     families = set(g.individuals["family"]) if "family" in g.individuals else set()
-    readings = _possible_readings(_lines(ids), families)
+    lines = [[unescaped(cell, row_of) for cell in line] for line in _lines(ids)]
+    readings = _possible_readings(lines, families)
     matches = [{row_of[entry] for entry in reading if entry in row_of} for reading in readings]
     best = max(matches, key=len)
     if any(len(other) == len(best) and other != best for other in matches):

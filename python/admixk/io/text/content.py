@@ -11,6 +11,7 @@ from pathlib import Path
 
 from admixk import _core
 from admixk.errors import AdmixkError, file_errors
+from admixk.inputs import declare
 
 STANDARD_INPUT = (Path("-"), Path("/dev/stdin"))
 # Where the names of open files are only numbers.
@@ -84,6 +85,7 @@ def expanded(start: bytes) -> bytes:
 
 def read_bytes(path: Path, pipe: Pipe | None = None) -> bytes:
     """Gzip is known by its first bytes, whatever the name. `pipe` is for a pipe that is already open."""
+    declare(read=[path])
     with file_errors(path):
         if pipe or is_pipe(path):
             return _read_pipe(pipe or Pipe(path))

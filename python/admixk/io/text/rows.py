@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import evenly_spaced
 from admixk.errors import AdmixkError, file_errors
+from admixk.inputs import declare
 from admixk.io.columns import meaning
 from admixk.io.text import content
 
@@ -234,6 +235,7 @@ class Source:
     """A genotype file or sample sheet. Its text is read when first asked for, and only once."""
 
     def __init__(self, path: Path) -> None:
+        declare(read=[path])
         self.path = path
 
     @property

@@ -12,7 +12,7 @@ import polars as pl
 
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
-from admixk.files import together, wide_ancestry, write_matrix, write_parquet, write_table
+from admixk.files import together, wide_ancestry, write_exact, write_matrix, write_table
 from admixk.io.dataset import allele_table
 from admixk.models.subsets import LEFT_OUT, Subset
 from admixk.output.folder.record import INPUTS, TABLES, Summary, read_fit
@@ -57,8 +57,8 @@ def _write_derived(result: Result, folder: Path) -> None:
     write_table(replace(result, styles={}).clusters, folder / "clusters.tsv")
     if result.fits and populations_in(result.individuals):
         write_table(result.mean_ancestry(), folder / "mean_ancestry.tsv")
-    with (folder / "exact/left_out.parquet").open("wb") as stream:
-        write_parquet(_left_out(next((fit.subset for fit in result.fits.values()), None)), stream)
+    subset = next((fit.subset for fit in result.fits.values()), None)
+    write_exact(_left_out(subset), folder / "exact/left_out.parquet")
 
 
 def inputs_of(g: Genotypes, set_aside: pl.DataFrame, subset: Subset | None) -> dict[str, pl.DataFrame]:
@@ -82,8 +82,7 @@ def _write_both(table: pl.DataFrame, folder: Path, name: str) -> None:
     for path in (plain, exact):
         path.parent.mkdir(exist_ok=True)
     write_table(table, plain)
-    with exact.open("wb") as stream:
-        write_parquet(table, stream)
+    write_exact(table, exact)
 
 
 @contextmanager

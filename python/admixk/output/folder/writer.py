@@ -1,7 +1,6 @@
 """Changing a folder, under its lock, so that it can be loaded and resumed whenever the process ends."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields, replace
@@ -15,14 +14,17 @@ from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.files import (
     SCRATCH,
     files_under,
+    locking,
     move,
     refuse_existing,
+    remove,
     replacing,
     staged,
     together,
     write_parquet,
     write_table,
 )
+from admixk.inputs import declare
 from admixk.judging.criteria import options_of
 from admixk.models.options import Options
 from admixk.notes import Note, warn
@@ -57,32 +59,21 @@ WITHIN_TABLES = ("groups.tsv", "membership.tsv")
 
 @contextmanager
 def hold(path: Path, overwrite: bool = False) -> Iterator["Folder"]:
-    """The operating system releases the lock if the process is killed."""
-    from filelock import FileLock, Timeout
-
+    """Lock a folder, and clear what a killed process left half written."""
     with ExitStack() as stack:
         with file_errors(path):
             path.mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(FileLock(path / LOCK, blocking=False))
-            except Timeout:
+                stack.enter_context(locking(path / LOCK))
+            except TimeoutError:
                 raise AdmixkError(
                     f"{path} is in use: another admixk is writing to it. Wait for that to end, or choose"
                     f" another folder. If none is running, delete {path / LOCK}."
                 ) from None
-            stack.callback(_remove, path / LOCK)
             for place in (path, path / PARTS):
                 for left in place.glob(f"{SCRATCH}*"):
-                    _remove(left)
+                    remove(left)
         yield Folder(path, overwrite)
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
 
 
 class Folder:
@@ -135,6 +126,9 @@ class Folder:
     def claim(self, provenance: Provenance, may_widen: bool = False) -> None:
         """Refuse if such a result would replace anything that it does not continue."""
         record = self._record = self._read_record()
+        if record.hierarchy:
+            patterns = [*WITHIN_TABLES, "[0-9]*/*"]
+            declare(replaced=[path for each in patterns for path in (self.path / WITHIN).glob(each)])
         parts = self.store.files()
         changes = {}
         replaces = False
@@ -166,6 +160,7 @@ class Folder:
         return Record()
 
     def _check_free(self, names: set[str]) -> None:
+        declare(replaced=[self.path / name for name in names | self._record.files])
         with file_errors(self.path):
             taken = sorted(name for name in names - self._record.files if (self.path / name).exists())
         if taken:
@@ -273,7 +268,7 @@ class Folder:
 
     def _move_in(self, result: Result, write: Callable[[Path], None], earlier: set[str]) -> None:
         record = self._record
-        with staged(self.path, SCRATCH) as stage:
+        with staged(self.path) as stage:
             write(stage)
             written = set(files_under(stage))
             self._check_free(written)
@@ -400,7 +395,7 @@ class Within:
 
     def finish(self, *frames: pl.DataFrame) -> None:
         _remove_hierarchy(self._path, {*self._groups} - self._visited)
-        with staged(self._path / WITHIN, SCRATCH) as stage:
+        with staged(self._path / WITHIN) as stage:
             for name, table in zip(WITHIN_TABLES, frames, strict=True):
                 write_table(table, stage / name)
         self._groups[:] = sorted(self._visited)
