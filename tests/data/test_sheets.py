@@ -62,7 +62,7 @@ def test_whatever_does_not_match_is_named(join):
         ("a n\nb n\nc s\nd s\n", "none of the genotypes' ids"),
         ("id,pop\n1,n\n2,n\n3,s\n4,s\n", "none of the genotypes' ids"),
         ("007 n\n007 s\nNA s\n", "differing rows for 007"),
-        ('id,age,pop\n007,1,n\nNA,"2,s\n1e5,3,s\nÅsa,4,s\n', "line 3: a quote opens"),
+        ('id,age,pop\n007,1,n\nNA,",s\n1e5,3,s\nÅsa,4,s\n', "line 3: a quote opens"),
         ("1.5 2.5\n3.5 4.5\n", "2 rows for 4 individuals"),
         ("007 north\nNA far north\n1e5 south\nÅsa south\n", "line 2"),
     ],

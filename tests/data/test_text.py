@@ -193,4 +193,4 @@ def test_line_breaks_in_quoted_cells_are_read_as_the_csv_module_reads_them(tmp_p
 )
 def test_stray_quotes_swallow_no_rows(tmp_path, lines):
     (tmp_path / "x.csv").write_text("\n".join(lines))
-    assert [row.text for row in Source(tmp_path / "x.csv").rows()] == lines
+    assert Source(tmp_path / "x.csv").all_rows.texts() == lines

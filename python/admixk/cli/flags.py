@@ -122,7 +122,9 @@ def _first_lines(function: Callable[..., object]) -> dict[str, str]:
 _READING = Group("Reading: all but --samples are needed only if an error asks")
 
 READING = flags(
-    admixk.read, "samples format likelihoods ploidy missing one_row leading_columns loci_in_rows", _READING
+    admixk.read,
+    "samples sheet format likelihoods ploidy missing one_row leading_columns loci_in_rows",
+    _READING,
 )
 FILTERS = flags(
     admixk.qc,

@@ -14,11 +14,12 @@ from admixk.errors import AdmixkError, counted, file_errors, listing
 from admixk.io.contigs import NAME_OF_NUMBER, SEX_AND_MITOCHONDRIAL_CONTIGS, could_be_human
 from admixk.io.dataset import Dataset
 from admixk.io.formats import FORMATS, Format
+from admixk.io.formats.plink import refuse_oxford
 from admixk.io.formats.vcf import check_limits, lacks_values
 from admixk.io.formats.zarr import is_store
 from admixk.io.plausibility import find_doubt
 from admixk.io.text import content
-from admixk.io.text.rows import Source, using_threads
+from admixk.io.text.rows import SPREADSHEETS, Source, using_threads
 from admixk.notes import Note
 
 # Where files of several formats share a bare prefix, these are tried first, and then the rest in their order.
@@ -29,6 +30,7 @@ def read(
     path: str | PathLike[str],
     *,
     samples: Any = None,
+    sheet: str | int | None = None,
     format: str | None = None,
     likelihoods: bool | None = None,
     ploidy: int | None = None,
@@ -48,6 +50,7 @@ def read(
     Args:
         samples: A sample sheet or popmap, joined by id.
             In Python, it may be a data frame.
+        sheet: A workbook's sheet, by name or by number from 1: of the genotypes, or else of the samples.
         format: The format, if the file does not show it.
             A name that is not known gets a list of all.
         likelihoods: VCF: whether to use genotype likelihoods rather than calls. By default, depth decides.
@@ -69,7 +72,15 @@ def read(
             f"A path is needed, not {type(path).__name__}. For data in memory, use Genotypes.from_array."
         )
     source = Source(_locate(Path(path)))
-    file_format = _recognise(source) if format is None else FORMATS[one_of("format", format, list(FORMATS))]
+    if sheet is not None and source.suffix in SPREADSHEETS:
+        source.sheet = str(sheet)
+    elif sheet is not None:
+        if not str(samples).lower().endswith(SPREADSHEETS):
+            raise AdmixkError(f"Neither {path} nor a sample sheet is a workbook. Leave out --sheet.")
+        samples = f"{samples}#{sheet}"
+    with source.naming_other_sheets():
+        name = _recognise(source, ploidy) if format is None else one_of("format", format, list(FORMATS))
+    file_format = FORMATS[name]
     if source.path.is_dir() and file_format.name != "zarr":
         raise AdmixkError(f"{source.path} is a Zarr store, not a {format} file. Leave the format out.")
     if ploidy is not None:
@@ -88,7 +99,8 @@ def read(
         if not file_format.takes("limits"):
             raise lacks_values(source.path, limits[0].step)
         options["limits"] = limits
-    g = _read_at_ploidy(file_format, source, options, threads)
+    with source.naming_other_sheets():
+        g = _read_at_ploidy(file_format, source, options, threads).noting(*source.notes)
     g = _checked(g, file_format, source, is_stated=format is not None and ploidy is not None)
     g = replace(g, name=source.stem.removesuffix(".vcz"), source=str(source.path))
     g = g.noting(*_note_sex_chromosomes(g, file_format))
@@ -97,7 +109,7 @@ def read(
 
 def _locate(path: Path) -> Path:
     """The genotype file that is meant by its own path, by a companion's, or by their bare prefix."""
-    if path in content.STANDARD_INPUT:
+    if path in content.STANDARD_INPUT or Source(path).sheet:
         return path
     with file_errors(path):
         if path.is_dir() and not is_store(path):
@@ -125,15 +137,20 @@ def _with_suffix(suffix: str) -> Format | None:
     return next((file_format for file_format in FORMATS.values() if suffix in file_format.suffixes), None)
 
 
-def _recognise(source: Source) -> Format:
+def _recognise(source: Source, ploidy: int | None) -> str:
     """The format that has the file's suffix, or else the first that recognises its content."""
     if source.path.is_dir():
-        return FORMATS["zarr"]
+        return "zarr"
+    refuse_oxford(source)
     if named := _with_suffix(source.suffix):
-        return named
+        return named.name
     for file_format in FORMATS.values():
         if file_format.recognises and file_format.recognises(source):
-            return file_format
+            if file_format.name == "counts" and ploidy == 1:
+                from admixk.io.formats.counts import has_too_many_digits
+
+                return "alleles" if has_too_many_digits(source) else "counts"
+            return file_format.name
     line, text = source.lines[min(1, len(source.lines) - 1)]
     raise AdmixkError(
         f"{source.path} is in no format that admixk recognises. Its line {line} starts {text[:60]!r}. A"

@@ -201,9 +201,9 @@ def looks_like_coordinates(heading: str) -> bool:
 # Our name for each column, and its spellings with the most trusted first. They are compared without case,
 # punctuation or anything in brackets.
 _SPELLINGS = {
-    "individual": "individual individuals individualid id ids iid ind indiv indv indid sample "
+    "individual": "individual individuals geneticid individualid id ids iid ind indiv indv indid sample "
     "samples sampleid samplename sampleno name label isolate specimen accession",
-    "population": "population pop popid populationid popname pops strata",
+    "population": "population pop popid populationid popname pops strata groupid grouplabel groupname",
     "family": "family fid familyid",
     "longitude": "longitude lon long lng decimallongitude longdd londd longitudedd",
     "latitude": "latitude lat decimallatitude latdd latitudedd",
@@ -259,11 +259,6 @@ def describes_individuals(heading: str) -> bool:
 def unnamed_column(index: int) -> str:
     """The name of a column that has no heading. `index` counts from 0, and the name from 1."""
     return f"column_{index + 1}"
-
-
-def column_number(name: str) -> int:
-    """The number in a name that `unnamed_column` made."""
-    return int(name.removeprefix("column_"))
 
 
 def standard_names(headings: list[str]) -> list[str]:

@@ -34,7 +34,7 @@ def add_samples(g: Dataset, samples: Any) -> Dataset:
     individuals = g.individuals.with_columns(pl.col("^population$").cast(pl.String))
     if "population" in individuals:
         g = g.noting(*note_spellings("population", individuals["population"].unique(maintain_order=True)))
-        individuals = individuals.with_columns(pl.col("population").str.strip_chars())
+        individuals = individuals.with_columns(pl.col("population").str.strip_chars().str.normalize("NFC"))
     individuals.columns = unique([_unreserved(name) for name in individuals.columns])
     warn_all(g.remarks)
     return replace(g, individuals=individuals)

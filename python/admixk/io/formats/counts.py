@@ -20,8 +20,8 @@ from admixk.io.text.labels import NUMBER, calls_from_matrix, canonical, look_up
 from admixk.io.text.rows import Source
 
 HINT = (
-    "For another format give --format, for polyploids --ploidy, for another missing code --missing, and for"
-    " columns in front that are not loci --leading-columns."
+    "For another format give --format, for haploids or polyploids --ploidy, for another missing code"
+    " --missing, and for columns in front that are not loci --leading-columns."
 )
 # LEA and VCFtools write these, with a row for each individual.
 SUFFIXES = (".lfmm", ".012")
@@ -32,6 +32,14 @@ MISSING_DIGIT = 9
 def looks_like_counts(source: Source) -> bool:
     grid = grid_if_any(source)
     return grid is not None and grid.coding is Kind.DIGIT
+
+
+def has_too_many_digits(source: Source) -> bool:
+    """Whether most columns have a digit that no haploid's count has, even if doubled, and so hold alleles."""
+    columns = [set(map(canonical, cells)) for cells in find_grid(source).unexplained.values()]
+    # Without a 0, the digits 1 and 2 are two alleles.
+    too_high = set("345678" if any("0" in cells for cells in columns) else "2345678")
+    return sum(bool(cells & too_high) for cells in columns) > len(columns) / 2
 
 
 def read_counts(

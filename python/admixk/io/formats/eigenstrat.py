@@ -1,4 +1,4 @@
-"""EIGENSOFT's formats: EIGENSTRAT and ANCESTRYMAP text, and packed. LEA's `.geno` is the first of those."""
+"""EIGENSOFT's formats: EIGENSTRAT and ANCESTRYMAP text, and packed. Also LEA's and ANGSD's `.geno`."""
 
 import re
 from dataclasses import replace
@@ -13,12 +13,12 @@ from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table, numbered_ind
 from admixk.io.formats import Format
 from admixk.io.formats.counts import MISSING_DIGIT, require_ploidy
 from admixk.io.formats.plink import bytes_for, unpack_by_individual
-from admixk.io.text.labels import NO_CALL, calls_from_matrix
+from admixk.io.text.labels import NO_CALL, Labels, calls_from_matrix, calls_from_spellings
 from admixk.io.text.rows import MAX_TITLE_LINES, SAMPLED_ROWS, Source, commonest, fault
-from admixk.io.text.table import WIDTH, column, read_columns, read_sites
+from admixk.io.text.table import WIDTH, as_positions, column, read_columns, read_sites
 from admixk.notes import Note
 
-# The header and the records are each padded to at least this length, by the format's rule.
+# The header and GENO's records are each padded to at least this length, by the format's rule.
 MIN_RECORD_BYTES = 48
 # GENO has a record for each locus, and TGENO, its transpose, one for each individual.
 PACKED_HEADER = re.compile(
@@ -32,6 +32,8 @@ SEPARATORS = b' \t,;"'
 NOT_A_CALL = -2
 # The start of a file that has nothing but lines of calls.
 LINES_OF_DIGITS = re.compile(rb"[0129\r\n]+")
+# ANGSD starts a line with a contig and a position. In a spaced file of LEA's, both would be one digit.
+ANGSD_LINE = re.compile(r'"?[^\s,;"]+[\s,;"]+\d[\d.eE+]+([\s,;"]+[-.\dACGTN]+){2}')
 
 
 def looks_like_eigenstrat(source: Source) -> bool:
@@ -47,6 +49,8 @@ def read_geno(source: Source, *, ploidy: int | None = None, threads: int | None 
     if not header and (source.suffix == ".ancestrymapgeno" or _has_line_per_call(source)):
         return _without_ignored(_read_line_per_call(source, ploidy or 2), ind_path, threads)
     if not (header or ind_path.exists() or snp_path.exists()):
+        if ANGSD_LINE.match(source.all_rows[-1].text):
+            return _read_angsd(source, ploidy or 2)
         calls = _read_digits(source, ploidy)
         individuals = numbered_individuals(calls.n_individuals)
         return Dataset(calls, individuals, locus_table(calls.n_loci), layout="LEA geno", has_ids=False)
@@ -114,9 +118,8 @@ def _without_ignored(g: Dataset, ind_path: Path, threads: int | None) -> Dataset
     calls = g.calls.select_individuals((~is_ignored).arg_true().to_list(), threads)
     ids = g.individuals["individual"].filter(is_ignored).to_list()
     how_many = counted(len(ids), "individual was", "individuals were")
-    note = Note(
-        "individuals_ignored", f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(ids)}."
-    )
+    text = f"{how_many} left out, as the label Ignore tells EIGENSOFT to: {listing(ids)}."
+    note = Note("individuals_ignored", text)
     return replace(g, calls=calls, individuals=g.individuals.filter(~is_ignored)).noting(note)
 
 
@@ -131,6 +134,9 @@ def _read_packed(source: Source, header: re.Match[bytes]) -> _core.Calls:
     header_bytes = MIN_RECORD_BYTES if is_transposed else record_bytes
     with file_errors(path):
         size = path.stat().st_size
+        # AdmixTools does not pad the records of TGENO, though other writers may.
+        if is_transposed and size != header_bytes + n_records * record_bytes:
+            record_bytes = bytes_for(n_loci)
         if size != header_bytes + n_records * record_bytes or n_individuals == 0 or n_loci == 0:
             raise AdmixkError(
                 f"{path} has {size:,} bytes, which does not fit its header's {n_individuals:,} individuals "
@@ -191,6 +197,29 @@ def _read_digits(source: Source, ploidy: int | None) -> _core.Calls:
         )
     ploidy = require_ploidy(source.path, ploidy, int(dosages.max()))
     return calls_from_matrix(dosages.reshape(-1, n_individuals), ploidy)
+
+
+def _read_angsd(source: Source, ploidy: int) -> Dataset:
+    """A contig, a position, the major and minor allele with -doGeno 1, and counts with 2 or bases with 4."""
+    rows = source.rows()
+    cells = rows[-1].trimmed()
+    start = 4 if re.fullmatch("[ACGTN]", "".join(cells[2:3])) and len(cells) > 4 else 2
+    width = rows.usual_sizes().trimmed
+    labels, (contigs, places, *named) = Labels.read(rows, width, slice(start, None), verbatim=True)
+    remedy = (
+        "Of ANGSD's layouts, only -doGeno 2 to 5 are read, with one call an individual and no probabilities."
+        " At low depth, use its likelihoods from -doGlf 2. For another kind of table, give --format."
+    )
+    if cells[-1].isalpha():
+        labels.refuse([name for name in labels.names if not re.fullmatch("[ACGTN]{2}", name)], remedy)
+        calls, alleles = calls_from_spellings(labels.codes.T, [*map(list, labels.names)], {"N"}, source.path)
+    else:
+        counts = labels.translate({str(count): count for count in range(-1, ploidy + 1)}, remedy)
+        calls = calls_from_matrix(counts, ploidy)
+        alleles = pl.select(pl.concat_list(named or [pl.repeat("0", len(rows)), pl.lit("1")])).to_series()
+    names = contigs + ":" + places
+    loci = locus_table(len(rows), locus=names, contig=contigs, position=as_positions(places), alleles=alleles)
+    return Dataset(calls, numbered_individuals(calls.n_individuals), loci, layout="ANGSD geno", has_ids=False)
 
 
 def _has_line_per_call(source: Source) -> bool:

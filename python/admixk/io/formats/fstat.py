@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals
 from admixk.io.formats import Format
 from admixk.io.text.labels import DIGIT_CALL, HAPLOID, MAX_ALLELE_DIGITS, Labels, canonical, cut, split_calls
@@ -26,6 +26,8 @@ from admixk.io.text.rows import COUNT, MAX_TITLE_LINES, PADDING, WORD, Row, Rows
 # The characters of an id in Genetix, and a call that has all its digits.
 ID_WIDTH = 10
 FULL_CALL = re.compile("[0-9]{6}")
+# What the simulator quantiNemo may write after the calls. Its ids are such as 980_1.
+QUANTINEMO = ("age", "sex", "individual", "mother", "father", "fitness")
 
 
 def looks_like_fstat(source: Source) -> bool:
@@ -53,7 +55,15 @@ def read_fstat(source: Source, *, ploidy: int | None = None, missing: str | None
         )
     n_populations, n_loci, highest, digits = rows[start].leading_counts(4)
     names, body = _split_off_names(rows[start:], n_loci)
-    labels, (first_cells,) = Labels.read(body.as_words(), 1 + n_loci, slice(1, None), verbatim=True)
+    extra = body[0].words()[1 + n_loci :]
+    has_ids = len(extra) == len(QUANTINEMO) and "_" in extra[QUANTINEMO.index("individual")]
+    if extra and not has_ids and len(body[-1].words()) == len(body[0].words()):
+        raise body[0].fault(
+            f"the rows have {counted(len(extra), 'column')} more than a population and {n_loci:,} loci. Move"
+            " whatever is not a call to a sample sheet."
+        )
+    width = 1 + n_loci + len(extra) * has_ids
+    labels, (first_cells, *others) = Labels.read(body.as_words(), width, slice(1, 1 + n_loci), verbatim=True)
     populations = first_cells.str.replace(r"^0+(\d+)$", "$1")
     # Where numbers are skipped, the first line may give the highest of them.
     if populations.n_unique() < n_populations and str(n_populations) not in populations:
@@ -72,9 +82,10 @@ def read_fstat(source: Source, *, ploidy: int | None = None, missing: str | None
             " first line.",
         )
     calls, alleles, kind = _read_calls(labels, numbers, digits, ploidy)
-    individuals = numbered_individuals(len(body)).with_columns(population=populations)
+    described = dict(zip(QUANTINEMO, others, strict=False))
+    individuals = numbered_individuals(len(body)).with_columns(population=populations, **described)
     loci = locus_table(n_loci, locus=pl.Series(names), alleles=alleles)
-    return Dataset(calls, individuals, loci, layout=f"FSTAT ({kind})", has_ids=False)
+    return Dataset(calls, individuals, loci, layout=f"FSTAT ({kind})", has_ids=has_ids)
 
 
 def _is_fstat_header(row: Row) -> bool:

@@ -11,7 +11,7 @@ from itertools import takewhile
 import polars as pl
 
 from admixk.errors import AdmixkError
-from admixk.io.columns import describes_location, looks_like_coordinates, standard_names
+from admixk.io.columns import describes_location, standard_names
 from admixk.io.dataset import Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.tables.calls import find_groups
@@ -66,10 +66,8 @@ def read_genalex(source: Source, *, ploidy: int | None = None, missing: str | No
     calls, alleles = calls_from_copies(copies, labels.names, codes, source.path)
 
     kept = {"individual": ids, "population": populations}
-    # Hemispheres and minutes may be in columns of their own, so those beside coordinates are kept too.
-    if any(map(looks_like_coordinates, last_headings)):
-        names = standard_names([*kept, *last_headings])[len(kept) :]
-        kept |= {name: cells for name, cells in zip(names, last_columns, strict=True) if (cells != "").any()}
+    names = standard_names([*kept, *last_headings])[len(kept) :]
+    kept |= {name: cells for name, cells in zip(names, last_columns, strict=True) if (cells != "").any()}
     individuals = pl.DataFrame(kept).select(pl.all().replace("", None))
     loci = locus_table(n_loci, locus=pl.Series(headings[:width:ploidy]), alleles=alleles)
     kind = "binary, read as haploid" if is_binary else f"ploidy {ploidy}"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +14,13 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import locus_batches
 from admixk.errors import AdmixkError, counted, file_errors, listing, need_extra
-from admixk.io.columns import unique
+from admixk.io.columns import standard_names, unique
 from admixk.io.dataset import UNNAMED_ALLELE, Dataset, locus_table
 from admixk.io.formats import Format
 from admixk.io.formats.vcf import site_table
 from admixk.io.text.labels import calls_from_dosages
 from admixk.io.text.rows import Source, fault
-from admixk.io.text.table import WIDTH, column, read_columns, read_sites
+from admixk.io.text.table import WIDTH, column, read_columns, read_sites, text_or_null
 from admixk.notes import Note, warn
 
 # The first columns of a .fam or .ped file.
@@ -32,6 +33,11 @@ FIRST_HEADING = re.compile(r"#?(fid|iid|fam(ily)?[ _.]?(id)?)", re.I)
 # The start of a .bed that has a record for each individual, as early versions of PLINK wrote.
 INDIVIDUAL_MAJOR = b"\x6c\x1b\x00"
 CALLS_PER_BYTE = 4
+# Oxford's .gen has names, a position, two alleles and probabilities. Its .sample has headings, then types.
+OXFORD_GEN = re.compile(rb"(\S+ ){2,3}\d+ \S+ \S+( [01](\.\d+)?){3}\s")
+OXFORD_SAMPLE = re.compile(rb"ID(_1)?\b.*\s+0([ \t]+[0DBCP])*[ \t\r]*\n")
+# The start of a .pgen whose records have types of four bits, which leave no room for dosages.
+ONLY_CALLS = re.compile(rb"\x6c\x1b\x10.{8}[\x00-\x03\x40-\x43\x80-\x83\xc0-\xc3]", re.DOTALL)
 
 # PLINK's code for an unknown family, contig or allele. It is refused as an id.
 UNKNOWN = "0"
@@ -119,6 +125,7 @@ def read_pgen(source: Source) -> Dataset:
     n_alleles = loci["alleles"].list.len().to_numpy()
     offsets = np.concatenate([[0], np.cumsum(n_alleles)]).astype(np.uintp)
     builder = _core.Builder(n_individuals)
+    n_only_dosages = 0
     try:
         with pgenlib.PgenReader(
             bytes(source.path), n_individuals, len(loci), allele_idx_offsets=offsets
@@ -128,20 +135,35 @@ def read_pgen(source: Source) -> Dataset:
                 reader.read_alleles_range(batch.start, batch.stop, copies)
                 alleles = [range(count) for count in n_alleles[batch]]
                 builder.push_copies(copies.reshape(-1, n_individuals, 2), alleles)
+                if not ONLY_CALLS.match(source.start):
+                    dosages = np.empty((len(copies), n_individuals), np.float32)
+                    reader.read_dosages_range(batch.start, batch.stop, dosages)
+                    n_only_dosages += int(np.count_nonzero((dosages >= 0) & (copies[:, ::2] < 0)))
     except RuntimeError as error:
         raise AdmixkError(
             f"{source.path} is damaged, or its .psam or .pvar belongs to other data. pgenlib says: {error}"
         ) from error
     g = Dataset(builder.finish(), individuals, loci, layout="PLINK pgen")
+    if n_only_dosages:
+        text = (
+            f"{counted(n_only_dosages, 'genotype')} with a dosage but no hard call went unread, as missing."
+            f" For the nearest calls, run: plink2 --pfile {shlex.quote(str(source.path.with_suffix('')))}"
+            " --allow-extra-chr --hard-call-threshold 0.499 --make-pgen --out nearest"
+        )
+        g = g.noting(Note("dosages_not_read", text))
     return without_negative_positions(g, pvar_path)
 
 
 def _read_psam(path: Path) -> pl.DataFrame:
-    """The table of individuals. A file without a header is laid out as a .fam."""
+    """The table of individuals, with each column that says anything. Without a header, it is as a .fam."""
     psam = _read_named_columns(path, ["IID"])
     if psam is None:
         return read_fam(path)
-    return psam.select(individual="IID", family="FID") if "FID" in psam else psam.select(individual="IID")
+    ids = psam.select("IID", "^FID$").rename({"IID": "individual", "FID": "family"}, strict=False)
+    others = [text_or_null(each) for each in psam.drop("IID", "FID", strict=False)]
+    columns = [*ids, *(each for each in others if not each.drop_nulls().is_in((UNKNOWN, "-9")).all())]
+    table = pl.DataFrame(dict(zip(standard_names([each.name for each in columns]), columns, strict=True)))
+    return table.rename({"name": "name_in_sheet"}, strict=False)
 
 
 def _read_pvar(path: Path) -> pl.DataFrame:
@@ -162,13 +184,33 @@ def _read_named_columns(path: Path, needed: list[str]) -> pl.DataFrame | None:
     is_split = ~pl.col("fields").first().list.join("").str.contains(" ")
     table = read_columns(path, range(1, 10_000), ", ".join(needed), is_split)
     line, header = table.row(0)
-    headings = [heading.lstrip("#").upper() for heading in header]
     # R and spreadsheets lose the "#".
+    typed = [heading.lstrip("#") for heading in header]
+    headings = [each.upper() if each.upper() in (*needed, "FID", "FILTER") else each for each in typed]
     if set(needed) <= set(headings):
         return table.slice(1).select(**{name: column(index) for index, name in enumerate(headings)})
     if header[0].startswith("#"):
         raise fault(path, line, f"the header needs {', '.join(needed)}.")
     return None
+
+
+def refuse_oxford(source: Source) -> None:
+    """Oxford's formats are not read, but named, with the command of PLINK's that converts them."""
+    is_sample = OXFORD_SAMPLE.match(source.start)
+    data = Source(source.companion(".bgen", ".gen")) if is_sample else source
+    sample = source.companion(".sample")
+    is_gen = (
+        (data.suffix == ".gen" or sample.exists()) and data.path.exists() and OXFORD_GEN.match(data.start)
+    )
+    if is_sample or is_gen or source.start[16:20] == b"bgen" or source.suffix == ".bgen":
+        name = ".sample" if is_sample else ".gen" if is_gen else "BGEN"
+        # A BGEN may have the ids itself.
+        ids = ["--sample", str(sample)] if is_gen or sample.exists() else []
+        inputs = shlex.join(["--gen" if is_gen else "--bgen", str(data.path), "ref-unknown", *ids])
+        raise AdmixkError(
+            f"{source.path} is in Oxford's {name} format, which admixk does not read. Convert the data:"
+            f" plink2 {inputs} --allow-extra-chr --make-pgen --out converted"
+        )
 
 
 def without_negative_positions(g: Dataset, path: Path) -> Dataset:
@@ -184,11 +226,8 @@ def without_negative_positions(g: Dataset, path: Path) -> Dataset:
     calls = g.calls.select_loci((~is_excluded).arg_true().to_list())
     excluded = g.loci["locus"].filter(is_excluded).to_list()
     how_many = counted(len(excluded), "locus was", "loci were")
-    note = Note(
-        "negative_positions",
-        f"{how_many} left out, as a negative position tells PLINK to: {listing(excluded)}.",
-    )
-    return replace(g, calls=calls, loci=g.loci.filter(~is_excluded)).noting(note)
+    text = f"{how_many} left out, as a negative position tells PLINK to: {listing(excluded)}."
+    return replace(g, calls=calls, loci=g.loci.filter(~is_excluded)).noting(Note("negative_positions", text))
 
 
 def bytes_for(n_calls: int) -> int:

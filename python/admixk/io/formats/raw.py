@@ -108,6 +108,9 @@ def _read_counts(
     labels, described = table.read(range(n_leading, table.width))
     values = dict.fromkeys(missing_codes("raw", missing), -1)
     values |= {str(count): count for count in range(ploidy + 1) if str(count) != missing}
+    # One such column may be a population, or R's row numbers.
+    if sum(key not in describing and cells.is_in([*values]).all() for key, cells in described.items()) > 1:
+        raise table.header.fault("some calls stand in front of PLINK's own columns. Move them to the end.")
     remedy = f"A call is 0 to {ploidy}, or NA. Export hard calls, not dosages, or give the code as --missing."
     return labels.translate(values, remedy), described
 

@@ -14,7 +14,6 @@ import polars as pl
 from admixk.errors import AdmixkError, NoIdsInCommon, counted, listing
 from admixk.io.columns import (
     COORDINATES,
-    column_number,
     describes_location,
     meaning,
     names_sites,
@@ -26,7 +25,8 @@ from admixk.io.frames import is_frame, to_polars
 from admixk.io.sheets.coordinate_columns import guess_headings
 from admixk.io.sheets.coordinates import read_locations
 from admixk.io.sheets.notation import is_one_coordinate, is_plainly_a_pair
-from admixk.io.sheets.sheet_file import Sheet, read_sheet, typed_ids
+from admixk.io.sheets.sheet_file import Sheet, other_spellings, read_sheet, typed_ids
+from admixk.io.text.rows import Source
 from admixk.notes import Note
 
 # What this package, base R, readr and pandas call a first column that has no heading.
@@ -48,7 +48,25 @@ class Matched(NamedTuple):
 def match(g: Dataset, samples: Any) -> Matched:
     """Join the sheet, and read its coordinates."""
     ids = {*g.individuals["individual"], *typed_ids(g)} if g.has_ids else set()
-    title, (table, has_header, separator, lines) = _load(samples, ids)
+    if is_frame(samples):
+        frame = Sheet(to_polars(samples), has_header=True, separator=None, lines=[])
+        return _match(g, frame, ids, "The sample table")
+    if not isinstance(samples, str | PathLike):
+        raise AdmixkError(f"samples must be a path or a data frame, not {type(samples).__name__}.")
+    source = Source(Path(samples))
+    with source.naming_other_sheets():
+        matched = _match(g, read_sheet(source, ids), ids, str(samples))
+    return matched._replace(notes=source.notes + matched.notes)
+
+
+def _match(g: Dataset, sheet: Sheet, ids: set[str], title: str) -> Matched:
+    table, has_header, separator, lines = sheet
+    if table.is_empty():
+        raise AdmixkError(f"{title} has no rows.")
+    table = table.with_columns(pl.col(pl.String).replace(other_spellings(ids)))
+    if has_header:
+        table = _without_row_numbers(table, ids)
+        table = table.rename(dict(zip(table.columns, standard_names(table.columns), strict=True)))
     site_key = _find_site_key(table, g, ids, title, has_header)
     if site_key is None:
         table = _with_ids_named(_with_alignments_named(table, ids), g, ids, title)
@@ -68,25 +86,6 @@ def match(g: Dataset, samples: Any) -> Matched:
     names = (table if has_ids else g.individuals)["individual"].to_list()
     table, location_notes = read_locations(table, names, title, has_semicolons=separator == ";")
     return Matched(table, has_ids, notes + location_notes)
-
-
-def _load(samples: Any, ids: set[str]) -> tuple[str, Sheet]:
-    """The sheet's title, and the sheet with our names for its headings."""
-    if is_frame(samples):
-        title = "The sample table"
-        sheet = Sheet(to_polars(samples), has_header=True, separator=None, lines=[])
-    elif isinstance(samples, str | PathLike):
-        title = str(samples)
-        sheet = read_sheet(Path(samples), ids)
-    else:
-        raise AdmixkError(f"samples must be a path or a data frame, not {type(samples).__name__}.")
-    if sheet.table.is_empty():
-        raise AdmixkError(f"{title} has no rows.")
-    if not sheet.has_header:
-        return title, sheet
-    table = _without_row_numbers(sheet.table, ids)
-    table = table.rename(dict(zip(table.columns, standard_names(table.columns), strict=True)))
-    return title, sheet._replace(table=table)
 
 
 def _without_row_numbers(table: pl.DataFrame, ids: set[str]) -> pl.DataFrame:
@@ -147,7 +146,7 @@ def _name_columns(
     if candidates:
         headings[candidates[0]] = "population"
     if len(candidates) > 1:
-        number = column_number(candidates[0])
+        number = candidates[0].removeprefix("column_")
         text = f"{title} has no header, so its column {number} was read as the population."
         notes.append(Note("population_guessed", text))
     return table.rename(headings), notes

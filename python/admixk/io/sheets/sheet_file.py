@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -17,7 +18,8 @@ from admixk.io.dataset import Dataset
 from admixk.io.frames import is_frame, to_polars
 from admixk.io.sheets.notation import is_one_coordinate, is_plainly_a_pair, is_unknown
 from admixk.io.text.labels import NO_CALL
-from admixk.io.text.rows import SAMPLED_ROWS, Row, Source, commonest, padded, read_text
+from admixk.io.text.rows import SAMPLED_ROWS, SPREADSHEETS, Row, Source, commonest, padded, read_text
+from admixk.notes import warn_all
 
 UNIT = re.compile(
     r"[(\[]?(?:(?:decimal|dec|degrees?|deg|dd|[°º]|k?m|[NSEW]|north|south|east|west)[ ._]?){1,3}[)\]]?", re.I
@@ -37,9 +39,9 @@ class Sheet(NamedTuple):
     lines: list[int]
 
 
-def read_sheet(path: Path, ids: set[str]) -> Sheet:
+def read_sheet(source: Source, ids: set[str]) -> Sheet:
     """The sheet as text. A row with one of the genotypes' `ids` is data."""
-    rows = list(Source(path).rows())
+    rows = list(source.rows())
     if all(LONE_ALIGNMENT.fullmatch(row.text.strip()) for row in rows):
         rows = [Row(row.path, row.line, row.text, "\t") for row in rows]
     # The first third of a short sheet may be titles, so it has no say in the width.
@@ -171,6 +173,12 @@ def typed_ids(g: Dataset) -> pl.Series:
     return g.individuals["name" if "name" in g.individuals else "individual"]
 
 
+def other_spellings(ids: set[str]) -> dict[str, str]:
+    """An accent may be part of its letter or, as on a Mac, a character of its own. Both look the same."""
+    spelled = {normalize(form, name): name for name in ids for form in ("NFC", "NFD")}
+    return {other: name for other, name in spelled.items() if other not in ids}
+
+
 # An id, or PLINK's family and id.
 Entry = str | tuple[str, str]
 
@@ -199,6 +207,8 @@ def find_listed(g: Dataset, ids: Any) -> tuple[NDArray[np.bool_], list[str]]:
 
 def _rows_by_entry(g: Dataset) -> dict[Entry, int]:
     rows: dict[Entry, int] = {name: row for row, name in enumerate(g.individuals["individual"])}
+    for other, name in other_spellings(set(g.individuals["individual"])).items():
+        rows[other] = rows[name]
     if "family" in g.individuals:
         pairs = zip(g.individuals["family"], typed_ids(g), strict=True)
         rows.update({pair: row for row, pair in enumerate(pairs)})
@@ -236,9 +246,10 @@ def _lines(ids: Any) -> list[list[str]]:
 
 
 def _read_lines(source: Source) -> list[list[str]]:
-    if source.suffix != ".xlsx" and not read_text(source.path).strip():
+    if source.suffix not in SPREADSHEETS and not read_text(source.path).strip():
         return []
     rows = source.rows()
+    warn_all(source.notes)
     lines = [row.tokens() for row in rows]
     # R writes a header whose first cell is empty, and row numbers below that cell.
     first_cells = rows[0].cells()

@@ -148,7 +148,7 @@ def names_loci_in_rows(headings: list[str]) -> bool | None:
     # "Position" may be a sample's place on a plate, and "Alt" its altitude.
     if "individual" in meanings:
         return False
-    if {"contig", "position"} <= set(sites) or {"ref", "alt"} <= set(sites):
+    if "locus" in sites or {"contig", "position"} <= set(sites) or {"ref", "alt"} <= set(sites):
         return True
     return None
 

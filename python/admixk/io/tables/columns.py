@@ -173,8 +173,8 @@ def _find_ends(
     last = next(filter(holds_calls, reversed(columns)), -1)
     if start is None or last < start:
         raise grid.body[0].fault(
-            "found no columns of calls. For another format give --format, for polyploids --ploidy, and for"
-            " another missing code --missing."
+            "found no columns of calls. For another format give --format, for haploids or polyploids"
+            " --ploidy, and for another missing code --missing."
         )
     return start, last + 1
 

@@ -5,7 +5,7 @@ one text, and the core splits it into cells. Titles and headers are left to `tab
 """
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,10 +22,11 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import evenly_spaced
-from admixk.errors import AdmixkError, file_errors
+from admixk.errors import AdmixkError, file_errors, listing
 from admixk.inputs import declare
 from admixk.io.columns import meaning
 from admixk.io.text import content
+from admixk.notes import Note
 
 # A title, a subtitle and a header may stand above the data. With more, damaged rows would pass for titles.
 MAX_TITLE_LINES = 3
@@ -61,6 +62,8 @@ QUOTED = r'(?:(?<![^\n,;\t])|(?<=[,;\t] ))"(?! *[,;\t][^"]*[,;\t] *")(?:[^"]++|"
 RECORD = re.compile(rf'^(?! *#)(?:[^"\n]++|{QUOTED}|")++', re.M)
 # The mark of seconds in an angle such as 2°0'0", as the first quote in a line.
 SECONDS = re.compile(r'\n[^"\n]*\d[\'\u2032] ?\d[\d.]*"(?!")')
+# Control characters, which text in no 8-bit encoding has, and more zeros in a row than UTF-16 has.
+BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 
 # The columns of `Rows.spans`. A row's initial is its first byte that is not padding, or 0 if it has none.
 START, STOP, LINE, INITIAL = range(4)
@@ -232,11 +235,26 @@ class Rows(Sequence[Row]):
 
 
 class Source:
-    """A genotype file or sample sheet. Its text is read when first asked for, and only once."""
+    """A genotype file or sample sheet. Its text is read when first asked for, and only once.
+
+    A path such as "book.xlsx#Sites" means one `sheet` of a workbook. `notes` name any that were passed over.
+    """
 
     def __init__(self, path: Path) -> None:
-        declare(read=[path])
-        self.path = path
+        book, _, sheet = path.name.partition("#")
+        self.sheet = sheet if book.lower().endswith(SPREADSHEETS) else ""
+        self.path = path.with_name(book) if self.sheet else path
+        self.notes: list[Note] = []
+        declare(read=[self.path])
+
+    @contextmanager
+    def naming_other_sheets(self) -> Iterator[None]:
+        """Add the notes to any error, whose cause may be that the wrong sheet was read."""
+        try:
+            yield
+        except AdmixkError as error:
+            error.args = (" ".join([str(error), *(note.text for note in self.notes)]),)
+            raise
 
     @property
     def suffix(self) -> str:
@@ -276,7 +294,7 @@ class Source:
     def all_rows(self) -> Rows:
         """Every line that is not blank, comments included, with no separator."""
         is_spreadsheet = self.suffix in SPREADSHEETS
-        text = _spreadsheet_text(self.path).encode() if is_spreadsheet else _read_utf8(self.path, self.pipe)
+        text = _spreadsheet_text(self).encode() if is_spreadsheet else _read_utf8(self.path, self.pipe)
         if _core.has_open_quote(text):
             text = RECORD.sub(_in_one_line, text.decode()).encode()
         rows = Rows(self.path, text, _core.index_lines(text), None)
@@ -311,7 +329,8 @@ class Source:
         rows = _without_comments(self.all_rows)
         if declared := DECLARED_SEPARATOR.fullmatch(rows[0].text):
             return _unless_empty(rows[1:].split_at(declared[1]))
-        return rows.split_at("\t" if self.suffix in SPREADSHEETS else _find_separator(rows))
+        separator = "\t" if self.suffix in SPREADSHEETS else _find_separator(rows)
+        return _without_stray_quotes(rows.split_at(separator))
 
 
 @contextmanager
@@ -345,26 +364,42 @@ def _read_utf8(path: Path, pipe: content.Pipe | None) -> bytes:
     except UnicodeDecodeError as error:
         first_wrong = error.start
     if first_wrong >= 0:
+        if BINARY.search(text, 0, content.START_BYTES) and not text.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise AdmixkError(
+                f"{path} is binary data or damaged, and not text. If it is compressed, unpack it: only gzip"
+                " is read. If it is another program's own format, export it from there."
+            )
         line = 1 + text.count(b"\n", 0, first_wrong)
         raise fault(path, line, "this is not UTF-8 text. Save the file as UTF-8.")
     return text
 
 
-def _spreadsheet_text(path: Path) -> str:
-    """The first sheet that has anything in it, as tab-separated text."""
+def _spreadsheet_text(source: Source) -> str:
+    """The chosen sheet, or else the first that has anything in it, as tab-separated text."""
     import fastexcel
 
+    path = source.path
     with file_errors(path):
         data = path.read_bytes()
     try:
         book = fastexcel.read_excel(data)
-        sheets = (
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-        )
-        table = next((sheet for sheet in sheets if not sheet.is_empty()), pl.DataFrame())
+        names = book.sheet_names
+        if source.sheet:
+            choices = {str(number): name for number, name in enumerate(names, 1)} | {n: n for n in names}
+            if source.sheet not in choices:
+                raise AdmixkError(f"{path} has no sheet {source.sheet!r}. It has {listing(names, 50)}.")
+            names = [choices[source.sheet]]
+        sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names)
+        filled = [sheet for sheet in sheets if sheet.height]
+        table = filled[0].to_polars() if filled else pl.DataFrame()
     except fastexcel.FastExcelError as error:
         raise AdmixkError(f"{path} is not a readable spreadsheet. Save it again, or as CSV.") from error
+    if others := [sheet.name for sheet in filled[1:]]:
+        text = (
+            f"Only the sheet {filled[0].name!r} of {path} was read, and not {listing(map(repr, others))}. To"
+            f" choose one, give --sheet (sheet= in Python), or the path as '{path.name}#{others[0]}'."
+        )
+        source.notes = [Note("sheets_not_read", text, others)]
     return table.select(pl.all().str.replace_all(r"\s", " ")).write_csv(separator="\t", include_header=False)
 
 
@@ -428,8 +463,28 @@ def _in_one_line(record: re.Match[str]) -> str:
     separator = max(SEPARATORS, key=lines[0].count)
     counts = [line.count(separator) for line in lines if line]
     n_cells, _, _ = _core.line_sizes(joined, separator)
-    are_rows = set(counts) == {n_cells - 1} and sum(counts[1:]) > MAX_CHANCE_SEPARATORS
+    # Remarks hardly ever hold tabs, so with those the quotes need not stand in one column.
+    are_whole = set(counts) == {counts[0] if separator == "\t" else n_cells - 1}
+    are_rows = are_whole and sum(counts) - (n_cells - 1) > MAX_CHANCE_SEPARATORS
     return record[0] if are_rows else joined + "\n" * (len(lines) - 1)
+
+
+def _without_stray_quotes(rows: Rows) -> Rows:
+    """In a row that is short of cells, a quote that opens one and never closes it becomes a space."""
+    if rows.separator is None or b'"' not in rows.text:
+        return rows
+    mark = re.escape(rows.separator)
+    inside = '(?:[^"]|"")*'
+    closed, stray = f'{inside}+" *(?![^{mark}])', f"(?P<stray>)(?!{mark})(?={inside}?{mark})"
+    opening = re.compile(f'(?<![^\n{mark}]) *"(?:{closed}|{stray})'.encode())
+    n_cells = rows.sizes().cells
+    short = rows.spans[n_cells < n_cells.max(), :LINE].tolist()
+    found = [match for span in short for match in opening.finditer(rows.text, *span) if match.lastgroup]
+    if not found:
+        return rows
+    text = np.frombuffer(rows.text, np.uint8).copy()
+    text[[match.end() - 1 for match in found]] = ord(" ")
+    return replace(rows, text=text.tobytes())
 
 
 def commonest(values: Iterable[int]) -> int:
