@@ -197,12 +197,15 @@ def _read_named_columns(path: Path, needed: list[str]) -> pl.DataFrame | None:
 def refuse_oxford(source: Source) -> None:
     """Oxford's formats are not read, but named, with the command of PLINK's that converts them."""
     is_sample = OXFORD_SAMPLE.match(source.start)
+    is_bgen = source.start[16:20] == b"bgen" or source.suffix == ".bgen"
+    if not (is_sample or is_bgen or OXFORD_GEN.match(source.start)):
+        return
     data = Source(source.companion(".bgen", ".gen")) if is_sample else source
     sample = source.companion(".sample")
     is_gen = (
         (data.suffix == ".gen" or sample.exists()) and data.path.exists() and OXFORD_GEN.match(data.start)
     )
-    if is_sample or is_gen or source.start[16:20] == b"bgen" or source.suffix == ".bgen":
+    if is_sample or is_gen or is_bgen:
         name = ".sample" if is_sample else ".gen" if is_gen else "BGEN"
         # A BGEN may have the ids itself.
         ids = ["--sample", str(sample)] if is_gen or sample.exists() else []
