@@ -12,6 +12,9 @@ from admixk.analyses.populations import diversity as diversity
 from admixk.analyses.populations import fst as fst
 from admixk.analyses.project import project as project
 from admixk.analyses.project.result import Projection as Projection
+from admixk.analyses.spatial import construct as construct
+from admixk.analyses.spatial import isolation_by_distance as isolation_by_distance
+from admixk.analyses.spatial import spacemix as spacemix
 from admixk.analyses.tess import Tess as Tess
 from admixk.analyses.tess import tess as tess
 from admixk.data.export import write_genotypes as write_genotypes
@@ -35,11 +38,8 @@ from admixk.models.pca import pca as pca
 from admixk.models.sampler import Samples as Samples
 from admixk.models.sampler import sample as sample
 from admixk.models.spatial.construct import Layers as Layers
-from admixk.models.spatial.construct import construct as construct
 from admixk.models.spatial.distance import Distances as Distances
-from admixk.models.spatial.distance import isolation_by_distance as isolation_by_distance
 from admixk.models.spatial.spacemix import Geogenetic as Geogenetic
-from admixk.models.spatial.spacemix import spacemix as spacemix
 from admixk.results.answer import Answer as Answer
 from admixk.results.answer import Diagnosis as Diagnosis
 from admixk.workflows.diagnosis import diagnose as diagnose

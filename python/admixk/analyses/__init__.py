@@ -1,18 +1,36 @@
 """The analyses beside the sweep, each with its model, result, notes and files; and what they share."""
 
-from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from admixk.arrays import Floats
-from admixk.errors import AdmixkError
+from admixk.arrays import Floats, Indices
+from admixk.data.genotypes import Genotypes
+from admixk.data.groups import NO_GROUP, Groups
+from admixk.data.identity import recognise, side_by_side
+from admixk.data.markers import in_canonical_order
+from admixk.data.matching import NOT_FOUND, check_names, share_loci
+from admixk.errors import AdmixkError, counted, listing
 from admixk.geo import geojson
-from admixk.notes import Note, warn
+from admixk.judging.screen import Finding, note_set_aside, relatives, subset_of, tabulate
+from admixk.judging.screen.artefacts import screen_sample
+from admixk.models.numerics import one_numpy_thread
+from admixk.models.spatial.distance import genetic_distances
+from admixk.models.subsets import Subset
+from admixk.notes import Note, warn, warn_all
 from admixk.output.folder import read_result
+from admixk.results.answer import DUPLICATE
 from admixk.results.result import Result
+
+TO_KEEP = " To keep everything, give --no-screen (screen=False in Python)."
+# Two samples with one id are two individuals if more of their allele copies differ than this. Unrelated ones
+# differ in a quarter at common SNPs, and losing half of the heterozygous calls changes a tenth.
+MAX_NAMESAKE_DISTANCE = 0.15
 
 
 def open_sweep(path: str | PathLike[str]) -> Result:
@@ -27,11 +45,60 @@ def open_sweep(path: str | PathLike[str]) -> Result:
     return result
 
 
-def ancestry_by_id(ids: Iterable[str], fitted_ids: Iterable[str], q: Floats) -> Floats:
-    """The row of `q` for each id, or NaN if it was not fitted."""
-    row_of_id = {name: row for row, name in enumerate(fitted_ids)}
-    rows = np.array([row_of_id.get(name, -1) for name in ids])
-    return np.where(rows[:, None] >= 0, q[rows], np.nan)
+@one_numpy_thread()
+def screened(
+    g: Genotypes, is_used: NDArray[np.bool_], screen: bool, threads: int
+) -> tuple[Subset, list[Note]]:
+    """What a sweep's screen leaves, judging by the individuals that are used. The notes are logged."""
+    findings = []
+    if screen:
+        whole, order = in_canonical_order(g, is_used, threads)
+        kin = relatives.find(whole, order)
+        findings = kin.findings + screen_sample(kin.draw_others(whole, order), whole)[1]
+    table, rows, loci = tabulate(g, findings)
+    return subset_of(g, table, rows, loci), warn_all(note_set_aside(table, TO_KEEP))
+
+
+def without_duplicates(
+    g: Genotypes, groups: Groups, screen: bool, threads: int, *, across: bool = False
+) -> tuple[Groups, Indices, list[Note]]:
+    """The groups with one of each clone in each, or with `across` in all; and everybody's original."""
+    rows = np.arange(g.n_individuals)
+    originals = relatives.find_originals(g.calls, groups.labels, threads, across=across) if screen else rows
+    is_copy = (originals != rows) & (groups.labels != NO_GROUP)
+    table, _, _ = tabulate(g, [Finding(DUPLICATE, rows[is_copy])])
+    kept = replace(groups, labels=np.where(is_copy, NO_GROUP, groups.labels))
+    return kept, originals, note_set_aside(table, TO_KEEP)
+
+
+def ancestry_in(result: Result, q: Floats, g: Genotypes, threads: int) -> Floats:
+    """For each individual of `g`, its row of the result's `q`, or NaN if the result lacks it.
+
+    One whose calls are not recognised, as at other loci, is known by its id unless the calls deny that.
+    """
+    if g.calls.checksum() == result.provenance.source.checksum:
+        return q
+    row_of_id = {name: row for row, name in enumerate(result.individuals["individual"])}
+    rows = np.array([row_of_id.get(name, NOT_FOUND) for name in g.individuals["individual"]])
+    both = None
+    # Data that share no loci with the result are refused here, and go by their ids.
+    with suppress(AdmixkError):
+        if result.fingerprints:
+            check_names(g, result.loci, result.provenance.filters)
+            both = side_by_side(share_loci(g, result.loci), result.fingerprints, len(result.loci), threads)
+    found = recognise(both, g.n_individuals, threads)
+    namesakes = []
+    for row in np.flatnonzero((found == NOT_FOUND) & (rows != NOT_FOUND)).tolist():
+        pair = both and both.select_individuals([row, len(rows) + rows[row]], 1)
+        if pair and genetic_distances(pair, 1)[0][0, 1] > MAX_NAMESAKE_DISTANCE:
+            namesakes.append(g.individuals["individual"][row])
+        else:
+            found[row] = rows[row]
+    if namesakes:
+        who = counted(len(namesakes), "individual")
+        text = f"The result has the ids of {who}, but not their calls, so no cluster: {listing(namesakes)}."
+        warn(Note("only_namesakes", text, namesakes))
+    return np.where(found[:, None] == NOT_FOUND, np.nan, q[found])
 
 
 def write_points(points: Floats, properties: pl.DataFrame, path: Path) -> None:

@@ -43,17 +43,27 @@ class Aligned(NamedTuple):
 
 
 def align(
-    g: Genotypes, known: pl.DataFrame, p: Floats, set_aside: Collection[int], threads: int | None
+    g: Genotypes,
+    known: pl.DataFrame,
+    p: Floats,
+    set_aside: Collection[int],
+    threads: int | None,
+    ambiguous: str = "auto",
 ) -> Aligned:
     """`match_frequencies`, refusing data whose frequencies run against the reference's."""
-    found = match_frequencies(g, known, p, set_aside, threads)
+    found = match_frequencies(g, known, p, set_aside, threads, ambiguous)
     if found.g.calls.n_alleles().max() == 2:
         check_agreement(found.g, found.p, threads)
     return found
 
 
 def match_frequencies(
-    g: Genotypes, known: pl.DataFrame, p: Floats, set_aside: Collection[int], threads: int | None
+    g: Genotypes,
+    known: pl.DataFrame,
+    p: Floats,
+    set_aside: Collection[int],
+    threads: int | None,
+    ambiguous: str = "auto",
 ) -> Aligned:
     """Keep the new loci that the reference has, and put its frequencies in the order of their alleles.
 
@@ -61,7 +71,7 @@ def match_frequencies(
         known, p: The reference's loci and frequencies.
         set_aside: The rows of `known` that did not shape the fit, and so must not shape a projection.
     """
-    shared = share_loci(g, known, set_aside)
+    shared = share_loci(g, known, set_aside, ambiguous)
     g = shared.g
     called = find_called(g, threads)
     frequencies = _matched_frequencies(p, shared.columns, len(known))

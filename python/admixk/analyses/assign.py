@@ -12,13 +12,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
+from admixk.analyses import without_duplicates
 from admixk.analyses.alignment import check_agreement, pooled_frequencies
 from admixk.arguments import check_threads, number, one_of
 from admixk.arrays import Floats, Indices
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
-from admixk.data.matching import Shared, check_names, share_loci
+from admixk.data.identity import fingerprints, recognise, side_by_side
+from admixk.data.matching import NOT_FOUND, Shared, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.numerics import normal_deviates
 from admixk.notes import Note, warn, warn_all
@@ -95,6 +97,8 @@ def assign(
     method: Estimator = "rannala_mountain",
     alpha: float = ALPHA,
     all_populations: bool = False,
+    ambiguous: str = "auto",
+    screen: bool = True,
     keep_failed: bool = False,
     threads: int | None = None,
 ) -> pl.DataFrame:
@@ -112,6 +116,8 @@ def assign(
         method: The probability of a genotype: Rannala & Mountain's (1997), or that of Paetkau et al. (1995).
         alpha: An individual is excluded if every population's p-value is at most this.
         all_populations: Give a row for every population, the likeliest first.
+        ambiguous: For A/T and C/G SNPs, whose alleles cannot show their strand: auto, keep or drop.
+        screen: Leave an individual's duplicates out of the reference with it.
         keep_failed: Whether to use VCF records that failed FILTER.
 
     Returns:
@@ -121,7 +127,9 @@ def assign(
         `log_likelihood` in the population; and the number of called `loci`. Without a reference,
         `origin` is the individual's own population, and `confusion` sums the table up.
     """
-    return assign_all(g, reference, by, method, alpha, all_populations, keep_failed, threads).table
+    return assign_all(
+        g, reference, by, method, alpha, all_populations, ambiguous, screen, keep_failed, threads
+    ).table
 
 
 def assign_all(
@@ -131,6 +139,8 @@ def assign_all(
     method: Estimator,
     alpha: float,
     all_populations: bool,
+    ambiguous: str,
+    screen: bool,
     keep_failed: bool,
     threads: int | None,
 ) -> Assignment:
@@ -145,40 +155,53 @@ def assign_all(
         )
     known = qc(require_genotypes(g if reference is None else reference), keep_failed=keep_failed)
     groups = Groups.of(known.individuals, by)
-    shared = None
+    whole, shared = known, None
     if reference is not None:
-        shared = _share(qc(require_genotypes(g), keep_failed=keep_failed), known)
+        shared = _share(qc(require_genotypes(g), keep_failed=keep_failed), known, ambiguous)
         calls = known.calls.select_loci(shared.rows.tolist())
         known = replace(known, calls=calls, loci=known.loci[shared.rows])
         _check_alleles(shared, known, threads)
     groups = _sources(known, groups, shared is None, threads)
+    distinct, originals, notes = without_duplicates(whole, groups, screen, threads, across=True)
+    warn_all(notes)
+    sources, notes = distinct.without_singles("Assignment", 1)
+    warn_all(note for note in notes if note.code == "groups_of_one")
 
-    scores = _score(known.calls, groups, shared, method, threads)
+    scores = _score(known.calls, sources, shared, method, threads)
 
-    def table(g: Genotypes, rows: slice) -> pl.DataFrame:
-        return _table(g, groups, Scores(*(each[rows] for each in scores)), alpha, all_populations, threads)
+    def table(g: Genotypes, rows: Indices) -> pl.DataFrame:
+        return _table(g, sources, Scores(*(each[rows] for each in scores)), alpha, all_populations, threads)
 
     names = pl.Series([*groups.names, None], dtype=pl.String)
     origins = known.individuals.select("individual", origin=names.gather(groups.labels))
-    own = table(known, np.s_[: known.n_individuals]).join(origins, "individual", maintain_order="left")
+    # A duplicate takes the scores of its original, which is left out of its population for them.
+    own = table(known, originals).join(origins, "individual", maintain_order="left")
     if shared is None:
         return Assignment(own)
     note_uncalled(shared.g, find_called(shared.g, threads))
-    return Assignment(own, table(shared.g, np.s_[known.n_individuals :]), shared.matched)
+    rows = known.n_individuals + np.arange(shared.g.n_individuals)
+    if screen:
+        members = _also_in_reference(shared, whole, threads)
+        rows = np.where(members == NOT_FOUND, rows, originals[members])
+    return Assignment(own, table(shared.g, rows), shared.matched)
 
 
-def _share(g: Genotypes, known: Genotypes) -> Shared:
-    notes = check_names(g, known.loci, known.filters)
-    shared = share_loci(g, known.loci)
-    ids = g.individuals["individual"]
-    namesakes = ids.filter(ids.is_in(known.individuals["individual"].implode())).to_list()
-    if namesakes and g.has_ids and known.has_ids:
+def _also_in_reference(shared: Shared, known: Genotypes, threads: int) -> Indices:
+    """Each unknown's row in the reference, or `NOT_FOUND`."""
+    both = side_by_side(shared, fingerprints(known.calls, threads), known.n_loci, threads)
+    rows = recognise(both, shared.g.n_individuals, threads)
+    if ids := shared.g.individuals["individual"].filter(rows != NOT_FOUND).to_list():
         text = (
-            f"The reference has the ids of {counted(len(namesakes), 'unknown')} too: {listing(namesakes)}. If"
-            " they are the same individuals, they are assigned too surely. To leave each out in turn, give"
-            " the reference alone."
+            f"The reference has the calls of {counted(len(ids), 'unknown')} too: {listing(ids)}. Each was"
+            " scored as that member is, when it is left out."
         )
-        notes.append(Note("also_in_reference", text))
+        warn(Note("also_in_reference", text, ids))
+    return rows
+
+
+def _share(g: Genotypes, known: Genotypes, ambiguous: str) -> Shared:
+    notes = check_names(g, known.loci, known.filters)
+    shared = share_loci(g, known.loci, (), ambiguous)
     warn_all(notes + shared.notes)
     return shared
 

@@ -46,7 +46,7 @@ def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
     show(admixk.write_report(folder, k))
 
 
-@takes(flags(admixk.project, "k loci counted_allele alpha"), THREADS, READING, FILTERS)
+@takes(flags(admixk.project, "k loci counted_allele ambiguous alpha"), THREADS, READING, FILTERS)
 def project(
     file: Path,
     reference: Path,

@@ -56,7 +56,7 @@ def _by_group(
 BY_GROUP = flags(_by_group, "by clusters out overwrite")
 
 
-@takes(BY_GROUP, flags(admixk.diversity, "k rarefy seed"), THREADS, READING, FILTERS)
+@takes(BY_GROUP, flags(admixk.diversity, "k rarefy screen seed"), THREADS, READING, FILTERS)
 def diversity(file: Path, /, **options: Any) -> None:
     """Show each population's heterozygosity, Fis, allelic richness and private alleles.
 
@@ -72,7 +72,7 @@ def diversity(file: Path, /, **options: Any) -> None:
     display.show_saved_file(path)
 
 
-@takes(BY_GROUP, flags(admixk.fst, "k pairwise estimator inbreeding seed"), THREADS, READING, FILTERS)
+@takes(BY_GROUP, flags(admixk.fst, "k pairwise estimator inbreeding screen seed"), THREADS, READING, FILTERS)
 def fst(file: Path, /, **options: Any) -> None:
     """Show Fst between each pair of populations, with its interval.
 
@@ -85,7 +85,7 @@ def fst(file: Path, /, **options: Any) -> None:
     display.show_saved_file(path)
 
 
-@takes(flags(admixk.assign, "method alpha all_populations"), THREADS, READING, FILTERS)
+@takes(flags(admixk.assign, "method alpha all_populations ambiguous screen"), THREADS, READING, FILTERS)
 def assign(
     file: Path,
     reference: Path | None = None,

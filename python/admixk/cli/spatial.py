@@ -14,7 +14,7 @@ from admixk.output.analysis import refuse_analysis
 from admixk.workflows.load import load_sweep
 
 
-@takes(flags(admixk.tess, "smoothing planar seed"), THREADS, READING, FILTERS)
+@takes(flags(admixk.tess, "smoothing planar screen seed"), THREADS, READING, FILTERS)
 def tess(
     file: Path,
     /,
@@ -46,7 +46,7 @@ def tess(
     display.show_saved(out and out / "tess")
 
 
-@takes(flags(admixk.migration, "node_variances folds n_nodes outline"), THREADS, READING, FILTERS)
+@takes(flags(admixk.migration, "node_variances folds n_nodes outline screen"), THREADS, READING, FILTERS)
 def migration(
     file: Path,
     /,

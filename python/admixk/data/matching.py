@@ -520,14 +520,16 @@ class Shared(NamedTuple):
     notes: list[Note]
 
 
-def share_loci(g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = ()) -> Shared:
+def share_loci(
+    g: Genotypes, known: pl.DataFrame, set_aside: Collection[int] = (), ambiguous: str = "auto"
+) -> Shared:
     """Keep the new loci that the reference has. Data that have none of them are refused.
 
     Args:
         known: The reference's loci.
         set_aside: The rows of `known` that must not be used.
     """
-    found = match_loci(g.loci, known, "the reference and the new data")
+    found = match_loci(g.loci, known, "the reference and the new data", ambiguous)
     n_known = known["alleles"].list.len().to_numpy()
     if any(way.outcome == NOVEL for way in found.ways):
         # A few new alleles are the best evidence of another origin, so the locus is not left out for them.

@@ -16,7 +16,7 @@ from admixk.data.markers import in_canonical_order
 from admixk.errors import counted, listing
 from admixk.judging.answer import Judgement, judge
 from admixk.judging.answer.confounders import find_matches
-from admixk.judging.screen import relatives, tabulate
+from admixk.judging.screen import relatives, subset_of, tabulate
 from admixk.judging.screen.artefacts import screen_sample
 from admixk.models import pca
 from admixk.models.fit import Fit
@@ -26,7 +26,7 @@ from admixk.models.pca.axes import N_AXES
 from admixk.models.pca.subsample import Subsample
 from admixk.models.subsets import Subset
 from admixk.notes import Note
-from admixk.results.answer import DUPLICATE, MergedGroups
+from admixk.results.answer import MergedGroups
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,14 +51,7 @@ class Assessment(Judgement):
 
     def subset(self, g: Genotypes) -> Subset | None:
         """What is to be fitted of the genotypes that were assessed, or None if that is everything."""
-        if len(self.rows) == g.n_individuals and len(self.loci) == g.n_loci:
-            return None
-        row_of_id = {name: row for row, name in enumerate(g.individuals["individual"])}
-        originals = np.arange(g.n_individuals)
-        duplicates = self.set_aside.filter(reason=DUPLICATE).select("id", "like").drop_nulls()
-        for name, original in duplicates.rows():
-            originals[row_of_id[name]] = row_of_id[original]
-        return Subset(self.rows, self.loci, originals, g.n_loci)
+        return subset_of(g, self.set_aside, self.rows, self.loci) if len(self.set_aside) else None
 
     def merged_groups(self, fits: dict[int, Fit]) -> MergedGroups | None:
         """The groups that the genotypes tell apart, but that the fit at the supported K puts in one cluster.
@@ -89,8 +82,7 @@ def assess(
     ids = g.individuals["individual"]
     kin = relatives.find(whole, order) if screen or find_relatives else relatives.Kin([], [], [])
     # Relatives that were found never shape the answer, even where they are fitted.
-    unrelated = order[~np.isin(whole.rows[order], kin.rows)]
-    drawn = subsample.draw(whole, unrelated)
+    drawn = kin.draw_others(whole, order)
     sample, artefacts = screen_sample(drawn, whole) if screen else (Subsample(drawn), [])
     findings = [*kin.findings, *artefacts] if screen else []
     table, rows, loci = tabulate(g, findings)

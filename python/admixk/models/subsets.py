@@ -89,6 +89,12 @@ class Subset:
             g, calls=calls, individuals=g.individuals[self.rows], loci=g.loci[self.loci], truth=None
         )
 
+    def at_loci(self, g: Genotypes, is_used: NDArray[np.bool_]) -> tuple[Genotypes, NDArray[np.bool_]]:
+        """Everybody at the fitted loci, and which of the individuals that were to be used are fitted."""
+        if len(self.loci) < g.n_loci:
+            g = replace(g, calls=g.calls.select_loci(self.loci.tolist()), loci=g.loci[self.loci], truth=None)
+        return g, is_used & np.isin(np.arange(len(is_used)), self.rows)
+
     def newcomer_calls(self, calls: _core.Calls, threads: int) -> _core.Calls | None:
         """The newcomers' calls at the fitted loci, or None if there are no newcomers."""
         return select(calls, self.newcomers, self.loci, threads) if len(self.newcomers) else None

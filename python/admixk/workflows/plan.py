@@ -17,10 +17,11 @@ from admixk.arguments import check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.data.info import note_pairs
-from admixk.errors import LOGGER, AdmixkError, counted, listing
+from admixk.errors import LOGGER, AdmixkError, counted
 from admixk.io.dataset import samples_checksum
 from admixk.judging.criteria import gibbs, select
 from admixk.judging.criteria.criterion import GenotypeCriterion
+from admixk.judging.screen import note_set_aside
 from admixk.models.costs import Workload, copy_bytes
 from admixk.models.fit import Labels, Start, Supervision, check_k, check_start, largest_k
 from admixk.models.folds import DEFAULT_HOLDOUT, Layout, is_one_fold_enough, lay_out
@@ -30,7 +31,7 @@ from admixk.models.projection import copies_per_genotype
 from admixk.models.runs import Fits, Job, Optimiser, Role
 from admixk.models.subsets import Subset
 from admixk.notes import Note, warn_all
-from admixk.results.answer import MIN_TOP_K, OUTGROUP, REASONS
+from admixk.results.answer import MIN_TOP_K, OUTGROUP
 from admixk.results.provenance import Provenance, Settings, Source
 from admixk.work import Progress, Runner, digest
 from admixk.work.memory import Shape
@@ -339,10 +340,6 @@ def _in_no_cluster(assessment: "Assessment") -> list[str]:
 
 def _note_screen(assessment: "Assessment") -> list[Note]:
     """On what was set aside, and on the pairs of relatives of which both still shape the fits."""
-    notes = []
-    for reason, count in _count_reasons(assessment).items():
-        ids = assessment.set_aside.filter(reason=reason)["id"].to_list()
-        notes.append(Note("set_aside", f"Set aside {counted(count, *REASONS[reason])}: {listing(ids, 5)}."))
     aside = assessment.set_aside.filter(kind="individual")["id"].to_list()
     pairs = assessment.relatives.filter(~pl.col("first").is_in(aside), ~pl.col("second").is_in(aside))
-    return notes + note_pairs(pairs)
+    return note_set_aside(assessment.set_aside) + note_pairs(pairs)

@@ -16,6 +16,7 @@ from admixk.arguments import check_seed, check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.data.haploids import for_inbreeding
+from admixk.data.identity import fingerprints
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
 from admixk.judging.criteria import measure
@@ -277,7 +278,7 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         from admixk.results.extension import extend
 
         result = extend(result, plan.g, work.g, work.subset, threads)
-    result = _with_answer(result, work)
+    result = replace(_with_answer(result, work), fingerprints=fingerprints(plan.g.calls, threads))
 
     tables = dict(result.tables)
     if plan.bootstrap:

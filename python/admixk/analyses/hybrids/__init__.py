@@ -75,7 +75,7 @@ def hybrids(
     """
     threads = check_threads(threads)
     g = qc(g, threads=threads)
-    groups = usable_members(g, find_parents(g, parents, by, result, k), threads)
+    groups = usable_members(g, find_parents(g, parents, by, result, k, threads), threads)
     found = estimate(g.calls, groups.labels, threads)
     if not found.informative.any():
         first, second = groups.names

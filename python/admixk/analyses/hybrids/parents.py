@@ -9,7 +9,7 @@ from os import PathLike
 import numpy as np
 
 from admixk import _core
-from admixk.analyses import ancestry_by_id, open_sweep
+from admixk.analyses import ancestry_in, open_sweep
 from admixk.analyses.hybrids.model import Mask, estimate
 from admixk.arguments import whole_number
 from admixk.arrays import Floats
@@ -38,14 +38,16 @@ MAX_SEARCHED = 200
 MIN_SEARCHED_LOCI = 1000
 
 
-def find_parents(g: Genotypes, parents: object, by: By, result: Clusters | None, k: int | None) -> Groups:
+def find_parents(
+    g: Genotypes, parents: object, by: By, result: Clusters | None, k: int | None, threads: int
+) -> Groups:
     """The two groups, in the order of `parents`."""
     is_ordered = isinstance(parents, Iterable) and not isinstance(parents, str | Mapping | AbstractSet)
     names = list(parents) if is_ordered else []  # type: ignore[call-overload]
     if len(names) != 2:
         raise AdmixkError(f'parents must be two names in order, such as ("A", "B"), not {parents!r}.')
     if result is not None:
-        return _of_clusters(g, names, *_ancestry(g, result, k))
+        return _of_clusters(g, names, *_ancestry(g, result, k, threads))
     if k is not None:
         raise AdmixkError(
             "K chooses among the fits of a result. Give that too: --result (result= in Python)."
@@ -61,7 +63,7 @@ def _require_different(indices: list[int], name: str) -> None:
         raise AdmixkError(f"Both parents are {name}. Name two different ones.")
 
 
-def _ancestry(g: Genotypes, result: Clusters, k: int | None) -> tuple[Floats, ClusterStyle]:
+def _ancestry(g: Genotypes, result: Clusters, k: int | None, threads: int) -> tuple[Floats, ClusterStyle]:
     """A row for each individual of `g`, with NaN for those that the result lacks; and the clusters' names."""
     if isinstance(result, Fit):
         if len(result.q) != g.n_individuals or k not in (None, result.k):
@@ -83,7 +85,7 @@ def _ancestry(g: Genotypes, result: Clusters, k: int | None) -> tuple[Floats, Cl
             "Two parents need a fit with two or more clusters. Choose one with -k (k= in Python)."
         )
     q = result.fit(whole_number("K", k, 2, _core.MAX_K)).q
-    q = ancestry_by_id(g.individuals["individual"], result.individuals["individual"], q)
+    q = ancestry_in(result, q, g, threads)
     if np.isnan(q).all():
         raise AdmixkError(
             "The data have none of the result's individuals, so no cluster has members here. Give genotypes"

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk.analyses import write_points
+from admixk.analyses import screened, write_points
 from admixk.analyses.migration.graph import Graph, edge_lengths, resistances
 from admixk.analyses.migration.model import Model, Observed, choose, follows_geography, held_out_score
 from admixk.arguments import check_threads, number, whole_number
@@ -133,6 +133,7 @@ def migration(
     n_nodes: int | None = None,
     outline: ArrayLike | str | PathLike[str] | None = None,
     graph: Sequence[ArrayLike] | None = None,
+    screen: bool = True,
     threads: int | None = None,
 ) -> Migration:
     """Map where gene flow is low or high for the distance: an effective migration surface, as in FEEMS.
@@ -149,6 +150,7 @@ def migration(
             In Python it may also be an array of its corners.
         graph: `(nodes, edges)` in place of the grid: n x 2 coordinates, and m x 2 rows of them, from 0.
             Each individual goes to the nearest node, unless a third item lists their nodes.
+        screen: Set aside what a sweep would: duplicates, relatives, outgroups, low depth and outlier loci.
         threads: By default, all cores.
     """
     threads = check_threads(threads)
@@ -161,9 +163,9 @@ def migration(
     _, notes = Coordinates.find(g.individuals)
     is_called = find_called(g, threads)
     notes += note_uncalled(g, is_called)
+    subset, of_screen = screened(g, is_called, screen, threads)
     surface = _fit_surface(
-        g,
-        is_called,
+        *subset.at_loci(g, is_called),
         coordinates,
         threads,
         smoothings=_smoothings(smoothing),
@@ -173,7 +175,7 @@ def migration(
         outline=None if outline is None else read_outline(outline, coordinates.on_sphere),
         given_graph=graph,
     )
-    return replace(surface, notes=[*sentences(notes), *surface.notes])
+    return replace(surface, notes=[*sentences(notes + of_screen), *surface.notes])
 
 
 def surface_for_sweep(

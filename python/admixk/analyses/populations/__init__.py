@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from admixk.analyses import ancestry_by_id
+from admixk.analyses import ancestry_in, without_duplicates
 from admixk.analyses.populations.estimators import (
     MIN_RAREFIED,
     Counter,
@@ -41,6 +41,7 @@ def diversity(
     *,
     k: int | None = None,
     rarefy: int | None = None,
+    screen: bool = True,
     seed: int = Optimiser.seed,
     threads: int | None = None,
 ) -> pl.DataFrame:
@@ -52,6 +53,7 @@ def diversity(
             It may also be a label for each individual, or a sweep's result, for its main clusters.
         k: The K whose clusters are used. By default, the recommended one.
         rarefy: The allele copies that richness is rarefied to. By default, what all have at 90% of loci.
+        screen: Count each clone, or each sample with its replicates, once in a population.
         seed: That of the bootstrap.
         threads: By default, one per available core.
 
@@ -66,13 +68,12 @@ def diversity(
     seed = check_seed(seed)
     if rarefy is not None:
         rarefy = whole_number("rarefy", rarefy, MIN_RAREFIED, 10**6)
-    groups, notes = _groups(require_genotypes(g), by, k).without_singles("Diversity", 1)
-    # Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them.
-    if n_restored := len(g.rows_of(g.found_haploids)):
-        notes.append(note_restored(n_restored))
-    counter = Counter(with_found_as_diploids(qc(g, threads=threads)), groups, threads)
+    g = qc(require_genotypes(g), threads=threads)
+    groups, notes = _groups(g, by, k, threads).without_singles("Diversity", 1)
+    groups, _, of_screen = without_duplicates(g, groups, screen, threads)
+    counter = Counter(_as_written(g, notes), groups, threads)
     table = diversity_table(counter, rarefy, seed)
-    warn_all((*notes, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
+    warn_all((*notes, *of_screen, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
     return table
 
 
@@ -84,6 +85,7 @@ def fst(
     pairwise: bool = True,
     estimator: str | None = None,
     inbreeding: bool | None = None,
+    screen: bool = True,
     seed: int = Optimiser.seed,
     threads: int | None = None,
 ) -> pl.DataFrame:
@@ -99,6 +101,7 @@ def fst(
         estimator: hudson, the default for pairs, which unequal samples do not bias; or weir-cockerham.
         inbreeding: Hudson: whether to allow for inbreeding. By default, in the populations that show it.
             It takes Hs in place of uHe. False gives the estimator of Bhatia et al. (2013) and scikit-allel.
+        screen: Count each clone, or each sample with its replicates, once in a population.
         seed: That of the bootstrap.
         threads: By default, one per available core.
 
@@ -109,16 +112,18 @@ def fst(
     threads = check_threads(threads)
     seed = check_seed(seed)
     estimator = _check_estimator(require_genotypes(g), estimator, pairwise, inbreeding)
-    groups, notes = _groups(g, by, k).without_singles("Fst", 2)
+    g = qc(g, threads=threads)
+    groups, notes = _groups(g, by, k, threads).without_singles("Fst", 2)
     n_groups = len(groups.names)
     if pairwise and n_groups > MAX_POPULATIONS:
         raise AdmixkError(
             f"By {groups.title} there are {n_groups:,} groups, and pairs are compared for up to"
             f" {MAX_POPULATIONS:,}. Pool them, or give --no-pairwise (pairwise=False in Python)."
         )
-    counter = Counter(qc(g, threads=threads), groups, threads, for_pairs=True)
+    groups, _, of_screen = without_duplicates(g, groups, screen, threads)
+    counter = Counter(g if estimator == "hudson" else _as_written(g, notes), groups, threads, for_pairs=True)
     table = pairwise_table(counter, estimator, inbreeding, seed) if pairwise else overall_table(counter, seed)
-    notes += counter.notes
+    notes += of_screen + counter.notes
     pair = pl.format("{} with {}", "population_1", "population_2").fill_null("these populations")
     undefined = table.filter(pl.col("fst").is_null()).select(pair).to_series().to_list()
     if undefined:
@@ -131,6 +136,13 @@ def fst(
         notes.append(Note("clusters_from_same_loci", text))
     warn_all(notes)
     return table
+
+
+def _as_written(g: Genotypes, notes: list[Note]) -> Genotypes:
+    """Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them."""
+    if n_restored := len(g.rows_of(g.found_haploids)):
+        notes.append(note_restored(n_restored))
+    return with_found_as_diploids(g)
 
 
 def _check_estimator(g: Genotypes, estimator: str | None, pairwise: bool, inbreeding: bool | None) -> str:
@@ -151,7 +163,7 @@ def _check_estimator(g: Genotypes, estimator: str | None, pairwise: bool, inbree
     return estimator
 
 
-def _groups(g: Genotypes, by: By | Result, k: int | None) -> Groups:
+def _groups(g: Genotypes, by: By | Result, k: int | None, threads: int) -> Groups:
     if not isinstance(by, Result):
         if k is not None:
             raise AdmixkError("K chooses among a result's clusters, so give the result too, or leave K out.")
@@ -160,7 +172,7 @@ def _groups(g: Genotypes, by: By | Result, k: int | None) -> Groups:
     if k is None:
         raise AdmixkError("This result recommends no K. Give one, as -k 3 (k=3 in Python).")
     ids, fitted_ids = g.individuals["individual"], by.individuals["individual"]
-    q = ancestry_by_id(ids, fitted_ids, by.shown_q(k))
+    q = ancestry_in(by, by.shown_q(k), g, threads)
     if np.isnan(q).all():
         raise AdmixkError(
             f"The result has none of these individuals. Its ids are such as {listing(fitted_ids[:2])},"
@@ -202,15 +214,17 @@ def _too_few_calls(statistic: str, names: list[str]) -> Note:
 def population_tables(
     g: Genotypes, result: Result, seed: int, threads: int
 ) -> tuple[dict[str, pl.DataFrame], list[Note]]:
-    """Tables by name, of all individuals and loci, as `admixk.diversity` and `admixk.fst` give them."""
+    """Tables by name, as `admixk.diversity` and `admixk.fst` give them."""
     tables = {}
     notes: list[Note] = []
     as_written = with_found_as_diploids(g)
+    # The search for duplicates is repeated within the groups only if the sweep's own found any close pair.
+    screen = result.provenance.settings.screen and not result.relatives.is_empty()
     if populations := populations_in(g.individuals):
         singles = [name for name, n in zip(populations.names, populations.sizes, strict=True) if n == 1]
         if singles:
             notes.append(note_groups_of_one("population", singles))
-        populations = _of_several(populations)
+        populations, _, _ = without_duplicates(g, _of_several(populations), screen, threads)
         tables["diversity"] = diversity_table(Counter(as_written, populations, threads), None, seed)
         if len(populations.names) > MAX_PAIRED_POPULATIONS:
             text = (
@@ -225,6 +239,7 @@ def population_tables(
     if k is not None and k > 1:
         clusters = _of_several(main_clusters(g.individuals["individual"], result.shown_q(k)))
         if clusters.names:
+            clusters, _, _ = without_duplicates(g, clusters, screen, threads)
             tables["cluster_diversity"] = diversity_table(Counter(as_written, clusters, threads), None, seed)
     return tables, notes
 

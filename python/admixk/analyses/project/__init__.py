@@ -5,10 +5,8 @@ from os import PathLike
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.analyses import ancestry_by_id
 from admixk.analyses.alignment import align
 from admixk.analyses.assign import ALPHA
 from admixk.analyses.project.reference import Reference, find_reference
@@ -17,7 +15,8 @@ from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, note_uncalled
-from admixk.data.matching import Shared
+from admixk.data.identity import recognise, side_by_side
+from admixk.data.matching import NOT_FOUND, Shared
 from admixk.errors import counted, listing
 from admixk.io.dataset import even_frequencies
 from admixk.models.folds import lay_out
@@ -28,10 +27,6 @@ from admixk.notes import Note, sentences, warn
 from admixk.results.result import Result
 from admixk.work import Part
 
-# One with a fitted individual's id is taken for it if its projection is this near that row. Converged fits
-# come within 0.0003 in simulations. Ids alone would not do, since unnamed individuals are just numbered.
-MAX_NAMESAKE_GAP = 0.005
-
 
 def project(
     g: Genotypes,
@@ -40,6 +35,7 @@ def project(
     *,
     loci: str | PathLike[str] | None = None,
     counted_allele: str | None = None,
+    ambiguous: str = "auto",
     alpha: float = ALPHA,
     keep_failed: bool = False,
     threads: int | None = None,
@@ -47,8 +43,8 @@ def project(
     """Estimate ancestry on a reference's frequencies.
 
     On a result, each new individual is fitted as one more member of it would have been, so that its ancestry
-    is on the scale of the fitted ones. Those get their own back. A `.P` file does not say how many
-    individuals it came from, so on one the frequencies are taken as exact, as ADMIXTURE takes them.
+    is on the scale of the fitted ones. Those are known by their calls, and get their own back. A `.P` file
+    does not say how many individuals it came from, so its frequencies are taken as exact, as in ADMIXTURE.
 
     Each individual is tested against its mixture of the clusters, and flagged if that does not explain it.
 
@@ -64,6 +60,7 @@ def project(
             Without it, the file must have the new data's loci and counted alleles, in their order.
         counted_allele: For a .P file, whose frequency it has: A1 (the .bim's fifth column) or A2.
             It is needed only where neither the file nor the new data show it.
+        ambiguous: For A/T and C/G SNPs, whose alleles cannot show their strand: auto, keep or drop.
         alpha: An individual is flagged as unexplained if its p-value is at most this.
         keep_failed: Whether to use VCF records that failed FILTER.
     """
@@ -72,11 +69,15 @@ def project(
     g = qc(g, keep_failed=keep_failed)
     k = None if k is None else whole_number("K", k, 1, _core.MAX_K)
     known = find_reference(g, reference, k, loci, counted_allele, threads)
-    found = align(g, known.loci, known.p, known.set_aside, threads)
+    found = align(g, known.loci, known.p, known.set_aside, threads, ambiguous)
     q = projected(found.g.calls, found.p, threads)
-    if known.ids:
-        is_new = ~_recognise(g, q, known, found.g.n_loci)
+    if known.result:
+        both = side_by_side(found.shared, known.result.fingerprints, len(known.loci), threads)
+        rows = recognise(both, g.n_individuals, threads)
+        # Fitted individuals shaped the frequencies, so they need no correction.
+        is_new = (rows == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
         q = corrected(found.g.calls, q, is_new, known.q, found.p, threads, known.copies)
+        q = np.where(rows[:, None] == NOT_FOUND, q, known.result.fit(len(known.p)).q[rows])
     notes = [*map(warn, known.notes + found.notes), *note_uncalled(g, found.called)]
     test = _test(found.shared, q, known, alpha, threads)
     if flagged := test.filter("unexplained")["individual"].to_list():
@@ -96,7 +97,7 @@ def project(
         test=test,
         alpha=alpha,
         reference=known.name,
-        is_corrected=bool(known.ids),
+        is_corrected=known.result is not None,
         style=known.style,
     )
 
@@ -131,13 +132,3 @@ def held_out_likelihood(g: Genotypes, result: Result, k: int, threads: int | Non
     Fits(layout, Optimiser(fold_tolerance=0, shrink=0)).perform(calls, halves, threads, 1, parts.__setitem__)
     scores = [Score(*parts[half]["hidden"]) for half in range(2)]
     return sum(score.log_likelihood for score in scores) / sum(score.genotypes for score in scores)
-
-
-def _recognise(g: Genotypes, plain: Floats, reference: Reference, n_used: int) -> NDArray[np.bool_]:
-    """Which individuals were themselves fitted. They shaped the frequencies, so need no correction."""
-    gaps = np.abs(plain - ancestry_by_id(g.individuals["individual"], reference.ids, reference.q)).max(axis=1)
-    # At only some of the loci a fitted individual's projection is not its row, so its id has to do.
-    has_every_locus = n_used == len(reference.loci) - len(reference.set_aside)
-    max_gap = MAX_NAMESAKE_GAP if has_every_locus else 1
-    is_namesake: NDArray[np.bool_] = gaps <= max_gap
-    return is_namesake | is_fitted(plain, reference.q, reference.p.shape[1])

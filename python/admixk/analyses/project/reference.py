@@ -53,8 +53,8 @@ class Reference:
 
     Attributes:
         set_aside: The rows of `loci` that did not shape the fit.
-        ids: Of the individuals that did. It is empty where projections get no correction.
-        q: Their ancestry. For a `.P` file it may be assumed.
+        result: What they came from, if projections on it get a correction.
+        q: The ancestry of the individuals that shaped the fit. For a `.P` file it may be assumed.
         copies: Their `copies_per_genotype`, if it was recorded.
     """
 
@@ -64,7 +64,7 @@ class Reference:
     q: Floats
     notes: list[Note]
     set_aside: set[int] = field(default_factory=set)
-    ids: list[str] = field(default_factory=list)
+    result: Result | None = None
     copies: Copies | None = None
     member_fit: MemberFit | None = None
     style: ClusterStyle = field(default_factory=ClusterStyle)
@@ -125,7 +125,7 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
         notes=notes,
         set_aside=set(is_set_aside.arg_true()),
         # A posterior mean has already shrunk the noise in the frequencies.
-        ids=[] if result.shown_model == "posterior" else ids.filter(was_fitted).to_list(),
+        result=None if result.shown_model == "posterior" else result,
         copies=result.provenance.source.copies_per_genotype,
         member_fit=next((each for each in result.provenance.member_fit if each["k"] == k), None),
         style=result.style(k),

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, plot
-from admixk.analyses import ancestry_by_id, write_points
+from admixk.analyses import ancestry_in, screened, write_points
 from admixk.analyses.tess import model
 from admixk.analyses.tess.model import MAX_SITES, Solution, onto_simplex, weights_of
 from admixk.analyses.tess.surface import Kriging, Surface, draw_surface
@@ -30,7 +30,9 @@ from admixk.io.dataset import allele_table
 from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
 from admixk.models.numerics import one_numpy_thread, q_values
+from admixk.models.projection import ancestry_of
 from admixk.models.runs import Optimiser
+from admixk.models.subsets import frequency_columns, select
 from admixk.notes import Note, sentences, warn, warn_all
 from admixk.output.analysis import Analysis, Contents, Files
 from admixk.plot.style import cluster_colour
@@ -257,6 +259,7 @@ def tess(
     planar: bool = False,
     init: ArrayLike | None = None,
     like: Result | None = None,
+    screen: bool = True,
     seed: int = Optimiser.seed,
     threads: int | None = None,
     keep_failed: bool = False,
@@ -271,6 +274,8 @@ def tess(
         init: With `smoothing`, the ancestry to start from, as individuals x K.
         like: A sweep of the same individuals, whose numbers, names and colours the clusters take.
             By default the largest cluster is the first.
+        screen: Set aside what a sweep would: duplicates, relatives, outgroups, low depth and outlier loci.
+            They still get ancestry, frequencies and a place in the scan. TESS3 as published has no screen.
         seed: Chooses the calls that cross-validation hides.
         threads: How many to use. By default, one for each core.
         keep_failed: Whether to use VCF records that failed FILTER.
@@ -293,17 +298,17 @@ def tess(
             " are right on average, though noisier than calls."
         )
         notes.append(warn(Note("shares_of_likeliest", text)))
-    calls = g.calls.as_calls()
+    called = find_called(g, threads)
+    notes += note_uncalled(g, called)
+    subset, of_screen = screened(g, called, screen and smoothing is None, threads)
+    notes += of_screen
+    fitted, called = subset.at_loci(g, called)
+    all_calls, rows = g.calls.as_calls(), np.flatnonzero(called)
+    calls = select(all_calls, rows, subset.loci, threads)
     data = _core.LeastSquares(calls, by_genotype, None, threads)
-    n_calls, squares, _ = data.totals().T
-    called = n_calls > 0
-    if not called.all():
-        notes += note_uncalled(g, find_called(g, threads))
-        calls = calls.select_individuals(np.flatnonzero(called).tolist(), threads)
-        data = _core.LeastSquares(calls, by_genotype, None, threads)
-    if not squares.any():
+    if not data.totals()[:, 1].any():
         raise AdmixkError(f"{g.source or 'The data'}: no locus varies, so there is nothing to fit.")
-    coordinates = coordinates.take(np.flatnonzero(called))
+    coordinates = coordinates.take(rows)
     if coordinates.is_one_spot:
         raise AdmixkError("tess needs individuals with calls at two sites or more. For one site, use fit.")
     sites = Sites.of(coordinates)
@@ -320,7 +325,7 @@ def tess(
         if len(ks) > 1:
             # TESS3 hides single calls, though linked ones then give them away.
             holdout = "blocks" if smoothing is None else "entries"
-            layout = lay_out(replace(g, calls=calls), N_FOLDS, holdout, seed)
+            layout = lay_out(replace(fitted, calls=calls), N_FOLDS, holdout, seed)
             assert layout is not None
             folds = layout.folds()
             hiding = (
@@ -334,7 +339,7 @@ def tess(
         by_size = np.argsort(-solution.q.sum(axis=0), kind="stable").tolist()
         order = by_size if init is None else list(range(chosen))
         style = ClusterStyle()
-        if like is not None and (matched := _matched(q, g, like)):
+        if like is not None and (matched := _matched(q, g, like, threads)):
             order, style = matched, like.style(chosen)
         elif like is not None:
             text = (
@@ -342,11 +347,19 @@ def tess(
                 " size, and their colours may differ from its."
             )
             notes.append(warn(Note("numbered_by_size", text)))
+        if len(subset.other_loci):
+            all_calls = select(all_calls, rows, np.arange(g.n_loci), threads)
+            data = _core.LeastSquares(all_calls, by_genotype, None, threads)
         p = data.frequencies(weights_of(solution.basis[:, order]))
+    p = p if g.n_frequencies > g.n_loci else p[:, 1::2].copy()
+    q = q[:, order]
+    if newcomers := subset.newcomer_calls(g.calls, threads):
+        fitted_p = p[:, frequency_columns(g.calls.n_alleles(), subset.loci)]
+        q[subset.newcomers] = ancestry_of(newcomers, q, fitted_p, threads)
     notes += warn_all(_notes_on(solution, ks))
     return Tess(
-        q=q[:, order],
-        p=p if g.n_frequencies > g.n_loci else p[:, 1::2].copy(),
+        q=q[subset.originals],
+        p=p,
         individuals=g.individuals,
         loci=g.loci,
         cross_validation=table,
@@ -400,12 +413,12 @@ def _check_start(
     return onto_simplex(q[called])
 
 
-def _matched(q: Floats, g: Genotypes, like: Result) -> list[int] | None:
+def _matched(q: Floats, g: Genotypes, like: Result, threads: int) -> list[int] | None:
     """The columns of `q` as the sweep numbers them, if it has this K and any of these individuals."""
     k = q.shape[1]
     if k not in like.fits:
         return None
-    theirs = ancestry_by_id(g.individuals["individual"], like.individuals["individual"], like.fits[k].q)
+    theirs = ancestry_in(like, like.fits[k].q, g, threads)
     is_shared = np.isfinite(theirs[:, 0] + q[:, 0])
     return _core.best_match(theirs[is_shared], q[is_shared]) if is_shared.any() else None
 

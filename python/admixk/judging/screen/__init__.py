@@ -9,7 +9,10 @@ import polars as pl
 
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
-from admixk.results.answer import OUTLIER_LOCI, SET_ASIDE
+from admixk.errors import counted, listing
+from admixk.models.subsets import Subset
+from admixk.notes import Note
+from admixk.results.answer import DUPLICATE, OUTLIER_LOCI, REASONS, SET_ASIDE
 
 
 class Axis(NamedTuple):
@@ -63,3 +66,20 @@ def tabulate(g: Genotypes, findings: list[Finding]) -> tuple[pl.DataFrame, Indic
     is_fitted = pl.col("like").is_in(fitted_ids.implode())
     table = pl.concat(tables, rechunk=True).with_columns(like=pl.when(is_fitted).then("like"))
     return table, np.flatnonzero(is_kept["individual"]), np.flatnonzero(is_kept["locus"])
+
+
+def subset_of(g: Genotypes, set_aside: pl.DataFrame, rows: Indices, loci: Indices) -> Subset:
+    """What is to be fitted, from the results of `tabulate`."""
+    row_of_id = {name: row for row, name in enumerate(g.individuals["individual"])}
+    originals = np.arange(g.n_individuals)
+    for name, original in set_aside.filter(reason=DUPLICATE).select("id", "like").drop_nulls().rows():
+        originals[row_of_id[name]] = row_of_id[original]
+    return Subset(rows, loci, originals, g.n_loci)
+
+
+def note_set_aside(set_aside: pl.DataFrame, ending: str = "") -> list[Note]:
+    """A note for each reason."""
+    return [
+        Note("set_aside", f"Set aside {counted(len(ids), *REASONS[reason])}: {listing(ids, 5)}.{ending}", ids)
+        for reason, ids in set_aside.group_by("reason", maintain_order=True).agg("id").rows()
+    ]

@@ -33,6 +33,9 @@ MAX_COMPARED = 100_000
 # Above that, this many are compared: the most outlying, and ordinary ones, against whom a family stands out.
 N_OUTLYING = 2000
 N_ORDINARY = 1000
+# An analysis of populations compares each individual with at least this many on either side, in the order of
+# their populations. Its time is then linear. Copies that lie further apart move Fst by under 0.0005.
+NEIGHBOURS_COMPARED = 1000
 
 
 class Kin(NamedTuple):
@@ -52,6 +55,10 @@ class Kin(NamedTuple):
     def rows(self) -> Indices:
         """All that are set aside, ascending."""
         return np.array(sorted(row for finding in self.findings for row in finding.members), np.intp)
+
+    def draw_others(self, whole: Markers, order: Indices) -> Markers:
+        """The subsample, from those that are not set aside."""
+        return subsample.draw(whole, order[~np.isin(whole.rows[order], self.rows)])
 
 
 def find(whole: Markers, order: Indices) -> Kin:
@@ -79,6 +86,25 @@ def find(whole: Markers, order: Indices) -> Kin:
     return Kin(pairs, findings, notes)
 
 
+def find_originals(calls: _core.Calls, labels: Indices, threads: int, *, across: bool) -> Indices:
+    """For each individual, the best-called one of its clone: in its own group or, if `across`, in any."""
+    n_loci = MAX_UNCERTAIN_LOCI if calls.has_likelihoods else MAX_LOCI
+    calls = calls.select_loci(evenly_spaced(calls.n_loci, n_loci).tolist())
+    order = np.argsort(labels, kind="stable").tolist()
+    pairs: list[Pair] = []
+    for start in range(0, max(len(order) - NEIGHBOURS_COMPARED, 1), NEIGHBOURS_COMPARED):
+        pairs += _close_pairs(calls, sorted(order[start : start + 2 * NEIGHBOURS_COMPARED]), threads)
+    pairs = [pair for pair in pairs if across or labels[pair[0]] == labels[pair[1]]]
+    copies = _drop_copies(_graph(pairs, only_copies=True), calls.individual_totals(threads)[:, 0].tolist())
+    return np.array([copies.get(row, row) for row in range(len(labels))])
+
+
+def _close_pairs(calls: _core.Calls, rows: list[int], threads: int | None) -> list[Pair]:
+    among = calls.select_individuals(rows, threads) if len(rows) < calls.n_individuals else calls
+    pairs = among.close_pairs(threads)
+    return [(rows[i], rows[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs]
+
+
 def _suspects(markers: Markers, candidates: Indices) -> Indices:
     """Those to compare in a sample that is too large for all pairs.
 
@@ -103,12 +129,7 @@ def prune_relatives(
 
     def search(dropped: set[int]) -> list[Pair]:
         rows = np.delete(np.arange(calls.n_individuals), sorted(dropped))
-        tried = (narrow(rows) if narrow else rows).tolist()
-        among = calls.select_individuals(tried, threads) if len(tried) < calls.n_individuals else calls
-        pairs = among.close_pairs(threads)
-        return [
-            (tried[i], tried[j], kinship, distance, is_copy) for i, j, kinship, distance, is_copy in pairs
-        ]
+        return _close_pairs(calls, (narrow(rows) if narrow else rows).tolist(), threads)
 
     pairs = search(set())
     if not pairs:

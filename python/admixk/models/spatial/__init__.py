@@ -11,10 +11,7 @@ import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.arguments import check_threads, whole_number
 from admixk.arrays import Floats, Indices
-from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.low_depth import independent_copies, note_one_copy
 from admixk.data.markers import Markers
 from admixk.errors import AdmixkError
@@ -67,23 +64,6 @@ class Pools:
     @property
     def n_samples(self) -> int:
         return len(self.copies)
-
-    @staticmethod
-    def of(g: Genotypes, max_samples: int, threads: int | None) -> "Pools":
-        """From unlinked loci. If there are coordinates, individuals without any are left out."""
-        max_samples = whole_number("samples", max_samples, MIN_SAMPLES, MAX_SAMPLES)
-        threads = check_threads(threads)
-        g = qc(g)
-        is_usable = find_called(g, threads)
-        coordinates, notes = Coordinates.find(g.individuals)
-        if coordinates:
-            is_usable = is_usable & coordinates.known
-        markers = Markers.of(g, is_usable, threads)
-        used = markers.at_most(MAX_INDIVIDUALS, MAX_LOCI).unlinked()
-        if len(used.rows) < len(markers.rows) or used.calls.n_loci < markers.calls.n_loci:
-            text = f"It used {len(used.rows):,} individuals and {used.calls.n_loci:,} unlinked loci."
-            notes.append(Note("used_subsample", text))
-        return Pools.of_markers(used, g.individuals, coordinates, max_samples, notes)
 
     @staticmethod
     def of_markers(

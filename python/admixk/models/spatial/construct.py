@@ -14,11 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from admixk.arguments import whole_number
 from admixk.arrays import Floats, indicators
-from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.errors import AdmixkError
-from admixk.geo.coordinates import Coordinates
 from admixk.models.numerics import one_blas_thread
 from admixk.models.spatial import Pools, covariance, log_likelihood, logistic, maximise
 from admixk.notes import sentences
@@ -64,23 +61,6 @@ class Layers:
     ancestry: pl.DataFrame = field(repr=False)
     members: pl.DataFrame = field(repr=False)
     notes: list[str] = field(repr=False)
-
-
-def construct(
-    g: Genotypes, k: int = 4, *, folds: int = 5, samples: int = 40, threads: int | None = None
-) -> Layers:
-    """Fit conStruct's spatial and non-spatial models, and find how many layers the data support.
-
-    Args:
-        g: Its individuals need `longitude` and `latitude`, or `x` and `y`.
-        k: The most layers to try.
-        folds: Blocks of adjacent loci, each held out in turn.
-        samples: Nearby individuals are pooled into at most this many. Time grows with its cube.
-    """
-    k = whole_number("k", k, 1, 20)
-    folds = whole_number("folds", folds, 2, 100)
-    Coordinates.require(require_genotypes(g).individuals, "construct")
-    return compare_models(Pools.of(g, samples, threads), k, folds)
 
 
 @one_blas_thread()

@@ -7,11 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk import _core
-from admixk.arguments import check_threads
 from admixk.arrays import Floats, Indices, evenly_spaced
-from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes, find_called
-from admixk.errors import AdmixkError
+from admixk.data.genotypes import Genotypes
 from admixk.geo.coordinates import Coordinates
 from admixk.models.numerics import one_blas_thread
 from admixk.models.pca.subsample import SURVEY_LOCI
@@ -39,26 +36,6 @@ class Distances:
     correlation: pl.DataFrame
     by_distance: pl.DataFrame = field(repr=False)
     pairs: pl.DataFrame = field(repr=False)
-
-
-def isolation_by_distance(g: Genotypes, *, threads: int | None = None) -> Distances:
-    """Compare genetic with geographic distance, in at most 600 individuals and 10,000 loci.
-
-    Genetic distance is the share of allele copies that two individuals do not have in common: for
-    diploid SNPs, the Manhattan distance over twice the loci. Fst is (Ht - Hs) / Ht between sites,
-    summed over pairs, from diversities that are unbiased at any sample size.
-
-    With genotype likelihoods that distance would grow as depth falls. It is then the chance that a random
-    copy of each differs, which does not, and Fst comes only from sites with two or more individuals.
-    """
-    threads = check_threads(threads)
-    g = qc(g)
-    coordinates = Coordinates.require(g.individuals, "Isolation by distance")
-    usable = np.flatnonzero(find_called(g, threads) & coordinates.known)
-    if len(usable) < 3:
-        raise AdmixkError("Isolation by distance needs three individuals with calls and coordinates.")
-    rows = np.sort(np.random.default_rng(0).permutation(usable)[:MAX_INDIVIDUALS])
-    return compare(g, rows, coordinates, threads, None)
 
 
 @one_blas_thread()

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
-from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
 from admixk.models.numerics import one_blas_thread
 from admixk.models.spatial import Pools, covariance, log_likelihood, logistic, maximise
@@ -54,29 +53,6 @@ class Geogenetic:
     positions: pl.DataFrame = field(repr=False)
     members: pl.DataFrame = field(repr=False)
     notes: list[str] = field(repr=False)
-
-
-def spacemix(
-    g: Genotypes,
-    *,
-    positions: bool = True,
-    admixture: bool = False,
-    samples: int = 40,
-    threads: int | None = None,
-) -> Geogenetic:
-    """Place the samples so that their covariance decays with distance. Clumps suggest clusters.
-
-    Args:
-        g: Coordinates, if it has them, centre each position's prior.
-        positions: Whether positions are estimated, or held at the coordinates.
-        admixture: Whether each sample may draw some ancestry from a second position.
-        samples: Individuals are pooled into at most this many, by their coordinates, or else their
-            populations, or else their genotypes.
-    """
-    for name, value in (("positions", positions), ("admixture", admixture)):
-        if not isinstance(value, bool | np.bool_):
-            raise AdmixkError(f"{name} must be True or False, not {value!r}.")
-    return locate(Pools.of(g, samples, threads), moves=bool(positions), admixture=bool(admixture))
 
 
 @one_blas_thread()
