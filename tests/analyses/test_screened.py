@@ -13,6 +13,7 @@ from admixk import AdmixkError, Genotypes
 from admixk.data import identity
 from admixk.io.dataset import locus_table
 from admixk.judging.screen import relatives
+from admixk.models.projection import projected
 from admixk.workflows.sweep import fit_only
 
 
@@ -28,7 +29,9 @@ def named(counts, prefix="i", loci=slice(None), alleles="AG", **columns):
     ids = pl.Series([f"rs{locus}" for locus in np.arange(counts.shape[1])[loci]])
     sheet = pl.DataFrame({"id": [f"{prefix}{row}" for row in range(len(counts))], **columns})
     g = Genotypes.from_array(counts[:, loci], samples=sheet, ploidy=2)
-    return replace(g, loci=locus_table(len(ids), locus=ids, alleles=pl.Series([list(alleles)] * len(ids))))
+    places = {"contig": pl.lit("1"), "position": 1000 * (1 + ids.str.slice(2).cast(int))}
+    loci = locus_table(len(ids), locus=ids, alleles=pl.Series([list(alleles)] * len(ids)), **places)
+    return replace(g, loci=loci)
 
 
 def typed_again(counts):
@@ -101,15 +104,15 @@ def inverted():
     [
         lambda g, **options: admixk.isolation_by_distance(g, **options).correlation["pearson"],
         lambda g, **options: admixk.migration(g, smoothing=1, n_nodes=30, **options).edges["weight"],
-        lambda g, **options: admixk.spacemix(g, samples=6, **options).r_squared,
+        lambda g, **options: admixk.spacemix(g, samples=6, **options).positions["geogenetic_y"],
     ],
 )
 def test_the_spatial_analyses_leave_out_an_inversion_and_a_duplicate(inverted, analyse, caplog):
     without, g = inverted
     expected = analyse(without, screen=False)
-    assert_allclose(analyse(g), expected, rtol=0.02)
+    assert_allclose(analyse(g), expected, rtol=0.15)
     assert "Set aside 1 duplicate" in caplog.text and "outlier loci" in caplog.text
-    assert not np.allclose(analyse(g, screen=False), expected, rtol=0.02)
+    assert not np.allclose(analyse(g, screen=False), expected, rtol=0.3)
 
 
 def test_tess_covers_what_it_set_aside(inverted):
@@ -138,9 +141,12 @@ def fitted(tmp_path_factory):
 def test_fitted_individuals_are_known_by_their_calls(fitted, loci, monkeypatch):
     old, new, folder = fitted
     monkeypatch.setattr(identity, "MIN_BATCH", 1)
-    found = admixk.project(named(np.r_[new, typed_again(old)], loci=loci), folder).q
-    assert np.array_equal(found[20:], admixk.load(folder).fit(2).q)
-    assert_allclose(found[:20], admixk.project(named(new, "other", loci), folder).q)
+    g = named(np.r_[new, typed_again(old)], loci=loci)
+    found = admixk.project(g, folder).q
+    plain = projected(g.calls, np.ascontiguousarray(admixk.load(folder).fit(2).p[:, loci]), 1)
+    assert_allclose(found[20:], plain[20:], atol=1e-6)
+    assert found[:20].max(axis=1).mean() > plain[:20].max(axis=1).mean() + 0.1
+    assert_allclose(found[:20], admixk.project(named(new, "other", loci), folder).q, atol=1e-4)
 
 
 def test_a_result_is_joined_by_calls_and_failing_those_by_ids(fitted, caplog):

@@ -235,7 +235,9 @@ def test_likelihoods_and_individuals_without_calls():
     dosages = g.to_array()
     triples = np.where(dosages[..., None] == np.arange(3), 0.9, 0.05)
     triples[3] = 1 / 3
-    found = admixk.tess(replace(g, calls=admixk.Genotypes.from_array(triples, likelihoods=True).calls), 3)
+    # Likelihoods that claim errors which never happen make everybody look related.
+    g = replace(g, calls=admixk.Genotypes.from_array(triples, likelihoods=True).calls)
+    found = admixk.tess(g, 3, screen=False)
     assert np.isnan(found.q).any(axis=1).nonzero()[0].tolist() == [3]
     assert error(np.delete(found.q, 3, 0), np.delete(g.truth.q, 3, 0)) < 0.08
     assert "likeliest" in found.notes[0]

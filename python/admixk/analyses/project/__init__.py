@@ -43,7 +43,7 @@ def project(
     """Estimate ancestry on a reference's frequencies.
 
     On a result, each new individual is fitted as one more member of it would have been, so that its ancestry
-    is on the scale of the fitted ones. Those are known by their calls, and get their own back. A `.P` file
+    is on the scale of the fitted ones. Those are known by their calls, and are not corrected. A `.P` file
     does not say how many individuals it came from, so its frequencies are taken as exact, as in ADMIXTURE.
 
     Each individual is tested against its mixture of the clusters, and flagged if that does not explain it.
@@ -71,13 +71,11 @@ def project(
     known = find_reference(g, reference, k, loci, counted_allele, threads)
     found = align(g, known.loci, known.p, known.set_aside, threads, ambiguous)
     q = projected(found.g.calls, found.p, threads)
-    if known.result:
-        both = side_by_side(found.shared, known.result.fingerprints, len(known.loci), threads)
-        rows = recognise(both, g.n_individuals, threads)
+    if known.is_corrected:
+        both = side_by_side(found.shared, known.fingerprints, len(known.loci), threads)
         # Fitted individuals shaped the frequencies, so they need no correction.
-        is_new = (rows == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
+        is_new = (recognise(both, len(q), threads) == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
         q = corrected(found.g.calls, q, is_new, known.q, found.p, threads, known.copies)
-        q = np.where(rows[:, None] == NOT_FOUND, q, known.result.fit(len(known.p)).q[rows])
     notes = [*map(warn, known.notes + found.notes), *note_uncalled(g, found.called)]
     test = _test(found.shared, q, known, alpha, threads)
     if flagged := test.filter("unexplained")["individual"].to_list():
@@ -97,7 +95,7 @@ def project(
         test=test,
         alpha=alpha,
         reference=known.name,
-        is_corrected=known.result is not None,
+        is_corrected=known.is_corrected,
         style=known.style,
     )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from admixk import _core
 from admixk.analyses import open_sweep
 from admixk.analyses.alignment import match_frequencies
 from admixk.arguments import one_of
@@ -53,9 +54,10 @@ class Reference:
 
     Attributes:
         set_aside: The rows of `loci` that did not shape the fit.
-        result: What they came from, if projections on it get a correction.
+        is_corrected: Whether projections get a correction for the noise in `p`.
         q: The ancestry of the individuals that shaped the fit. For a `.P` file it may be assumed.
         copies: Their `copies_per_genotype`, if it was recorded.
+        fingerprints: Theirs, likewise.
     """
 
     name: str
@@ -64,7 +66,8 @@ class Reference:
     q: Floats
     notes: list[Note]
     set_aside: set[int] = field(default_factory=set)
-    result: Result | None = None
+    is_corrected: bool = False
+    fingerprints: _core.Calls | None = None
     copies: Copies | None = None
     member_fit: MemberFit | None = None
     style: ClusterStyle = field(default_factory=ClusterStyle)
@@ -117,6 +120,7 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
     was_fitted = ~ids.is_in(result.set_aside.filter(kind="individual")["id"].implode()).to_numpy()
     loci = result.loci["locus"]
     is_set_aside = loci.is_in(result.set_aside.filter(kind="locus")["id"].implode()) & loci.is_unique()
+    prints = result.fingerprints
     return Reference(
         name=result.provenance.name,
         loci=result.loci,
@@ -125,7 +129,8 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
         notes=notes,
         set_aside=set(is_set_aside.arg_true()),
         # A posterior mean has already shrunk the noise in the frequencies.
-        result=None if result.shown_model == "posterior" else result,
+        is_corrected=result.shown_model != "posterior",
+        fingerprints=prints and prints.select_individuals(np.flatnonzero(was_fitted).tolist(), 1),
         copies=result.provenance.source.copies_per_genotype,
         member_fit=next((each for each in result.provenance.member_fit if each["k"] == k), None),
         style=result.style(k),

@@ -127,7 +127,8 @@ def find_carried_axes(sample: Subsample) -> list[CarriedAxis]:
         variance = np.quantile(squares[is_outlier], 0.75) / axes.n / squared_length
         # Selfing and haploid calls double the variance of any locus.
         usual_variance = max(1, float(np.mean(axes.noise * call_rates)))
-        if variance >= MAX_VARIANCE * usual_variance:
+        # A lineage's fixed differences are scattered. An inversion that is nearly fixed in places is not.
+        if variance >= MAX_VARIANCE * usual_variance and not _regions(markers, loadings.loci[is_outlier]):
             return None
         signal = float(np.square(direction) @ axes.signals(axes.count))
         return CarriedAxis(vector / axes.scales, signal, signal / threshold, lacks_homozygotes)
@@ -163,23 +164,22 @@ def _carriers(markers: Markers, suspects: list[CarriedAxis], axes: Axes) -> list
     def of_axis(index: int) -> Indices:
         is_outlier = outliers(loadings.squares(index), loadings.is_common)
         is_outlier &= loadings.is_common | suspects[index].lacks_homozygotes
-        return _with_regions(markers, loadings.loci[is_outlier])
+        loci = loadings.loci[is_outlier]
+        # In an inversion, the loci between the outliers carry the axis too, each a little.
+        return np.unique(np.concatenate([loci, *_regions(markers, loci)]))
 
     return in_parallel(of_axis, range(len(suspects)), markers.threads)
 
 
-def _with_regions(markers: Markers, outlying_loci: Indices) -> Indices:
-    """These loci of the data and, if most lie in regions, the others in those."""
+def _regions(markers: Markers, outlying_loci: Indices) -> list[Indices]:
+    """If most of these loci of the data lie in regions, all the loci of each."""
     positions = np.flatnonzero(np.isin(markers.loci, outlying_loci))
     is_apart = (np.diff(positions) > MAX_REGION_GAP) | (np.diff(markers.contigs[positions]) != 0)
     breaks = np.flatnonzero(is_apart) + 1
     regions = [run for run in np.split(positions, breaks) if len(run) >= MIN_OUTLIERS]
-    n_in_regions = sum(len(region) for region in regions)
-    # In an inversion, the loci between the outliers carry the axis too, each a little.
-    if regions and n_in_regions >= MIN_IN_REGIONS * len(positions):
-        spans = [np.arange(region[0], region[-1] + 1) for region in regions]
-        positions = np.union1d(positions, np.concatenate(spans))
-    return np.sort(markers.loci[positions])
+    if sum(len(region) for region in regions) < MIN_IN_REGIONS * len(positions):
+        return []
+    return [markers.loci[region[0] : region[-1] + 1] for region in regions]
 
 
 def _signal_in(scaled: Floats, axis: CarriedAxis, own: Markers, sample: Subsample) -> float:
