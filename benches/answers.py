@@ -115,7 +115,7 @@ def score(part: str, name: str, seed: int) -> list[dict]:
     for row, g, truth in cases(part, name, seed):
         found = assess(g)
         answer = found.answer
-        innocents = np.setdiff1d(np.arange(g.n_individuals), [*found.rows, *truth.artefact_rows])
+        innocents = np.setdiff1d(np.arange(g.n_individuals), [*found.subset.rows, *truth.artefact_rows])
         first = records[0] if records else {}
         records.append(
             {"part": part, "name": name, "seed": seed, "row": row, "k": answer.k, "verdict": answer.verdict}

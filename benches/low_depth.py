@@ -28,7 +28,7 @@ def score(kind: str, seed: int) -> dict:
     world = sequenced.draw(kind, seed)
     found = assess(world.g)
     from_calls = assess(world.called).answer
-    aside = np.setdiff1d(np.arange(world.g.n_individuals), found.rows)
+    aside = np.setdiff1d(np.arange(world.g.n_individuals), found.subset.rows)
     is_fitted = kind in FITTED
     return {
         "kind": kind,
@@ -38,7 +38,7 @@ def score(kind: str, seed: int) -> dict:
         "said": found.answer.verdict,
         "right": (found.answer.k, found.answer.verdict) == sequenced.KINDS[kind],
         "right_from_calls": (from_calls.k, from_calls.verdict) == sequenced.KINDS[kind],
-        "no_false_alarm": np.isin(aside, world.kin).all() and len(found.loci) == world.g.n_loci,
+        "no_false_alarm": np.isin(aside, world.kin).all() and len(found.subset.loci) == world.g.n_loci,
         # Both parents and one of the copies may stay.
         "kin_found": len(np.setdiff1d(world.kin, aside)) <= 3 if len(world.kin) else None,
         "error": ancestry_error(world.g) if is_fitted else None,

@@ -46,13 +46,13 @@ def poplars(data: str) -> Lines:
         ("w_node_variances", 2, True, -830874.349),
     ):
         found = admixk.migration(
-            g, graph=graph, smoothing=smoothing, node_variances=node_variances, threads=1
+            g, graph=graph, screen=False, smoothing=smoothing, node_variances=node_variances, threads=1
         )
         r = np.corrcoef(np.log(found.edges["weight"]), np.log(edges[column]))[0, 1]
         yield f"{column}: objective {found.objective:.2f} (FEEMS {objective:.2f}), r of log weights {r:.4f}"
 
     started = time.process_time()
-    ours = admixk.migration(g, graph=graph, smoothing=SMOOTHINGS, threads=1)
+    ours = admixk.migration(g, graph=graph, screen=False, smoothing=SMOOTHINGS, threads=1)
     seconds = time.process_time() - started
     yield f"admixk, with and without node variances: {seconds:.2f} CPU-s, smoothing {ours.smoothing:g}"
     dosages = g.to_array()

@@ -12,9 +12,6 @@ from admixk.analyses.populations import diversity as diversity
 from admixk.analyses.populations import fst as fst
 from admixk.analyses.project import project as project
 from admixk.analyses.project.result import Projection as Projection
-from admixk.analyses.spatial import construct as construct
-from admixk.analyses.spatial import isolation_by_distance as isolation_by_distance
-from admixk.analyses.spatial import spacemix as spacemix
 from admixk.analyses.tess import Tess as Tess
 from admixk.analyses.tess import tess as tess
 from admixk.data.export import write_genotypes as write_genotypes
@@ -28,6 +25,9 @@ from admixk.data.merge import merge as merge
 from admixk.data.reader import read as read
 from admixk.errors import AdmixkError as AdmixkError
 from admixk.importers import import_runs as import_runs
+from admixk.judging.diagnosis import construct as construct
+from admixk.judging.diagnosis import isolation_by_distance as isolation_by_distance
+from admixk.judging.diagnosis import spacemix as spacemix
 from admixk.models.bootstrap import Uncertainty as Uncertainty
 from admixk.models.bootstrap import bootstrap as bootstrap
 from admixk.models.fit import Fit as Fit

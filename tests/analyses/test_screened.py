@@ -1,4 +1,4 @@
-"""The analyses beside the sweep allow for duplicates and outlier loci, and know individuals by their calls."""
+"""The other analyses allow for duplicates and outlier loci, and know individuals by their calls."""
 
 from dataclasses import replace
 

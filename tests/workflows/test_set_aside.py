@@ -51,8 +51,7 @@ def screened(monkeypatch):
         )
         return replace(
             found,
-            rows=ROWS,
-            loci=LOCI,
+            subset=Subset(ROWS, LOCI, np.r_[0:3, 40, 4:45], g.n_loci),
             set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"),
             spectrum=replace(found.spectrum, components=components),
             sample_rows=ROWS[found.sample_rows],

@@ -7,27 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, Groups
 from admixk.data.identity import recognise, side_by_side
-from admixk.data.markers import in_canonical_order
 from admixk.data.matching import NOT_FOUND, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo import geojson
-from admixk.judging.screen import Finding, note_set_aside, relatives, subset_of, tabulate
-from admixk.judging.screen.artefacts import screen_sample
-from admixk.models.numerics import one_numpy_thread
+from admixk.judging.screen import TO_KEEP, Finding, note_set_aside, relatives, tabulate
 from admixk.models.spatial.distance import genetic_distances
-from admixk.models.subsets import Subset
-from admixk.notes import Note, warn, warn_all
+from admixk.notes import Note, warn
 from admixk.output.folder import read_result
 from admixk.results.answer import DUPLICATE
 from admixk.results.result import Result
 
-TO_KEEP = " To keep everything, give --no-screen (screen=False in Python)."
 # Two samples with one id are two individuals if more of their allele copies differ than this. Unrelated ones
 # differ in a quarter at common SNPs, and losing half of the heterozygous calls changes a tenth.
 MAX_NAMESAKE_DISTANCE = 0.15
@@ -45,20 +39,6 @@ def open_sweep(path: str | PathLike[str]) -> Result:
     return result
 
 
-@one_numpy_thread()
-def screened(
-    g: Genotypes, is_used: NDArray[np.bool_], screen: bool, threads: int
-) -> tuple[Subset, list[Note]]:
-    """What a sweep's screen leaves, judging by the individuals that are used. The notes are logged."""
-    findings = []
-    if screen:
-        whole, order = in_canonical_order(g, is_used, threads)
-        kin = relatives.find(whole, order)
-        findings = kin.findings + screen_sample(kin.draw_others(whole, order), whole)[1]
-    table, rows, loci = tabulate(g, findings)
-    return subset_of(g, table, rows, loci), warn_all(note_set_aside(table, TO_KEEP))
-
-
 def without_duplicates(
     g: Genotypes, groups: Groups, screen: bool, threads: int, *, across: bool = False
 ) -> tuple[Groups, Indices, list[Note]]:
@@ -66,7 +46,7 @@ def without_duplicates(
     rows = np.arange(g.n_individuals)
     originals = relatives.find_originals(g.calls, groups.labels, threads, across=across) if screen else rows
     is_copy = (originals != rows) & (groups.labels != NO_GROUP)
-    table, _, _ = tabulate(g, [Finding(DUPLICATE, rows[is_copy])])
+    table, _ = tabulate(g, [Finding(DUPLICATE, rows[is_copy])])
     kept = replace(groups, labels=np.where(is_copy, NO_GROUP, groups.labels))
     return kept, originals, note_set_aside(table, TO_KEEP)
 
@@ -98,6 +78,8 @@ def ancestry_in(result: Result, q: Floats, g: Genotypes, threads: int) -> Floats
         who = counted(len(namesakes), "individual")
         text = f"The result has the ids of {who}, but not their calls, so no cluster: {listing(namesakes)}."
         warn(Note("only_namesakes", text, namesakes))
+    if found.max() == NOT_FOUND:
+        raise AdmixkError("The result has none of these individuals. Give genotypes that it was fitted to.")
     return np.where(found[:, None] == NOT_FOUND, np.nan, q[found])
 
 

@@ -1,20 +1,15 @@
 """Matching the loci and alleles of new individuals to those of the reference that they are projected on."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats, Indices
-from admixk.data.genotypes import Genotypes, find_called
-from admixk.data.matching import NOT_FOUND, Shared, share_loci
+from admixk.data.genotypes import Genotypes
+from admixk.data.matching import NOT_FOUND, Shared
 from admixk.errors import AdmixkError
 from admixk.models.runs import Job, Optimiser, run_jobs
-from admixk.notes import Note
 
 # New frequencies rise with the reference's, so a correlation below this means swapped alleles.
 MIN_CORRELATION = -0.2
@@ -24,62 +19,21 @@ MIN_LOCI_TO_CORRELATE = 50
 MAX_ROUNDING_ERROR = 1e-5
 
 
-class Aligned(NamedTuple):
-    """The new data, ready to be projected.
-
-    Attributes:
-        g: The new genotypes, at the loci that matched.
-        called: Whether each individual has any calls at those loci.
-        p: The reference's frequencies, for the loci and alleles of `g`.
-        matched: A row for every new locus, with how it matched or why it did not.
-    """
-
-    g: Genotypes
-    called: NDArray[np.bool_]
-    p: Floats
-    matched: pl.DataFrame
-    notes: list[Note]
-    shared: Shared
-
-
-def align(
-    g: Genotypes,
-    known: pl.DataFrame,
-    p: Floats,
-    set_aside: Collection[int],
-    threads: int | None,
-    ambiguous: str = "auto",
-) -> Aligned:
+def align(shared: Shared, p: Floats, n_known_loci: int, threads: int | None) -> tuple[Genotypes, Floats]:
     """`match_frequencies`, refusing data whose frequencies run against the reference's."""
-    found = match_frequencies(g, known, p, set_aside, threads, ambiguous)
-    if found.g.calls.n_alleles().max() == 2:
-        check_agreement(found.g, found.p, threads)
-    return found
+    g, p = match_frequencies(shared, p, n_known_loci)
+    if g.calls.n_alleles().max() == 2:
+        check_agreement(g, p, threads)
+    return g, p
 
 
-def match_frequencies(
-    g: Genotypes,
-    known: pl.DataFrame,
-    p: Floats,
-    set_aside: Collection[int],
-    threads: int | None,
-    ambiguous: str = "auto",
-) -> Aligned:
-    """Keep the new loci that the reference has, and put its frequencies in the order of their alleles.
-
-    Args:
-        known, p: The reference's loci and frequencies.
-        set_aside: The rows of `known` that did not shape the fit, and so must not shape a projection.
-    """
-    shared = share_loci(g, known, set_aside, ambiguous)
-    g = shared.g
-    called = find_called(g, threads)
-    frequencies = _matched_frequencies(p, shared.columns, len(known))
-    calls, frequencies = _with_other_alleles(g.calls, frequencies)
+def match_frequencies(shared: Shared, p: Floats, n_known_loci: int) -> tuple[Genotypes, Floats]:
+    """The new genotypes, and the reference's frequencies `p` in the order of their loci and alleles."""
+    calls, p = _with_other_alleles(shared.g.calls, _matched_frequencies(p, shared.columns, n_known_loci))
     if calls.n_alleles().max() == 2:
         # For biallelic data, P has only the counted allele, which is the second.
-        frequencies = frequencies[:, 1::2]
-    return Aligned(replace(g, calls=calls), called, frequencies, shared.matched, shared.notes, shared)
+        p = p[:, 1::2]
+    return replace(shared.g, calls=calls), p
 
 
 def _matched_frequencies(p: Floats, columns: Indices, n_known_loci: int) -> Floats:

@@ -157,7 +157,10 @@ def assign_all(
     groups = Groups.of(known.individuals, by)
     whole, shared = known, None
     if reference is not None:
-        shared = _share(qc(require_genotypes(g), keep_failed=keep_failed), known, ambiguous)
+        g = qc(require_genotypes(g), keep_failed=keep_failed)
+        notes = check_names(g, known.loci, known.filters)
+        shared = share_loci(g, known.loci, (), ambiguous)
+        warn_all(notes + shared.notes)
         calls = known.calls.select_loci(shared.rows.tolist())
         known = replace(known, calls=calls, loci=known.loci[shared.rows])
         _check_alleles(shared, known, threads)
@@ -197,13 +200,6 @@ def _also_in_reference(shared: Shared, known: Genotypes, threads: int) -> Indice
         )
         warn(Note("also_in_reference", text, ids))
     return rows
-
-
-def _share(g: Genotypes, known: Genotypes, ambiguous: str) -> Shared:
-    notes = check_names(g, known.loci, known.filters)
-    shared = share_loci(g, known.loci, (), ambiguous)
-    warn_all(notes + shared.notes)
-    return shared
 
 
 def _check_alleles(shared: Shared, known: Genotypes, threads: int) -> None:

@@ -165,25 +165,20 @@ def with_haploid_copies(g: Dataset, copies: int, threads: int | None) -> _core.C
 
 def for_inbreeding(g: Data) -> Data:
     """The calls, with the recognised haploids diploid again. They are the most inbred, so they count."""
-    g = own_calls(g, "estimates of inbreeding")
-    if not (n_found := len(g.rows_of(g.found_haploids))):
-        return g
-    return with_found_as_diploids(g).noting(warn(note_restored(n_found)))
+    return with_found_as_diploids(own_calls(g, "estimates of inbreeding"))
 
 
-def note_restored(n_individuals: int) -> Note:
-    return Note(
-        "haploids_restored",
-        f"To estimate inbreeding, {counted(n_individuals, 'individual')} without heterozygous calls"
-        " counted as diploid after all. Give ploidy 1 to any that are pseudo-haploid.",
-    )
-
-
-def with_found_as_diploids(g: Data) -> Data:
+def with_found_as_diploids(g: Data, *, is_noted: bool = True) -> Data:
     """Calls with the recognised haploids as the file wrote them. Likelihoods stay as they are."""
     rows = g.rows_of(g.found_haploids)
     if not rows:
         return g
+    if is_noted:
+        text = (
+            f"To estimate inbreeding, {counted(len(rows), 'individual')} without heterozygous calls"
+            " counted as diploid after all. Give ploidy 1 to any that are pseudo-haploid."
+        )
+        g = g.noting(warn(Note("haploids_restored", text)))
     individuals = g.individuals.with_columns(g.individuals["ploidy"].clone().scatter(rows, "2"))
     return replace(g, calls=g.calls.with_copies(rows, 2, None), individuals=individuals, found_haploids=())
 

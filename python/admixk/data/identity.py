@@ -24,7 +24,7 @@ def fingerprints(calls: _core.Calls, threads: int) -> _core.Calls | None:
 
 
 def side_by_side(new: Shared, known: _core.Calls | None, n_loci: int, threads: int) -> _core.Calls | None:
-    """The new individuals and then the `known`, which are fingerprints of `n_loci`. None if none is shared."""
+    """The new individuals, then the `known` fingerprints of `n_loci` loci. None if no locus is shared."""
     rows = evenly_spaced(n_loci, known.n_loci if known else 0)
     is_kept = np.isin(new.rows, rows)
     if known is None or not is_kept.any():

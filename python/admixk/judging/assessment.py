@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from admixk.arrays import Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.info import relatives_table
-from admixk.data.markers import in_canonical_order
+from admixk.data.markers import Markers, in_canonical_order
 from admixk.errors import counted, listing
 from admixk.judging.answer import Judgement, judge
 from admixk.judging.answer.confounders import find_matches
-from admixk.judging.screen import relatives, subset_of, tabulate
+from admixk.judging.screen import TO_KEEP, Finding, note_set_aside, relatives, tabulate
 from admixk.judging.screen.artefacts import screen_sample
 from admixk.models import pca
 from admixk.models.fit import Fit
@@ -25,7 +25,7 @@ from admixk.models.pca import Spectrum, subsample
 from admixk.models.pca.axes import N_AXES
 from admixk.models.pca.subsample import Subsample
 from admixk.models.subsets import Subset
-from admixk.notes import Note
+from admixk.notes import Note, warn_all
 from admixk.results.answer import MergedGroups
 
 
@@ -34,24 +34,19 @@ class Assessment(Judgement):
     """What the genotypes show before anything is fitted.
 
     Attributes:
-        rows, loci: The individuals and loci that are to shape the fits, ascending. Those without calls stay.
+        subset: The individuals and loci that are to shape the fits. Those without calls stay.
         set_aside: The others, with the columns of `SET_ASIDE`.
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
         spectrum: The principal components, with a row for every individual.
         sample_rows, sample_loci: The sample that the answer was read from.
     """
 
-    rows: Indices
-    loci: Indices
+    subset: Subset
     set_aside: pl.DataFrame
     relatives: pl.DataFrame
     spectrum: Spectrum
     sample_rows: Indices
     sample_loci: Indices
-
-    def subset(self, g: Genotypes) -> Subset | None:
-        """What is to be fitted of the genotypes that were assessed, or None if that is everything."""
-        return subset_of(g, self.set_aside, self.rows, self.loci) if len(self.set_aside) else None
 
     def merged_groups(self, fits: dict[int, Fit]) -> MergedGroups | None:
         """The groups that the genotypes tell apart, but that the fit at the supported K puts in one cluster.
@@ -80,15 +75,11 @@ def assess(
     """Screen the genotypes if asked to, and read the answer. The screen always looks for relatives."""
     whole, order = in_canonical_order(g, called, threads)
     ids = g.individuals["individual"]
-    kin = relatives.find(whole, order) if screen or find_relatives else relatives.Kin([], [], [])
-    # Relatives that were found never shape the answer, even where they are fitted.
-    drawn = kin.draw_others(whole, order)
-    sample, artefacts = screen_sample(drawn, whole) if screen else (Subsample(drawn), [])
-    findings = [*kin.findings, *artefacts] if screen else []
-    table, rows, loci = tabulate(g, findings)
+    kin, sample, findings = _screen(whole, order, screen, find_relatives)
+    table, subset = tabulate(g, findings)
 
     sample = sample.unlinked
-    n_eligible = int(called[np.setdiff1d(rows, kin.rows)].sum())
+    n_eligible = int(called[np.setdiff1d(subset.rows, kin.rows)].sum())
     found = judge(sample, g.individuals, is_subsampled=n_eligible > subsample.MAX_INDIVIDUALS)
     grounds = found.answer.grounds
     assert grounds is not None
@@ -101,14 +92,35 @@ def assess(
     )
     return Assessment(
         **vars(found),
-        rows=rows,
-        loci=loci,
+        subset=subset,
         set_aside=table,
         relatives=relatives_table(kin.pairs, ids.to_list()),
         spectrum=pca.tabulate(sample, max(N_AXES, grounds.n_axes), whole, sparse, ids),
         sample_rows=sample.markers.rows,
         sample_loci=sample.markers.loci,
     )
+
+
+@one_numpy_thread()
+def screened(
+    g: Genotypes, is_used: NDArray[np.bool_], screen: bool, threads: int
+) -> tuple[Subset, list[Note]]:
+    """The screen alone, among the individuals that another analysis uses. The notes are logged."""
+    findings = _screen(*in_canonical_order(g, is_used, threads), True, True)[2] if screen else []
+    table, subset = tabulate(g, findings)
+    return subset, warn_all(note_set_aside(table, TO_KEEP))
+
+
+def _screen(
+    whole: Markers, order: Indices, screen: bool, find_relatives: bool
+) -> tuple[relatives.Kin, Subsample, list[Finding]]:
+    kin = relatives.find(whole, order) if screen or find_relatives else relatives.Kin([], [], [])
+    # Relatives that were found never shape the answer, even where they are fitted.
+    drawn = subsample.draw(whole, order[~np.isin(whole.rows[order], kin.rows)])
+    if not screen:
+        return kin, Subsample(drawn), []
+    sample, artefacts = screen_sample(drawn, whole)
+    return kin, sample, [*kin.findings, *artefacts]
 
 
 def _note_sparse(names: list[str]) -> list[Note]:

@@ -1,28 +1,31 @@
-"""The evidence by which to check a verdict, as in docs/diagnosis.md. None of it changes the verdict."""
+"""The evidence by which to check a verdict, as in docs/diagnosis.md. Its spatial models also stand alone."""
 
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from admixk.arguments import check_threads, whole_number
 from admixk.arrays import Floats, Indices
-from admixk.data.genotypes import Genotypes
+from admixk.data.filters import qc
+from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.data.low_depth import note_one_copy
 from admixk.data.markers import Markers, rows_in_order
 from admixk.errors import AdmixkError, Stopped, counted
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import group_points
 from admixk.judging.answer.clines import usable_coordinates
-from admixk.judging.assessment import Assessment
+from admixk.judging.assessment import Assessment, screened
 from admixk.models import spatial
 from admixk.models.numerics import one_numpy_thread
 from admixk.models.pca.covariance import residual_correlations
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.models.spatial import distance
-from admixk.models.spatial.construct import compare_models
-from admixk.models.spatial.spacemix import locate
+from admixk.models.spatial.construct import Layers, compare_models
+from admixk.models.spatial.spacemix import Geogenetic, locate
 from admixk.notes import Note
 from admixk.results.answer import Answer, tabulate
 from admixk.results.result import Result
@@ -115,7 +118,7 @@ def draw(groups: Indices, count: int) -> Indices:
 def _note_subsample(result: Result, assessment: Assessment, markers: Markers) -> list[Note]:
     any_fit = result.fit(min(result.fits))
     n_fitted = int(np.isfinite(any_fit.fitted_q[:, 0]).sum())
-    if len(markers.rows) < n_fitted or markers.calls.n_loci < len(assessment.loci):
+    if len(markers.rows) < n_fitted or markers.calls.n_loci < len(assessment.subset.loci):
         used = f"{len(markers.rows):,} individuals and {markers.calls.n_loci:,} unlinked loci"
         return [Note("used_subsample", f"The diagnosis used {used}.")]
     return []
@@ -290,3 +293,100 @@ def jaccard(before: Indices, after: Indices) -> Floats:
     in_either = np.bincount(before)[before] + np.bincount(after)[after] - in_both
     overlap: Floats = in_both / in_either
     return overlap
+
+
+def isolation_by_distance(
+    g: Genotypes, *, screen: bool = True, threads: int | None = None
+) -> distance.Distances:
+    """Compare genetic with geographic distance, in at most 600 individuals and 10,000 loci.
+
+    Genetic distance is the share of allele copies that two individuals do not have in common: for
+    diploid SNPs, the Manhattan distance over twice the loci. Fst is (Ht - Hs) / Ht between sites,
+    summed over pairs, from diversities that are unbiased at any sample size.
+
+    Unless `screen` is False, it leaves out the individuals and loci that a sweep would set aside.
+
+    With genotype likelihoods that distance would grow as depth falls. It is then the chance that a random
+    copy of each differs, which does not, and Fst comes only from sites with two or more individuals.
+    """
+    threads = check_threads(threads)
+    g = qc(g)
+    coordinates = Coordinates.require(g.individuals, "Isolation by distance")
+    is_used = _drawn(find_called(g, threads) & coordinates.known, distance.MAX_INDIVIDUALS)
+    subset, _ = screened(g, is_used, screen, threads)
+    g, is_used = subset.at_loci(g, is_used)
+    if is_used.sum() < 3:
+        raise AdmixkError("Isolation by distance needs three individuals with calls and coordinates.")
+    return distance.compare(g, np.flatnonzero(is_used), coordinates, threads, None)
+
+
+def construct(
+    g: Genotypes,
+    k: int = 4,
+    *,
+    folds: int = 5,
+    samples: int = 40,
+    screen: bool = True,
+    threads: int | None = None,
+) -> Layers:
+    """Fit conStruct's spatial and non-spatial models, and find how many layers the data support.
+
+    Args:
+        g: Its individuals need `longitude` and `latitude`, or `x` and `y`.
+        k: The most layers to try.
+        folds: Blocks of adjacent loci, each held out in turn.
+        samples: Nearby individuals are pooled into at most this many. Time grows with its cube.
+        screen: Set aside what a sweep would: duplicates, relatives, outgroups, low depth and outlier loci.
+    """
+    k = whole_number("k", k, 1, 20)
+    folds = whole_number("folds", folds, 2, 100)
+    Coordinates.require(require_genotypes(g).individuals, "construct")
+    return compare_models(_pools(g, samples, screen, threads), k, folds)
+
+
+def spacemix(
+    g: Genotypes,
+    *,
+    positions: bool = True,
+    admixture: bool = False,
+    samples: int = 40,
+    screen: bool = True,
+    threads: int | None = None,
+) -> Geogenetic:
+    """Place the samples so that their covariance decays with distance. Clumps suggest clusters.
+
+    Args:
+        g: Coordinates, if it has them, centre each position's prior.
+        positions: Whether positions are estimated, or held at the coordinates.
+        admixture: Whether each sample may draw some ancestry from a second position.
+        samples: Individuals are pooled into at most this many, by their coordinates, or else their
+            populations, or else their genotypes.
+        screen: Set aside what a sweep would: duplicates, relatives, outgroups, low depth and outlier loci.
+    """
+    for name, value in (("positions", positions), ("admixture", admixture)):
+        if not isinstance(value, bool | np.bool_):
+            raise AdmixkError(f"{name} must be True or False, not {value!r}.")
+    return locate(_pools(g, samples, screen, threads), moves=bool(positions), admixture=bool(admixture))
+
+
+def _drawn(is_usable: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
+    """At most so many at random, and the same on every call. Only those need to be screened."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_usable))[:most]
+    return np.isin(np.arange(len(is_usable)), rows)
+
+
+def _pools(g: Genotypes, max_samples: int, screen: bool, threads: int | None) -> spatial.Pools:
+    """From unlinked loci. If there are coordinates, individuals without any are left out."""
+    max_samples = whole_number("samples", max_samples, spatial.MIN_SAMPLES, spatial.MAX_SAMPLES)
+    threads = check_threads(threads)
+    g = qc(g)
+    coordinates, notes = Coordinates.find(g.individuals)
+    is_usable = find_called(g, threads) & (coordinates.known if coordinates else True)
+    is_drawn = _drawn(is_usable, spatial.MAX_INDIVIDUALS)
+    subset, of_screen = screened(g, is_drawn, screen, threads)
+    markers = Markers.of(*subset.at_loci(g, is_drawn), threads)
+    used = markers.at_most(spatial.MAX_INDIVIDUALS, spatial.MAX_LOCI).unlinked()
+    if is_usable.sum() > spatial.MAX_INDIVIDUALS or used.calls.n_loci < markers.calls.n_loci:
+        text = f"It used {len(used.rows):,} individuals and {used.calls.n_loci:,} unlinked loci."
+        notes.append(Note("used_subsample", text))
+    return spatial.Pools.of_markers(used, g.individuals, coordinates, max_samples, notes + of_screen)

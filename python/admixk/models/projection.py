@@ -21,12 +21,6 @@ MAX_GAP = 1e-4
 # With few loci the likelihood is flat, and fits end further from its peak. The gap allowed is then this over
 # the root of the number of frequencies, which is 0.0003 at 400.
 MAX_GAP_AT_ONE_LOCUS = 0.006
-# A gap of up to this counts too, if no other fitted row is anywhere near. With less, an individual
-# whose fit ended short of its peak would be corrected as a newcomer.
-MAX_LONE_GAP = 1e-3
-# Such a gap must be under this share of that to the next row, as about one newcomer's in a hundred would be
-# by chance.
-MAX_LONE_SHARE = 0.01
 # Along an axis of the clusters, P must vary by this many standard errors more than noise would make it, or
 # the correction fades. With less, it would divide by a difference that could be zero.
 MIN_EXCESS = 3
@@ -124,22 +118,12 @@ def projection_job(calls: _core.Calls, p: Floats, threads: int | None) -> tuple[
 
 
 def is_fitted(plain: Floats, q: Floats, n_frequencies: int) -> NDArray[np.bool_]:
-    """Which individuals took part in the fit. Their plain projection is a row of `q`, whatever their id."""
+    """Whose plain projection is a row of `q`. That knows the very calls that were fitted, however few."""
+    from scipy.spatial import KDTree
+
     max_gap = max(MAX_GAP, MAX_GAP_AT_ONE_LOCUS / math.sqrt(n_frequencies))
-    # Sorting by the first proportion leaves each projection only a few rows to be compared with.
-    rows = q[np.argsort(q[:, 0])]
-    firsts = np.searchsorted(rows[:, 0], plain[:, 0] - MAX_LONE_GAP)
-    ends = np.searchsorted(rows[:, 0], plain[:, 0] + MAX_LONE_GAP)
-    found = np.zeros(len(plain), bool)
-    for index in np.flatnonzero(firsts < ends):
-        nearby = rows[firsts[index] : ends[index]]
-        gap = np.abs(nearby - plain[index]).max(axis=1).min()
-        if gap < min(max_gap, MAX_LONE_GAP):
-            found[index] = True
-        elif gap < MAX_LONE_GAP:
-            all_gaps = np.abs(rows - plain[index]).max(axis=1)
-            found[index] = np.count_nonzero(all_gaps < gap / MAX_LONE_SHARE) == 1
-    return found
+    gaps, _ = KDTree(q[np.isfinite(q[:, 0])]).query(np.nan_to_num(plain, nan=-1), p=np.inf)
+    return np.asarray(gaps < max_gap)
 
 
 def corrected(

@@ -217,7 +217,7 @@ def prepare(plan: Plan, called: NDArray[np.bool_], source: Source) -> Work:
     """Screen and judge the genotypes, which settles the range of K. `called` and `source` are of them all."""
     g, threads = plan.g, plan.n_threads
     assessment, notes = _assess(plan, called) if plan.judges else (None, [])
-    subset = assessment.subset(g) if assessment else None
+    subset = assessment.subset if assessment and len(assessment.set_aside) else None
     workload = plan.workload(subset)
     at_once = workload.fit_to_memory(threads, plan.memory, plan.executor is not None)
 
@@ -299,7 +299,7 @@ def _assess(plan: Plan, called: NDArray[np.bool_]) -> tuple["Assessment", list[N
     found = assess(
         plan.g, called, screen=plan.screen, find_relatives=bool(plan.find_relatives), threads=plan.n_threads
     )
-    n_left = int(called[found.rows].sum())
+    n_left = int(called[found.subset.rows].sum())
     if plan.is_open:
         plan.is_open = False
         plan.set_range(found.answer.default_range(min(n_left, _core.MAX_K)))

@@ -206,7 +206,8 @@ def fold_numbers(
 
         threads = check_threads(threads)
         found = assess(g, find_called(g, threads), screen=True, find_relatives=False, threads=threads)
-        if subset := found.subset(g):
+        subset = found.subset
+        if len(found.set_aside):
             numbers[np.ix_(subset.rows, subset.loci)] = _numbers(
                 subset.take(g, threads), folds, holdout, seed
             )

@@ -85,13 +85,7 @@ def _ancestry(g: Genotypes, result: Clusters, k: int | None, threads: int) -> tu
             "Two parents need a fit with two or more clusters. Choose one with -k (k= in Python)."
         )
     q = result.fit(whole_number("K", k, 2, _core.MAX_K)).q
-    q = ancestry_in(result, q, g, threads)
-    if np.isnan(q).all():
-        raise AdmixkError(
-            "The data have none of the result's individuals, so no cluster has members here. Give genotypes"
-            " that hold both the fitted individuals and the new ones."
-        )
-    return q, result.style(k)
+    return ancestry_in(result, q, g, threads), result.style(k)
 
 
 def _of_clusters(g: Genotypes, parents: list[object], q: Floats, style: ClusterStyle) -> Groups:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from admixk.analyses import screened, write_points
+from admixk.analyses import write_points
 from admixk.analyses.migration.graph import Graph, edge_lengths, resistances
 from admixk.analyses.migration.model import Model, Observed, choose, follows_geography, held_out_score
 from admixk.arguments import check_threads, number, whole_number
@@ -23,6 +23,7 @@ from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import wrapped
 from admixk.io.outlines import read_outline
+from admixk.judging.assessment import screened
 from admixk.models.numerics import one_blas_thread
 from admixk.notes import RECORDED, Note, sentences, warn_all
 from admixk.output.analysis import Analysis, Contents, Files

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
 import polars as pl
 
 from admixk.analyses import ancestry_in, without_duplicates
@@ -19,8 +18,8 @@ from admixk.analyses.populations.estimators import (
 from admixk.arguments import check_seed, check_threads, one_of, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, require_genotypes
-from admixk.data.groups import By, Groups, note_groups_of_one
-from admixk.data.haploids import note_restored, with_found_as_diploids
+from admixk.data.groups import By, Groups
+from admixk.data.haploids import with_found_as_diploids
 from admixk.errors import AdmixkError, listing
 from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn_all
@@ -71,7 +70,8 @@ def diversity(
     g = qc(require_genotypes(g), threads=threads)
     groups, notes = _groups(g, by, k, threads).without_singles("Diversity", 1)
     groups, _, of_screen = without_duplicates(g, groups, screen, threads)
-    counter = Counter(_as_written(g, notes), groups, threads)
+    # Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them.
+    counter = Counter(with_found_as_diploids(g), groups, threads)
     table = diversity_table(counter, rarefy, seed)
     warn_all((*notes, *of_screen, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
     return table
@@ -121,7 +121,9 @@ def fst(
             f" {MAX_POPULATIONS:,}. Pool them, or give --no-pairwise (pairwise=False in Python)."
         )
     groups, _, of_screen = without_duplicates(g, groups, screen, threads)
-    counter = Counter(g if estimator == "hudson" else _as_written(g, notes), groups, threads, for_pairs=True)
+    counter = Counter(
+        g if estimator == "hudson" else with_found_as_diploids(g), groups, threads, for_pairs=True
+    )
     table = pairwise_table(counter, estimator, inbreeding, seed) if pairwise else overall_table(counter, seed)
     notes += of_screen + counter.notes
     pair = pl.format("{} with {}", "population_1", "population_2").fill_null("these populations")
@@ -136,13 +138,6 @@ def fst(
         notes.append(Note("clusters_from_same_loci", text))
     warn_all(notes)
     return table
-
-
-def _as_written(g: Genotypes, notes: list[Note]) -> Genotypes:
-    """Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them."""
-    if n_restored := len(g.rows_of(g.found_haploids)):
-        notes.append(note_restored(n_restored))
-    return with_found_as_diploids(g)
 
 
 def _check_estimator(g: Genotypes, estimator: str | None, pairwise: bool, inbreeding: bool | None) -> str:
@@ -171,14 +166,8 @@ def _groups(g: Genotypes, by: By | Result, k: int | None, threads: int) -> Group
     k = by.recommended_k if k is None else whole_number("k", k, 1, 10**6)
     if k is None:
         raise AdmixkError("This result recommends no K. Give one, as -k 3 (k=3 in Python).")
-    ids, fitted_ids = g.individuals["individual"], by.individuals["individual"]
     q = ancestry_in(by, by.shown_q(k), g, threads)
-    if np.isnan(q).all():
-        raise AdmixkError(
-            f"The result has none of these individuals. Its ids are such as {listing(fitted_ids[:2])},"
-            f" and theirs such as {listing(ids[:2])}."
-        )
-    return main_clusters(ids, q, by.style(k).names)
+    return main_clusters(g.individuals["individual"], q, by.style(k).names)
 
 
 def _note_gaps(table: pl.DataFrame, has_likelihoods: bool) -> list[Note]:
@@ -217,14 +206,13 @@ def population_tables(
     """Tables by name, as `admixk.diversity` and `admixk.fst` give them."""
     tables = {}
     notes: list[Note] = []
-    as_written = with_found_as_diploids(g)
+    as_written = with_found_as_diploids(g, is_noted=False)
     # The search for duplicates is repeated within the groups only if the sweep's own found any close pair.
     screen = result.provenance.settings.screen and not result.relatives.is_empty()
     if populations := populations_in(g.individuals):
-        singles = [name for name, n in zip(populations.names, populations.sizes, strict=True) if n == 1]
-        if singles:
-            notes.append(note_groups_of_one("population", singles))
-        populations, _, _ = without_duplicates(g, _of_several(populations), screen, threads)
+        populations, of_groups = populations.without_singles("Diversity", 1)
+        notes += [note for note in of_groups if note.code == "groups_of_one"]
+        populations, _, _ = without_duplicates(g, populations, screen, threads)
         tables["diversity"] = diversity_table(Counter(as_written, populations, threads), None, seed)
         if len(populations.names) > MAX_PAIRED_POPULATIONS:
             text = (
@@ -237,15 +225,13 @@ def population_tables(
             notes += thinned
     k = result.recommended_k
     if k is not None and k > 1:
-        clusters = _of_several(main_clusters(g.individuals["individual"], result.shown_q(k)))
+        clusters, _ = main_clusters(g.individuals["individual"], result.shown_q(k)).without_singles(
+            "Diversity", 0
+        )
         if clusters.names:
             clusters, _, _ = without_duplicates(g, clusters, screen, threads)
             tables["cluster_diversity"] = diversity_table(Counter(as_written, clusters, threads), None, seed)
     return tables, notes
-
-
-def _of_several(groups: Groups) -> Groups:
-    return groups.keeping(np.flatnonzero(groups.sizes > 1).tolist())
 
 
 def _pairs(g: Genotypes, populations: Groups, seed: int, threads: int) -> tuple[pl.DataFrame, list[Note]]:

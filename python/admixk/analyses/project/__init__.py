@@ -14,9 +14,9 @@ from admixk.analyses.project.result import Projection
 from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
-from admixk.data.genotypes import Genotypes, note_uncalled
+from admixk.data.genotypes import Genotypes, find_called, note_uncalled
 from admixk.data.identity import recognise, side_by_side
-from admixk.data.matching import NOT_FOUND, Shared
+from admixk.data.matching import NOT_FOUND, Shared, share_loci
 from admixk.errors import counted, listing
 from admixk.io.dataset import even_frequencies
 from admixk.models.folds import lay_out
@@ -69,15 +69,17 @@ def project(
     g = qc(g, keep_failed=keep_failed)
     k = None if k is None else whole_number("K", k, 1, _core.MAX_K)
     known = find_reference(g, reference, k, loci, counted_allele, threads)
-    found = align(g, known.loci, known.p, known.set_aside, threads, ambiguous)
-    q = projected(found.g.calls, found.p, threads)
+    shared = share_loci(g, known.loci, known.set_aside, ambiguous)
+    called = find_called(shared.g, threads)
+    new, p = align(shared, known.p, len(known.loci), threads)
+    q = projected(new.calls, p, threads)
     if known.is_corrected:
-        both = side_by_side(found.shared, known.fingerprints, len(known.loci), threads)
+        both = side_by_side(shared, known.fingerprints, len(known.loci), threads)
         # Fitted individuals shaped the frequencies, so they need no correction.
         is_new = (recognise(both, len(q), threads) == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
-        q = corrected(found.g.calls, q, is_new, known.q, found.p, threads, known.copies)
-    notes = [*map(warn, known.notes + found.notes), *note_uncalled(g, found.called)]
-    test = _test(found.shared, q, known, alpha, threads)
+        q = corrected(new.calls, q, is_new, known.q, p, threads, known.copies)
+    notes = [*map(warn, known.notes + shared.notes), *note_uncalled(g, called)]
+    test = _test(shared, q, known, alpha, threads)
     if flagged := test.filter("unexplained")["individual"].to_list():
         tested = counted(test["p_value"].count(), "individual")
         text = (
@@ -89,7 +91,7 @@ def project(
     return Projection(
         q=q,
         individuals=g.individuals,
-        loci=found.matched,
+        loci=shared.matched,
         name=g.name,
         notes=sentences(notes),
         test=test,
@@ -119,12 +121,14 @@ def held_out_likelihood(g: Genotypes, result: Result, k: int, threads: int | Non
     threads = check_threads(threads)
     g = qc(g)
     known = find_reference(g, result, k, None)
-    found = align(g, known.loci, known.p, known.set_aside, threads)
+    shared = share_loci(g, known.loci, known.set_aside)
+    find_called(shared.g, threads)
+    new, p = align(shared, known.p, len(known.loci), threads)
     # Pseudo-counts keep an allele that the fitted individuals happened to lack from ruling the score.
     doubt = SHRINK / (SHRINK + np.nansum(known.q, axis=0)[:, None])
-    p = (1 - doubt) * found.p + doubt * even_frequencies(found.g.calls)
-    calls, job = projection_job(found.g.calls, p, threads)
-    layout = lay_out(replace(found.g, calls=calls), 2, "blocks", 1)
+    p = (1 - doubt) * p + doubt * even_frequencies(new.calls)
+    calls, job = projection_job(new.calls, p, threads)
+    layout = lay_out(replace(new, calls=calls), 2, "blocks", 1)
     parts: dict[int, Part] = {}
     halves = [replace(job, role="fold", number=number) for number in (1, 2)]
     Fits(layout, Optimiser(fold_tolerance=0, shrink=0)).perform(calls, halves, threads, 1, parts.__setitem__)

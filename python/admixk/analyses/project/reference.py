@@ -15,9 +15,9 @@ from admixk import _core
 from admixk.analyses import open_sweep
 from admixk.analyses.alignment import match_frequencies
 from admixk.arguments import one_of
-from admixk.arrays import Floats
-from admixk.data.genotypes import Genotypes
-from admixk.data.matching import check_names
+from admixk.arrays import Floats, evenly_spaced
+from admixk.data.genotypes import Genotypes, find_called
+from admixk.data.matching import check_names, share_loci
 from admixk.errors import AdmixkError, counted
 from admixk.io.formats.plink import read_bim
 from admixk.io.matrices import ADMIXTURE, COUNTED_ALLELES, FrequencyFile, read_frequencies, read_matrix
@@ -242,16 +242,16 @@ def _likelier_allele(g: Genotypes, loci: pl.DataFrame, p: Floats, threads: int |
 
     Mean frequencies would not show it where markers were chosen to differ between clusters.
     """
-    found = match_frequencies(g, loci, p, (), threads)
-    calls = found.g.calls
-    n_alleles = calls.n_alleles()
-    snps = _spread(np.flatnonzero(n_alleles == 2).tolist(), SAMPLED_LOCI)
-    individuals = _spread(np.flatnonzero(found.called).tolist(), SAMPLED_INDIVIDUALS)
-    if not snps or not individuals:
+    new, p = match_frequencies(share_loci(g, loci), p, len(loci))
+    n_alleles = new.calls.n_alleles()
+    snps, individuals = np.flatnonzero(n_alleles == 2), np.flatnonzero(find_called(new, threads))
+    if len(snps) == 0:
         return None
+    snps = snps[evenly_spaced(len(snps), SAMPLED_LOCI)]
+    individuals = individuals[evenly_spaced(len(individuals), SAMPLED_INDIVIDUALS)]
     columns = snps if n_alleles.max() == 2 else np.cumsum(n_alleles)[snps] - 1
-    as_written = found.p[:, columns].clip(MIN_FREQUENCY, 1 - MIN_FREQUENCY)
-    calls = calls.select_loci(snps).select_individuals(individuals, threads)
+    as_written = p[:, columns].clip(MIN_FREQUENCY, 1 - MIN_FREQUENCY)
+    calls = new.calls.select_loci(snps.tolist()).select_individuals(individuals.tolist(), threads)
     scores = []
     for frequencies in (as_written, 1 - as_written):
         padded, job = projection_job(calls, np.ascontiguousarray(frequencies), threads)
@@ -263,8 +263,3 @@ def _likelier_allele(g: Genotypes, loci: pl.DataFrame, p: Floats, threads: int |
     if abs(lead) < MIN_LEAD + MIN_LEAD_PER_GENOTYPE * share * scores[0].genotypes:
         return None
     return "A2" if lead > 0 else "A1"
-
-
-def _spread(items: list[int], most: int) -> list[int]:
-    """At most so many of the items, evenly spaced."""
-    return items[:: len(items) // most + 1]

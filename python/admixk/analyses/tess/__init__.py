@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core, plot
-from admixk.analyses import ancestry_in, screened, write_points
+from admixk.analyses import ancestry_in, write_points
 from admixk.analyses.tess import model
 from admixk.analyses.tess.model import MAX_SITES, Solution, onto_simplex, weights_of
 from admixk.analyses.tess.surface import Kriging, Surface, draw_surface
@@ -27,6 +27,7 @@ from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import Sites
 from admixk.io.dataset import allele_table
+from admixk.judging.assessment import screened
 from admixk.models.fit import check_k
 from admixk.models.folds import lay_out
 from admixk.models.numerics import one_numpy_thread, q_values
@@ -416,11 +417,11 @@ def _check_start(
 def _matched(q: Floats, g: Genotypes, like: Result, threads: int) -> list[int] | None:
     """The columns of `q` as the sweep numbers them, if it has this K and any of these individuals."""
     k = q.shape[1]
-    if k not in like.fits:
-        return None
-    theirs = ancestry_in(like, like.fits[k].q, g, threads)
-    is_shared = np.isfinite(theirs[:, 0] + q[:, 0])
-    return _core.best_match(theirs[is_shared], q[is_shared]) if is_shared.any() else None
+    with suppress(AdmixkError):
+        theirs = ancestry_in(like, like.fit(k).q, g, threads)
+        if (is_shared := np.isfinite(theirs[:, 0] + q[:, 0])).any():
+            return _core.best_match(theirs[is_shared], q[is_shared])
+    return None
 
 
 def _notes_on(solution: Solution, ks: list[int]) -> list[Note]:

@@ -14,6 +14,8 @@ from admixk.models.subsets import Subset
 from admixk.notes import Note
 from admixk.results.answer import DUPLICATE, OUTLIER_LOCI, REASONS, SET_ASIDE
 
+TO_KEEP = " To keep everything, give --no-screen (screen=False in Python)."
+
 
 class Axis(NamedTuple):
     """The scores of the individuals in these rows of the data."""
@@ -39,8 +41,8 @@ class Finding:
     axis: Axis | None = None
 
 
-def tabulate(g: Genotypes, findings: list[Finding]) -> tuple[pl.DataFrame, Indices, Indices]:
-    """The table, and the rows and the loci that are left. Whatever was found twice has its first reason."""
+def tabulate(g: Genotypes, findings: list[Finding]) -> tuple[pl.DataFrame, Subset]:
+    """The table, and what is left to fit. Whatever was found twice has its first reason."""
     ids = {"individual": g.individuals["individual"], "locus": g.loci["locus"]}
     is_kept = {kind: np.ones(len(names), bool) for kind, names in ids.items()}
     tables = [pl.DataFrame(schema=SET_ASIDE)]
@@ -65,16 +67,12 @@ def tabulate(g: Genotypes, findings: list[Finding]) -> tuple[pl.DataFrame, Indic
     fitted_ids = ids["individual"].filter(is_kept["individual"])
     is_fitted = pl.col("like").is_in(fitted_ids.implode())
     table = pl.concat(tables, rechunk=True).with_columns(like=pl.when(is_fitted).then("like"))
-    return table, np.flatnonzero(is_kept["individual"]), np.flatnonzero(is_kept["locus"])
-
-
-def subset_of(g: Genotypes, set_aside: pl.DataFrame, rows: Indices, loci: Indices) -> Subset:
-    """What is to be fitted, from the results of `tabulate`."""
     row_of_id = {name: row for row, name in enumerate(g.individuals["individual"])}
     originals = np.arange(g.n_individuals)
-    for name, original in set_aside.filter(reason=DUPLICATE).select("id", "like").drop_nulls().rows():
+    for name, original in table.filter(reason=DUPLICATE).select("id", "like").drop_nulls().rows():
         originals[row_of_id[name]] = row_of_id[original]
-    return Subset(rows, loci, originals, g.n_loci)
+    rows, loci = np.flatnonzero(is_kept["individual"]), np.flatnonzero(is_kept["locus"])
+    return table, Subset(rows, loci, originals, g.n_loci)
 
 
 def note_set_aside(set_aside: pl.DataFrame, ending: str = "") -> list[Note]:

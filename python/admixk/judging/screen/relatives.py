@@ -17,8 +17,6 @@ from admixk.models.pca import subsample
 from admixk.notes import Note
 from admixk.results.answer import DUPLICATE, RELATIVE
 
-# Each individual's partners, and its distance to each.
-Graph = dict[int, dict[int, float]]
 # Where only some are compared, a family with this many among them may have more elsewhere, so the search is
 # repeated. With fewer, the small families of a biobank would keep it going. With more, a family that is
 # just too large to be outlying would be left in.
@@ -56,10 +54,6 @@ class Kin(NamedTuple):
         """All that are set aside, ascending."""
         return np.array(sorted(row for finding in self.findings for row in finding.members), np.intp)
 
-    def draw_others(self, whole: Markers, order: Indices) -> Markers:
-        """The subsample, from those that are not set aside."""
-        return subsample.draw(whole, order[~np.isin(whole.rows[order], self.rows)])
-
 
 def find(whole: Markers, order: Indices) -> Kin:
     """Of equal candidates, the earlier in `order` is kept, so that the order of the file does not matter."""
@@ -95,7 +89,7 @@ def find_originals(calls: _core.Calls, labels: Indices, threads: int, *, across:
     for start in range(0, max(len(order) - NEIGHBOURS_COMPARED, 1), NEIGHBOURS_COMPARED):
         pairs += _close_pairs(calls, sorted(order[start : start + 2 * NEIGHBOURS_COMPARED]), threads)
     pairs = [pair for pair in pairs if across or labels[pair[0]] == labels[pair[1]]]
-    copies = _drop_copies(_graph(pairs, only_copies=True), calls.individual_totals(threads)[:, 0].tolist())
+    copies = _drop_copies(pairs, calls.individual_totals(threads)[:, 0].tolist())
     return np.array([copies.get(row, row) for row in range(len(labels))])
 
 
@@ -140,9 +134,9 @@ def prune_relatives(
     all_pairs = list(pairs)
     found = pairs
     while found:
-        copies |= _drop_copies(_graph(found, only_copies=True), n_called)
+        copies |= _drop_copies(found, n_called)
         distinct = [pair for pair in found if pair[0] not in copies and pair[1] not in copies]
-        relatives |= _drop_relatives(_graph(distinct), n_called)
+        relatives |= _drop_relatives(distinct, n_called)
         # The search lists only so many partners for each individual. If a list was full, some pairs may have
         # been left out, so those who are kept are searched again.
         n_partners = np.bincount([pair[0] for pair in found])
@@ -152,12 +146,12 @@ def prune_relatives(
         all_pairs += found
 
     stand_ins = copies | relatives
-    first_of_family = {row: min(family) for family in _components(_graph(all_pairs)) for row in family}
+    families = _components(all_pairs, calls.n_individuals)
     groups = defaultdict(list)
     for row in sorted(copies):
         groups[DUPLICATE, _follow(copies, row)].append(row)
     for row in sorted(relatives):
-        groups[RELATIVE, first_of_family[row]].append(row)
+        groups[RELATIVE, families[row]].append(row)
     findings = [
         Finding(reason, np.array(rows), like=np.array([_follow(stand_ins, row) for row in rows]))
         for (reason, _), rows in groups.items()
@@ -165,43 +159,29 @@ def prune_relatives(
     return Kin(pairs, findings, [])
 
 
-def _graph(pairs: list[Pair], only_copies: bool = False) -> Graph:
-    graph: Graph = defaultdict(dict)
-    for first, second, _, distance, is_copy in pairs:
-        if is_copy or not only_copies:
-            graph[first][second] = graph[second][first] = distance
-    return graph
+def _components(pairs: list[Pair], n: int) -> list[int]:
+    """A number for each of `n` individuals, which those share whom the pairs connect."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(pairs)), np.transpose([pair[:2] for pair in pairs])), (n, n))
+    return list(csgraph.connected_components(links)[1])
 
 
-def _components(graph: Graph) -> list[set[int]]:
-    """The sets of individuals that are connected."""
-    components: list[set[int]] = []
-    seen: set[int] = set()
-    for start in graph:
-        if start in seen:
-            continue
-        members = {start}
-        frontier = [start]
-        while frontier:
-            reached = graph[frontier.pop()].keys() - members
-            members |= reached
-            frontier += reached
-        seen |= members
-        components.append(members)
-    return components
-
-
-def _drop_copies(graph: Graph, n_called: list[int]) -> dict[int, int]:
+def _drop_copies(pairs: list[Pair], n_called: list[int]) -> dict[int, int]:
     """Each copy that goes, and the one of its clone that stays."""
-    dropped: dict[int, int] = {}
-    for clone in _components(graph):
-        best = max(clone, key=lambda row: (n_called[row], -row))
-        dropped |= dict.fromkeys(clone - {best}, best)
-    return dropped
+    copies = [pair for pair in pairs if pair[-1]]
+    clones = _components(copies, len(n_called)) if copies else []
+    # The best of a clone comes last, so it is the one that the dictionary keeps.
+    best = {clones[row]: row for row in sorted(range(len(clones)), key=lambda row: (n_called[row], -row))}
+    return {row: best[clone] for row, clone in enumerate(clones) if best[clone] != row}
 
 
-def _drop_relatives(graph: Graph, n_called: list[int]) -> dict[int, int]:
+def _drop_relatives(pairs: list[Pair], n_called: list[int]) -> dict[int, int]:
     """Each relative that goes, and its closest relative that stays."""
+    # Each individual's partners, and its distance to each.
+    graph: dict[int, dict[int, float]] = defaultdict(dict)
+    for first, second, _, distance, _ in pairs:
+        graph[first][second] = graph[second][first] = distance
     degrees = {row: len(partners) for row, partners in graph.items()}
     # The first to go has the most relatives left, then the fewest calls, then the latest row.
     queue = [(-degree, n_called[row], -row) for row, degree in degrees.items()]
@@ -225,11 +205,10 @@ def _drop_relatives(graph: Graph, n_called: list[int]) -> dict[int, int]:
     for row in reversed(dropped):
         if kept.isdisjoint(graph[row]):
             kept.add(row)
-    return {row: _closest(graph[row], kept) for row in dropped if row not in kept}
-
-
-def _closest(distances: dict[int, float], kept: set[int]) -> int:
-    return min(distances.keys() & kept, key=lambda partner: (distances[partner], partner))
+    return {
+        row: min(graph[row].keys() & kept, key=lambda partner: (graph[row][partner], partner))
+        for row in set(dropped) - kept
+    }
 
 
 def _follow(stand_ins: dict[int, int], row: int) -> int:
