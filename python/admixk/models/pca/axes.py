@@ -159,7 +159,8 @@ def _signals(values: Floats, noise_mean: Floats | float, aspect_ratio: Floats | 
     # The largest eigenvalue of pure noise has this excess.
     min_excess = 2 * noise_mean * np.sqrt(aspect_ratio)
     excess = np.maximum(values - noise_mean * (1 + aspect_ratio), min_excess)
-    signals: Floats = (excess + np.sqrt(excess**2 - min_excess**2)) / 2
+    # At that limit, rounding can leave the difference just below zero.
+    signals: Floats = (excess + np.sqrt((excess**2 - min_excess**2).clip(0))) / 2
     return signals
 
 
