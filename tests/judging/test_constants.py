@@ -64,6 +64,10 @@ def test_ten_snps_give_too_many_clusters_without_the_cost(monkeypatch, name, siz
     assert assess(x).answer.k > len(sizes)
 
 
+def test_ten_snps_gain_no_clusters_from_monte_carlo_error():
+    assert assess(islands(np.random.default_rng(10), [30] * 3, 10, 0.4)).answer.k == 3
+
+
 def test_a_gradient_within_one_of_several_species_is_shown():
     world = worlds.draw("species_with_clines", 14)
     assert assess(world.g).answer.verdict == "clusters_and_cline"

@@ -221,7 +221,16 @@ def weigh_mixtures(sample: Subsample) -> dict[int, Mixture]:
 
 
 def best_k(mixtures: dict[int, Mixture]) -> int:
-    return max(mixtures, key=lambda k: mixtures[k].score)
+    """1 if no other K beats it, or else the first peak after it.
+
+    Beyond that peak the scores are level but for Monte Carlo error, so the highest of them would be chance.
+    """
+    if max(mixtures, key=lambda k: mixtures[k].score) == 1:
+        return 1
+    k = 2
+    while k + 1 in mixtures and mixtures[k + 1].score > mixtures[k].score:
+        k += 1
+    return k
 
 
 def _score_each_k(sample: Subsample, power: float) -> dict[int, Mixture]:
@@ -238,6 +247,6 @@ def _score_each_k(sample: Subsample, power: float) -> dict[int, Mixture]:
             break
         score = log_evidence - (k - 1) * CLUSTER_COST - (STRUCTURE_COST if k > 1 else 0)
         mixtures[k] = Mixture(score, np.array(labels))
-        if mixtures[best_k(mixtures)].score - score > 2 * STRUCTURE_COST:
+        if max(mixture.score for mixture in mixtures.values()) - score > 2 * STRUCTURE_COST:
             break
     return mixtures if len(mixtures) > 1 else {}

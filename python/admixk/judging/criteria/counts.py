@@ -74,7 +74,9 @@ def marginal_likelihood(inputs: Inputs) -> Findings:
         None, f"It is computed only for calls with {MAX_FREQUENCIES} free allele frequencies or fewer."
     )
     if mixtures:
-        choice = Choice(best_k(mixtures), "The highest marginal likelihood, with correlated frequencies.")
+        choice = Choice(
+            best_k(mixtures), "The marginal likelihood's first peak, with correlated frequencies."
+        )
     return Findings({"evidence": choice}, columns={"log_evidence": scores})
 
 
