@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import admixk
 from admixk import AdmixkError, Genotypes
-from planted import at_locations, error, with_migrants
+from planted import at_locations, error, on_a_tree, with_migrants
 
 QUICK = {"chains": 1, "sweeps": 60}
 QUICK_SWEEP = {"starts": 1, "folds": 0, **QUICK}
@@ -64,6 +64,19 @@ def test_close_populations_at_many_loci_have_no_false_migrants():
     found = admixk.sample(with_migrants(20, 2000, 0.02, seed=2), usepopinfo="population", **QUICK)
     assert "i0" in likeliest(found.migrants)
     assert likeliest(found.migrants).keys() <= {"i0", "i1", "i2"}
+
+
+TREES = {
+    "uneven_pairs": [(0.1, [(0.03, 12), (0.03, 25)]), (0.1, [(0.02, 6), (0.02, 15)])],
+    "nested": [(0.05, [(0.05, [(0.01, 12), (0.06, 10)]), (0.02, 10)]), (0.1, [(0.01, 10), (0.01, 10)])],
+}
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_sister_populations_have_only_their_true_migrants(name):
+    g = on_a_tree((0.01, TREES[name]), 2000, seed=1)
+    found = admixk.sample(g, usepopinfo="population", **QUICK)
+    assert likeliest(found.migrants) == {"i0": ("p1", 0), "i1": (g.individuals["population"][-1], 2)}
 
 
 def test_a_population_full_of_migrants_gets_a_caution(planted):

@@ -71,7 +71,8 @@ def test_the_enumeration_has_the_worked_values():
 )
 def test_long_chains_match_the_exact_posterior(admixture, frequencies, inbreeding):
     model = {"admixture": admixture, "frequencies": frequencies, "inbreeding": inbreeding}
-    exact, found = Exact(TINY, **model), admixk.sample(genotypes(TINY), 2, chains=24, sweeps=2500, **model)
+    exact = Exact(TINY, **model)
+    found = admixk.sample(genotypes(TINY), 2, chains=24, sweeps=2500, seed=2, **model)
     evidence, log_likelihood = exact.weighted_prior_draws(50_000)
     assert evidence == pytest.approx(exact.evidence, rel=0.06)
     # The chains are independent, so their spread gives the error. The prior's draws have their own.
@@ -346,3 +347,9 @@ def test_ln_pd_matches_structure_on_the_hgdp_microsatellites(data):
     g = admixk.read(folder / "diversitydata.str")
     result = gibbs_sweep(g, ks, frequencies="correlated", screen=False)
     assert result.criteria["ln_pd"].to_numpy() == pytest.approx(theirs, rel=1e-3)
+
+
+def test_drift_is_found_by_a_short_chain_at_many_loci():
+    g = admixk.simulate.discrete(60, 2000, 2, fst=0.02, admixed=0)
+    found = admixk.sample(g, 2, frequencies="correlated", admixture=False, chains=1, sweeps=60)
+    assert means(found, "drift").mean() == pytest.approx(0.02, abs=0.004)

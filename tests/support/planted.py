@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from admixk import Genotypes
+from judged import drifted, sampled
 
 # The source's share of each parent's gamete, in each generation since the immigrant.
 GAMETES = {0: (1, 1), 1: (0, 1), 2: (0, 0.5)}
@@ -30,6 +31,26 @@ def with_migrants(n_each, n_loci, fst, seed, n_alleles=2, ploidy=2):
         by_copy = np.repeat(shares, ploidy // 2) if ploidy > 1 else np.mean(shares)
         origins[:, generation] = random.random((n_loci, ploidy)) < by_copy
     return from_origins(origins, fst, n_alleles, random, population=["ABC"[home] for home in homes])
+
+
+def on_a_tree(tree, n_loci, seed):
+    """A tree is its drift and either a sample size or a list of trees. Populations are p0, p1 and so on.
+
+    In the first, i0 came from the second, and i1 has a grandparent from the last.
+    """
+    random = np.random.default_rng(seed)
+
+    def leaves(p, drift, below):
+        p = drifted(random, p, drift)
+        return [(p, below)] if isinstance(below, int) else [x for each in below for x in leaves(p, *each)]
+
+    sources, sizes = zip(*leaves(random.uniform(0.1, 0.9, n_loci), *tree), strict=True)
+    counts = sampled(random, sources, sizes)
+    counts[0] = random.binomial(2, sources[1])
+    counts[1] = random.binomial(1, [sources[0], (sources[0] + sources[-1]) / 2]).sum(axis=0)
+    labels = [f"p{at}" for at in np.repeat(range(len(sizes)), sizes)]
+    ids = [f"i{row}" for row in range(len(labels))]
+    return Genotypes.from_array(counts, samples=pl.DataFrame({"individual": ids, "population": labels}))
 
 
 def at_locations(n_each, n_loci, fst, seed, n_alleles=2, ploidy=2):

@@ -18,7 +18,7 @@ POPFLAG = "popflag"
 # An individual counts as a migrant if it is less likely than this to be a resident: more likely not.
 MAX_RESIDENT = 0.5
 # A population's migrants are suspect if they are at least this many, and this share of it. The default prior
-# expects 1%, and a prior of frequencies that does not fit the populations gives about half.
+# expects 1%, and a model that does not fit the populations gives about half.
 MIN_SUSPECT_MIGRANTS = 4
 MIN_SUSPECT_SHARE = 0.2
 
@@ -177,7 +177,7 @@ def note_many_migrants(migrants: pl.DataFrame | None) -> list[Note]:
     if suspect.is_empty():
         return []
     text = (
-        f"Very many members of {listing(suspect)} pass for migrants. That also happens without any, if a"
-        " population is far closer to one neighbour than to the rest: test those two alone, or pool them."
+        f"Very many members of {listing(suspect)} pass for migrants. Check their labels. A population that"
+        " is itself a mixture gives this too, as do close populations with independent frequencies."
     )
     return [Note("many_migrants", text)]

@@ -232,6 +232,8 @@ def _priors(options: Options, cite: Citations) -> list[str]:
         f" individual had a prior probability of {options.migrprior:g} (MIGRPRIOR) to be an immigrant"
         f"{earlier if options.gensback else ''} (GENSBACK = {options.gensback})."
     ]
+    if options.frequencies == "correlated":
+        sentences.append("Frequencies drifted along a tree, found from the populations' f2 distances.")
     if options.pfrompopflagonly:
         sentences.append("Allele frequencies came from the labelled individuals alone (PFROMPOPFLAGONLY).")
     return sentences

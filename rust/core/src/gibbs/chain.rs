@@ -4,7 +4,7 @@ mod priors;
 mod start;
 
 use super::dirichlet::dirichlets;
-use super::frequencies::{self, Ancestor};
+use super::frequencies::{self, Ancestors};
 use super::locations::Locations;
 use super::loci::Loci;
 use super::mating::Mating;
@@ -27,8 +27,7 @@ const ANCESTRY_JUMPS: usize = 10;
 const LOCATION_JUMPS: usize = 3;
 /// Sweeps between two updates of the ancestral population, and of the generations of selfing.
 const SLOW_UPDATES: usize = 3;
-/// Sweeps between two leaps of drift, with LOCPRIOR or USEPOPINFO. Each costs
-/// several sweeps. While drift is too high, close populations' residents all pass for migrants' descendants.
+/// Sweeps between two leaps of drift. Each costs several sweeps.
 const DRIFT_LEAPS: usize = 5 * SLOW_UPDATES;
 /// Sweeps in which the start's ancestry is held, while all else adapts to it.
 const SETTLING: usize = 10;
@@ -47,7 +46,7 @@ pub struct Chain<'a, L> {
     pub p: Vec<f32>,
     /// With LOCPRIOR, the mean of the clusters' global alphas.
     pub alpha: f64,
-    pub ancestor: Option<Ancestor>,
+    pub ancestors: Option<Ancestors>,
     pub mating: Option<Mating>,
     pub locations: Option<Locations>,
     pub migrants: Option<Migrants>,
@@ -82,7 +81,7 @@ impl<'a, L: Choice> Chain<'a, L> {
             q: q.to_vec(),
             p: vec![1.0; loci.n_rows() * k],
             alpha: 1.0,
-            ancestor: model.correlated.then(|| Ancestor::new(loci, k)),
+            ancestors: None,
             mating: None,
             locations: match model.prior {
                 Prior::Locations(of) if k > 1 => Some(Locations::new(of, k)),
@@ -97,6 +96,9 @@ impl<'a, L: Choice> Chain<'a, L> {
             chain.migrants = Some(Migrants::new(info, loci, k));
         } else if model.correlated {
             chain.join_surplus_clusters(loci)?;
+        }
+        if model.correlated {
+            chain.ancestors = Some(Ancestors::new(loci, chain.tree(loci)?));
         }
         for round in 0..SETTLING {
             let (_, counts) = chain.draw_origins(loci)?;
@@ -174,15 +176,18 @@ impl<'a, L: Choice> Chain<'a, L> {
     }
 
     fn draw_frequencies(&mut self, loci: &Loci, counts: &Counts) {
-        if let Some(ancestor) = self.ancestor.as_mut().filter(|_| self.sweeps.is_multiple_of(SLOW_UPDATES)) {
-            ancestor.update(self.simd, loci, &counts.by_allele, &mut self.uniforms, &mut self.random);
-            let has_prior = self.locations.is_some() || self.migrants.is_some();
-            if has_prior && self.sweeps.is_multiple_of(DRIFT_LEAPS) {
-                ancestor.leap(loci, &counts.by_allele, &mut self.random);
-            }
+        if let Some(ancestors) = self.ancestors.as_mut().filter(|_| self.sweeps.is_multiple_of(SLOW_UPDATES))
+        {
+            let leaps = self.sweeps.is_multiple_of(DRIFT_LEAPS);
+            ancestors.update(self.simd, loci, &counts.by_allele, leaps, &mut self.uniforms, &mut self.random);
         }
-        self.p =
-            frequencies::draw(self.simd, loci, &counts.by_allele, self.ancestor.as_ref(), &mut self.uniforms);
+        self.p = frequencies::draw(
+            self.simd,
+            loci,
+            &counts.by_allele,
+            self.ancestors.as_ref(),
+            &mut self.uniforms,
+        );
     }
 
     fn draw_ancestry(&mut self, copies: &[u32]) -> Vec<f64> {

@@ -3,21 +3,28 @@
 use super::dirichlet::dirichlets;
 use super::loci::Loci;
 use super::pass::MIN_PROBABILITY;
+use super::tree::Tree;
 use super::variates::Uniforms;
 use crate::random::{Stream, walk};
 use crate::simd::Lanes;
 use crate::special::{Histogram, ln_rising};
 
-/// The gamma prior of each cluster's drift F, which has mean 0.01 and SD 0.05 before it is cut at 1.
+/// The gamma prior of each branch's drift F, which has mean 0.01 and SD 0.05 before it is cut at 1.
 pub const DRIFT_SHAPE: f64 = 0.04;
 pub const DRIFT_RATE: f64 = 4.0;
 /// Where a chain's F starts: a moderate Fst, which the first sweeps replace.
 const FIRST_DRIFT: f64 = 0.05;
+/// The widest proposal for ln F, which crosses the prior's long tail where the data say nothing.
+const WIDEST_STEP: f64 = 30.0;
+/// The same in a leap. That matters where the data say much, and wider ones would be rejected at a high cost.
+const WIDEST_LEAP: f64 = 0.5;
 
-/// The population that the clusters drifted from.
-pub struct Ancestor {
-    pub frequencies: Vec<f32>,
-    /// ln F of each cluster. The prior reaches far below the smallest `f64`.
+/// The populations that the clusters drifted from. The root's frequencies have a flat prior.
+pub struct Ancestors {
+    pub tree: Tree,
+    /// Ancestors x alleles.
+    pub frequencies: Vec<Vec<f32>>,
+    /// ln F of each branch. The prior reaches far below the smallest `f64`.
     pub ln_drift: Vec<f64>,
 }
 
@@ -31,105 +38,126 @@ pub fn draw(
     simd: impl Lanes,
     loci: &Loci,
     copies: &[u32],
-    ancestor: Option<&Ancestor>,
+    ancestors: Option<&Ancestors>,
     uniforms: &mut Uniforms,
 ) -> Vec<f32> {
     let k = copies.len() / loci.n_rows();
     let mut p: Vec<f32> = copies.iter().map(|&copies| copies as f32).collect();
-    add_prior(&mut p, k, ancestor);
+    add_prior(&mut p, k, ancestors);
     dirichlets(simd, &mut p, loci.rows(), k, uniforms);
     p.iter_mut().for_each(|p| *p = p.max(MIN_PROBABILITY));
     p
 }
 
 /// Adds the shapes of the frequencies' Dirichlet prior to `p`, which is alleles x clusters.
-pub fn add_prior(p: &mut [f32], k: usize, ancestor: Option<&Ancestor>) {
-    match ancestor {
-        None => p.iter_mut().for_each(|shape| *shape += 1.0),
-        Some(ancestor) => {
-            let weights: Vec<f32> = ancestor.ln_drift.iter().map(|&f| concentration(f) as f32).collect();
-            for (shapes, frequency) in p.chunks_exact_mut(k).zip(&ancestor.frequencies) {
-                shapes.iter_mut().zip(&weights).for_each(|(shape, weight)| *shape += weight * frequency);
-            }
-        }
+pub fn add_prior(p: &mut [f32], k: usize, ancestors: Option<&Ancestors>) {
+    let Some(ancestors) = ancestors else { return p.iter_mut().for_each(|shape| *shape += 1.0) };
+    for cluster in 0..k {
+        let column = p[cluster..].iter_mut().step_by(k);
+        column.zip(ancestors.shapes(cluster)).for_each(|(shape, prior)| *shape += prior);
     }
 }
 
-impl Ancestor {
-    pub fn new(loci: &Loci, k: usize) -> Self {
+impl Ancestors {
+    pub fn new(loci: &Loci, tree: Tree) -> Self {
         let even = loci.rows().flat_map(|rows| std::iter::repeat_n(1.0 / rows.len() as f32, rows.len()));
-        Self { frequencies: even.collect(), ln_drift: vec![FIRST_DRIFT.ln(); k] }
+        Self {
+            frequencies: vec![even.collect(); tree.n_ancestors()],
+            ln_drift: vec![FIRST_DRIFT.ln(); tree.parents.len()],
+            tree,
+        }
     }
 
-    /// Draws the ancestor with the clusters' frequencies integrated out, so they must be drawn next.
+    /// Each cluster's F since the root.
+    pub fn drift(&self) -> Vec<f64> {
+        let add = |below: f64, branch: usize| below + (1.0 - below) * self.ln_drift[branch].exp();
+        (0..self.tree.k).map(|cluster| self.tree.path(cluster).fold(0.0, add)).collect()
+    }
+
+    /// The shapes of the Dirichlet prior at the end of a branch.
+    fn shapes(&self, branch: usize) -> impl Iterator<Item = f32> {
+        let weight = concentration(self.ln_drift[branch]) as f32;
+        self.frequencies[self.tree.parents[branch]].iter().map(move |frequency| weight * frequency)
+    }
+
+    /// Draws the ancestors with the clusters' frequencies integrated out, so they must be drawn next.
     ///
-    /// Given them it could barely move at a small F. Instead, each copy in a cluster either repeats an
-    /// earlier one or comes afresh from the ancestor (Teh et al. 2006), and the fresh ones are counted.
+    /// Given those an ancestor could barely move at a small F. Instead, each copy in a cluster either repeats
+    /// an earlier one or comes afresh from its ancestor (Teh et al. 2006). The fresh ones are that ancestor's
+    /// copies, and so on up to the root. With `leaps`, each F first makes a [leap](Self::leap).
     pub fn update(
         &mut self,
         simd: impl Lanes,
         loci: &Loci,
         copies: &[u32],
+        leaps: bool,
         uniforms: &mut Uniforms,
         random: &mut Stream,
     ) {
-        let k = self.ln_drift.len();
-        let weights: Vec<f64> = self.ln_drift.iter().map(|&f| concentration(f)).collect();
-        let (mut by_allele, mut by_cluster) = (vec![1.0; loci.n_rows()], vec![0.0; k]);
-        simd.run(
-            #[inline(always)]
-            || {
-                for (row, copies) in copies.chunks_exact(k).enumerate() {
-                    for (cluster, &copies) in copies.iter().enumerate().filter(|(_, copies)| **copies > 0) {
-                        let weight = weights[cluster] as f32 * self.frequencies[row];
-                        let fresh = count_fresh(copies, weight, uniforms);
-                        by_allele[row] += fresh as f32;
-                        by_cluster[cluster] += f64::from(fresh);
+        let (k, n_branches) = (self.tree.k, self.tree.parents.len());
+        let mut by_ancestor = vec![vec![0; loci.n_rows()]; self.tree.n_ancestors()];
+        for branch in 0..n_branches {
+            let own: Vec<u32> = match branch.checked_sub(k) {
+                None => copies[branch..].iter().step_by(k).copied().collect(),
+                Some(ancestor) => by_ancestor[ancestor].clone(),
+            };
+            let totals = Histogram::of(loci.rows().map(|rows| own[rows].iter().sum()));
+            if leaps {
+                self.leap(branch, &own, &totals, random);
+            }
+            let (above, mut n_fresh) = (&mut by_ancestor[self.tree.parents[branch]], 0.0);
+            simd.run(
+                #[inline(always)]
+                || {
+                    for ((&copies, shape), above) in own.iter().zip(self.shapes(branch)).zip(above) {
+                        let fresh = if copies > 0 { count_fresh(copies, shape, uniforms) } else { 0 };
+                        *above += fresh;
+                        n_fresh += f64::from(fresh);
                     }
-                }
-            },
-        );
-        dirichlets(simd, &mut by_allele, loci.rows(), 1, uniforms);
-        self.frequencies = by_allele;
-        for (cluster, ln_drift) in self.ln_drift.iter_mut().enumerate() {
-            let of_alleles = |weight: f64| by_cluster[cluster] * weight.ln();
-            *ln_drift = draw_drift(*ln_drift, loci, |row| copies[row * k + cluster], of_alleles, random);
+                },
+            );
+            let of_alleles = |weight: f64| n_fresh * weight.ln();
+            self.ln_drift[branch] =
+                draw_drift(self.ln_drift[branch], &totals, of_alleles, WIDEST_STEP, random);
+        }
+        for (ancestor, copies) in by_ancestor.iter().enumerate().rev() {
+            let is_root = k + ancestor == n_branches;
+            let mut shapes =
+                if is_root { vec![1.0; copies.len()] } else { self.shapes(k + ancestor).collect() };
+            shapes.iter_mut().zip(copies).for_each(|(shape, &copies)| *shape += copies as f32);
+            dirichlets(simd, &mut shapes, loci.rows(), 1, uniforms);
+            self.frequencies[ancestor] = shapes;
         }
     }
 
-    /// Draws each F without counting fresh copies, given which it moves by a fraction of a percent at
-    /// thousands of loci. This costs a gamma function for each allele. The frequencies must be drawn next.
-    pub fn leap(&mut self, loci: &Loci, copies: &[u32], random: &mut Stream) {
-        let k = self.ln_drift.len();
-        for (cluster, ln_drift) in self.ln_drift.iter_mut().enumerate() {
-            let own = |row: usize| copies[row * k + cluster];
-            let of_alleles = |weight: f64| {
-                let alleles = self.frequencies.iter().enumerate();
-                alleles
-                    .map(|(row, &frequency)| ln_rising(weight * f64::from(frequency), own(row).into()))
-                    .sum()
-            };
-            *ln_drift = draw_drift(*ln_drift, loci, own, of_alleles, random);
-        }
+    /// Draws a branch's F without counting fresh copies, given which it moves by a fraction of a percent at
+    /// thousands of loci. This costs a gamma function for each allele.
+    fn leap(&mut self, branch: usize, copies: &[u32], totals: &Histogram, random: &mut Stream) {
+        let alleles = self.frequencies[self.tree.parents[branch]].iter().zip(copies);
+        let of_alleles = |weight: f64| {
+            let term =
+                |(&frequency, &copies): (&f32, &u32)| ln_rising(weight * f64::from(frequency), copies.into());
+            alleles.clone().map(term).sum()
+        };
+        self.ln_drift[branch] = draw_drift(self.ln_drift[branch], totals, of_alleles, WIDEST_LEAP, random);
     }
 }
 
-/// One cluster's ln F. `copies` gives its copies of an allele, and `of_alleles` the alleles' part of the
-/// log-likelihood of a [`concentration`].
+/// One branch's ln F. `totals` has the copies at its end by locus, and `of_alleles` gives the alleles' part
+/// of the log-likelihood of a [`concentration`].
 fn draw_drift(
     ln_drift: f64,
-    loci: &Loci,
-    copies: impl Fn(usize) -> u32,
+    totals: &Histogram,
     of_alleles: impl Fn(f64) -> f64,
+    widest: f64,
     random: &mut Stream,
 ) -> f64 {
-    let totals = Histogram::of(loci.rows().map(|rows| rows.map(&copies).sum()));
     let density = |ln_drift: f64| {
         let weight = concentration(ln_drift);
         let prior = if ln_drift < 0.0 { DRIFT_SHAPE * ln_drift } else { f64::NEG_INFINITY };
         prior - DRIFT_RATE * ln_drift.exp() + of_alleles(weight) - totals.ln_rising(weight)
     };
-    walk(ln_drift, 4, 30.0, density, random)
+    walk(ln_drift, 4, widest, density, random)
 }
 
 /// The copy that follows j others is fresh with probability `weight / (weight + j)`.

@@ -18,6 +18,7 @@ mod record;
 mod source;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod variates;
 
 pub use posterior::{Outcome, Posterior, Summary};
@@ -85,7 +86,8 @@ pub enum Prior<'a> {
 pub struct Model<'a> {
     /// Whether an individual can descend from several clusters.
     pub admixture: bool,
-    /// Whether the clusters' frequencies drifted from one ancestor: the F model.
+    /// Whether the clusters' frequencies drifted from one ancestor: the F model. With USEPOPINFO they did
+    /// so along a tree, which is found from the labelled individuals.
     pub correlated: bool,
     /// It needs calls of at most two copies.
     pub inbreeding: Option<Inbreeding>,
@@ -189,12 +191,7 @@ impl Sampler<'_> {
                 log_likelihood: likelihood.total,
                 alpha: chain.alpha,
                 ancestry: chain.q.iter().map(|&q| q as f32).collect(),
-                drift: chain
-                    .ancestor
-                    .iter()
-                    .flat_map(|ancestor| &ancestor.ln_drift)
-                    .map(|f| f.exp())
-                    .collect(),
+                drift: chain.ancestors.iter().flat_map(|ancestors| ancestors.drift()).collect(),
                 rates: chain.mating.as_ref().map(|mating| mating.rates.clone()).unwrap_or_default(),
                 prior: chain.of_prior(),
             });

@@ -25,7 +25,7 @@ pub struct Draw {
     pub alpha: f64,
     /// Individuals x clusters.
     pub ancestry: Vec<f32>,
-    /// Each cluster's F, with correlated frequencies.
+    /// Each cluster's F since the ancestor of all, with correlated frequencies.
     pub drift: Vec<f64>,
     /// Inbreeding coefficients or selfing rates, by cluster or by individual.
     pub rates: Vec<f64>,

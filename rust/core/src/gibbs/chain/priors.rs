@@ -4,7 +4,8 @@ use super::Chain;
 use crate::Result;
 use crate::gibbs::frequencies::add_prior;
 use crate::gibbs::loci::Loci;
-use crate::gibbs::pass::Counts;
+use crate::gibbs::pass::{self, Counts, Parameters};
+use crate::gibbs::tree::Tree;
 use crate::random::accepts;
 use crate::simd::Choice;
 
@@ -25,6 +26,16 @@ impl<L: Choice> Chain<'_, L> {
         }
     }
 
+    /// With USEPOPINFO, that of the labelled individuals. Other clusters can change, and so have a star.
+    pub(super) fn tree(&mut self, loci: &Loci) -> Result<Tree> {
+        let Some(migrants) = &self.migrants else { return Ok(Tree::star(self.k)) };
+        let mut labelled = vec![0.0; self.q.len()];
+        migrants.write_ancestry(&mut labelled);
+        let at = Parameters { k: self.k, p: &self.p, q: &labelled, inbreeding: None };
+        let (_, counts) = pass::draw(self.simd, loci, at, &mut self.uniforms, self.monitor)?;
+        Tree::of(loci, &counts.by_allele, self.monitor)
+    }
+
     /// In the first sweep and now and then after it. The frequencies must be drawn next.
     pub(super) fn draw_pedigrees(&mut self, loci: &Loci, counts: &mut Counts) -> Result<()> {
         let Some(migrants) = &mut self.migrants else { return Ok(()) };
@@ -33,7 +44,7 @@ impl<L: Choice> Chain<'_, L> {
             return Ok(());
         }
         let mut shapes = vec![0.0; self.p.len()];
-        add_prior(&mut shapes, self.k, self.ancestor.as_ref());
+        add_prior(&mut shapes, self.k, self.ancestors.as_ref());
         migrants.draw_pedigrees(loci, &shapes, &mut counts.by_allele, &mut self.random, self.monitor)
     }
 

@@ -62,8 +62,10 @@ fn draw_prior(chain: &mut State, model: Model, random: &mut Stream) {
         let p: Vec<_> = ln_drift.iter().map(cluster).collect();
         chain.p.extend((0..e.len()).flat_map(|a| p.iter().map(move |p| (p[a] as f32).max(MIN_PROBABILITY))));
     }
-    let frequencies = ancestral.concat().into_iter().map(|e| e as f32).collect();
-    chain.ancestor = model.correlated.then_some(Ancestor { frequencies, ln_drift });
+    if let Some(ancestors) = &mut chain.ancestors {
+        ancestors.frequencies = vec![ancestral.concat().into_iter().map(|e| e as f32).collect()];
+        ancestors.ln_drift = ln_drift;
+    }
     chain.mating = chain.mating.take().map(|mut mating| {
         mating.rates.fill_with(|| random.random());
         for i in 0..mating.generations.len() {
@@ -120,9 +122,9 @@ fn observe(chain: &State, calls: &Calls) -> Vec<(&'static str, f64)> {
         ("ancestry and calls", sum(N, &|i| (q(i, 0) - 0.5) * (p(calls[0][i][0], 0) - p(calls[0][i][0], 1)))),
         ("homozygotes", sum(N, &homozygous)),
     ];
-    if let Some(Ancestor { frequencies, ln_drift }) = &chain.ancestor {
+    if let Some(Ancestors { frequencies, ln_drift, .. }) = &chain.ancestors {
         let (e, drift) =
-            (|row: usize| f64::from(frequencies[row]), |k: usize, power: f64| (power * ln_drift[k]).exp());
+            (|row: usize| f64::from(frequencies[0][row]), |k: usize, power: f64| (power * ln_drift[k]).exp());
         found.extend([
             ("drift", sum(K, &|k| drift(k, 0.5))),
             ("tail of drift", sum(K, &|k| drift(k, 0.04))),
@@ -189,34 +191,59 @@ fn check(model: Model) {
 }
 
 /// With as few copies as above nearly all come afresh from the ancestor, so repeats need more.
-#[test]
-fn holds_for_the_ancestor_of_large_clusters() {
+fn check_large_clusters(tree: &Tree, leaps: bool) {
     let (monitor, random) = (Monitor::default(), &mut Stream::seed_from_u64(1));
     let genotypes = store(&vec![vec![vec![0, 1]]; 4], &[3; 4]);
     let (loci, mut uniforms) = (Loci::new(&genotypes, &monitor).unwrap(), Uniforms::new(random));
-    let observe = |Ancestor { frequencies, ln_drift }: &Ancestor| {
-        let purity = frequencies.iter().map(|&e| f64::from(e * e)).sum::<f64>() - 2.0;
-        let drift = ln_drift.iter().map(|f| (f / 2.0).exp()).sum::<f64>();
-        [purity, drift, drift * drift, purity * drift]
-    };
-    let mut sums = [(0.0, 0.0); 4];
-    for _ in 0..10 * RUNS {
-        let frequencies = (0..4).flat_map(|_| flat(3, random)).map(|e| e as f32).collect();
-        let mut ancestor =
-            Ancestor { frequencies, ln_drift: (0..K).map(|_| draw_ln_drift(random)).collect() };
-        let (before, mut copies) = (observe(&ancestor), [0; 12 * K]);
-        for (rows, k) in loci.rows().flat_map(|rows| (0..K).map(move |k| (rows.clone(), k))) {
-            let weight = (-ancestor.ln_drift[k]).exp_m1().min(1e12);
-            let p = dirichlet(rows.clone().map(|row| weight * f64::from(ancestor.frequencies[row])), random);
-            (0..40).for_each(|_| copies[(rows.start + pick(p.iter().copied(), random)) * K + k] += 1);
+    let (k, n_branches, simd) = (tree.k, tree.parents.len(), Scalar::<f32>::default());
+    // `nodes` has the frequencies at the end of each branch, and then the root's.
+    let observe = |nodes: &[Vec<f32>], ln_drift: &[f64]| {
+        let purity = |node: usize| nodes[node].iter().map(|&e| f64::from(e * e)).sum::<f64>() - 2.0;
+        let mut found = vec![purity(n_branches)];
+        for (branch, &parent) in tree.parents.iter().enumerate() {
+            let gaps = nodes[branch].iter().zip(&nodes[k + parent]).map(|(a, b)| f64::from(a - b).abs());
+            let (length, drift) = (gaps.sum::<f64>().max(0.01), (ln_drift[branch] / 2.0).exp());
+            found.extend([purity(branch), length, drift, drift * drift, drift * length]);
+            found.push(drift * purity(k + parent));
         }
-        ancestor.update(Scalar::<f32>::default(), &loci, &copies, &mut uniforms, random);
-        for ((sum, after), before) in sums.iter_mut().zip(observe(&ancestor)).zip(before) {
+        found
+    };
+    let mut sums = vec![(0.0, 0.0); 1 + 6 * n_branches];
+    for _ in 0..5 * RUNS {
+        let ln_drift: Vec<f64> = (0..n_branches).map(|_| draw_ln_drift(random)).collect();
+        let mut nodes = vec![Vec::new(); n_branches];
+        nodes.push((0..4).flat_map(|_| flat(3, random)).map(|e| e as f32).collect());
+        for branch in (0..n_branches).rev() {
+            let weight = (-ln_drift[branch]).exp_m1().min(1e12);
+            let drifted = |e: &[f32]| dirichlet(e.iter().map(|&e| weight * f64::from(e)), random);
+            let above = nodes[k + tree.parents[branch]].chunks(3);
+            nodes[branch] = above.flat_map(drifted).map(|p| (p as f32).max(MIN_PROBABILITY)).collect();
+        }
+        let mut copies = vec![0; 12 * k];
+        for (rows, cluster) in loci.rows().flat_map(|rows| (0..k).map(move |z| (rows.clone(), z))) {
+            let p = nodes[cluster][rows.clone()].iter().map(|&p| f64::from(p));
+            (0..40).for_each(|_| copies[(rows.start + pick(p.clone(), random)) * k + cluster] += 1);
+        }
+        let before = observe(&nodes, &ln_drift);
+        let mut ancestors = Ancestors { tree: tree.clone(), frequencies: nodes.split_off(k), ln_drift };
+        (0..3).for_each(|_| ancestors.update(simd, &loci, &copies, leaps, &mut uniforms, random));
+        let p = frequencies::draw(simd, &loci, &copies, Some(&ancestors), &mut uniforms);
+        let clusters = (0..k).map(|cluster| p[cluster..].iter().step_by(k).copied().collect());
+        let nodes: Vec<Vec<f32>> = clusters.chain(ancestors.frequencies).collect();
+        for ((sum, after), before) in sums.iter_mut().zip(observe(&nodes, &ancestors.ln_drift)).zip(before) {
             *sum = (sum.0 + after - before, sum.1 + (after - before).powi(2));
         }
     }
-    let scores = sums.map(|(sum, squares)| sum / f64::sqrt(squares));
-    assert!(scores.iter().all(|z| z.abs() < 4.0), "the ancestor has z = {scores:.1?}");
+    let scores: Vec<f64> = sums.iter().map(|&(sum, squares)| sum / f64::sqrt(squares)).collect();
+    assert!(scores.iter().all(|z| z.abs() < 4.0), "{tree:?} has z = {scores:.1?}");
+}
+
+#[test]
+fn holds_for_the_ancestors_of_large_clusters() {
+    for leaps in [false, true] {
+        check_large_clusters(&Tree::star(K), leaps);
+        check_large_clusters(&Tree { k: 4, parents: vec![0, 2, 0, 1, 1, 2] }, leaps);
+    }
 }
 
 fn check_all(inbreeding: Option<Inbreeding>) {

@@ -1,4 +1,4 @@
-//! The sweep against its prior, the passes against their definitions, the start, and the undoing of
+//! The sweep against its prior, the passes against their definitions, the start, the tree, and the undoing of
 //! label switching.
 
 mod joint_distribution;
@@ -6,17 +6,19 @@ mod labels;
 mod passes;
 mod pedigrees;
 mod starts;
+mod trees;
 
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use rand_distr::Gamma;
+use rand_distr::{Binomial, Gamma};
 
 use super::chain::{Chain, set_cluster};
-use super::frequencies::Ancestor;
+use super::frequencies::{self, Ancestors};
 use super::loci::Loci;
 use super::mating::Mating;
 use super::migrants::{Immigrant, Migrants};
 use super::pass::{self, MIN_PROBABILITY, Parameters};
+use super::tree::Tree;
 use super::variates::Uniforms;
 use super::{Draw, Inbreeding, Model, PopulationInfo, Posterior, Prior, Statistics, Summary, Unit};
 use crate::Monitor;
