@@ -17,7 +17,7 @@ from admixk import AdmixkError, plot
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
-from admixk.output.report import figures
+from admixk.output.report import bars, figures
 from admixk.plot import basemap, maps
 from admixk.results.result import long_ancestry
 
@@ -193,3 +193,10 @@ def test_the_reports_map_is_small_even_with_ragged_coasts_and_one_cluster(result
     for line in coast.split("M ")[1:]:
         assert len([float(number) for number in line.split()]) % 2 == 0
     assert coast.count("M ") > 100
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_coordinates_do_not_break_up_the_blocks_of_the_reports_bars(result, k):
+    scattered = replace(result, individuals=result.individuals.with_columns(pl.col("longitude").shuffle(1)))
+    main = result.shown_q(k).argmax(axis=1)[bars.arrangement(scattered, k).rows]
+    assert np.count_nonzero(np.diff(main)) == len(set(main)) - 1

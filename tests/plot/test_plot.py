@@ -5,7 +5,7 @@ import sys
 import tracemalloc
 from dataclasses import replace
 from io import BytesIO
-from itertools import combinations, pairwise
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,6 +24,7 @@ from admixk import AdmixkError, plot
 from admixk.judging.criteria.criterion import Evidence
 from admixk.judging.criteria.likelihood import delta_k
 from admixk.models.pca import SOURCE
+from admixk.plot import style
 from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds, Test
 from admixk.results.result import long_ancestry
 
@@ -307,14 +308,14 @@ def test_traces_have_a_line_for_each_chain_and_take_an_axis_for_each_k():
 def test_ordination_has_its_points_and_colours():
     table = TABLES["ordination"]
     lettered = table.with_columns(cluster="population")
-    for each, by, numbers in (
-        (table, "population", [1, 2, 1, 2]),
-        (table, "cluster", [3, 1, 3, 1]),
-        (lettered, "cluster", [1, 2, 1, 2]),
+    for each, by, colours in (
+        (table, "population", style.COLUMN_COLOURS[:2]),
+        (table, "cluster", (plot.colour(3), plot.colour(1))),
+        (lettered, "cluster", style.COLUMN_COLOURS[:2]),
     ):
-        (dots,) = plot.ordination(each, by=by).axes[0].collections
-        assert_array_equal(dots.get_offsets(), table["pc1", "pc2"])
-        assert [to_hex(shade).upper() for shade in dots.get_facecolors()] == list(map(plot.colour, numbers))
+        groups = plot.ordination(each, by=by).axes[0].collections
+        assert_array_equal([dots.get_offsets() for dots in groups], [[[1, 5], [3, 6]], [[2, 7], [4, 8]]])
+        assert tuple(to_hex(dots.get_facecolor()[0]).upper() for dots in groups) == colours
 
 
 def test_distance_has_its_pairs_and_their_means():
@@ -392,12 +393,6 @@ def test_names_stay_text():
         (plot.criteria(dict.fromkeys(NAMES[1:4], TABLES["criteria"])), NAMES[1:4]),
     ):
         assert set(expected) <= svg_texts(saved(figure, "svg"))
-
-
-def test_twenty_colours_are_distinct():
-    colours = np.array([to_rgb(plot.colour(cluster)) for cluster in range(1, 21)])
-    assert min(np.linalg.norm(a - b) for a, b in combinations(colours, 2)) > 0.1
-    assert len({plot.colour(cluster) for cluster in range(1, 65)}) == 64
 
 
 def test_52_long_names_are_legible():

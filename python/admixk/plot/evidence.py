@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import cycle, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -301,8 +301,7 @@ def traces(table: pl.DataFrame, *, column: str = "log_likelihood", ax: Any = Non
     tables_by_k = table.partition_by("k")
     figure, axes = _grid(ax, len(tables_by_k))
     for axis, at_k in zip(axes, tables_by_k, strict=True):
-        for chain in at_k.partition_by("chain"):
-            shade = style.colour(int(chain["chain"][0]))
+        for chain, shade in zip(at_k.partition_by("chain"), cycle(style.COLUMN_COLOURS)):
             axis.plot(chain["sweep"], chain[column].cast(pl.Float64), color=shade, linewidth=0.6)
         axis.ticklabel_format(axis="y", style="plain", useOffset=False)
         label(axis, "Sweep", column.replace("_", "-").capitalize(), f"K = {at_k['k'][0]}")

@@ -11,11 +11,10 @@ from admixk.errors import AdmixkError
 from admixk.plot.points import LEGEND_TITLES, MAX_IN_LEGEND, MAX_VECTOR_DOTS
 from admixk.plot.style import (
     BLACK,
-    BLUE,
+    COLUMN_COLOURS,
     FONT_SIZE,
     GREY,
-    PALETTE,
-    colour,
+    column_looks,
     label,
     legend,
     panels,
@@ -31,12 +30,12 @@ EXAMPLE = 'admixk.hybrids(g, ("A", "B"))'
 SHADE = "#F5F5F5"
 # The legend's words and colours. A backcross has a lighter shade of its parent's.
 ENTRIES = {
-    "parent_1": ("Pure {0}", PALETTE[0]),
-    "backcross_1": ("Backcross to {0}", PALETTE[4]),
-    "f1": ("F1", PALETTE[2]),
-    "f2": ("F2", PALETTE[3]),
-    "backcross_2": ("Backcross to {1}", PALETTE[1]),
-    "parent_2": ("Pure {1}", PALETTE[5]),
+    "parent_1": ("Pure {0}", COLUMN_COLOURS[0]),
+    "backcross_1": ("Backcross to {0}", "#7777FF"),
+    "f1": ("F1", COLUMN_COLOURS[1]),
+    "f2": ("F2", COLUMN_COLOURS[5]),
+    "backcross_2": ("Backcross to {1}", COLUMN_COLOURS[2]),
+    "parent_2": ("Pure {1}", COLUMN_COLOURS[3]),
     "misfit": ("Fits no class", BLACK),
     None: ("Not diploid", GREY),
 }
@@ -86,10 +85,10 @@ def triangle(
         groups, colours = _classes(table["class"], fits, names)
     elif by:
         groups = [shortened(group) for group in table[by]]
-        colours = {group: colour(number) for number, group in enumerate(dict.fromkeys(groups), 1)}
+        colours = {group: look["color"] for group, look in column_looks(groups).items()}
     else:
         groups, colours = [""] * len(table), {}
-    _draw_individuals(axis, table, np.array([colours.get(group, BLUE) for group in groups]), fits)
+    _draw_individuals(axis, table, np.array([colours.get(group, BLACK) for group in groups]), fits)
     if by and 0 < len(colours) <= MAX_IN_LEGEND:
         legend(axis, colours.keys(), colours.values(), (LEGEND_TITLES | {"class": "Class"}).get(by, by))
     label(axis, f"Hybrid index (ancestry from {names[0]})", "Heterozygosity between the parents")

@@ -56,18 +56,19 @@ def ordination(
         by = default_groups(table)
 
     cluster_style = ClusterStyle.of_table(table) if by == "cluster" else ClusterStyle()
-    group_colours = _group_colours(table[by], cluster_style) if by else {}
-    n_legend_columns = math.ceil(min(len(group_colours), MAX_IN_LEGEND) / MAX_LEGEND_ROWS)
+    group_looks = _group_looks(table[by], cluster_style) if by else {}
+    n_legend_columns = math.ceil(min(len(group_looks), MAX_IN_LEGEND) / MAX_LEGEND_ROWS)
     figure, (axis,) = panels(ax, 1, 1, (4.6 + 1.3 * n_legend_columns, 3.8))
     look = _dot_style(len(table))
     if not by:
         axis.scatter(table[x], table[y], c=BLUE, **look)
-    elif group_colours:
-        colours = [group_colours.get(group, GREY) for group in table[by]]
-        axis.scatter(table[x], table[y], c=colours, **look)
-        if len(group_colours) <= MAX_IN_LEGEND:
-            names = [cluster_style.names.get(group, group) for group in group_colours]
-            legend(axis, names, group_colours.values(), LEGEND_TITLES.get(by, by))
+    elif group_looks:
+        for (group,), members in table.group_by(by, maintain_order=True):
+            own = group_looks.get(group, {"color": GREY})
+            axis.scatter(members[x], members[y], **look | own)
+        if len(group_looks) <= MAX_IN_LEGEND:
+            names = [cluster_style.names.get(group, group) for group in group_looks]
+            legend(axis, names, group_looks.values(), LEGEND_TITLES.get(by, by))
     else:
         dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **look)
         _draw_scale(axis, dots, by)
@@ -81,8 +82,8 @@ def _draw_scale(axis: "Axes", coloured: Any, title: str) -> None:
     scale.ax.tick_params(labelsize=FONT_SIZE)
 
 
-def _group_colours(column: pl.Series, given: ClusterStyle) -> dict[Any, str]:
-    """Each group's colour, in the order of the legend. A column of decimals has no groups."""
+def _group_looks(column: pl.Series, given: ClusterStyle) -> dict[Any, dict[str, Any]]:
+    """Each group's colour and marker, in the order of the legend. A column of decimals has no groups."""
     if column.dtype.is_float():
         return {}
     groups = column.unique(maintain_order=True).to_list()
@@ -90,8 +91,9 @@ def _group_colours(column: pl.Series, given: ClusterStyle) -> dict[Any, str]:
     are_cluster_numbers = all(isinstance(group, int) and group > 0 for group in known)
     if column.name == "cluster" and are_cluster_numbers:
         colours: dict[Any, str] = {each: style.cluster_colour(each, given) for each in sorted(known)}
-        return colours | ({style.NO_CLUSTER: GREY} if column.has_nulls() else {})
-    return {group: style.colour(number) for number, group in enumerate(groups, 1)}
+        colours |= {style.NO_CLUSTER: GREY} if column.has_nulls() else {}
+        return {group: {"color": shade} for group, shade in colours.items()}
+    return style.column_looks(groups)
 
 
 def _component_label(column: str, variance: pl.DataFrame | None) -> str:

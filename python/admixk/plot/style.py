@@ -6,6 +6,7 @@ matplotlib is slow to import, so it is imported only when drawing.
 import colorsys
 import math
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,30 +20,34 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+# Only the first is blue, since any two clusters can meet in a bar, in a pie or on a map.
 PALETTE = (
-    # Okabe and Ito's seven, which stay apart with any common colour blindness.
+    # Six of Okabe and Ito's, which stay apart with any common colour blindness.
     "#0072B2",
     "#E69F00",
     "#009E73",
     "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
     "#F0E442",
-    # These are only chosen to differ from the first seven and from one another.
-    "#332288",
-    "#999999",
-    "#882255",
-    "#99DDCC",
-    "#664411",
-    "#FFCCBB",
-    "#114422",
-    "#BBAAFF",
-    "#777711",
-    "#222222",
-    "#BBEE88",
-    "#8833DD",
-    "#DDDDEE",
+    "#D55E00",
+    # Each of these is the farthest from those before it, in the worst of those kinds of vision.
+    "#550000",
+    "#44DDBB",
+    "#551188",
+    "#AA0011",
+    "#DDAAFF",
+    "#116655",
+    "#88FF99",
+    "#332244",
+    "#BB77EE",
+    "#33CC66",
+    "#BB3377",
+    "#FFBBDD",
+    "#773377",
+    "#88BB99",
 )
+# For anything but clusters, which are drawn as dots. With 7 colours and 10 markers, 70 groups all differ.
+COLUMN_COLOURS = ("#000055", "#DD44DD", "#66DD00", "#336600", "#999944", "#995577", "#770099")
+COLUMN_MARKERS = "^sDvPX<p>*"
 BLUE = PALETTE[0]
 RED = PALETTE[5]
 BLACK = "#222222"
@@ -51,6 +56,9 @@ GREY = "#888888"
 NO_CLUSTER = "no cluster"
 # Steps of this size round the colour wheel never return to an earlier hue.
 GOLDEN_RATIO = 0.618034
+# In turns of that wheel: the hues from purple through red to green, which leave out the blues.
+FIRST_HUE = 0.8
+HUE_SPAN = 0.62
 # In points.
 FONT_SIZE = 8
 # In inches: about the width of a journal's page.
@@ -67,15 +75,22 @@ def colour(cluster: int) -> str:
     """A cluster's colour in every figure, unless it was given another. Clusters are numbered from 1."""
     if cluster <= len(PALETTE):
         return PALETTE[cluster - 1]
-    hue = cluster * GOLDEN_RATIO % 1
+    hue = (FIRST_HUE + HUE_SPAN * (cluster * GOLDEN_RATIO % 1)) % 1
     lightness = 0.35 + 0.15 * (cluster % 3)
-    channels = colorsys.hls_to_rgb(hue, lightness, 0.6)
+    saturation = 0.5 + 0.05 * (cluster % 5)
+    channels = colorsys.hls_to_rgb(hue, lightness, saturation)
     return "#" + "".join(f"{round(255 * channel):02X}" for channel in channels)
 
 
 def cluster_colour(cluster: int, style: ClusterStyle) -> str:
     """Whatever draws clusters takes their colours from here, and their names from `style.name`."""
     return style.colours.get(cluster) or colour(cluster)
+
+
+def column_looks(groups: Iterable[Any]) -> dict[Any, dict[str, Any]]:
+    """The `color` and `marker` of each distinct value of a column, in order. No cluster has either."""
+    looks = zip(dict.fromkeys(groups), cycle(COLUMN_COLOURS), cycle(COLUMN_MARKERS))
+    return {group: {"color": shade, "marker": marker} for group, shade, marker in looks}
 
 
 def panels(
@@ -138,14 +153,20 @@ def legend(
 ) -> None:
     """A legend with a patch of colour for each name: right of the axis, unless `placement` says otherwise.
 
-    In place of a colour there can be the arguments of a `Patch`.
+    In place of a colour there can be the arguments of a `Patch`, or one of `column_looks`.
     """
+    from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
+
+    def handle(look: str | dict[str, Any]) -> Patch | Line2D:
+        if isinstance(look, str):
+            return Patch(color=look)
+        return Line2D([], [], linewidth=0, markersize=4, **look) if "marker" in look else Patch(**look)
 
     texts = [shortened(name) for name in names]
     beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
     box = axis.legend(
-        [Patch(color=shade) if isinstance(shade, str) else Patch(**shade) for shade in colours],
+        [handle(look) for look in colours],
         # The names are set below, since matplotlib before 3.10 drops one that starts with an underscore.
         [" "] * len(texts),
         title=title,

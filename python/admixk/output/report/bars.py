@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from admixk.arrays import Floats
-from admixk.geo.coordinates import Coordinates
 from admixk.output.wording import screen
 from admixk.plot.bars import Arrangement, arrange, default_groups
 from admixk.plot.style import cluster_colour
@@ -31,16 +30,12 @@ def shown_k(result: Result) -> int | None:
 
 
 def arrangement(result: Result, k: int) -> Arrangement:
-    """The order of the bars at every K, for a report that opens at this K."""
+    """The order of the bars while this K is shown. Without groups, each of its clusters is one block."""
     # At K = 1 everybody is alike, so the next K sorts them.
     next_k = min((other for other in result.fits if other > 1), default=1)
     sorting_k = next_k if k == 1 else k
     by = default_groups(result.individuals)
-    along = None
-    if not by and (coordinates := Coordinates.find(result.individuals)[0]):
-        # The coordinate that varies most.
-        along = coordinates.names[int(np.nanstd(coordinates.points, axis=0).argmax())]
-    return arrange(result.individuals, result.shown_q(sorting_k), by=by, along=along)
+    return arrange(result.individuals, result.shown_q(sorting_k), by=by, along=None)
 
 
 def data(result: Result, figure_bytes: int = 0) -> dict[str, Any] | None:
