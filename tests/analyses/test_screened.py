@@ -176,3 +176,15 @@ def test_ambiguous_snps_are_dropped_on_request():
     for analyse, reference in ((admixk.project, result), (admixk.assign, g)):
         with pytest.raises(AdmixkError, match="100 strand unknown"):
             analyse(g, reference, ambiguous="drop")
+
+
+def test_batches_without_loci_in_common_are_refused():
+    counts = populations([40, 40], 2000, 0.05)
+    counts[::2, 1200:] = counts[1::2, :800] = -1
+    assert admixk.sweep(named(counts), [2], starts=1, folds=0).answer.supported_k == 2
+    counts[::2, 820:] = -1
+    with pytest.raises(AdmixkError, match="50% of the pairs of individuals have hardly any loci in common"):
+        admixk.sweep(named(counts))
+    # In a small, patchy panel many pairs share nothing by chance.
+    patchy = np.where(np.random.default_rng(1).random((80, 9)) < 0.6, -1, populations([80], 9, 0.05))
+    assert admixk.sweep(named(patchy), [1], starts=1, folds=0).recommended_k == 1

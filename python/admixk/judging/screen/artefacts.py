@@ -12,6 +12,7 @@ import numpy as np
 from admixk import _core
 from admixk.arrays import Floats, Indices, squared_distances
 from admixk.data.markers import Markers
+from admixk.errors import AdmixkError
 from admixk.judging.screen import Axis, Finding
 from admixk.judging.screen.outlier_loci import remove_outlier_loci
 from admixk.models.pca import subsample
@@ -21,6 +22,10 @@ from admixk.models.pca.ordination import MIN_GROUP
 from admixk.models.pca.subsample import Subsample
 from admixk.models.spatial.distance import genetic_distances
 from admixk.results.answer import LOW_DEPTH, OUTGROUP, OUTLIER
+
+# Batches are refused if more than this share of all pairs have too few loci in common for their covariance.
+# Real data sets have under 0.005, and two equal batches a half.
+MAX_PAIRS_APART = 0.05
 
 # The share of the variance in missing rates that the axes must explain to show low depth. Simulated shallow
 # reads give 0.5 to 0.9, and this leaves a margin.
@@ -59,6 +64,12 @@ def screen_sample(drawn: Markers, whole: Markers) -> tuple[Subsample, list[Findi
     `whole` has all individuals and loci, since what is found in the sample is also looked for outside it.
     """
     sample = Subsample(drawn)
+    if sample.is_testable and (apart := sample.covariance.pairs_apart()) > MAX_PAIRS_APART:
+        raise AdmixkError(
+            f"{apart:.0%} of the pairs of individuals have hardly any loci in common, as when batches were"
+            " typed at different loci. Each batch would get clusters of its own. Keep the shared loci with"
+            " --max-locus-missing, analyse each batch by itself, or give --no-screen to go on regardless."
+        )
     findings: list[Finding] = []
     last_searched: dict[object, Subsample] = {}
     # Loci go first, as an inversion splits a small population into what look like outgroups. One find can

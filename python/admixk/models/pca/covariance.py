@@ -13,6 +13,8 @@ from admixk.models.numerics import conjugate_gradients
 # A pair counts as sharing at least this much of the loci that chance would give it. Otherwise a pair with a
 # few loci in common would get a huge weight.
 MIN_OVERLAP = 0.25
+# A pair that should share fewer loci than this can fall that short by chance.
+MIN_EXPECTED_LOCI = 20
 # The SD of a prior on a pattern's slopes. It is so wide that they stay as least squares has them.
 FLAT_PRIOR = 30.0
 # An individual's noise is at least this share of the median, or a few clones would outweigh a population.
@@ -67,6 +69,15 @@ class Covariance:
         if self._shared is not None:
             rates = rates * self._shared.diagonal() / self.n_columns
         return np.maximum(rates, 1 / self.n_columns)
+
+    def pairs_apart(self) -> float:
+        """The share of pairs that clearly have less than `MIN_OVERLAP`, and so seem to covary too little."""
+        if self._shared is None:
+            return 0
+        rates = self._shared.diagonal() / self.n_columns
+        by_chance = np.outer(rates, rates)
+        is_clear = by_chance * self.calls.n_loci >= MIN_EXPECTED_LOCI
+        return float(np.mean(is_clear & (self._shared < MIN_OVERLAP * self.n_columns * by_chance)))
 
     def at_loci(self, kept: Indices) -> "Covariance":
         """At some of its loci. If its sums are known and most loci are kept, only the others will be read."""
