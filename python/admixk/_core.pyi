@@ -111,9 +111,10 @@ class Populations:
     def __init__(
         self,
         calls: Calls,
+        reads: Calls,
         labels: Sequence[int],
+        n_groups: int,
         blocks: Sequence[Sequence[int]],
-        fidelities: Sequence[float],
         threads: int | None,
     ) -> None: ...
     def copies(self, loci: Sequence[int]) -> NDArray[np.uint32]: ...
@@ -302,13 +303,15 @@ class Variants(TypedDict):
     digest: int
     choice: tuple[str, int]
     left_out: list[list[int]]
-    n_bare_calls: int
+    mended: list[int]
+    has_dropout: bool
 
 @type_check_only
 class Beagle(TypedDict):
     calls: Calls
     layout: str
     headings: list[str]
+    repeats: list[int]
     sites: Sites
 
 def read_blocks(
@@ -318,7 +321,7 @@ def read_blocks(
     ],
     limits: Sequence[tuple[str, float]],
     counted: tuple[list[bool] | None, list[bool] | None],
-    likelihoods: bool | None,
+    likelihoods: bool | str | None,
     threads: int | None,
 ) -> Variants: ...
 def read_variants(
@@ -326,7 +329,7 @@ def read_variants(
     pipe: tuple[bytes, int] | None,
     limits: Sequence[tuple[str, float]],
     counted: tuple[list[bool] | None, list[bool] | None],
-    likelihoods: bool | None,
+    likelihoods: bool | str | None,
     threads: int | None,
 ) -> Variants: ...
 def read_beagle(path: Path, pipe: tuple[bytes, int] | None, threads: int | None) -> Beagle: ...

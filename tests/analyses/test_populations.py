@@ -138,8 +138,11 @@ def test_reads_give_the_diversity_and_fst_of_the_calls():
     assert found["he"].to_list() == pytest.approx(expected["he"].to_list(), abs=0.004)
     assert found["ho"].to_list() == pytest.approx(expected["ho"].to_list(), abs=0.015)
     assert found["richness"].count() == 0
+    overall, of_calls = (admixk.fst(each, pairwise=False) for each in (reads, g))
+    assert overall["fst"].item() == pytest.approx(of_calls["fst"].item(), abs=0.004)
+    assert overall["fis"].item() == pytest.approx(of_calls["fis"].item(), abs=0.02)
     with pytest.raises(AdmixkError, match="heterozygous"):
-        admixk.fst(reads, estimator="weir-cockerham")
+        admixk.fst(reads, inbreeding=False)
 
 
 def test_linked_copies_of_loci_do_not_narrow_the_intervals():

@@ -84,7 +84,7 @@ def test_a_pipe(tmp_path):
 def test_a_long_file_keeps_its_order_and_line_numbers_at_any_thread_count(read):
     triples = draw_triples(40, 100, seed=2)
     header, *body = text(rows(triples)).splitlines(keepends=True)
-    content = header + "".join(body) * 30
+    content = header + "".join(f"{copy}{line}" for copy in range(30) for line in body)
     one, two = (read(content, threads=threads).to_likelihoods() for threads in (1, 2))
     np.testing.assert_array_equal(one, two)
     np.testing.assert_allclose(one, np.tile(triples, (1, 30, 1)), atol=0.005)
@@ -214,3 +214,13 @@ def test_ngsadmixs_demonstration_reaches_the_best_known_optima(data):
     assert g.individuals.row(0) == ("smallNA18949", "JPT")
     for k, best in enumerate([-131077.122, -119380.998, -113205.784], 1):
         assert admixk.fit(g, k).log_likelihood_admixture == pytest.approx(best, abs=0.3)
+
+
+def test_only_rows_that_repeat_in_full_are_left_out(read):
+    header, *body = rows()
+    other_values, other_alleles = body[0][:3] + body[1][3:], [body[0][0], "2", "1", *body[0][3:]]
+    g = read(text([header, *body[:5], *body[3:], other_values, other_alleles, body[0]]))
+    expected = read(text([header, *body, other_values, other_alleles]))
+    assert g.n_loci == N_LOCI + 2 and g.loci.equals(expected.loci)
+    np.testing.assert_allclose(g.to_likelihoods(), expected.to_likelihoods(), atol=0.01)
+    assert g.notes == ("Left out 3 repeats of an earlier row: NC_1.1_4, NC_1.1_5, NC_1.1_1.",)

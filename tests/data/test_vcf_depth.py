@@ -43,7 +43,7 @@ def within_limits(drawn):
 def test_gatks_uncalled_genotypes_are_missing_and_make_no_cluster():
     g = admixk.read(CASES / "vcf/gatk_depth_zero.vcf.gz")
     assert np.array_equal(g.to_array(), admixk.read(CASES / "twins/one_population.vcf.gz").to_array())
-    assert g.n_missing == 2031 and "2,031 calls of 0/0 as missing" in g.notes[0]
+    assert g.n_missing == 2031 and "2,031 calls as missing" in g.notes[0]
     assert admixk.sweep(g, diagnose=False).recommended_k == 1
 
 
@@ -62,6 +62,16 @@ FIELDS = [
     ("GT:AD:DP:GQ:PL", "0/0:2,0:2:0:0,0,0", False),
     ("GT:PL", "0/0:0,0,0", False),
     ("GT:DP:PL:GP", "0/0:0:0,0,0:0.8,0.2,0", False),
+    ("GT:DP:PL", "1/1:0:0,0,0", False),
+    ("GT:DP:PL", "0/1:0:.", False),
+    ("GT:AD", "1/1:0,0", False),
+    ("GT:PL", "1/1:0,0,0", False),
+    ("GT:DP:GL", "1/1:0:-0,-0,-0", False),
+    ("GT:GL", "0/0:-0.48,-0.48,-0.48", False),
+    ("GT:LAA:LAD", "0/0:.:0", False),
+    ("GT:DP:PL", "1/1:0:45,3,0", True),
+    ("GT:DP:DS:PL", "1/1:0:1.9:0,0,0", True),
+    ("GT:GL", "0/0:0,-0.48,-0.48", True),
     ("GT", "0/0", True),
     ("GT:DP", "0/0", True),
     ("GT:DP", "0/0:.", True),
@@ -81,7 +91,7 @@ FIELDS = [
 
 @pytest.mark.parametrize("alt", ["C", "C,G"])
 @pytest.mark.parametrize("place", [0, 1])
-def test_a_reference_call_is_missing_only_if_the_file_shows_that_it_has_no_reads(save, alt, place):
+def test_a_call_is_missing_only_if_the_file_shows_that_it_has_no_reads(save, alt, place):
     records = [
         f"1 {j + 1} . A {alt} . . . {keys} {f'0/1 {field}' if place else f'{field} 0/1'}"
         for j, (keys, field, _) in enumerate(FIELDS)
@@ -89,8 +99,8 @@ def test_a_reference_call_is_missing_only_if_the_file_shows_that_it_has_no_reads
     g = admixk.read(save(deep_vcf.text("ab", records)))
     is_called = [bool(g.calls.allele_counts(j, j + 1)[:, place].any()) for j in range(g.n_loci)]
     assert is_called == [is_call for *_, is_call in FIELDS]
-    assert f"Read {is_called.count(False)} calls of 0/0 as missing" in g.notes[0]
-    assert "Kept 3 calls with a depth of 0" in g.notes[1]
+    assert f"Read {is_called.count(False)} calls as missing" in g.notes[0]
+    assert "Kept 5 calls with a depth of 0" in g.notes[1]
 
 
 def test_depths_that_are_all_zero_do_not_take_away_every_reference_call(save):
@@ -113,7 +123,7 @@ def test_random_calls_come_back_with_and_without_limits(save, seed):
     path = save(drawn.text)
     g = admixk.read(path)
     assert np.array_equal(g.to_array(), drawn.dosage)
-    assert f"Read {drawn.n_uncalled} calls of 0/0" in g.notes[0]
+    assert f"Read {drawn.n_uncalled} calls as missing" in g.notes[0]
     at_once, later = admixk.read(path, **LIMITS), admixk.qc(g, keep_failed=True, **LIMITS)
     assert np.array_equal(at_once.to_array(), within_limits(drawn))
     assert np.array_equal(later.to_array(), within_limits(drawn))

@@ -15,7 +15,6 @@ from admixk import AdmixkError
 FLAT = [1 / 3] * 3
 FROM_PL = [0.665696, 0.333638, 0.000666]
 FROM_AD = [0.072654, 0.926612, 0.000734]
-GL_HEADER = '##FORMAT=<ID=GL,Number=G,Type=Float,Description="">\n#CHROM'
 
 
 @pytest.fixture(params=["vcf", "bcf"])
@@ -23,7 +22,7 @@ def write(request, tmp_path):
     def write_records(records):
         samples = [f"s{i}" for i in range(len(records[0].split()) - 9)]
         path = tmp_path / "reads.vcf"
-        path.write_text(deep_vcf.text(samples, records).replace("#CHROM", GL_HEADER))
+        path.write_text(deep_vcf.text(samples, records))
         if request.param == "bcf":
             subprocess.run(["bcftools", "view", "-Ob", "-o", path.with_suffix(".bcf"), path], check=True)
         return path.with_suffix(f".{request.param}")
@@ -67,6 +66,11 @@ def test_each_field_and_kind_of_sample(write):
         ("C,<NON_REF>", "GT:PL", "0/0:0,3,30,900,900,900", FROM_PL),
         ("<*>,C", "PL", "0,9,9,3,9,30", FROM_PL),
         ("C,<*>", "AD", "2,1,5", FROM_AD),
+        ("C", "GT:LAA:LPL", "0/0:1:0,3,30", FROM_PL),
+        ("<*>,C", "GT:LAA:LAD", "0/2:2:2,1", FROM_AD),
+        ("C", "GT:LAA:LAD:LPL", "0/0:.:1:0", np.array([0.99, 0.5, 0.01]) / 1.5),
+        ("C", "GT:DP:LAA:LPL", "0/0:1:.:0", np.array([0.99, 0.5, 0.01]) / 1.5),
+        ("C", "GT:LA:LAD:LPL", "1/1:1:1:0", np.array([0.01, 0.5, 0.99]) / 1.5),
     ]
     records = [
         f"1 {j + 1} . A {alt} . . . {keys} {values} ." for j, (alt, keys, values, _) in enumerate(cases)
@@ -102,6 +106,43 @@ def test_bad_likelihoods_are_named_but_do_not_stop_the_default(write, column, me
     g = admixk.read(path)
     assert not g.has_likelihoods
     assert "cannot be read" in g.notes[-1]
+
+
+# FORMAT, the samples, the first one's likelihoods, and the note.
+MENDED = [
+    (
+        "GT:PL",
+        "0/0:30,3,0 1/1:0,6,60 0/1:9,0,30",
+        FROM_PL,
+        "Swapped REF and ALT in the likelihoods of 1 record",
+    ),
+    ("GT:AD", "0/1:1,2 0/0:0,4 ./.:0,0", FROM_AD, "Swapped REF"),
+    ("GT:GL", "0/0:-3,-0.3,0 0:-2,0", FROM_PL, "Swapped REF"),
+    ("GT:GL", "0/0:0,3,30 0/1:20,0,20", FROM_PL, "GL is positive in 2 genotypes"),
+    ("GL", "0.665696,0.333638,0.000666", FROM_PL, "GL is positive in 1 genotype"),
+    ("GT:DP:PL", "./.:0:0,3,30 0/0:1:0,3,30", FLAT, "1 genotype with likelihoods but a depth of 0"),
+    # A caller's prior overrules one read, and imputation any number. Depths that are all 0 are fillers.
+    ("GT:PL", "0/0:30,3,0 0/0:0,3,30 0/0:0,9,90", FROM_PL[::-1], None),
+    ("GT:DS:PL", "0/0:0:0,3,30 0/0:0:0,3,30 0/0:0:90,9,0", FROM_PL, None),
+    ("GT:DP:PL", "0/0:0:0,3,30 0/1:0:9,0,9", FROM_PL, None),
+]
+
+
+@pytest.mark.parametrize(("keys", "samples", "expected", "note"), MENDED)
+def test_likelihoods_are_mended_where_the_other_fields_show_how(write, keys, samples, expected, note):
+    g = admixk.read(write([f"1 1 . A C . . . {keys} {samples}"]), likelihoods=True)
+    np.testing.assert_allclose(g.to_likelihoods()[0, 0], expected, atol=2e-5)
+    assert [note in text for text in g.notes] == ([True] if note else [])
+
+
+def test_records_that_contradict_their_calls_either_way_round_are_named(write):
+    torn = "2 7 . A C . . . GT:PL" + " 0/0:0,9,90 0/0:0,9,90 0/0:90,9,0" * 2
+    g = admixk.read(write([*sequenced(SHALLOW), torn]))
+    assert (
+        g.n_loci == 120 and "1 record with PL, GL or AD that contradict GT, starting with 2:7" in g.notes[-1]
+    )
+    g = admixk.read(write(sequenced(SHALLOW) + [torn] * 40))
+    assert not g.has_likelihoods and "contradict GT" in g.notes[-1]
 
 
 def test_a_file_without_likelihoods_says_so(write):

@@ -59,6 +59,23 @@ def test_likelihoods_are_chosen_and_read_alike(likelihoods):
         np.testing.assert_array_equal(ours.to_array(), theirs.to_array())
 
 
+@pytest.mark.parametrize("listed", ["LA", "LAA"])
+def test_local_alleles_give_likelihoods(tmp_path, listed):
+    shutil.unpack_archive(CASES / "shallow.vcz.zip", tmp_path)
+    path = next(tmp_path.glob("*.vcz"), tmp_path)
+    whole, group = admixk.read(path), zarr.open_group(path, use_consolidated=False)
+    alleles = np.broadcast_to(
+        [0, 1] if listed == "LA" else [1], (*group["call_PL"].shape[:2], 1 + (listed == "LA"))
+    )
+    group.create_array(f"call_{listed}", data=alleles.astype(np.int8))
+    for key in ("AD", "PL"):
+        if f"call_{key}" in group:
+            group.create_array(f"call_L{key}", data=group[f"call_{key}"][:])
+            del group[f"call_{key}"]
+    assert whole.has_likelihoods
+    assert_same(admixk.read(path), whole)
+
+
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [

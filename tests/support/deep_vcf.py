@@ -6,6 +6,7 @@ import numpy as np
 
 FORMATS = {"GT": "1,Type=String", "AD": "R,Type=Integer", "DP": "1,Type=Integer", "GQ": "1,Type=Integer"}
 FORMATS |= {"PL": "G,Type=Integer", "DS": "A,Type=Float", "GP": "G,Type=Float", "FT": "1,Type=String"}
+FORMATS |= {"GL": "G,Type=Float"} | dict.fromkeys(["LA", "LAA", "LAD", "LPL"], ".,Type=Integer")
 
 
 def text(samples, records):

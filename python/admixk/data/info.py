@@ -15,7 +15,8 @@ from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.errors import counted, listing
 from admixk.files import refuse_earlier, staged, write_table
 from admixk.inputs import FromFiles
-from admixk.notes import Note, sentences
+from admixk.io.formats.vcf import own_likelihoods
+from admixk.notes import Note, sentences, warn_all
 from admixk.work.forking import protecting
 
 # Comparing all pairs takes quadratic time. A summary of the data does so for up to this many individuals,
@@ -48,9 +49,12 @@ def relatives(g: Genotypes, *, threads: int | None = None) -> pl.DataFrame:
     two random individuals. With genotype likelihoods, kinship allows for the heterozygotes that few
     reads hide.
     """
+    threads = check_threads(threads)
     g = qc(g)
+    calls, notes = own_likelihoods(g, "kinship", threads)
+    warn_all(notes)
     ids = g.individuals["individual"].to_list()
-    return relatives_table(g.calls.close_pairs(check_threads(threads)), ids)
+    return relatives_table(calls.close_pairs(threads), ids)
 
 
 def relatives_table(pairs: Iterable[Pair], ids: Sequence[str]) -> pl.DataFrame:

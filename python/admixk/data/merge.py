@@ -142,6 +142,7 @@ def merge_with_reasons(
         layout="merged data sets",
         remarks=(*earlier, *map(warn, notes)),
         has_ids=any(g.has_ids for g in sets),
+        has_dropout=any(g.has_dropout for g in sets),
         stated_haploids=_new_ids([g.rows_of(g.stated_haploids) for g in sets], individuals),
         found_haploids=_new_ids([g.rows_of(g.found_haploids) for g in sets], individuals),
     )

@@ -59,7 +59,7 @@ def note_filtered(entry: FilterStep, unit: tuple[str, str]) -> Note:
 
 @dataclass(frozen=True, eq=False)
 class VcfOrigin:
-    """How to find the same calls in a VCF again, for the filters on depth and quality, and for `own_calls`.
+    """How to find the same calls in a VCF again, to filter on depth, or for what was not kept of it.
 
     Attributes:
         path: None for a pipe.
@@ -109,6 +109,7 @@ class Dataset(FromFiles):
     has_ids: bool = True
     truth: Truth | None = None
     origin: VcfOrigin | None = field(default=None, repr=False)
+    has_dropout: bool = field(default=False, repr=False)
     stated_haploids: tuple[str, ...] = field(default=(), repr=False)
     found_haploids: tuple[str, ...] = field(default=(), repr=False)
 

@@ -121,7 +121,8 @@ def hierarchy(
 def _sweep_members(g: Genotypes, rows: list[int], max_k: int | None, settings: dict[str, Any]) -> SweepResult:
     """Without `max_k`, the sweep chooses its own range."""
     calls = g.calls.select_individuals(rows, settings.get("threads"))
-    group = replace(g, calls=calls, individuals=g.individuals[rows], truth=None)
+    origin = g.origin and g.origin.keeping_samples(np.isin(np.arange(g.n_individuals), rows))
+    group = replace(g, calls=calls, individuals=g.individuals[rows], truth=None, origin=origin)
     ks = None if max_k is None else range(1, min(max_k, len(rows) // 2) + 1)
     return sweep(group, ks, **settings)
 

@@ -8,7 +8,7 @@ use numpy::{PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::sites::Columns;
-use crate::variants::{Counted, Variants, options};
+use crate::variants::{Counted, Variants, Wanted, options};
 use crate::worker::{self, require};
 
 /// Records x samples x values, in C order.
@@ -51,7 +51,7 @@ pub fn read_blocks(
     blocks: (Vec<String>, Py<PyAny>),
     limits: Vec<(String, f64)>,
     counted: Counted,
-    likelihoods: Option<bool>,
+    likelihoods: Option<Wanted>,
     threads: Option<usize>,
 ) -> PyResult<Variants<'_>> {
     let options = options(limits, counted, likelihoods)?;

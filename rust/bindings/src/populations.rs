@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 
 use crate::arrays::Table;
 use crate::calls::Calls;
-use crate::worker::{self, raise};
+use crate::worker;
 
 type Field = (&'static str, fn(&WithinSums) -> f64);
 
@@ -57,16 +57,18 @@ impl Populations {
 impl Populations {
     #[new]
     fn new(
+        py: Python<'_>,
         calls: &Calls,
+        reads: &Calls,
         labels: Vec<i64>,
+        n_groups: usize,
         blocks: Vec<Vec<usize>>,
-        fidelities: Vec<f64>,
         threads: Option<usize>,
     ) -> PyResult<Self> {
-        Ok(Self {
-            inner: core::Populations::new(&calls.0, &labels, blocks, fidelities).map_err(raise)?,
-            threads,
-        })
+        let inner = worker::run_on(py, &calls.0, threads, |monitor| {
+            core::Populations::new(&calls.0, &reads.0, &labels, n_groups, blocks, monitor)
+        })?;
+        Ok(Self { inner, threads })
     }
 
     fn copies<'py>(&self, py: Python<'py>, loci: Vec<usize>) -> PyResult<Bound<'py, PyArray2<u32>>> {

@@ -28,9 +28,12 @@ pub struct Variants<'py> {
     digest: u64,
     /// The name of the `Choice`, and its number of samples if it has one.
     choice: (&'static str, usize),
-    /// The numbers of the records without likelihoods: the multiallelic, the invariant, and those that lack the fields.
-    left_out: [Vec<usize>; 3],
-    n_bare_calls: usize,
+    has_dropout: bool,
+    /// The numbers of the records without likelihoods: the multiallelic, the invariant, those that lack the
+    /// fields, and the contradictory.
+    left_out: [Vec<usize>; 4],
+    /// The bare calls, swapped records, rescaled genotypes and genotypes without reads.
+    mended: [usize; 4],
 }
 
 /// `admixk_core::variants::Beagle`, as a dictionary.
@@ -39,6 +42,7 @@ pub struct Beagle<'py> {
     calls: Calls,
     layout: String,
     headings: Vec<String>,
+    repeats: Vec<usize>,
     sites: Columns<'py>,
 }
 
@@ -51,7 +55,7 @@ pub fn read_variants(
     pipe: Option<(Vec<u8>, isize)>,
     limits: Vec<(String, f64)>,
     counted: Counted,
-    likelihoods: Option<bool>,
+    likelihoods: Option<Wanted>,
     threads: Option<usize>,
 ) -> PyResult<Variants<'_>> {
     let options = options(limits, counted, likelihoods)?;
@@ -62,14 +66,30 @@ pub fn read_variants(
 
 pub type Counted = (Option<Vec<bool>>, Option<Vec<bool>>);
 
-pub fn options(limits: Vec<(String, f64)>, counted: Counted, likelihoods: Option<bool>) -> PyResult<Options> {
+/// Whether to read likelihoods, or the word "beside_calls" for `Options::completes_calls`.
+#[derive(FromPyObject)]
+pub enum Wanted {
+    Flag(bool),
+    Word(String),
+}
+
+pub fn options(limits: Vec<(String, f64)>, counted: Counted, wanted: Option<Wanted>) -> PyResult<Options> {
     let steps = limits.iter().map(|(name, value)| limit(name, *value)).collect::<PyResult<_>>()?;
     let (counted_samples, counted_records) = counted;
-    Ok(Options { limits: Limits { steps, counted_samples, counted_records }, likelihoods })
+    let (likelihoods, completes_calls) = match wanted {
+        None => (None, false),
+        Some(Wanted::Flag(flag)) => (Some(flag), false),
+        Some(Wanted::Word(word)) if word == "beside_calls" => (Some(true), true),
+        Some(Wanted::Word(word)) => {
+            return Err(PyValueError::new_err(format!("there is no reading named {word}")));
+        }
+    };
+    Ok(Options { limits: Limits { steps, counted_samples, counted_records }, likelihoods, completes_calls })
 }
 
 impl<'py> Variants<'py> {
     pub fn of(py: Python<'py>, read: variants::Variants) -> Self {
+        let losses = read.losses;
         Self {
             calls: Calls(read.genotypes),
             layout: read.layout,
@@ -90,9 +110,16 @@ impl<'py> Variants<'py> {
                 Choice::Imputed(n_samples) => ("imputed", n_samples),
                 Choice::Incomplete(n_samples) => ("incomplete", n_samples),
                 Choice::Filtered(n_samples) => ("filtered", n_samples),
+                Choice::Limited(n_samples) => ("limited", n_samples),
             },
-            left_out: [read.losses.multiallelic, read.losses.invariant, read.losses.without_likelihoods],
-            n_bare_calls: read.losses.bare_calls,
+            has_dropout: read.has_dropout,
+            left_out: [
+                losses.multiallelic,
+                losses.invariant,
+                losses.without_likelihoods,
+                losses.contradictory,
+            ],
+            mended: [losses.bare_calls, losses.swapped_records, losses.rescaled, losses.without_reads],
         }
     }
 }
@@ -111,6 +138,7 @@ pub fn read_beagle(
         calls: Calls(read.genotypes),
         layout: read.layout,
         headings: read.headings,
+        repeats: read.repeats,
         sites: Columns::of(py, read.sites),
     })
 }

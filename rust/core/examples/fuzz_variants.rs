@@ -91,7 +91,8 @@ fn draw_options(random: &mut Random) -> Options {
     if random.below(2) == 0 {
         limits.steps = vec![Limit::MinDepth(2.0), Limit::MaxDepth(30.0), Limit::MinQuality(10.0)];
     }
-    Options { limits, likelihoods: [None, Some(false), Some(true)][random.below(3)] }
+    let likelihoods = [None, Some(false), Some(true)][random.below(3)];
+    Options { limits, likelihoods, completes_calls: likelihoods == Some(true) && random.below(2) == 0 }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

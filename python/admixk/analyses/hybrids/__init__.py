@@ -1,6 +1,7 @@
 """Each individual's place between two parents: the table, its notes and its files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,8 @@ from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, By, Groups
 from admixk.errors import AdmixkError, counted, listing
-from admixk.notes import Note, warn
+from admixk.io.formats.vcf import own_likelihoods
+from admixk.notes import Note, warn, warn_all
 from admixk.output.analysis import Files
 
 # The confused pairs of classes that a note names, of up to 15.
@@ -75,7 +77,11 @@ def hybrids(
     """
     threads = check_threads(threads)
     g = qc(g, threads=threads)
-    groups = usable_members(g, find_parents(g, parents, by, result, k, threads), threads)
+    groups = find_parents(g, parents, by, result, k, threads)
+    calls, notes = own_likelihoods(g, "hybrid classes", threads)
+    warn_all(notes)
+    g = replace(g, calls=calls)
+    groups = usable_members(g, groups, threads)
     found = estimate(g.calls, groups.labels, threads)
     if not found.informative.any():
         first, second = groups.names

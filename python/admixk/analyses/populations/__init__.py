@@ -6,6 +6,7 @@ from typing import get_args
 
 import polars as pl
 
+from admixk import _core
 from admixk.analyses import ancestry_in, without_duplicates
 from admixk.analyses.populations.estimators import (
     MIN_RAREFIED,
@@ -21,6 +22,7 @@ from admixk.data.genotypes import Genotypes, require_genotypes
 from admixk.data.groups import By, Groups
 from admixk.data.haploids import with_found_as_diploids
 from admixk.errors import AdmixkError, listing
+from admixk.io.formats.vcf import own_likelihoods
 from admixk.models.runs import Optimiser
 from admixk.notes import Note, warn_all
 from admixk.results.clusters import main_clusters, populations_in
@@ -71,9 +73,11 @@ def diversity(
     groups, notes = _groups(g, by, k, threads).without_singles("Diversity", 1)
     groups, _, of_screen = without_duplicates(g, groups, screen, threads)
     # Individuals without heterozygous calls may be the most inbred, so Ho and Fis must count them.
-    counter = Counter(with_found_as_diploids(g), groups, threads)
+    g = with_found_as_diploids(g)
+    reads, of_reads = own_likelihoods(g, "Ho, He and Fis", threads)
+    counter = Counter(g, groups, threads, reads)
     table = diversity_table(counter, rarefy, seed)
-    warn_all((*notes, *of_screen, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
+    warn_all((*notes, *of_screen, *of_reads, *counter.notes, *_note_gaps(table, g.has_likelihoods)))
     return table
 
 
@@ -121,11 +125,11 @@ def fst(
             f" {MAX_POPULATIONS:,}. Pool them, or give --no-pairwise (pairwise=False in Python)."
         )
     groups, _, of_screen = without_duplicates(g, groups, screen, threads)
-    counter = Counter(
-        g if estimator == "hudson" else with_found_as_diploids(g), groups, threads, for_pairs=True
-    )
+    g = g if estimator == "hudson" else with_found_as_diploids(g)
+    reads, of_reads = (g.calls, []) if inbreeding is False else own_likelihoods(g, "Fst and Fis", threads)
+    counter = Counter(g, groups, threads, reads, for_pairs=True)
     table = pairwise_table(counter, estimator, inbreeding, seed) if pairwise else overall_table(counter, seed)
-    notes += of_screen + counter.notes
+    notes += of_screen + of_reads + counter.notes
     pair = pl.format("{} with {}", "population_1", "population_2").fill_null("these populations")
     undefined = table.filter(pl.col("fst").is_null()).select(pair).to_series().to_list()
     if undefined:
@@ -150,10 +154,10 @@ def _check_estimator(g: Genotypes, estimator: str | None, pairwise: bool, inbree
         raise AdmixkError("Hudson's Fst is for pairs of populations. Among all, leave the estimator out.")
     if estimator != "hudson" and inbreeding is False:
         raise AdmixkError("Weir & Cockerham's Fst always allows for inbreeding. Leave that option out.")
-    if g.has_likelihoods and (estimator != "hudson" or inbreeding is False):
+    if g.has_likelihoods and inbreeding is False:
         raise AdmixkError(
             "That Fst needs to know which individuals are heterozygous, and genotype likelihoods of a few"
-            " reads do not say. The default, Hudson's for each pair, does without."
+            " reads do not say. The default, which allows for inbreeding, does without."
         )
     return estimator
 
@@ -188,8 +192,7 @@ def _note_gaps(table: pl.DataFrame, has_likelihoods: bool) -> list[Note]:
         notes.append(_too_few_calls(f"richness among {table['rarefied_to'][0]} copies", names))
     if has_likelihoods:
         text = (
-            "From genotype likelihoods, Ho and Fis have no intervals, and alleles are not counted: in a few"
-            " reads, an error looks like a rare allele."
+            "Alleles are not counted from genotype likelihoods, in which an error looks like a rare allele."
         )
         notes.append(Note("diversity_from_reads", text))
     return notes
@@ -205,15 +208,18 @@ def population_tables(
 ) -> tuple[dict[str, pl.DataFrame], list[Note]]:
     """Tables by name, as `admixk.diversity` and `admixk.fst` give them."""
     tables = {}
-    notes: list[Note] = []
+    populations, k = populations_in(g.individuals), result.recommended_k or 1
+    if not populations and k == 1:
+        return {}, []
     as_written = with_found_as_diploids(g, is_noted=False)
+    reads, notes = own_likelihoods(as_written, "the tables of diversity and Fst", threads)
     # The search for duplicates is repeated within the groups only if the sweep's own found any close pair.
     screen = result.provenance.settings.screen and not result.relatives.is_empty()
-    if populations := populations_in(g.individuals):
+    if populations:
         populations, of_groups = populations.without_singles("Diversity", 1)
         notes += [note for note in of_groups if note.code == "groups_of_one"]
         populations, _, _ = without_duplicates(g, populations, screen, threads)
-        tables["diversity"] = diversity_table(Counter(as_written, populations, threads), None, seed)
+        tables["diversity"] = diversity_table(Counter(as_written, populations, threads, reads), None, seed)
         if len(populations.names) > MAX_PAIRED_POPULATIONS:
             text = (
                 f"Fst between the {len(populations.names):,} populations was left out, to save time. Run"
@@ -221,29 +227,32 @@ def population_tables(
             )
             notes.append(Note("pairs_skipped", text))
         elif len(populations.names) > 1:
-            tables["population_fst"], thinned = _pairs(g, populations, seed, threads)
+            tables["population_fst"], thinned = _pairs(g, reads, populations, seed, threads)
             notes += thinned
-    k = result.recommended_k
-    if k is not None and k > 1:
+    if k > 1:
         clusters, _ = main_clusters(g.individuals["individual"], result.shown_q(k)).without_singles(
             "Diversity", 0
         )
         if clusters.names:
             clusters, _, _ = without_duplicates(g, clusters, screen, threads)
-            tables["cluster_diversity"] = diversity_table(Counter(as_written, clusters, threads), None, seed)
+            counter = Counter(as_written, clusters, threads, reads)
+            tables["cluster_diversity"] = diversity_table(counter, None, seed)
     return tables, notes
 
 
-def _pairs(g: Genotypes, populations: Groups, seed: int, threads: int) -> tuple[pl.DataFrame, list[Note]]:
+def _pairs(
+    g: Genotypes, reads: _core.Calls, populations: Groups, seed: int, threads: int
+) -> tuple[pl.DataFrame, list[Note]]:
     n_populations = len(populations.names)
     step = math.ceil(math.comb(n_populations, 2) * g.n_loci / MAX_PAIR_LOCI)
     notes: list[Note] = []
     if step > 1:
+        reads = reads.select_loci(range(0, g.n_loci, step))
         g = replace(g, calls=g.calls.select_loci(range(0, g.n_loci, step)), loci=g.loci.gather_every(step))
         text = (
             f"Fst between the {n_populations:,} populations is from {g.n_loci:,} evenly spaced loci, to save"
             " time. admixk fst uses them all."
         )
         notes.append(Note("pairs_thinned", text))
-    counter = Counter(g, populations, threads, for_pairs=True)
+    counter = Counter(g, populations, threads, reads, for_pairs=True)
     return pairwise_table(counter, "hudson", None, seed), notes

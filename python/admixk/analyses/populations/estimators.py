@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from admixk import _core
 from admixk.arrays import BATCH_CELLS, Floats, evenly_spaced
 from admixk.data.genotypes import Genotypes
-from admixk.data.groups import NO_GROUP, Groups
+from admixk.data.groups import Groups
 from admixk.data.markers import ENOUGH_BLOCKS, MAX_BLOCKS, find_blocks
 from admixk.errors import counted
 from admixk.models.numerics import one_blas_thread
@@ -46,38 +46,25 @@ class Counter:
     """What diversity and Fst share.
 
     Attributes:
-        read_heterozygosities: For genotype likelihoods, each population's share of heterozygotes. The core's
-            sums are of the likeliest genotypes, which have the right frequencies but too few of those.
+        has_reads: Whether heterozygosity and frequencies are from genotype likelihoods.
+        has_calls: Whether there are calls, among which alleles can be counted.
         notes: On the blocks.
     """
 
-    def __init__(self, g: Genotypes, groups: Groups, threads: int, for_pairs: bool = False) -> None:
+    def __init__(
+        self, g: Genotypes, groups: Groups, threads: int, reads: _core.Calls, for_pairs: bool = False
+    ) -> None:
+        """`reads` are what `own_likelihoods` gives for `g`."""
         n_groups = len(groups.names)
         affordable = MAX_SUMS // math.comb(n_groups, 2) if for_pairs else MAX_BLOCKS
         blocks = find_blocks(g.loci, max(ENOUGH_BLOCKS, min(MAX_BLOCKS, affordable)))
         self.groups = groups
         self.n_loci = g.n_loci
         self.notes = _note_blocks(len(blocks.rows), blocks.are_short)
-        self.read_heterozygosities: Floats | None = None
-        fidelities = np.ones(n_groups)
-        if g.has_likelihoods:
-            self.read_heterozygosities, fidelities = _read_means(g.calls, groups, threads)
+        self.has_reads = reads.has_likelihoods
+        self.has_calls = not g.has_likelihoods
         loci = [rows.tolist() for rows in blocks.rows]
-        self.core = _core.Populations(g.calls, groups.labels.tolist(), loci, fidelities.tolist(), threads)
-
-
-def _read_means(calls: _core.Calls, groups: Groups, threads: int) -> tuple[Floats, Floats]:
-    """Each population's heterozygosity and fidelity. A member weighs as its number of loci with reads."""
-    n_called, _ = calls.individual_totals(threads).T
-    is_used = (groups.labels != NO_GROUP) & (n_called > 0)
-    heterozygosities, fidelities = _core.dropouts(calls, threads)[is_used].T
-    weights = n_called[is_used]
-
-    def total(values: Floats) -> Floats:
-        return np.bincount(groups.labels[is_used], weights * values, len(groups.names)).astype(np.float64)
-
-    totals = total(np.ones(len(weights)))
-    return divide(total(heterozygosities), totals), np.nan_to_num(divide(total(fidelities), totals), nan=1)
+        self.core = _core.Populations(g.calls, reads, groups.labels.tolist(), n_groups, loci, threads)
 
 
 def _note_blocks(n_blocks: int, are_short: bool) -> list[Note]:
@@ -153,20 +140,15 @@ def _tail(denominators: Floats) -> Floats:
 
 def diversity_table(counter: Counter, rarefy: int | None, seed: int) -> pl.DataFrame:
     """`admixk.diversity` describes the columns."""
-    read_ho = counter.read_heterozygosities
     # A sequencing error looks like a rare allele, so those are not counted from reads.
-    copies = (rarefy or _usual_copies(counter)) if read_ho is None else None
+    copies = (rarefy or _usual_copies(counter)) if counter.has_calls else None
     sums = counter.core.within(copies)
     totals = {name: by_block.sum(axis=0) for name, by_block in sums.items()}
     nothing = np.full(len(counter.groups.names), np.nan)
 
     he = resample(sums["among_members"], sums["loci"], seed)
-    if read_ho is None:
-        ho = resample(sums["observed"], sums["paired_loci"], seed)
-        fis = resample(sums["expected"] - sums["observed"], sums["expected"], seed)
-    else:
-        ho = Ratios(read_ho, nothing, nothing)
-        fis = Ratios(1 - divide(read_ho, he.estimate), nothing, nothing)
+    ho = resample(sums["observed"], sums["paired_loci"], seed)
+    fis = resample(sums["expected"] - sums["observed"], sums["expected"], seed)
     # Where it lacks a locus, a population is taken to be as far from average as elsewhere. A plain mean would
     # reward it for lacking the poor loci, and to leave out such loci would leave none in patchy data.
     relative_richness = divide(totals["richness"], totals["mean_richness"])
@@ -182,7 +164,7 @@ def diversity_table(counter: Counter, rarefy: int | None, seed: int) -> pl.DataF
             "richness": relative_richness * divide(totals["overall_richness"], totals["overall_loci"]),
             "private_alleles": totals["private_alleles"] if has_private else nothing,
             "private_richness": private_richness if has_private else nothing,
-            "uhe": divide(totals["among_copies"], totals["loci"]) if read_ho is None else nothing,
+            "uhe": divide(totals["among_copies"], totals["loci"]),
             "ho_lower": ho.lower,
             "ho_upper": ho.upper,
             "he_lower": he.lower,
@@ -243,7 +225,7 @@ def _find_inbred(counter: Counter, inbreeding: bool | None) -> NDArray[np.bool_]
     from scipy.special import stdtr
 
     # Where there are few reads, the likeliest genotypes lack heterozygotes, as if inbred.
-    if counter.read_heterozygosities is not None:
+    if counter.has_reads:
         inbreeding = True
     if inbreeding is not None:
         return np.full(len(counter.groups.names), inbreeding)

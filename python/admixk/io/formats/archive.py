@@ -33,6 +33,7 @@ def write_archive(g: Dataset, path: Path) -> None:
         "filters": g.filters,
         "keeps_failed": g.keeps_failed,
         "has_ids": g.has_ids,
+        "has_dropout": g.has_dropout,
         "stated_haploids": g.stated_haploids,
         "found_haploids": g.found_haploids,
     }
@@ -79,6 +80,7 @@ def _dataset(archive: zipfile.ZipFile, record: dict[str, Any]) -> Dataset:
         filters=tuple(record["filters"]),
         keeps_failed=record["keeps_failed"],
         has_ids=record.get("has_ids", True),
+        has_dropout=record.get("has_dropout", False),
         stated_haploids=tuple(record["stated_haploids"]),
         found_haploids=tuple(record["found_haploids"]),
     )

@@ -3,10 +3,11 @@
 import codecs
 import re
 
+import numpy as np
 import polars as pl
 
 from admixk import _core
-from admixk.errors import AdmixkError
+from admixk.errors import AdmixkError, counted, listing
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals, site_columns
 from admixk.io.formats import Format
 from admixk.io.text import content
@@ -69,13 +70,19 @@ def read_beagle(source: Source, *, likelihoods: bool | None = None, threads: int
     is_angsd = names[:1] == ["Ind0"] and all(map(ANGSD_NAME.fullmatch, names))
     if is_angsd:
         names = [f"Ind{number}" for number in range(len(names))]
+    loci = _loci(site_columns(found["sites"]))
+    kept = np.delete(np.arange(len(loci)), found["repeats"])
+    notes = [POSTERIORS_AS_LIKELIHOODS] if source.suffix == ".gprobs" else []
+    if repeats := loci["locus"].gather(found["repeats"]).to_list():
+        text = f"Left out {counted(len(repeats), 'repeat')} of an earlier row: {listing(repeats, 3)}."
+        notes.append(Note("repeated_rows", text))
     return Dataset(
-        found["calls"],
+        found["calls"].select_loci(kept.tolist()) if repeats else found["calls"],
         pl.DataFrame({"individual": names}) if names else numbered_individuals(found["calls"].n_individuals),
-        _loci(site_columns(found["sites"])),
+        loci[kept] if repeats else loci,
         layout=found["layout"],
         has_ids=bool(names) and not is_angsd,
-        remarks=(POSTERIORS_AS_LIKELIHOODS,) if source.suffix == ".gprobs" else (),
+        remarks=tuple(notes),
     )
 
 

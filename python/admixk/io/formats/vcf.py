@@ -45,9 +45,22 @@ OBSTACLES = {
     "imputed": "they are imputed",
     "incomplete": "many have more than two alleles or no likelihoods",
     "filtered": "a filter has already made many of them missing",
+    "limited": "a limit on their depth or quality was given",
 }
 # Why records have no likelihoods, in the order of the core's `left_out`.
-RECORD_FAULTS = ("more than two alleles", "only one allele", "none of PL, GL and AD")
+RECORD_FAULTS = (
+    "more than two alleles",
+    "only one allele",
+    "none of PL, GL and AD",
+    "PL, GL or AD that contradict GT",
+)
+# What the core mended in the likelihoods, in the order of its `mended`: the unit, and the note.
+MENDS = (
+    ("call", "Read as missing: {} with no value in PL, GL or AD."),
+    ("record", "Swapped REF and ALT in the likelihoods of {} to fit GT, as is needed after +fixref."),
+    ("genotype", "GL is positive in {}, so it was read as Phred-scaled or, up to 1, as plain likelihoods."),
+    ("genotype", "Read as missing: {} with likelihoods but a depth of 0."),
+)
 
 
 class Limit(NamedTuple):
@@ -87,7 +100,7 @@ def read_vcf(
     if not len(found["sites"]["position"]):
         raise AdmixkError(f"{source.path} has a header but no records. Check the step that wrote it.")
     # Where no call at all has a read, DP=0 is a filler, and reading it would take away every 0/0.
-    if found["n_uncalled"] and found["n_inferred"] and found["n_inferred"] == _n_called(found, threads):
+    if found["n_uncalled"] and found["n_inferred"] == _n_called(found, threads):
         raise AdmixkError(
             f"{source.path}: every call has a depth of 0, so a true 0/0 cannot be told from an uncalled one."
             " If the depths are fillers, remove them: bcftools annotate -x '^FORMAT/GT'"
@@ -100,6 +113,7 @@ def read_vcf(
         layout=found["layout"],
         remarks=(*_note_calls(found), *_note_choice(*found["choice"])),
         origin=VcfOrigin(None if source.pipe else source.path.absolute(), scan, _fingerprint(found)),
+        has_dropout=found["has_dropout"],
     )
     if g.has_likelihoods:
         g = _with_likelihood_loci(g, found, threads)
@@ -136,7 +150,7 @@ def _with_likelihood_loci(g: Dataset, found: "_core.Variants", threads: int | No
     """Cut a table of all records down to those with likelihoods, and their alleles to the two that count."""
     if not g.n_loci or not (found["effects"] or _n_called(found, threads)):
         raise AdmixkError(
-            f"{g.source} has no genotype likelihoods: no record with two alleles has reads in PL, GL or AD."
+            f"{g.source} has no genotype likelihoods: no biallelic record has PL, GL or AD that fit its GT."
             f" GP is not used, as it includes a prior. To read the calls, give {TO_CHOOSE_CALLS}."
         )
     for fault, records in zip(RECORD_FAULTS, found["left_out"], strict=True):
@@ -144,14 +158,17 @@ def _with_likelihood_loci(g: Dataset, found: "_core.Variants", threads: int | No
             first = listing(g.loci["locus"].gather(records[:3]))
             text = f"The genotype likelihoods leave out {counted(len(records), 'record')} with {fault}"
             g = g.noting(Note("records_left_out", f"{text}, starting with {first}."))
-    if count := found["n_bare_calls"]:
-        text = f"Read as missing: {counted(count, 'call')} with no value in PL, GL or AD."
-        g = g.noting(Note("calls_without_likelihoods", text))
+    g = g.noting(*_note_mends(found))
     is_kept = _kept_records(found)
     alts = pl.col("alleles").list.slice(1).list.set_difference(pl.lit(UNSEEN_ALLELES))
     loci = g.loci.filter(is_kept).with_columns(counted_allele=alts.list.first())
     loci = loci.with_columns(alleles=pl.concat_list(pl.col("alleles").list.first(), "counted_allele"))
     return replace(g, loci=loci, origin=g.origin and g.origin.keeping_records(is_kept))
+
+
+def _note_mends(found: "_core.Variants") -> list[Note]:
+    mends = zip(MENDS, found["mended"], strict=True)
+    return [Note("likelihoods_mended", text.format(counted(n, unit))) for (unit, text), n in mends if n]
 
 
 def _note_choice(reason: str, n_shallow: int) -> list[Note]:
@@ -169,7 +186,7 @@ def _note_choice(reason: str, n_shallow: int) -> list[Note]:
         return [Note("calls_deep_enough", text)]
     if reason == "unusable":
         text = (
-            "The calls were used, since the file's genotype likelihoods are of polyploids or cannot be read."
+            "The calls were used, since the likelihoods are of polyploids, cannot be read or contradict GT."
         )
         return [Note("likelihoods_unusable", f"{text} To see where, give {TO_CHOOSE_LIKELIHOODS}.")]
     if reason in OBSTACLES:
@@ -185,10 +202,10 @@ def _note_calls(found: "_core.Variants") -> list[Note]:
         notes.append(Note("records_without_calls", text))
     if count := found["n_uncalled"]:
         text = (
-            f"Read {counted(count, 'call')} of 0/0 as missing, because no read supports them (DP=0, AD=0,0 or"
-            " PL=0,0,0). GATK writes uncalled genotypes so."
+            f"Read {counted(count, 'call')} as missing, because no read supports them (DP=0, AD=0,0 or"
+            " PL=0,0,0). GATK writes uncalled genotypes so as 0/0, and ANGSD as 1/1."
         )
-        notes.append(Note("uncalled_as_reference", text))
+        notes.append(Note("uncalled_genotypes", text))
     if count := found["n_inferred"]:
         text = (
             f"Kept {counted(count, 'call')} with a depth of 0, in imputed records or with an ALT allele. To"
@@ -268,7 +285,7 @@ def own_calls(g: Data, purpose: str, threads: int | None = None) -> Data:
     # Calls count alleles such as <NON_REF>, which likelihoods pass over.
     sites = site_table(site_columns(found["sites"])).select("counted_allele", "alleles")
     loci = g.loci.with_columns(sites if g.origin.records is None else sites.filter(g.origin.records))
-    kept = [note for note in g.remarks if note.code not in (choice.code, "calls_without_likelihoods")]
+    kept = [note for note in g.remarks if note.code not in (choice.code, "likelihoods_mended")]
     bias = BIAS.format(counted(choice.items[0], "sample"))
     text = (
         f"The file's calls were used for {purpose}, as genotype likelihoods cannot serve. But {bias}, and low"
@@ -278,15 +295,50 @@ def own_calls(g: Data, purpose: str, threads: int | None = None) -> Data:
     return replace(g, calls=calls, loci=loci, remarks=(*kept, *map(warn, notes)))
 
 
+def own_likelihoods(g: Dataset, purpose: str, threads: int | None) -> tuple[_core.Calls, list[Note]]:
+    """For a step that missed heterozygotes would bias: the file's likelihoods, if its calls miss some.
+
+    They are of the same individuals and loci, and missing at those without two alleles. Other data come back
+    as they are, with a note if the bias stays.
+    """
+    if g.has_likelihoods or not g.has_dropout:
+        return g.calls, []
+    try:
+        found, likelihoods = _scan_beside_calls(g, threads)
+    except AdmixkError as error:
+        text = f"Low depth makes these calls miss heterozygotes, which can bias {purpose}. The VCF's genotype"
+        return g.calls, [Note("dropout_left", f"{text} likelihoods could not correct that. {error}")]
+    text = f"The file's likelihoods were used for {purpose}, as calls with few reads miss heterozygotes."
+    if any(step["step"] == "min_gq" for step in g.filters):
+        text += " min_gq would favour heterozygotes, so there it removed only calls of 20 reads or more."
+    if count := len(found["left_out"][0]):
+        text += f" They lack {counted(count, 'record')} with more than two alleles."
+    if count := len(found["left_out"][3]):
+        text += f" They contradict GT in {counted(count, 'record')}, where the calls were kept."
+    return likelihoods, [Note("likelihoods_used", text), *_note_mends(found)]
+
+
+def _scan_beside_calls(g: Dataset, threads: int | None) -> tuple["_core.Variants", _core.Calls]:
+    if g.origin is None or g.origin.path is None:
+        raise AdmixkError("Piped, merged and saved calls lack them. Give the VCF itself, or --likelihoods.")
+    n_called, copies = g.calls.individual_totals(threads).T
+    if ((copies == n_called) & (n_called > 0)).any():
+        raise AdmixkError("They are for diploids, and some individuals are haploid. Remove those.")
+    found, likelihoods = _scan_again(g, (), "beside_calls", threads)
+    if 2 * len(found["left_out"][0]) > g.n_loci - len(found["left_out"][1]):
+        raise AdmixkError("They are for two alleles, and most loci have more.")
+    return found, likelihoods
+
+
 def _scan_again(
-    g: Dataset, limits: tuple[Limit, ...], likelihoods: bool, threads: int | None
+    g: Dataset, limits: tuple[Limit, ...], likelihoods: bool | str, threads: int | None
 ) -> tuple["_core.Variants", _core.Calls]:
     """What the file has under the earlier limits and these, and its genotypes of what the filters left."""
     origin = g.origin
     assert origin is not None and origin.path is not None
-    wanted = f"{limits[0].step} needs its depths and qualities" if limits else "its calls are needed"
-    remedy = "Read it again." if limits else "Read it again, with likelihoods=False."
-    changed = AdmixkError(f"{origin.path} has changed or gone since it was read, and {wanted}. {remedy}")
+    changed = AdmixkError(
+        f"{origin.path} has changed or gone since it was read, and is needed. Read it again."
+    )
     if not origin.path.exists():
         raise changed
     earlier = [(step["step"], cast(float, step["setting"])) for step in g.filters if step["step"] in FIELDS]
@@ -295,12 +347,12 @@ def _scan_again(
     if _fingerprint(found) != origin.fingerprint:
         raise changed
     calls = found["calls"]
-    if origin.records is not None:
+    if origin.records is not None and likelihoods != "beside_calls":
         calls = calls.select_loci(np.flatnonzero(origin.records[_kept_records(found)]).tolist())
     if origin.samples is not None:
         calls = calls.select_individuals(np.flatnonzero(origin.samples).tolist(), threads)
     if (calls.n_individuals, calls.n_loci) != (g.n_individuals, g.n_loci):
-        remedy = f"Apply {limits[0].step} first." if limits else "Read the file with likelihoods=False."
+        remedy = f"Apply {limits[0].step} first." if limits else "Subset them with qc, or give likelihoods=."
         raise AdmixkError(f"These genotypes were subset by other means than qc. {remedy}")
     return found, calls
 

@@ -25,9 +25,7 @@ ZIP_MAGIC = b"PK\x03\x04"
 GROUP_FILES = (".zgroup", "zarr.json")
 GENOTYPE = "call_genotype"
 # The FORMAT fields that bear on a call, or give likelihoods.
-FIELDS = ("DP", "GQ", "AD", "PL", "GL", "DS", "HDS", "GP")
-# bio2zarr's --local-alleles replaces these with fields for the alleles of each call. Their sums will do.
-LOCAL_ARRAYS = {"AD": "call_LAD", "PL": "call_LPL"}
+FIELDS = ("DP", "GQ", "AD", "PL", "GL", "DS", "HDS", "GP", "LA", "LAA", "LAD", "LPL", "LGL")
 # Zarr leaves out a chunk of zeros or of empty text. In these arrays there are none, so such a chunk was lost.
 NEVER_EMPTY = ("sample_id", "contig_id", "filter_id", "variant_allele")
 # NumPy's codes for the types that hold text.
@@ -78,20 +76,13 @@ def _scan(
     pipe: None,
     limits: Sequence[Limit],
     left: tuple[list[bool] | None, list[bool] | None],
-    likelihoods: bool | None,
+    likelihoods: bool | str | None,
     threads: int | None,
 ) -> "_core.Variants":
     """What `_core.read_variants` would find in the VCF, from the same arguments."""
     with _opened(path) as store:
         samples = _text(store.vector("sample_id", TEXT)).to_list()
         blocks = Blocks(store, _read_sites(store), len(samples))
-        if any(array.basename in LOCAL_ARRAYS.values() for array in blocks.arrays.values()):
-            if likelihoods:
-                raise AdmixkError(
-                    f"{path} has local alleles, which keep too few of a call's likelihoods. Write it again"
-                    " without --local-alleles, or read the VCF."
-                )
-            likelihoods = False
         found = _core.read_blocks(path, (samples, blocks.fetch), limits, left, likelihoods, threads)
     zipped = "" if path.is_dir() else ", zipped"
     found["layout"] += f" (Zarr format {store.group.metadata.zarr_format}{zipped})"
@@ -250,11 +241,11 @@ class Blocks:
         self._store = store
         self._sites = sites
         self.arrays = {}
-        for key, name in (*LOCAL_ARRAYS.items(), ("GT", GENOTYPE), *((key, f"call_{key}") for key in FIELDS)):
+        for key, name in (("GT", GENOTYPE), *((key, f"call_{key}") for key in FIELDS)):
             if store.find(name) is not None:
                 kinds, n_axes = ("i", (3,)) if key == "GT" else ("iuf", (2, 3))
                 self.arrays[key] = store.array(name, kinds, n_axes, len(sites), n_samples)
-        if not {"GT", "PL", "GL", "AD"} & set(self.arrays):
+        if not {"GT", "PL", "GL", "AD", "LPL", "LGL", "LAD"} & set(self.arrays):
             raise AdmixkError(f"{store.path} has no array {GENOTYPE}, so it holds no calls. {REMEDY}")
         self._lacks_chunks = store.count_absent(GENOTYPE) > 0
         self._batches = _batches(max(self.arrays.values(), key=lambda array: math.prod(array.shape)))
@@ -269,12 +260,11 @@ class Blocks:
         if self._lacks_chunks:
             self._refuse_lost_chunks(rows, fields["GT"])
         # The other fields are large, and seldom bear on a call.
-        if reads_likelihoods or _lack(fields, "DP", least=0):
-            fields |= self._read(rows, "AD")
-        if reads_likelihoods or "GP" in self.arrays:
-            fields |= self._read(rows, "PL", "GL")
-        elif "PL" in self.arrays and _lack(fields, "GQ", least=1):
-            fields |= self._read(rows, "PL")
+        may_lack_reads = reads_likelihoods or _lack(fields, "DP", least=1)
+        if may_lack_reads:
+            fields |= self._read(rows, "AD", "LA", "LAA", "LAD")
+        if may_lack_reads or "GP" in self.arrays or ("GQ" in fields and _lack(fields, "GQ", least=1)):
+            fields |= self._read(rows, "PL", "GL", "LPL", "LGL")
         if set(fields) != {"GT"}:
             fields |= self._read(rows, "DS", "HDS", "GP")
         sites = self._sites[rows]

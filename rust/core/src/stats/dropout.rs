@@ -27,11 +27,22 @@ pub struct Dropout {
     pub error: f64,
     /// How much more often a homozygote seems to be itself than the other homozygote.
     pub fidelity: f64,
+    /// The genotypes with reads that it was fitted to.
+    pub n_loci: f64,
+    /// The mean slope of its genotypes' log-likelihoods at that heterozygosity, and their mean square.
+    scores: [f64; 2],
 }
 
 impl Default for Dropout {
     fn default() -> Self {
-        Self { heterozygosity: f64::NAN, chances: [0.0, 1.0], error: 0.0, fidelity: 1.0 }
+        Self {
+            heterozygosity: f64::NAN,
+            chances: [0.0, 1.0],
+            error: 0.0,
+            fidelity: 1.0,
+            n_loci: 0.0,
+            scores: [0.0, 1.0],
+        }
     }
 }
 
@@ -46,6 +57,11 @@ struct Kind {
 }
 
 impl Kind {
+    fn new(count: usize, [none, one, two, _]: [f32; 4]) -> Self {
+        let [none, one, two] = [none, one, two].map(f64::from);
+        Self { count: count as f64, one, homozygous: (none + two) / 2.0, lead: (none - two).abs() / 2.0 }
+    }
+
     fn likelihood(&self, heterozygosity: f64) -> f64 {
         heterozygosity * self.one + (1.0 - heterozygosity) * self.homozygous
     }
@@ -61,6 +77,23 @@ impl Kind {
 }
 
 impl Dropout {
+    /// What a genotype with these likelihoods adds to a count of the individual's heterozygotes.
+    ///
+    /// It is the genotype's influence on the fitted heterozygosity. So it averages 1 in heterozygotes and 0 in
+    /// homozygotes, and its sums over any loci are unbiased and can be resampled as those of calls are.
+    #[inline]
+    pub(crate) fn heterozygotes(&self, likelihoods: [f32; 4]) -> f64 {
+        let kind = Kind::new(1, likelihoods);
+        // The few loci that it has were not among those fitted.
+        if self.heterozygosity.is_nan() {
+            return f64::from(kind.seems_heterozygous());
+        }
+        let [mean, mean_square] = self.scores;
+        // No fitted genotype has a larger score. Another may, without bound, if none of those was heterozygous.
+        let score = kind.score(self.heterozygosity).min((self.n_loci * mean_square).sqrt());
+        self.heterozygosity + (score - mean) / mean_square
+    }
+
     fn fit(kinds: &[Kind]) -> Self {
         if kinds.is_empty() {
             return Self::default();
@@ -82,16 +115,15 @@ impl Dropout {
         let leads = sum(&|kind| f64::from(!kind.seems_heterozygous()) * kind.lead / kind.likelihood(h));
         let fidelity = leads / sum(&|kind| kind.homozygous / kind.likelihood(h));
         let fidelity = if fidelity > 0.0 { fidelity } else { 1.0 };
-        Self { heterozygosity: h, chances, error: slope / information.sqrt(), fidelity }
+        let n_loci = sum(&|_| 1.0);
+        let scores = [sum(&|kind| kind.score(h)), information].map(|total| total / n_loci);
+        Self { heterozygosity: h, chances, error: slope / information.sqrt(), fidelity, n_loci, scores }
     }
 }
 
 fn kinds(likelihoods: Likelihoods, mut codes: Vec<Code>) -> Vec<Kind> {
     codes.sort_unstable();
-    let kind = |same: &[Code]| {
-        let [none, one, two, _] = likelihoods.meanings().row(same[0]).map(f64::from);
-        Kind { count: same.len() as f64, one, homozygous: (none + two) / 2.0, lead: (none - two).abs() / 2.0 }
-    };
+    let kind = |same: &[Code]| Kind::new(same.len(), likelihoods.meanings().row(same[0]));
     codes.chunk_by(|a, b| a == b).filter(|same| same[0] != MISSING).map(kind).collect()
 }
 

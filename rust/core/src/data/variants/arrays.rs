@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::records::{Records, Refusal};
-use super::support::{Call, Fields, Sample, Sum};
+use super::support::{Call, Fields, Sample, Sum, are_flat};
 use super::{Options, Variants};
 use crate::data::genotypes::{CODE_OF_DOSAGE, MISSING};
 use crate::data::{Site, Sites};
@@ -88,8 +88,12 @@ impl Sample<&Field> for Cell {
         numbers.extend(self.values(field));
     }
 
+    fn is_flat(&self, field: &Field) -> Option<bool> {
+        are_flat(self.values(field))
+    }
+
     fn call(&self, field: &Field) -> Call {
-        Call { ploidy: self.values(field).count(), is_called: self.values(field).any(|allele| allele >= 0.0) }
+        Call::of(self.values(field).map(|allele| (allele >= 0.0).then_some(allele as u16)))
     }
 }
 
@@ -115,7 +119,7 @@ pub fn read_blocks(
             done = end;
         }
     }
-    Ok(Variants::of(records, samples, "VCF Zarr".into()))
+    Variants::of(records, samples, "VCF Zarr".into())
 }
 
 impl Block {

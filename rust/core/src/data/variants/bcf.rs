@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::records::{Fault, Records, Refusal};
 use super::source::{MAX_RECORD, Source};
-use super::support::{Call, Fields, Sample, Sum, numbers_in_text};
+use super::support::{Call, Fields, Sample, Sum, are_flat, numbers_in_text};
 use super::{Options, sample_names};
 use crate::{Error, Monitor, Result};
 
@@ -219,26 +219,27 @@ impl Sample<Values<'_>> for SampleNumber {
     #[inline]
     fn numbers(&self, values: Values, numbers: &mut Vec<f64>) {
         let own = values.of(self.0);
-        // The least integer of its width is a missing value, and the next pads a short vector.
-        let missing = -1 << (8 * own.width.max(1) - 1);
         match own.kind {
             TEXT => numbers.extend(numbers_in_text(own.bytes)),
-            FLOAT => {
-                let present = own.integers().filter(|&bits| bits != FLOAT_PADDING);
-                numbers.extend(present.map(|bits| f64::from(f32::from_bits(bits as u32))));
-            }
-            _ => {
-                let present = own.integers().filter(|&value| value != missing + 1);
-                numbers.extend(present.map(|value| if value == missing { f64::NAN } else { value as f64 }));
-            }
+            FLOAT => numbers.extend(own.floats()),
+            _ => numbers.extend(own.whole_numbers()),
+        }
+    }
+
+    #[inline]
+    fn is_flat(&self, values: Values) -> Option<bool> {
+        let own = values.of(self.0);
+        match own.kind {
+            TEXT => are_flat(numbers_in_text(own.bytes)),
+            FLOAT => are_flat(own.floats()),
+            _ => are_flat(own.whole_numbers()),
         }
     }
 
     #[inline]
     fn call(&self, values: Values) -> Call {
-        let own = values.of(self.0);
-        let ploidy = own.integers().filter(|&value| value >= 0).count();
-        Call { ploidy, is_called: own.integers().any(|value| value >> 1 > 0) }
+        let copies = values.of(self.0).integers().filter(|&value| value >= 0);
+        Call::of(copies.map(|value| ((value >> 1) - 1).try_into().ok()))
     }
 }
 
@@ -248,6 +249,18 @@ impl<'a> Values<'a> {
     fn of(self, sample: usize) -> Self {
         let size = self.length * self.width;
         Self { bytes: &self.bytes[sample * size..][..size], ..self }
+    }
+
+    fn floats(&self) -> impl Iterator<Item = f64> + use<'a> {
+        let present = self.integers().filter(|&bits| bits != FLOAT_PADDING);
+        present.map(|bits| f64::from(f32::from_bits(bits as u32)))
+    }
+
+    fn whole_numbers(&self) -> impl Iterator<Item = f64> + use<'a> {
+        // The least integer of its width is a missing value, and the next pads a short vector.
+        let missing = -1 << (8 * self.width.max(1) - 1);
+        let present = self.integers().filter(move |&value| value != missing + 1);
+        present.map(move |value| if value == missing { f64::NAN } else { value as f64 })
     }
 
     fn integers(&self) -> impl Iterator<Item = i64> + use<'a> {

@@ -1,11 +1,14 @@
 //! Beagle's genotype likelihoods: a row has a marker, two alleles and three values for each individual.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::evidence::FLAT;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
+
 use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted, whole_number};
 use super::records::Fault;
 use super::source::Source;
+use super::triples::FLAT;
 use super::{MAX_SAMPLES, Pipe};
 use crate::data::likelihoods::Triple;
 use crate::data::{Genotypes, LikelihoodsBuilder, Site, Sites};
@@ -28,6 +31,8 @@ pub struct Beagle {
     pub sites: Sites,
     /// The likelihoods.
     pub genotypes: Genotypes,
+    /// The rows, from 0, that repeat an earlier one's marker, alleles and likelihoods.
+    pub repeats: Vec<usize>,
 }
 
 /// Reads a Beagle file on the current rayon pool. Given a `pipe`, that is read, and `path` only names it.
@@ -37,12 +42,23 @@ pub fn read_beagle(path: &Path, pipe: Option<Pipe>, monitor: &Monitor) -> Result
     // A wait that was cancelled looks like a fault in the data.
     monitor.check()?;
     let Table { shape, rows } = found?;
+    let genotypes = rows.builder.finish();
     Ok(Beagle {
+        repeats: find_repeats(&rows.names, &genotypes),
         layout: format!("Beagle{}", source.compression),
         headings: shape.header.into_iter().skip(SITE_COLUMNS).collect(),
         sites: rows.sites,
-        genotypes: rows.builder.finish(),
+        genotypes,
     })
+}
+
+/// ANGSD writes a site once for each region that it was given which holds it.
+fn find_repeats(names: &[Option<u64>], genotypes: &Genotypes) -> Vec<usize> {
+    let likelihoods = genotypes.likelihoods().expect("they were read as likelihoods");
+    let mut seen = HashSet::with_capacity(names.len());
+    let digest =
+        |row: usize, name: u64| xxh3_128_with_seed(bytemuck::cast_slice(likelihoods.codes(row)), name);
+    (0..names.len()).filter(|&row| names[row].is_some_and(|name| !seen.insert(digest(row, name)))).collect()
 }
 
 struct Table {
@@ -59,13 +75,15 @@ struct Shape {
 struct Rows {
     builder: LikelihoodsBuilder,
     sites: Sites,
+    /// A hash of each row's marker and alleles, unless it has no marker.
+    names: Vec<Option<u64>>,
     /// Those of the row being read.
     triples: Vec<Triple>,
 }
 
 impl Rows {
     fn new(builder: LikelihoodsBuilder) -> Self {
-        Self { builder, sites: Sites::default(), triples: Vec::new() }
+        Self { builder, sites: Sites::default(), names: Vec::new(), triples: Vec::new() }
     }
 }
 
@@ -100,6 +118,7 @@ impl Body for Table {
         for part in parse_in_parts(lines, start, |line, rows| Ok(self.shape.parse_line(line, rows)?))? {
             self.rows.builder.append(part.builder);
             self.rows.sites.append(&part.sites);
+            self.rows.names.extend(part.names);
         }
         Ok(())
     }
@@ -142,9 +161,11 @@ impl Shape {
     /// The fault of a row with the wrong number of columns is left for the caller to word.
     fn parse_row(&self, mut rest: &[u8], rows: &mut Rows) -> Parsed<()> {
         let [id, first, second] = [(); SITE_COLUMNS].map(|()| text(take_word(&mut rest)));
-        let id = id?;
+        let (id, first, second) = (id?, first?, second?);
+        let name = [id, first, second].iter().fold(0, |hash, word| xxh3_64_with_seed(word.as_bytes(), hash));
+        rows.names.push((!matches!(id, "." | "NA")).then_some(name));
         let (contig, position) = place_of(id).unwrap_or_default();
-        rows.sites.push(&Site { contig, position, id, filter: "", alleles: vec![first?, second?] });
+        rows.sites.push(&Site { contig, position, id, filter: "", alleles: vec![first, second] });
         rest = rest.trim_ascii_start();
         let about = |individual: usize, fault: &str| {
             format!("individual {} has {fault}. Correct or remove the row.", individual + 1)

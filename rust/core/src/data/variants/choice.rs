@@ -2,18 +2,21 @@
 //!
 //! The first records are read both ways, so one pass is enough, and a deep file costs little more than its calls.
 
-use super::evidence::Evidence;
-use super::support::Call;
-use crate::data::likelihoods::Triple;
+use super::evidence::{Evidence, Reading};
 
 /// The trial has about this many genotypes, which take under a tenth of a second.
 const TRIAL_GENOTYPES: usize = 1_000_000;
+/// Under limits the calls are kept anyway, and the trial only looks for dropout, which needs fewer.
+const LIMITED_TRIAL_GENOTYPES: usize = 100_000;
 /// But no fewer records than this, to judge each sample by.
 const MIN_TRIAL_RECORDS: usize = 200;
 /// Fewer homozygous calls than this do not show a sample's depth.
 const MIN_HOMOZYGOTES: usize = 20;
 /// A sample is shallow if its calls miss more than this share of heterozygotes, as below a mean of six reads.
 const MAX_MISSED: f64 = 0.1;
+/// Calls that miss this share of heterozygotes, as below a mean of 14 reads, lose about 1% with those that
+/// show an allele only once. Ho, Fis and hybrid classes then need the likelihoods, though ancestry does not.
+const MAX_HARMLESS: f64 = 0.002;
 /// Depth biases the calls if this share of the samples is shallow.
 const MIN_SHALLOW_SHARE: f64 = 0.1;
 /// The calls are kept if the likelihoods would lose, or overrule, more than this share of them.
@@ -31,7 +34,7 @@ pub enum Choice {
     Shallow(usize),
     /// Calls, which have reads enough.
     Deep,
-    /// Calls, as some likelihoods are of polyploids or cannot be read.
+    /// Calls, as some likelihoods are of polyploids or cannot be read, or many contradict the calls.
     Unusable,
     /// Calls, as they are imputed, and so know more than the reads.
     Imputed(usize),
@@ -39,12 +42,26 @@ pub enum Choice {
     Incomplete(usize),
     /// Calls, as someone has made many missing that have likelihoods.
     Filtered(usize),
+    /// Calls, as limits on depth and quality are how users deal with shallow calls themselves.
+    Limited(usize),
 }
 
 impl Choice {
+    pub(super) fn under_limits(self) -> Self {
+        match self {
+            Self::Shallow(n_samples) => Self::Limited(n_samples),
+            Self::NoCalls | Self::Deep => Self::Unjudged,
+            other => other,
+        }
+    }
+
     pub(super) fn is_likelihoods(self) -> bool {
         matches!(self, Self::NoCalls | Self::Shallow(_))
     }
+}
+
+fn is_much(part: usize, whole: usize) -> bool {
+    part as f64 > MAX_LOST_SHARE * whole as f64
 }
 
 /// What the genotypes whose likelihoods say something have shown so far.
@@ -64,19 +81,14 @@ impl Trial {
     }
 
     /// How many records with an ALT are read both ways.
-    pub fn n_records(&self) -> usize {
-        (TRIAL_GENOTYPES / self.homozygotes.len()).max(MIN_TRIAL_RECORDS)
+    pub fn n_records(&self, has_limits: bool) -> usize {
+        let n_genotypes = if has_limits { LIMITED_TRIAL_GENOTYPES } else { TRIAL_GENOTYPES };
+        (n_genotypes / self.homozygotes.len()).max(MIN_TRIAL_RECORDS)
     }
 
     #[inline]
-    pub fn see(
-        &mut self,
-        sample: usize,
-        call: Call,
-        [x0, x1, x2]: Triple,
-        depth: Option<f64>,
-        is_imputed: bool,
-    ) {
+    pub fn see(&mut self, sample: usize, reading: &Reading, is_imputed: bool) {
+        let Reading { call, depth, triple: [x0, x1, x2], .. } = *reading;
         if !call.is_called {
             self.n_uncalled += 1;
             return;
@@ -108,11 +120,22 @@ impl Trial {
         self.has_fault |= other.has_fault;
     }
 
+    /// For each sample that has enough homozygotes to tell, the share of heterozygotes that its calls miss.
+    fn missed_shares(&self) -> impl Iterator<Item = f64> {
+        let judged = self.homozygotes.iter().filter(|(count, _)| *count >= MIN_HOMOZYGOTES as f64);
+        judged.map(|(count, sum)| sum / count)
+    }
+
+    /// Whether any sample's calls miss enough heterozygotes to bias what counts them.
+    pub fn shows_dropout(&self) -> bool {
+        let is_usable = !self.has_fault && !is_much(self.n_imputed, self.n_called);
+        is_usable && self.missed_shares().any(|share| share > MAX_HARMLESS)
+    }
+
     pub fn choose(&self, evidence: &Evidence, n_records: usize) -> Choice {
-        let is_much = |part: usize, whole: usize| part as f64 > MAX_LOST_SHARE * whole as f64;
         let losses = &evidence.losses;
         let n_variable = n_records - losses.invariant.len();
-        if self.has_fault {
+        if self.has_fault || is_much(losses.contradictory.len(), n_variable) {
             return if n_variable < MIN_HOMOZYGOTES { Choice::Unjudged } else { Choice::Unusable };
         }
         let n_bare_records = losses.without_likelihoods.len();
@@ -124,9 +147,8 @@ impl Trial {
         {
             return Choice::NoCalls;
         }
-        let judged = self.homozygotes.iter().filter(|(count, _)| *count >= MIN_HOMOZYGOTES as f64);
-        let n_shallow = judged.clone().filter(|&&(count, sum)| sum > MAX_MISSED * count).count();
-        let n_judged = judged.count();
+        let n_shallow = self.missed_shares().filter(|&share| share > MAX_MISSED).count();
+        let n_judged = self.missed_shares().count();
         if n_judged == 0 {
             Choice::Unjudged
         } else if (n_shallow as f64) < MIN_SHALLOW_SHARE * n_judged as f64 {

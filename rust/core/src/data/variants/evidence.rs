@@ -1,21 +1,24 @@
-//! Genotype likelihoods from a record's PL, GL or AD.
-
-use std::f64::consts::LN_10;
+//! A record's genotype likelihoods, checked against its calls and depths.
 
 use super::records::Fault;
-use super::support::{Call, Fields, Sample};
+use super::support::{Call, Fields, Limits, Sample};
+use super::triples::{Alleles, Decoder, FLAT, is_flat, of_call};
 use crate::Result;
 use crate::data::likelihoods::Triple;
 use crate::data::{Genotypes, LikelihoodsBuilder};
 
-/// The likelihoods of a sample without reads.
-pub const FLAT: Triple = [1.0; 3];
-/// The chance that a read shows the other allele, which AD does not give. It is that of a base of quality 20.
-const READ_ERROR: f64 = 0.01;
 /// The ways in which callers write "any other allele".
 const UNSEEN_ALLELES: [&[u8]; 3] = [b"<NON_REF>", b"<*>", b"<X>"];
+/// Likelihoods deny a call that has under this share of the largest. A caller's prior overrules one read,
+/// which is a thousand to one, but hardly ever this much.
+const DENIED_SHARE: f32 = 1e-5;
+/// A record is left out if its likelihoods deny this share of its calls. Fewer are stray miscalls.
+const MIN_DENIED_CALLS: f64 = 0.01;
+/// With this many reads, one heterozygote in thousands looks homozygous. Bad mapping is then the greater
+/// doubt, and callers judge that better than their likelihoods do.
+const CERTAIN_DEPTH: f64 = 20.0;
 
-/// What a reading of likelihoods leaves out. Records are numbered from 0.
+/// What a reading of likelihoods leaves out or mends. Records are numbered from 0.
 #[derive(Clone, Debug, Default)]
 pub struct Losses {
     /// Records with more than two alleles.
@@ -24,42 +27,51 @@ pub struct Losses {
     pub invariant: Vec<usize>,
     /// Records without PL, GL or AD.
     pub without_likelihoods: Vec<usize>,
+    /// Records whose likelihoods contradict their calls, in either order of the alleles.
+    pub contradictory: Vec<usize>,
     /// Calls in the other records that have none of those values, and so are missing.
     pub bare_calls: usize,
+    /// Records whose likelihoods had REF and ALT the other way round than their calls, and were turned.
+    pub swapped_records: usize,
+    /// Genotypes whose GL was Phred-scaled or a plain likelihood, and was read as that.
+    pub rescaled: usize,
+    /// Genotypes that have unequal likelihoods but no reads, and so are missing.
+    pub without_reads: usize,
+}
+
+/// One sample in the record being read.
+pub struct Reading {
+    pub call: Call,
+    pub depth: Option<f64>,
+    /// GQ, if there are limits.
+    pub quality: Option<f64>,
+    pub triple: Triple,
+    /// Whether the triple is only that of the call.
+    pub is_certain: bool,
 }
 
 pub struct Evidence {
     builder: LikelihoodsBuilder,
     pub losses: Losses,
+    /// As [`Options::completes_calls`](super::Options::completes_calls).
+    pub completes_calls: bool,
+    decoder: Decoder,
+    readings: Vec<Reading>,
     triples: Vec<Triple>,
-    numbers: Vec<f64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Field {
-    Pl,
-    Gl,
-    Ad,
-}
-
-/// The number of a record's alleles, and the place among them of its one true ALT.
-#[derive(Clone, Copy)]
-struct Site {
-    n_alleles: usize,
-    alt: usize,
 }
 
 impl Evidence {
-    pub fn new(n_samples: usize) -> Result<Self> {
-        Ok(Self::with(LikelihoodsBuilder::new(n_samples)?))
+    pub fn new(n_samples: usize, completes_calls: bool) -> Result<Self> {
+        Ok(Self::with(LikelihoodsBuilder::new(n_samples)?, completes_calls))
     }
 
-    fn with(builder: LikelihoodsBuilder) -> Self {
-        Self { builder, losses: Losses::default(), triples: Vec::new(), numbers: Vec::new() }
+    fn with(builder: LikelihoodsBuilder, completes_calls: bool) -> Self {
+        let (losses, decoder, readings, triples) = Default::default();
+        Self { builder, losses, completes_calls, decoder, readings, triples }
     }
 
     pub fn sibling(&self) -> Self {
-        Self::with(self.builder.sibling())
+        Self::with(self.builder.sibling(), self.completes_calls)
     }
 
     pub fn append(&mut self, other: Self) {
@@ -67,127 +79,152 @@ impl Evidence {
         self.losses.multiallelic.extend(other.losses.multiallelic);
         self.losses.invariant.extend(other.losses.invariant);
         self.losses.without_likelihoods.extend(other.losses.without_likelihoods);
+        self.losses.contradictory.extend(other.losses.contradictory);
         self.losses.bare_calls += other.losses.bare_calls;
+        self.losses.swapped_records += other.losses.swapped_records;
+        self.losses.rescaled += other.losses.rescaled;
+        self.losses.without_reads += other.losses.without_reads;
     }
 
-    pub fn finish(self) -> (Genotypes, Losses) {
-        (self.builder.finish(), self.losses)
+    pub fn finish(
+        mut self,
+        n_samples: usize,
+        n_records: usize,
+        limits: &Limits,
+    ) -> Result<(Genotypes, Losses)> {
+        if !self.completes_calls {
+            return Ok((self.builder.finish(), self.losses));
+        }
+        // The records that were left out may be most of a file of all sites, so they share one empty row.
+        self.builder.push(&vec![FLAT; n_samples]).expect("flat likelihoods are valid");
+        let stored = self.builder.finish();
+        let mut rows = 0..;
+        let row_of = |number: usize| {
+            let lists = [&self.losses.multiallelic, &self.losses.invariant];
+            let is_left_out = lists.iter().any(|list| list.binary_search(&number).is_ok());
+            if is_left_out { Some(stored.n_loci() - 1) } else { rows.next() }
+        };
+        let loci: Vec<_> =
+            (0..n_records).filter(|&number| limits.counts_record(number)).filter_map(row_of).collect();
+        Ok((stored.select_loci(&loci)?, self.losses))
     }
 
     /// Adds the record with this `number`, or notes why not. `keeps` sees each sample that has likelihoods
     /// which say something, and says whether they stand.
-    pub fn push<P: Copy, S: Sample<P>>(
+    pub fn push<P: Copy>(
         &mut self,
         number: usize,
         alleles: &[&[u8]],
         fields: &Fields<P>,
-        samples: impl Iterator<Item = S>,
-        mut keeps: impl FnMut(usize, &S, Call, Triple) -> bool,
+        samples: impl Iterator<Item = impl Sample<P>>,
+        has_limits: bool,
+        mut keeps: impl FnMut(usize, &Reading) -> bool,
     ) -> std::result::Result<(), Fault> {
-        let places = [(Field::Pl, fields.pl), (Field::Gl, fields.gl), (Field::Ad, fields.ad)];
-        let Some(site) = self.site(number, alleles, places.iter().any(|(_, place)| place.is_some())) else {
+        let Some(alleles) = self.alleles(number, alleles, fields.has_evidence() || self.completes_calls)
+        else {
             return Ok(());
         };
-        self.triples.clear();
+        self.readings.clear();
         for (index, sample) in samples.enumerate() {
-            let call = fields.gt.map_or(Call::default(), |place| sample.call(place));
-            let found = self
-                .triple(&sample, call, &places, site)
+            self.read(&sample, fields, alleles, has_limits)
                 .map_err(|fault| format!("sample {} {fault}", index + 1))?;
-            let is_bare = found.is_none() && call.is_called && fields.depth(&sample) != Some(0.0);
-            self.losses.bare_calls += usize::from(is_bare);
-            let kept = found.filter(|&triple| triple != FLAT && keeps(index, &sample, call, triple));
-            self.triples.push(kept.unwrap_or(FLAT));
         }
+        self.losses.rescaled += std::mem::take(&mut self.decoder.n_rescaled);
+        if !fields.is_imputed() {
+            self.drop_those_without_reads();
+        }
+        let is_denied = self.mend_order(alleles.alt);
+        // Imputation knows more than the reads, and may overrule them.
+        if !fields.is_imputed() && is_denied {
+            self.losses.contradictory.push(number);
+            if !self.completes_calls {
+                return Ok(());
+            }
+            for reading in self.readings.iter_mut().filter(|reading| !is_flat(reading.triple)) {
+                (reading.triple, reading.is_certain) = (of_call(reading.call, alleles.alt), true);
+            }
+        }
+        self.triples.clear();
+        self.triples.extend(self.readings.iter().enumerate().map(|(index, reading)| {
+            if !is_flat(reading.triple) && keeps(index, reading) { reading.triple } else { FLAT }
+        }));
         self.builder
             .push(&self.triples)
             .map_err(|index| format!("sample {} has no valid likelihoods.", index + 1))
     }
 
-    fn site(&mut self, number: usize, alleles: &[&[u8]], has_fields: bool) -> Option<Site> {
+    fn alleles(&mut self, number: usize, alleles: &[&[u8]], has_fields: bool) -> Option<Alleles> {
         let mut alts = (1..alleles.len()).filter(|&index| !UNSEEN_ALLELES.contains(&alleles[index]));
         let lost = match (alts.next(), alts.next()) {
             (None, _) => &mut self.losses.invariant,
             _ if !has_fields => &mut self.losses.without_likelihoods,
             (_, Some(_)) => &mut self.losses.multiallelic,
-            (Some(alt), None) => return Some(Site { n_alleles: alleles.len(), alt }),
+            (Some(alt), None) => return Some(Alleles { count: alleles.len(), alt }),
         };
         lost.push(number);
         None
     }
 
-    /// From the first field that the sample has values for.
-    #[inline]
-    fn triple<P: Copy>(
+    #[inline(always)]
+    fn read<P: Copy>(
         &mut self,
         sample: &impl Sample<P>,
-        call: Call,
-        places: &[(Field, Option<P>)],
-        site: Site,
-    ) -> std::result::Result<Option<Triple>, Fault> {
+        fields: &Fields<P>,
+        alleles: Alleles,
+        has_limits: bool,
+    ) -> std::result::Result<(), Fault> {
+        let call = fields.gt.map_or(Call::default(), |place| sample.call(place));
         if call.ploidy > 2 {
             return Err("is polyploid, and likelihoods are read only for diploids and haploids.".into());
         }
-        for &(field, place) in places {
-            let Some(place) = place else { continue };
-            self.numbers.clear();
-            sample.numbers(place, &mut self.numbers);
-            let numbers = &self.numbers[..];
-            // One value says nothing: VarScan's AD counts only ALT. Some programs write -1 for a missing value.
-            let is_absent = numbers.len() < 2 || field != Field::Gl && numbers.iter().all(|&x| x == -1.0);
-            if !is_absent && let Some(triple) = convert(field, numbers, site, call)? {
-                return Ok(Some(triple));
+        let depth = fields.depth(sample);
+        let is_settled = self.completes_calls && (fields.is_imputed() || depth >= Some(CERTAIN_DEPTH));
+        let found = if is_settled { None } else { self.decoder.triple(sample, call, fields, alleles)? };
+        let is_bare = found.is_none() && call.is_called && depth != Some(0.0);
+        let is_certain = self.completes_calls && (is_settled || is_bare);
+        self.losses.bare_calls += usize::from(is_bare && !is_certain);
+        let triple = if is_certain { of_call(call, alleles.alt) } else { found.unwrap_or(FLAT) };
+        let quality = if has_limits { fields.quality(sample) } else { None };
+        self.readings.push(Reading { call, depth, quality, triple, is_certain });
+        Ok(())
+    }
+
+    /// Without reads, unequal likelihoods are a prior or a filler. If nobody has reads, the depths are the filler.
+    fn drop_those_without_reads(&mut self) {
+        if !self.readings.iter().any(|reading| reading.depth > Some(0.0)) {
+            return;
+        }
+        for reading in &mut self.readings {
+            if (reading.depth.unwrap_or(f64::NAN) == 0.0) & !is_flat(reading.triple) {
+                self.losses.without_reads += 1;
+                reading.triple = FLAT;
             }
         }
-        Ok(None)
     }
-}
 
-/// The triple of one field, unless a value that it needs is missing.
-#[inline]
-fn convert(
-    field: Field,
-    numbers: &[f64],
-    site: Site,
-    call: Call,
-) -> std::result::Result<Option<Triple>, Fault> {
-    let Site { n_alleles, alt } = site;
-    let name = || format!("{field:?}").to_uppercase();
-    let has_one_per_allele = numbers.len() == n_alleles;
-    // The genotype j/k is at k (k + 1) / 2 + j.
-    let heterozygote = alt * (alt + 1) / 2;
-    let values = if has_one_per_allele {
-        [numbers[0], numbers[alt], numbers[alt]]
-    } else if field != Field::Ad && numbers.len() == n_alleles * (n_alleles + 1) / 2 {
-        [numbers[0], numbers[heterozygote], numbers[heterozygote + alt]]
-    } else if numbers.iter().all(|&number| number.is_nan() || number == 0.0) {
-        return Ok(None);
-    } else {
-        let count = numbers.len();
-        return Err(format!(
-            "has {count} values in {}, which fits no diploid or haploid with {n_alleles} alleles.",
-            name()
-        ));
-    };
-    if values.iter().any(|value| value.is_nan()) {
-        return Ok(None);
-    }
-    let [first, _, last] = values;
-    let logarithms = match field {
-        Field::Pl => values.map(|phred| phred * (-LN_10 / 10.0)),
-        Field::Gl => values.map(|value| value * LN_10),
-        Field::Ad => {
-            [READ_ERROR, 0.5, 1.0 - READ_ERROR].map(|rate| last * rate.ln() + first * (1.0 - rate).ln())
+    /// `bcftools +fixref` swaps REF and ALT in GT alone. Most homozygotes then have the other's likelihoods,
+    /// and all are turned. Returns whether the likelihoods deny the calls even so.
+    fn mend_order(&mut self, alt: usize) -> bool {
+        // Each pair is for the order as it is written, and for the other.
+        let (mut n_calls, mut n_favouring, mut n_denied) = (0, [0; 2], [0; 2]);
+        for reading in &self.readings {
+            let Some(genotype) = reading.call.genotype(alt).filter(|_| !reading.is_certain) else { continue };
+            let likelihoods = [reading.triple[genotype], reading.triple[2 - genotype]];
+            n_calls += u32::from(!is_flat(reading.triple));
+            for order in 0..2 {
+                n_favouring[order] += u32::from(likelihoods[order] > likelihoods[1 - order]);
+                // The largest of a triple is one.
+                n_denied[order] += u32::from(likelihoods[order] < DENIED_SHARE);
+            }
         }
-    };
-    let is_haploid = if field == Field::Ad { call.is_called && call.ploidy == 1 } else { has_one_per_allele };
-    let [l0, l1, l2] = logarithms;
-    let top = if is_haploid { l0.max(l2) } else { l0.max(l1).max(l2) };
-    let is_valid = |&value: &f64| value < f64::INFINITY && (field == Field::Gl || value >= 0.0);
-    if !top.is_finite() || !values.iter().all(is_valid) {
-        return Err(format!("has a value in {} that is impossible or is not a number.", name()));
+        let is_swapped = n_favouring[1] > n_favouring[0];
+        if is_swapped {
+            self.losses.swapped_records += 1;
+            for reading in self.readings.iter_mut().filter(|reading| !reading.is_certain) {
+                reading.triple.reverse();
+            }
+        }
+        let n_denied = n_denied[usize::from(is_swapped)];
+        n_denied > 0 && f64::from(n_denied) >= MIN_DENIED_CALLS * f64::from(n_calls)
     }
-    let [x0, x1, x2] = logarithms.map(|logarithm| ((logarithm - top) as f32).exp());
-    // With this heterozygote, a diploid's likelihood at any frequency is the haploid's.
-    Ok(Some([x0, if is_haploid { (x0 + x2) / 2.0 } else { x1 }, x2]))
 }

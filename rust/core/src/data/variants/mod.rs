@@ -12,6 +12,7 @@ mod lines;
 mod records;
 mod source;
 mod support;
+mod triples;
 mod vcf;
 
 use std::io::Read;
@@ -40,6 +41,10 @@ pub struct Options {
     pub limits: Limits,
     /// Whether to read genotype likelihoods rather than calls. By default the first records decide.
     pub likelihoods: Option<bool>,
+    /// Whether the likelihoods are to stand beside calls that were read before. There is then a locus for each
+    /// counted record, which is missing unless it has two alleles. A call is taken as certain where it is deep,
+    /// imputed, or has no likelihoods that agree with it. Only such calls are held to a limit on quality.
+    pub completes_calls: bool,
 }
 
 /// The content of a VCF or BCF file. No sample is left out, and no record but those in `losses`.
@@ -54,6 +59,8 @@ pub struct Variants {
     pub genotypes: Genotypes,
     /// Why it is the one or the other.
     pub choice: Choice,
+    /// Whether the first records' calls miss some heterozygotes that their likelihoods allow for.
+    pub has_dropout: bool,
     /// What has no likelihoods. Those records are still in `sites`.
     pub losses: Losses,
     /// Records that have no GT field, whose calls are all missing.
@@ -81,28 +88,26 @@ pub fn read_with(path: &Path, pipe: Option<Pipe>, options: &Options, monitor: &M
     monitor.check()?;
     let (samples, records) = found?;
     let layout = format!("{}{}", if is_bcf { "BCF" } else { "VCF" }, source.compression);
-    Ok(Variants::of(records, samples, layout))
+    Variants::of(records, samples, layout)
 }
 
 impl Variants {
-    fn of(mut records: Records, samples: Vec<String>, layout: String) -> Self {
+    fn of(mut records: Records, samples: Vec<String>, layout: String) -> Result<Self> {
         records.end_trial();
-        let (genotypes, losses) = match records.evidence {
-            Some(evidence) => evidence.finish(),
-            None => (records.builder.finish(), Losses::default()),
-        };
-        Self {
+        let (genotypes, losses) = records.take_genotypes()?;
+        Ok(Self {
             layout,
             samples,
             genotypes,
             choice: records.choice,
+            has_dropout: records.has_dropout,
             losses,
             sites: records.sites,
             without_calls: records.without_calls,
             unnamed_alleles: records.unnamed_alleles,
             tally: records.tally,
             digest: records.digest,
-        }
+        })
     }
 }
 

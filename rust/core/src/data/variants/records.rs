@@ -4,19 +4,20 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Options;
 use super::choice::{Choice, Trial};
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Losses, Reading};
 use super::support::{Fields, Limits, Sample, Tally};
 use crate::data::genotypes::{CODE_OF_DOSAGE, MAX_ALLELES, MISSING};
-use crate::data::{GenotypesBuilder, Site, Sites};
+use crate::data::{Genotypes, GenotypesBuilder, Site, Sites};
 use crate::{Error, Result};
 
 pub struct Records<'a> {
-    pub builder: GenotypesBuilder,
+    builder: GenotypesBuilder,
     /// There while likelihoods are read.
-    pub evidence: Option<Evidence>,
+    evidence: Option<Evidence>,
     /// There while both calls and likelihoods are read, to choose between them.
     trial: Option<Trial>,
     pub choice: Choice,
+    pub has_dropout: bool,
     pub sites: Sites,
     pub without_calls: usize,
     pub unnamed_alleles: usize,
@@ -58,12 +59,11 @@ impl Refusal {
 impl<'a> Records<'a> {
     pub fn new(n_samples: usize, options: &'a Options) -> Result<Self> {
         let mut records = Self::empty(GenotypesBuilder::new(n_samples)?, n_samples, &options.limits, 0);
-        // Limits on depth are how users deal with shallow calls themselves.
-        if options.likelihoods.is_none() && !records.has_limits() {
+        if options.likelihoods.is_none() {
             records.trial = Some(Trial::new(n_samples));
         }
         if records.trial.is_some() || options.likelihoods == Some(true) {
-            records.evidence = Some(Evidence::new(n_samples)?);
+            records.evidence = Some(Evidence::new(n_samples, options.completes_calls)?);
         }
         Ok(records)
     }
@@ -74,6 +74,7 @@ impl<'a> Records<'a> {
             evidence: None,
             trial: None,
             choice: Choice::default(),
+            has_dropout: false,
             sites: Sites::default(),
             without_calls: 0,
             unnamed_alleles: 0,
@@ -116,19 +117,32 @@ impl<'a> Records<'a> {
     pub fn left_in_trial(&self) -> Option<usize> {
         // A file of all sites may go on for long before it varies.
         let n_variable = self.number - self.evidence.as_ref()?.losses.invariant.len();
-        Some(self.trial.as_ref()?.n_records().saturating_sub(n_variable))
+        Some(self.trial.as_ref()?.n_records(self.has_limits()).saturating_sub(n_variable))
     }
 
     /// Chooses between the calls and the likelihoods, if that is still open, and drops the other.
     pub fn end_trial(&mut self) {
         let (Some(trial), Some(evidence)) = (self.trial.take(), &self.evidence) else { return };
         self.choice = trial.choose(evidence, self.number);
+        self.has_dropout = self.choice != Choice::Unusable && trial.shows_dropout();
+        if self.has_limits() {
+            self.choice = self.choice.under_limits();
+        }
         if self.choice.is_likelihoods() {
             self.builder = self.builder.sibling();
             (self.without_calls, self.unnamed_alleles, self.tally) = (0, 0, Tally::default());
         } else {
             self.evidence = None;
         }
+    }
+
+    /// The calls or the likelihoods, once the trial has ended.
+    pub fn take_genotypes(&mut self) -> Result<(Genotypes, Losses)> {
+        if let Some(evidence) = self.evidence.take() {
+            return evidence.finish(self.n_samples, self.number, self.limits);
+        }
+        let empty = self.builder.sibling();
+        Ok((std::mem::replace(&mut self.builder, empty).finish(), Losses::default()))
     }
 
     pub fn reads_likelihoods(&self) -> bool {
@@ -142,15 +156,29 @@ impl<'a> Records<'a> {
         fields: &Fields<P>,
         samples: impl Iterator<Item = impl Sample<P>>,
     ) -> std::result::Result<(), Refusal> {
-        let Some(mut evidence) = self.evidence.take() else { return Ok(()) };
-        let mut trial = self.trial.take();
-        let outcome = evidence.push(self.number, alleles, fields, samples, |index, sample, call, triple| {
-            if let Some(trial) = &mut trial {
-                trial.see(index, call, triple, fields.depth(sample), fields.is_imputed());
+        let (limits, has_limits, is_imputed) = (self.limits, self.has_limits(), fields.is_imputed());
+        let is_counted = limits.counts_record(self.number);
+        let Some(evidence) = &mut self.evidence else { return Ok(()) };
+        let completes_calls = evidence.completes_calls;
+        if completes_calls && !is_counted {
+            return Ok(());
+        }
+        let keeps = |index: usize, reading: &Reading| {
+            if self.trial.is_none() && !completes_calls {
+                let is_counted = is_counted && limits.counts_sample(index);
+                return self.tally.admits(&limits.steps, reading.depth, || reading.quality, is_counted);
             }
-            !self.has_limits() || self.keeps(fields, index, false, sample)
-        });
-        (self.evidence, self.trial) = (Some(evidence), trial);
+            // A homozygote needs more reads than a heterozygote for the same GQ. So a limit on it would
+            // bring back a bias, and the likelihoods weigh that doubt by themselves.
+            let quality = reading.quality.filter(|_| reading.is_certain);
+            let passes =
+                limits.steps.iter().all(|limit| limit.passes(reading.depth, || quality) != Some(false));
+            if passes && let Some(trial) = &mut self.trial {
+                trial.see(index, reading, is_imputed);
+            }
+            passes
+        };
+        let outcome = evidence.push(self.number, alleles, fields, samples, has_limits, keeps);
         match &mut self.trial {
             // Likelihoods that nobody asked for must not keep the calls from being read.
             Some(trial) => {
@@ -270,12 +298,8 @@ impl<'a> Records<'a> {
         is_all_reference: bool,
         values: &impl Sample<P>,
     ) -> bool {
-        let has = |chosen: &Option<Vec<bool>>, index| {
-            chosen.as_ref().is_none_or(|chosen| chosen.get(index) == Some(&true))
-        };
-        let Limits { steps, counted_samples, counted_records } = self.limits;
-        let is_counted = has(counted_samples, sample) && has(counted_records, self.number);
-        fields.keeps(is_all_reference, values, steps, is_counted, &mut self.tally)
+        let is_counted = self.limits.counts_sample(sample) && self.limits.counts_record(self.number);
+        fields.keeps(is_all_reference, values, &self.limits.steps, is_counted, &mut self.tally)
     }
 
     pub fn end_calls(&mut self) {

@@ -11,6 +11,18 @@ pub enum Limit {
     MinQuality(f64),
 }
 
+impl Limit {
+    /// Whether a genotype is within the limit, unless it lacks the value.
+    #[inline]
+    pub(super) fn passes(self, depth: Option<f64>, quality: impl FnOnce() -> Option<f64>) -> Option<bool> {
+        match self {
+            Self::MinDepth(least) => depth.map(|depth| depth >= least),
+            Self::MaxDepth(most) => depth.map(|depth| depth <= most),
+            Self::MinQuality(least) => quality().map(|quality| quality >= least),
+        }
+    }
+}
+
 /// Limits on the calls. Each is applied to the calls that passed those before it.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
@@ -20,6 +32,18 @@ pub struct Limits {
     pub counted_samples: Option<Vec<bool>>,
     /// The same for records.
     pub counted_records: Option<Vec<bool>>,
+}
+
+impl Limits {
+    #[inline]
+    pub(super) fn counts_sample(&self, sample: usize) -> bool {
+        self.counted_samples.as_ref().is_none_or(|chosen| chosen.get(sample) == Some(&true))
+    }
+
+    #[inline]
+    pub(super) fn counts_record(&self, number: usize) -> bool {
+        self.counted_records.as_ref().is_none_or(|chosen| chosen.get(number) == Some(&true))
+    }
 }
 
 /// What one limit did, in calls.
@@ -36,9 +60,9 @@ pub struct Effect {
 /// The calls that lack reads, and the effect of each limit.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    /// Written as all REF without any read, and so missing.
+    /// Written as calls without any read, and so missing.
     pub uncalled: usize,
-    /// Without any read but kept, because they are imputed or have another allele.
+    /// Without any read but kept, because they are imputed, or have another allele that likelihoods do not deny.
     pub inferred: usize,
     /// In the order of the limits.
     pub effects: Vec<Effect>,
@@ -47,6 +71,29 @@ pub struct Tally {
 impl Tally {
     pub(super) fn new(limits: &Limits) -> Self {
         Self { effects: vec![Effect::default(); limits.steps.len()], ..Self::default() }
+    }
+
+    /// Whether a genotype passes every limit. If it `is_counted`, that is added to the effects.
+    #[inline(always)]
+    pub(super) fn admits(
+        &mut self,
+        limits: &[Limit],
+        depth: Option<f64>,
+        quality: impl Fn() -> Option<f64>,
+        is_counted: bool,
+    ) -> bool {
+        let count = usize::from(is_counted);
+        for (limit, effect) in limits.iter().zip(&mut self.effects) {
+            match limit.passes(depth, &quality) {
+                None => effect.unknown += count,
+                Some(true) => effect.passed += count,
+                Some(false) => {
+                    effect.removed += count;
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -77,19 +124,37 @@ impl Sum {
     }
 
     /// From text such as `12,0`.
-    #[inline]
+    #[inline(always)]
     pub fn of_text(text: &[u8]) -> Self {
-        Self::of(numbers_in_text(text).filter(|number| number.is_finite()))
+        // Most depths and qualities have one or two digits.
+        let one = |number: u8| Self { total: number.into(), count: 1 };
+        match *text {
+            [a @ b'0'..=b'9'] => one(a - b'0'),
+            [a @ b'0'..=b'9', b @ b'0'..=b'9'] => one(10 * (a - b'0') + (b - b'0')),
+            _ => Self::of(numbers_in_text(text).filter(|number| number.is_finite())),
+        }
     }
 
     fn single(self) -> Option<f64> {
         (self.count == 1).then_some(self.total)
     }
 
-    /// One value of AD or PL says nothing: VarScan's AD counts only ALT, and a lone PL is always 0.
+    /// One value of AD says nothing: VarScan's counts only ALT.
     fn several(self) -> Option<f64> {
         (self.count > 1).then_some(self.total)
     }
+
+    fn any(self) -> Option<f64> {
+        (self.count > 0).then_some(self.total)
+    }
+}
+
+/// Whether likelihoods are all the same, if there are several. A lone PL says nothing, as it is always 0.
+#[inline]
+pub(super) fn are_flat(numbers: impl Iterator<Item = f64>) -> Option<bool> {
+    let mut present = numbers.filter(|number| !number.is_nan());
+    let (first, second) = (present.next()?, present.next()?);
+    Some(first == second && present.all(|number| number == first))
 }
 
 /// The numbers in text such as `12,0`. A missing one is NaN, and what is no number is infinite.
@@ -111,11 +176,34 @@ pub(super) fn numbers_in_text(text: &[u8]) -> impl Iterator<Item = f64> {
     })
 }
 
-/// What GT shows, besides its alleles.
+/// What GT shows.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Call {
     pub ploidy: usize,
     pub is_called: bool,
+    /// The first and the last allele, which are all that a diploid or a haploid has.
+    ends: [Option<u16>; 2],
+}
+
+impl Call {
+    /// From each copy's allele, or `None` where that is missing.
+    #[inline(always)]
+    pub fn of(alleles: impl IntoIterator<Item = Option<u16>>) -> Self {
+        alleles.into_iter().fold(Self::default(), |call, allele| Self {
+            ploidy: call.ploidy + 1,
+            is_called: call.is_called || allele.is_some(),
+            ends: [if call.ploidy == 0 { allele } else { call.ends[0] }, allele],
+        })
+    }
+
+    /// Its place among the three likelihoods of REF and this ALT, if it is whole and has no other allele.
+    #[inline(always)]
+    pub fn genotype(self, alt: usize) -> Option<usize> {
+        // Without branches, which random genotypes would defeat.
+        let [first, last] = self.ends.map(|allele| allele.map_or(usize::MAX, usize::from));
+        let is_known = ((first == 0) | (first == alt)) & ((last == 0) | (last == alt));
+        is_known.then_some(usize::from(first == alt) + usize::from(last == alt))
+    }
 }
 
 /// One sample's fields in a record. `P` is whatever locates a field.
@@ -123,6 +211,8 @@ pub(super) trait Sample<P> {
     fn sum(&self, place: P) -> Sum;
     /// Appends a field's numbers, as [`numbers_in_text`] gives them.
     fn numbers(&self, place: P, numbers: &mut Vec<f64>);
+    /// What [`are_flat`] says of a field's numbers.
+    fn is_flat(&self, place: P) -> Option<bool>;
     fn call(&self, place: P) -> Call;
 }
 
@@ -134,14 +224,21 @@ pub(super) struct Fields<P> {
     gq: Option<P>,
     pub pl: Option<P>,
     pub gl: Option<P>,
+    /// Local alleles (VCF 4.5): each sample lists some ALTs in LAA, and has values for REF and those alone.
+    pub laa: Option<P>,
+    /// Hail and bio2zarr write LA, which lists REF too where it is one of them.
+    pub la: Option<P>,
+    pub lad: Option<P>,
+    pub lpl: Option<P>,
+    pub lgl: Option<P>,
     has_dosages: bool,
     has_posteriors: bool,
 }
 
 impl<P: Copy> Fields<P> {
     pub fn new() -> Self {
-        let [gt, dp, ad, gq, pl, gl] = [None; 6];
-        Self { gt, dp, ad, gq, pl, gl, has_dosages: false, has_posteriors: false }
+        let [gt, dp, ad, gq, pl, gl, laa, la, lad, lpl, lgl] = [None; 11];
+        Self { gt, dp, ad, gq, pl, gl, laa, la, lad, lpl, lgl, has_dosages: false, has_posteriors: false }
     }
 
     pub fn add(&mut self, key: &[u8], place: P) {
@@ -152,25 +249,62 @@ impl<P: Copy> Fields<P> {
             b"GQ" => self.gq = Some(place),
             b"PL" => self.pl = Some(place),
             b"GL" => self.gl = Some(place),
+            b"LAA" => self.laa = Some(place),
+            b"LA" => self.la = Some(place),
+            b"LAD" => self.lad = Some(place),
+            b"LPL" => self.lpl = Some(place),
+            b"LGL" => self.lgl = Some(place),
             b"DS" | b"HDS" => self.has_dosages = true,
             b"GP" => self.has_posteriors = true,
             _ => {}
         }
     }
 
+    /// Whether nothing bears on the calls. Likelihoods do not where those are imputed.
     pub fn is_empty(&self) -> bool {
-        [self.dp, self.ad, self.gq, self.pl].iter().all(Option::is_none)
+        let has_support = [self.dp, self.ad, self.lad, self.gq].iter().any(Option::is_some);
+        !has_support && (self.is_imputed() || self.likelihoods().next().is_none())
+    }
+
+    fn likelihoods(&self) -> impl Iterator<Item = P> {
+        [self.pl, self.gl, self.lpl, self.lgl].into_iter().flatten()
+    }
+
+    /// Whether the record has likelihoods, or counts of alleles that give them.
+    pub fn has_evidence(&self) -> bool {
+        self.likelihoods().chain(self.ad).chain(self.lad).next().is_some()
     }
 
     /// Imputation writes dosages. Callers write GP too, but beside the likelihoods that it came from.
     pub fn is_imputed(&self) -> bool {
-        self.has_dosages || self.has_posteriors && self.pl.is_none() && self.gl.is_none()
+        self.has_dosages || self.has_posteriors && self.likelihoods().next().is_none()
     }
 
-    /// DP, or else the sum of AD.
-    #[inline]
+    /// DP, or else the sum of AD or LAD.
+    #[inline(always)]
     pub fn depth(&self, sample: &impl Sample<P>) -> Option<f64> {
-        self.dp.and_then(|dp| sample.sum(dp).single()).or_else(|| sample.sum(self.ad?).several())
+        let stated = self.dp.and_then(|dp| sample.sum(dp).single());
+        stated.or_else(|| sample.sum(self.ad?).several()).or_else(|| sample.sum(self.lad?).any())
+    }
+
+    #[inline]
+    pub fn quality(&self, sample: &impl Sample<P>) -> Option<f64> {
+        sample.sum(self.gq?).single()
+    }
+
+    /// Whether a caller wrote this call for want of any evidence, as GATK does 0/0 and ANGSD 1/1.
+    #[inline(always)]
+    fn is_uncalled(&self, is_all_reference: bool, sample: &impl Sample<P>, depth: Option<f64>) -> bool {
+        let is_flat = || self.likelihoods().find_map(|place| sample.is_flat(place));
+        if depth == Some(0.0) {
+            return is_all_reference || self.has_evidence() && is_flat() != Some(false);
+        }
+        // GATK also writes 0/0 where there are reads that favour no genotype, with GQ=0 and PL=0,0,0.
+        let is_in_doubt = match depth {
+            None => self.quality(sample).is_none_or(|quality| quality == 0.0),
+            Some(_) => self.gq.is_some() & is_all_reference && self.quality(sample) == Some(0.0),
+        };
+        is_in_doubt && is_flat() == Some(true)
     }
 
     /// Whether a sample's call stands.
@@ -184,34 +318,12 @@ impl<P: Copy> Fields<P> {
         tally: &mut Tally,
     ) -> bool {
         let depth = self.depth(sample);
-        let quality = || sample.sum(self.gq?).single();
-        // GATK also writes 0/0 where there are reads that favour no genotype, with GQ=0 and PL=0,0,0.
-        let is_uninformed = || {
-            quality().map_or(depth.is_none(), |quality| quality == 0.0)
-                && self.pl.is_some_and(|pl| sample.sum(pl).several() == Some(0.0))
-        };
-        let has_no_reads = depth == Some(0.0);
-        if is_all_reference && !self.is_imputed() && (has_no_reads || is_uninformed()) {
+        if self.is_uncalled(is_all_reference, sample, depth) && !self.is_imputed() {
             tally.uncalled += 1;
             return false;
         }
-        let count = usize::from(is_counted);
-        for (limit, effect) in limits.iter().zip(&mut tally.effects) {
-            let passes = match *limit {
-                Limit::MinDepth(least) => depth.map(|depth| depth >= least),
-                Limit::MaxDepth(most) => depth.map(|depth| depth <= most),
-                Limit::MinQuality(least) => quality().map(|quality| quality >= least),
-            };
-            match passes {
-                None => effect.unknown += count,
-                Some(true) => effect.passed += count,
-                Some(false) => {
-                    effect.removed += count;
-                    return false;
-                }
-            }
-        }
-        tally.inferred += usize::from(has_no_reads);
-        true
+        let is_kept = tally.admits(limits, depth, || self.quality(sample), is_counted);
+        tally.inferred += usize::from(is_kept && depth == Some(0.0));
+        is_kept
     }
 }

@@ -6,7 +6,7 @@ use super::diploid::parse_diploid_snp;
 use super::lines::{self, BadLine, Body, is_record, parse_in_parts, quoted, unquoted, whole_number};
 use super::records::{Fault, Records, Refusal};
 use super::source::Source;
-use super::support::{Call, Fields, Sample, Sum, numbers_in_text};
+use super::support::{Call, Fields, Sample, Sum, are_flat, numbers_in_text};
 use super::{Options, sample_names};
 use crate::data::genotypes::MAX_ALLELES;
 use crate::{Monitor, Result};
@@ -150,30 +150,81 @@ fn parse_line(line: &[u8], records: &mut Records, codes: &mut [u8]) -> std::resu
 struct Column<'a>(&'a [u8]);
 
 impl<'a> Column<'a> {
-    /// Trailing fields may be left out.
-    #[inline]
+    /// The column from the start of a field. Trailing fields may be left out.
+    #[inline(always)]
+    fn tail(self, place: usize) -> &'a [u8] {
+        let mut rest = self.0;
+        for _ in 0..place {
+            let Some(colon) = rest.iter().position(|&byte| byte == b':') else { return b"." };
+            rest = &rest[colon + 1..];
+        }
+        rest
+    }
+
+    #[inline(always)]
     fn field(self, place: usize) -> &'a [u8] {
-        self.0.split(|&byte| byte == b':').nth(place).unwrap_or(b".")
+        let rest = self.tail(place);
+        &rest[..rest.iter().position(|&byte| byte == b':').unwrap_or(rest.len())]
+    }
+}
+
+/// The fast path for PL and AD: appends a field of whole numbers, or returns false.
+#[inline(always)]
+fn take_whole_numbers(mut rest: &[u8], numbers: &mut Vec<f64>) -> bool {
+    loop {
+        let (mut number, mut n_digits) = (0u32, 0);
+        while let Some(byte @ b'0'..=b'9') = rest.get(n_digits) {
+            number = number.wrapping_mul(10).wrapping_add(u32::from(byte - b'0'));
+            n_digits += 1;
+        }
+        if !(1..=u32::MAX.ilog10() as usize).contains(&n_digits) {
+            return false;
+        }
+        numbers.push(number.into());
+        match rest.get(n_digits) {
+            Some(b',') => rest = &rest[n_digits + 1..],
+            end => return end.is_none_or(|&byte| byte == b':'),
+        }
     }
 }
 
 impl Sample<usize> for Column<'_> {
-    #[inline]
+    #[inline(always)]
     fn sum(&self, place: usize) -> Sum {
         Sum::of_text(self.field(place))
     }
 
     #[inline]
     fn numbers(&self, place: usize, numbers: &mut Vec<f64>) {
-        numbers.extend(numbers_in_text(self.field(place)));
+        let n_before = numbers.len();
+        if !take_whole_numbers(self.tail(place), numbers) {
+            numbers.truncate(n_before);
+            numbers.extend(numbers_in_text(self.field(place)));
+        }
     }
 
     #[inline]
-    fn call(&self, place: usize) -> Call {
-        let call = self.field(place);
-        let ploidy = 1 + call.iter().skip(1).filter(|&&byte| byte == b'/' || byte == b'|').count();
-        Call { ploidy, is_called: call.iter().any(u8::is_ascii_digit) }
+    fn is_flat(&self, place: usize) -> Option<bool> {
+        are_flat(numbers_in_text(self.field(place)))
     }
+
+    #[inline(always)]
+    fn call(&self, place: usize) -> Call {
+        let digit = |byte: u8| byte.is_ascii_digit().then(|| u16::from(byte - b'0'));
+        match *self.field(place) {
+            [first, b'/' | b'|', second] => Call::of([digit(first), digit(second)]),
+            ref call => {
+                Call::of(copies(call.trim_ascii()).map(|allele| whole_number(allele)?.try_into().ok()))
+            }
+        }
+    }
+}
+
+/// The alleles of a call, as text. From VCF 4.4 the first may have a phase mark too.
+#[inline]
+fn copies(call: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let alleles = call.strip_prefix(b"/").or(call.strip_prefix(b"|")).unwrap_or(call);
+    alleles.split(|&byte| byte == b'/' || byte == b'|')
 }
 
 fn samples(calls: &[u8]) -> impl Iterator<Item = Column<'_>> {
@@ -210,9 +261,7 @@ fn parse_call(
     n_alleles: usize,
     records: &mut Records,
 ) -> std::result::Result<(), Fault> {
-    // From VCF 4.4 the first allele may have a phase mark too.
-    let alleles = call.strip_prefix(b"/").or(call.strip_prefix(b"|")).unwrap_or(call);
-    for allele in alleles.split(|&byte| byte == b'/' || byte == b'|').filter(|&allele| allele != b".") {
+    for allele in copies(call).filter(|&allele| allele != b".") {
         if !(1..=6).contains(&allele.len()) || !allele.iter().all(u8::is_ascii_digit) {
             return Err(format!(
                 "sample {} has the call {}, which is not like 0/1 or ./. Correct or remove the record.",

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
-use super::{Populations, diversity_among_copies};
+use super::{Locus, Populations, without_errors};
 use crate::stats::GroupCounts;
 use crate::{Error, Monitor, Result};
 
@@ -53,7 +53,7 @@ impl Populations {
             let (mut within, mut between) = (DMatrix::zeros(n, n), DMatrix::zeros(n, n));
             for batch in loci.chunks(BATCH_LOCI) {
                 let mut factors = [Factors::default(), Factors::default()];
-                self.each_locus(batch, monitor, |counts| self.push_factors(counts, is_inbred, &mut factors))?;
+                self.each_locus(batch, monitor, |locus| Self::push_factors(locus, is_inbred, &mut factors))?;
                 let [of_within, of_between] = factors;
                 of_within.add_product_to(&mut within);
                 of_between.add_product_to(&mut between);
@@ -66,12 +66,13 @@ impl Populations {
         })
     }
 
-    fn push_factors(&self, counts: &GroupCounts, is_inbred: &[bool], [within, between]: &mut [Factors; 2]) {
+    fn push_factors(locus: &Locus, is_inbred: &[bool], [within, between]: &mut [Factors; 2]) {
+        let counts = &locus.counts;
         let first = within.right.len();
         for (group, &is_inbred) in is_inbred.iter().enumerate() {
             let diversity = match is_inbred {
-                true => self.diversity_among_members(counts, group),
-                false => diversity_among_copies(counts, group),
+                true => locus.diversity_among_members(group),
+                false => locus.diversity_among_copies(group),
             };
             within.push(diversity.unwrap_or(0.0) / 2.0, f64::from(diversity.is_some()));
         }
@@ -82,7 +83,7 @@ impl Populations {
         for copies in counts.alleles().take(n_needed) {
             for (group, &is_used) in are_used.iter().enumerate() {
                 let seen = f64::from(copies[group]) / f64::from(counts.groups[group].copies.max(1));
-                let frequency = seen + (seen - 0.5) * (1.0 / self.fidelities[group] - 1.0);
+                let frequency = seen + (seen - 0.5) * (1.0 / locus.fidelities[group] - 1.0);
                 between.push(is_used * weight * frequency, is_used * (1.0 - frequency));
             }
         }
@@ -92,10 +93,10 @@ impl Populations {
     pub fn weir_cockerham(&self, monitor: &Monitor) -> Result<Vec<Vec<[f64; 2]>>> {
         self.each_block(|loci| {
             let mut sums = vec![[0.0; 2]; self.pairs().count()];
-            self.each_locus(loci, monitor, |counts| {
-                let samples = samples(counts);
+            self.each_locus(loci, monitor, |locus| {
+                let samples = samples(&locus.counts);
                 for (sum, (first, second)) in sums.iter_mut().zip(self.pairs()) {
-                    let [a, b, c] = components(counts, &samples, &[first, second]);
+                    let [a, b, c] = self.components(locus, &samples, &[first, second]);
                     *sum = [sum[0] + a, sum[1] + a + b + c];
                 }
             })?;
@@ -108,12 +109,26 @@ impl Populations {
         let groups: Vec<usize> = (0..self.n_groups()).collect();
         self.each_block(|loci| {
             let mut sums = [0.0; 3];
-            self.each_locus(loci, monitor, |counts| {
-                let terms = components(counts, &samples(counts), &groups);
+            self.each_locus(loci, monitor, |locus| {
+                let terms = self.components(locus, &samples(&locus.counts), &groups);
                 sums = [0, 1, 2].map(|at| sums[at] + terms[at]);
             })?;
             Ok(sums)
         })
+    }
+
+    /// Missed heterozygotes only move variance from c to b, so it is moved back. Errors shrink a and swell b + c.
+    fn components(&self, locus: &Locus, samples: &[Option<Sample>], groups: &[usize]) -> [f64; 3] {
+        let Some([a, b, c]) = components(&locus.counts, samples, groups) else { return [0.0; 3] };
+        if self.reads.is_none() {
+            return [a, b, c];
+        }
+        let sum = |term: &dyn Fn(usize) -> f64| groups.iter().map(|&group| term(group)).sum::<f64>();
+        let copies = |group: usize| f64::from(locus.counts.groups[group].copies);
+        let fidelity = sum(&|group| copies(group) * locus.fidelities[group]) / sum(&copies);
+        let own_pairs = sum(&|group| locus.counts.groups[group].own_pairs as f64);
+        let true_c = sum(&|group| locus.own_differing[group]) / own_pairs.max(1.0);
+        [a / fidelity.powi(2), without_errors(b + c, fidelity) - true_c, true_c]
     }
 }
 
@@ -142,8 +157,8 @@ fn samples(counts: &GroupCounts) -> Vec<Option<Sample>> {
 /// The variance between these populations, between their individuals, and within individuals.
 ///
 /// It is the nested analysis of variance of the copies, which for diploids gives Weir & Cockerham's formulas,
-/// and holds for any ploidies. All are zero unless two populations have calls, and one has two.
-fn components(counts: &GroupCounts, samples: &[Option<Sample>], groups: &[usize]) -> [f64; 3] {
+/// and holds for any ploidies. There are none unless two populations have calls, and one has two.
+fn components(counts: &GroupCounts, samples: &[Option<Sample>], groups: &[usize]) -> Option<[f64; 3]> {
     let [mut n_groups, mut copies, mut squared_copies, mut squares_within, mut ploidies] = [0.0; 5];
     let (mut individuals, mut own_pairs, mut own_differing) = (0, 0.0, 0.0);
     for &group in groups {
@@ -159,7 +174,7 @@ fn components(counts: &GroupCounts, samples: &[Option<Sample>], groups: &[usize]
         own_differing += calls.own_differing as f64;
     }
     if n_groups < 2.0 || f64::from(individuals) == n_groups {
-        return [0.0; 3];
+        return None;
     }
     let pooled = |of_allele: &[u32]| f64::from(groups.iter().map(|&group| of_allele[group]).sum::<u32>());
     let alike: f64 = counts.alleles().map(|of_allele| pooled(of_allele).powi(2)).sum();
@@ -170,5 +185,5 @@ fn components(counts: &GroupCounts, samples: &[Option<Sample>], groups: &[usize]
     let b = (squares_within - c * (copies - n_groups)) / (copies - ploidies);
     let mean_ploidy = 1.0 + own_pairs / copies;
     let by_chance = c * (n_groups - 1.0) + b * (ploidies - mean_ploidy);
-    [(squares_between - by_chance) / (copies - squared_copies / copies), b, c]
+    Some([(squares_between - by_chance) / (copies - squared_copies / copies), b, c])
 }

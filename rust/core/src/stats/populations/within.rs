@@ -1,6 +1,6 @@
 //! Heterozygosity, allelic richness and private alleles.
 
-use super::{Populations, diversity_among_copies};
+use super::{Locus, Populations};
 use crate::special::ln_rising;
 use crate::stats::GroupCounts;
 use crate::{Monitor, Result};
@@ -118,29 +118,34 @@ impl Populations {
         let rarefaction = rarefied_to.map(|drawn| Rarefaction::new(drawn, 2 * largest.unwrap_or(0) as u32));
         let blocks = self.each_block(|loci| {
             let mut sums = vec![WithinSums::default(); self.n_groups()];
-            self.each_locus(loci, monitor, |counts| {
-                self.add_heterozygosity(counts, &mut sums);
-                if let Some(rarefaction) = &rarefaction {
-                    rarefaction.add(counts, &mut sums);
-                    add_private_alleles(counts, &mut sums);
+            let mut of_calls = GroupCounts::default();
+            self.each_locus(loci, monitor, |locus| {
+                add_heterozygosity(locus, &mut sums);
+                let Some(rarefaction) = &rarefaction else { return };
+                // Among likeliest genotypes, a sequencing error looks like a rare allele. A caller knows better.
+                if self.reads.is_some() {
+                    self.membership.count(&self.genotypes, locus.number, &mut of_calls);
                 }
+                let counts = if self.reads.is_some() { &of_calls } else { &locus.counts };
+                rarefaction.add(counts, &mut sums);
+                add_private_alleles(counts, &mut sums);
             })?;
             Ok(sums)
         })?;
         Ok(blocks.concat())
     }
+}
 
-    fn add_heterozygosity(&self, counts: &GroupCounts, sums: &mut [WithinSums]) {
-        for (group, (sum, calls)) in sums.iter_mut().zip(&counts.groups).enumerate() {
-            let Some(among_members) = self.diversity_among_members(counts, group) else { continue };
-            sum.loci += 1.0;
-            sum.among_members += among_members;
-            sum.among_copies += diversity_among_copies(counts, group).unwrap_or(0.0);
-            if calls.own_pairs > 0 {
-                sum.paired_loci += 1.0;
-                sum.observed += calls.own_differing as f64 / calls.own_pairs as f64;
-                sum.expected += among_members;
-            }
+fn add_heterozygosity(locus: &Locus, sums: &mut [WithinSums]) {
+    for (group, (sum, calls)) in sums.iter_mut().zip(&locus.counts.groups).enumerate() {
+        let Some(among_members) = locus.diversity_among_members(group) else { continue };
+        sum.loci += 1.0;
+        sum.among_members += among_members;
+        sum.among_copies += locus.diversity_among_copies(group).unwrap_or(0.0);
+        if calls.own_pairs > 0 {
+            sum.paired_loci += 1.0;
+            sum.observed += locus.own_differing[group] / calls.own_pairs as f64;
+            sum.expected += among_members;
         }
     }
 }
