@@ -76,8 +76,9 @@ def colour(cluster: int) -> str:
     if cluster <= len(PALETTE):
         return PALETTE[cluster - 1]
     hue = (FIRST_HUE + HUE_SPAN * (cluster * GOLDEN_RATIO % 1)) % 1
-    lightness = 0.35 + 0.15 * (cluster % 3)
-    saturation = 0.5 + 0.05 * (cluster % 5)
+    # Dark and light take turns, which parts neighbours in any kind of vision.
+    lightness = 0.25 if cluster % 2 else 0.7
+    saturation = 0.45 + 0.05 * (cluster % 7)
     channels = colorsys.hls_to_rgb(hue, lightness, saturation)
     return "#" + "".join(f"{round(255 * channel):02X}" for channel in channels)
 
