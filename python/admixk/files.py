@@ -165,6 +165,14 @@ def write_matrix(values: NDArray[np.float64], path: Path) -> None:
     write_text(table, path, separator=" ", include_header=False, float_precision=6, float_scientific=False)
 
 
+def long_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
+    """The table of individuals with a row for each cluster, and the columns `cluster` and `proportion`."""
+    n, k = q.shape
+    return individuals[np.repeat(np.arange(n), k)].with_columns(
+        cluster=pl.Series(np.tile(np.arange(1, k + 1), n)), proportion=pl.Series(q.ravel(), nan_to_null=True)
+    )
+
+
 def wide_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
     """The table of individuals with their ancestry, in the columns `cluster_1`, `cluster_2` and so on."""
     names = [f"cluster_{cluster + 1}" for cluster in range(q.shape[1])]

@@ -17,11 +17,11 @@ from matplotlib.text import Text
 
 import admixk
 from admixk import AdmixkError, plot
+from admixk.files import long_ancestry
 from admixk.geo.coordinates import Coordinates
 from admixk.output import drawable
 from admixk.output.folder import styles
 from admixk.plot.style import COLUMN_WIDTH
-from admixk.results.result import long_ancestry
 from paths import TESTS
 
 QUICK = {"starts": 1, "folds": 0, "threads": 1, "report": False}

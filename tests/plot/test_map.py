@@ -3,23 +3,25 @@
 import base64
 import re
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist
 
 import admixk
 from admixk import AdmixkError, plot
+from admixk.files import long_ancestry
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.land import is_land
 from admixk.geo.projection import MapProjection
 from admixk.output.report import bars, figures
 from admixk.plot import basemap, maps
-from admixk.results.result import long_ancestry
 
 PLACES = {
     "Fiji": [[177, -18.3], [-179, -16]],
@@ -200,3 +202,48 @@ def test_coordinates_do_not_break_up_the_blocks_of_the_reports_bars(result, k):
     scattered = replace(result, individuals=result.individuals.with_columns(pl.col("longitude").shuffle(1)))
     main = result.shown_q(k).argmax(axis=1)[bars.arrangement(scattered, k).rows]
     assert np.count_nonzero(np.diff(main)) == len(set(main)) - 1
+
+
+def test_pies_keep_off_small_islands_and_leave_most_of_a_narrow_map():
+    hawaii = np.array([[-159.5, 22.05], [-158.0, 21.45], [-157.0, 21.13], [-156.3, 20.78], [-155.5, 19.6]])
+    centres, radii = discs(plot.map(table(hawaii)))
+    projection = MapProjection.fitting(Coordinates(hawaii, on_sphere=True))
+    is_on_site = cdist(centres, projection.forward(hawaii)).min(axis=1) < radii
+    # Only the Big Island, which is the southernmost, has room for its pie.
+    assert is_on_site.tolist() == (centres[:, 1] == centres[:, 1].min()).tolist()
+
+    x, y = np.mgrid[:30, :5].reshape(2, -1)
+    figure = plot.map(table(np.column_stack([x, y]), "xy"), extent=(-1, 30, -1, 5))
+    assert np.pi * (discs(figure)[1] ** 2).sum() / (31 * 6) < 0.081
+
+
+@pytest.mark.parametrize(("extent", "n_pies"), [((170, -170, -25, -10), 2), ("-180,180,-60,80", 3)])
+def test_an_extent_sets_the_view_and_counts_those_beyond_it(extent, n_pies):
+    figure = plot.map(table([*PLACES["Fiji"], [10, 50]]), extent=extent)
+    (axis,) = figure.axes
+    assert len(discs(figure)[0]) == n_pies
+    assert ("1 individual outside the map" in axis.get_xlabel()) == (n_pies == 2)
+    assert np.ptp(axis.get_xlim()) == pytest.approx({2: 2200, 3: 34_500}[n_pies], rel=0.03)
+
+
+@pytest.mark.parametrize("extent", ["1,2,3", "a,b,c,d", 5, (0, 9, 9, 0), (0, 9, 0, 99), (50, 60, 0, 9)])
+def test_a_wrong_extent_is_refused(extent):
+    with pytest.raises(AdmixkError, match="extent"):
+        plot.map(table([[0, 0], [5, 5]]), extent=extent)
+
+
+@pytest.mark.parametrize("width", [None, 4])
+def test_labels_name_their_own_pies_and_cover_nothing(width):
+    points = np.random.default_rng(0).random((25, 2))
+    names = [f"$ite {number}$" for number in range(25)]
+    figure = plot.map(table(points, "xy", site=names), labels="Site", width=width)
+    figure.draw_without_rendering()
+    (axis,) = figure.axes
+    texts = [text for text in axis.texts if text.get_text() in names]
+    assert [names[at] for at in cdist([text.xy for text in texts], points).argmin(axis=1)] == [
+        text.get_text() for text in texts
+    ]
+    boxes = [Text.get_window_extent(text).padded(-1) for text in texts]
+    assert len(boxes) == 25
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    assert not any(box.count_contains(axis.transData.transform(discs(figure)[0])) for box in boxes)

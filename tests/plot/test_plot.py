@@ -21,12 +21,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import admixk
 from admixk import AdmixkError, plot
+from admixk.files import long_ancestry
 from admixk.judging.criteria.criterion import Evidence
 from admixk.judging.criteria.likelihood import delta_k
 from admixk.models.pca import SOURCE
 from admixk.plot import style
 from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds, Test
-from admixk.results.result import long_ancestry
 
 NAMES = ["<script>", "</script>", "$x^2$", "$\\frac$", "=1+1", "_x", '"it\'s" & so', "Якуты"]
 
@@ -182,7 +182,35 @@ def test_bars_are_sorted_within_groups_and_in_one_order_at_every_k(sort_k):
     for q in shares(sort_k or 4)[rows].reshape(2, 6, -1):
         main = q.argmax(axis=1)
         assert np.count_nonzero(np.diff(main)) == len(set(main)) - 1
-        assert (np.diff(q.max(axis=1))[np.diff(main) == 0] < 0).all()
+        for cluster in set(main):
+            assert len(set(np.sign(np.diff(q[main == cluster, cluster])))) <= 1
+
+
+def test_a_gradient_is_sorted_without_a_false_step():
+    first = np.random.default_rng(0).permutation(np.linspace(0, 1, 40))
+    q = np.column_stack([first, 1 - first])
+    rows = drawn_rows(plot.ancestry(long(q)).axes[0], q)
+    assert_allclose(np.abs(np.diff(first[rows])), 1 / 39)
+    # The two that share ancestry are neighbours, though another is commoner than one of them.
+    q = np.repeat([[0.8, 0, 0.2], [0, 1, 0], [0.2, 0, 0.8]], [5, 4, 3], axis=0)
+    assert (
+        drawn_shares(plot.ancestry(long(q)).axes[0], 12).argmax(axis=1).tolist()
+        == [0] * 5 + [2] * 3 + [1] * 4
+    )
+
+
+def test_intervals_are_those_of_each_bars_main_cluster():
+    q, se = shares(3), shares(3)[::-1] / 4
+    table = long(q).with_columns(se=se.ravel())
+    bars, below = plot.ancestry(table, intervals=True).axes
+    rows = drawn_rows(bars, q)
+    main = q[rows].argmax(axis=1)
+    ends = q[rows, main][:, None] + se[rows, main][:, None] * [-1.96, 1.96]
+    lines = below.collections[0]
+    assert_allclose(np.array(lines.get_segments())[:, :, 1], ends.clip(0, 1))
+    assert [to_hex(shade).upper() for shade in lines.get_colors()] == [plot.colour(each + 1) for each in main]
+    with pytest.raises(AdmixkError, match="--bootstrap"):
+        plot.ancestry(long(q), intervals=True)
 
 
 def test_many_k_share_one_given_axis():

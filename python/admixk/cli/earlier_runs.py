@@ -16,7 +16,8 @@ from admixk.cli.flags import FILTERS, OUT, READING, THREADS, K, flags, load, par
 from admixk.cli.terminal import show
 from admixk.files import unescaped
 from admixk.io.text.rows import read_text
-from admixk.workflows.figures import figure_names, k_values
+from admixk.plot.results import k_values
+from admixk.workflows.figures import figure_names
 
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
@@ -73,7 +74,7 @@ def project(
     display.show_saved(out, f"projected.{found.k}.html")
 
 
-@takes(flags(admixk.write_figure, "by borders out format size dpi overwrite"))
+@takes(flags(admixk.write_figure, "by intervals borders extent labels out format size dpi overwrite"))
 def plot(
     folder: Path,
     figure: str | None = None,

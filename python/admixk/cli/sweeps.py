@@ -41,7 +41,7 @@ class CriteriaSettings(admixk.Options):
 
 
 @takes(
-    flags(admixk.sweep, "out starts folds holdout shrink screen diagnose bootstrap", diagnose=True),
+    flags(admixk.sweep, "out by starts folds holdout shrink screen diagnose bootstrap", diagnose=True),
     flags(admixk.sweep, "criteria", CRITERIA),
     FITTING,
     READING,
@@ -74,7 +74,9 @@ def sweep(
     display.show_saved(options["out"])
 
 
-@takes(flags(fit_only, "out starts bootstrap"), flags(admixk.sweep, "supervised"), FITTING, READING, FILTERS)
+@takes(
+    flags(fit_only, "out starts bootstrap"), flags(admixk.sweep, "by supervised"), FITTING, READING, FILTERS
+)
 def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) -> None:
     """Fit one K.
 

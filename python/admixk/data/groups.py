@@ -1,7 +1,7 @@
 """Populations or other groups of individuals, from a column of the sample sheet or a label for each."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.columns import meaning
 from admixk.io.samples import note_spellings
-from admixk.notes import Note
+from admixk.notes import Note, warn_all
 
 # A column of the sample sheet, or a label for each individual.
 By = str | Iterable[Any]
@@ -144,6 +145,23 @@ def find_column(individuals: pl.DataFrame, name: str) -> str:
             " sheet with --samples (samples= in Python)."
         )
     raise AdmixkError(f"The sample sheet has no column {name!r}. {_suggestion(name, individuals.columns)}")
+
+
+def with_population(g: Genotypes, by: str | None) -> Genotypes:
+    """With the column `by` as the population. One that the data had is kept as `other_population`."""
+    if by is not None and not isinstance(by, str):
+        raise AdmixkError(f"by must name a column of the sample sheet, not {type(by).__name__}.")
+    if by is None or (column := find_column(g.individuals, by)) == "population":
+        return g
+    names = pl.Series([_as_name(value) or None for value in g.individuals[column]], dtype=pl.String)
+    individuals = g.individuals.with_columns(pl.col("^population$").alias("other_population"))
+    text = f"The populations are those of the column {column}."
+    if names.has_nulls():
+        text += f" It is empty for {counted(names.null_count(), 'individual')}."
+    if "population" in individuals:
+        text += " The earlier ones are in the column other_population."
+    notes = warn_all([Note("population_column", text), *note_spellings(column, names.unique().sort())])
+    return replace(g, individuals=individuals.with_columns(population=names)).noting(*notes)
 
 
 def _as_name(value: object) -> str:

@@ -18,6 +18,7 @@ from admixk.io.formats.plink import refuse_oxford
 from admixk.io.formats.vcf import check_limits, lacks_values
 from admixk.io.formats.zarr import is_store
 from admixk.io.plausibility import find_doubt
+from admixk.io.samples import sheets_in
 from admixk.io.text import content
 from admixk.io.text.rows import SPREADSHEETS, Source, using_threads
 from admixk.notes import Note
@@ -48,8 +49,8 @@ def read(
     The options are needed only where a file allows two readings, and the error then names them.
 
     Args:
-        samples: A sample sheet or popmap, joined by id.
-            In Python, it may be a data frame.
+        samples: A sample sheet or popmap, with a row for each individual or site. Several may be given.
+            In Python, those are a list, and any may be a data frame.
         sheet: A workbook's sheet, by name or by number from 1: of the genotypes, or else of the samples.
         format: The format, if the file does not show it.
             A name that is not known gets a list of all.
@@ -75,9 +76,12 @@ def read(
     if sheet is not None and source.suffix in SPREADSHEETS:
         source.sheet = str(sheet)
     elif sheet is not None:
-        if not str(samples).lower().endswith(SPREADSHEETS):
+        samples = sheets_in(samples)
+        workbooks = [at for at, each in enumerate(samples) if str(each).lower().endswith(SPREADSHEETS)]
+        if not workbooks:
             raise AdmixkError(f"Neither {path} nor a sample sheet is a workbook. Leave out --sheet.")
-        samples = f"{samples}#{sheet}"
+        for at in workbooks:
+            samples[at] = f"{samples[at]}#{sheet}"
     with source.naming_other_sheets():
         name = _recognise(source, ploidy) if format is None else one_of("format", format, list(FORMATS))
     file_format = FORMATS[name]

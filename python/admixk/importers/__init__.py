@@ -24,7 +24,7 @@ from admixk.importers.programs import ADMIXTURE_FAMILY, PROGRAMS, family
 from admixk.importers.run import Run
 from admixk.io.dataset import Dataset, locus_table, numbered_individuals, samples_checksum
 from admixk.io.formats.plink import read_fam
-from admixk.io.samples import add_samples
+from admixk.io.samples import add_samples, sheets_in
 from admixk.judging.criteria.criterion import SCORES
 from admixk.models.fit import Fit
 from admixk.notes import Note, sentences, warn_all
@@ -263,8 +263,12 @@ def _checksum(runs: pl.DataFrame, fits: dict[int, Fit]) -> str:
 
 def _individuals(runs: list[Run], samples: Any) -> Dataset:
     """The individuals as a data set without loci, so that ids and sheets are treated as everywhere else."""
-    if isinstance(samples, str | PathLike) and Path(samples).suffix.lower() == ".fam":
-        samples = read_fam(Path(samples))
+    samples = [
+        read_fam(Path(each))
+        if isinstance(each, str | PathLike) and Path(each).suffix.lower() == ".fam"
+        else each
+        for each in sheets_in(samples)
+    ]
     n_individuals = next((run.n_individuals for run in runs if run.n_individuals), 1)
     tables = [run.individuals for run in runs if run.individuals is not None]
     # The fullest table has ids, and then the most columns.

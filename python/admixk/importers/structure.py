@@ -187,12 +187,12 @@ def unify_labels(runs: list[Run]) -> list[Note]:
     return [Note("runs_matched_by_row", text)]
 
 
-def restore_cut_labels(labels: list[str], sheet: Any) -> tuple[list[str], list[Note]]:
+def restore_cut_labels(labels: list[str], sheets: list[Any]) -> tuple[list[str], list[Note]]:
     """The labels, with each that was cut replaced by the id in the sheet that starts with it."""
     may_be_cut = {label for label in labels if len(label) <= LABEL_LENGTH <= len(label.encode())}
     if not may_be_cut:
         return labels, []
-    columns = _columns(sheet)
+    columns = [column for sheet in sheets for column in _columns(sheet)]
     ids_as_they_are = set(unique(labels))
     if not columns or any(ids_as_they_are.issubset(column) for column in columns):
         return labels, []

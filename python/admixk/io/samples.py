@@ -19,14 +19,21 @@ RESERVED = re.compile(r"cluster(_\d+)?|k|pc\d+|se|bias|proportion|missing|called
 IDS_AND_GROUPS = {"individual", "name", "family", "population"}
 
 
+def sheets_in(samples: Any) -> list[Any]:
+    """The option `samples` is one sheet, a list of them, or None."""
+    if isinstance(samples, list | tuple):
+        return list(samples)
+    return [] if samples is None else [samples]
+
+
 def add_samples(g: Dataset, samples: Any) -> Dataset:
-    """Finish the table of individuals, with the sample sheet if there is one, and log all notes so far."""
+    """Finish the table of individuals, with any sample sheets, and log all notes so far."""
     g = _with_unique_ids(g)
     sheet = None
-    if samples is not None:
+    if sheets := sheets_in(samples):
         from admixk.io.sheets.join import match
 
-        sheet = match(g, samples)
+        sheet = match(g, sheets)
     g = _with_numeric_coordinates(g, replaced=sheet.table.columns if sheet else [])
     if sheet is not None:
         individuals = g.individuals.with_columns(sheet.table)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from admixk import _core
@@ -14,8 +15,9 @@ from admixk.arguments import check_threads, whole_number
 from admixk.arrays import Floats
 from admixk.data.filters import passing_loci, qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
-from admixk.data.groups import DOUBTFUL, UNKNOWN, is_label
+from admixk.data.groups import DOUBTFUL, UNKNOWN, is_label, with_population
 from admixk.errors import AdmixkError, counted, listing
+from admixk.files import long_ancestry
 from admixk.io.dataset import even_frequencies
 from admixk.io.text.rows import fault, read_text
 from admixk.models.costs import Workload
@@ -23,6 +25,7 @@ from admixk.models.projection import frequencies_of
 from admixk.models.runs import Job, Optimiser, Run, count_triples, run_jobs
 from admixk.models.subsets import Subset, frequency_columns
 from admixk.notes import Note, sentences, warn
+from admixk.work.forking import protecting
 from admixk.work.memory import Shape
 
 # Ancestry and frequencies, shaped like `Fit.q` and `Fit.p`.
@@ -35,6 +38,7 @@ N_FIRST_LOCI = 1000
 Labels = str | PathLike[str] | Iterable[Any]
 
 
+@protecting("ancestry")
 @dataclass(frozen=True, eq=False)
 class Fit:
     """Ancestry and allele frequencies for one K.
@@ -55,6 +59,7 @@ class Fit:
         labelled: In a supervised fit, the rows of the individuals whose clusters were given.
         subset: The individuals and loci that shaped the fit, unless all did. The log-likelihood is theirs
             alone.
+        individuals: A row for each of `q`: its id in `individual`, and the sample sheet's columns.
     """
 
     k: int
@@ -68,6 +73,13 @@ class Fit:
     labels: tuple[str, ...] | None = None
     labelled: tuple[int, ...] | None = field(default=None, repr=False)
     subset: Subset | None = field(default=None, repr=False)
+    individuals: pl.DataFrame | None = field(default=None, repr=False)
+
+    def ancestry(self) -> pl.DataFrame:
+        """A row per individual and cluster: the individual's columns, `cluster`, `proportion`."""
+        if self.individuals is None:
+            raise AdmixkError("This fit has no ids. Take it from admixk.fit(g, k) or result.fit(k).")
+        return long_ancestry(self.individuals, self.q)
 
     @property
     def fitted_q(self) -> NDArray[np.float64]:
@@ -79,13 +91,14 @@ class Fit:
         if self.subset is None:
             return self
         p = self.p.take(frequency_columns(n_alleles, self.subset.loci), axis=1)
-        return replace(self, q=self.fitted_q, p=p, subset=None)
+        return replace(self, q=self.fitted_q, p=p, subset=None, individuals=None)
 
 
 def fit(
     g: Genotypes,
     k: int | None = None,
     *,
+    by: str | None = None,
     seed: int = Optimiser.seed,
     threads: int | None = None,
     method: str = Optimiser.method,
@@ -106,13 +119,14 @@ def fit(
     shape no ancestry.
 
     Args:
+        by: The sample sheet's column that is the population.
         init: A start `(q0, p0)`, shaped like `Fit.q` and `Fit.p`.
         mask: Individuals x loci, true where a call may be used.
         supervised: Known clusters, as a column of the sample sheet, a `.pop` file of ADMIXTURE's, or a label
             for each individual. Those with "-" or no label are estimated. K is the number of labels.
     """
     optimiser = Optimiser(method, precision, iterations, tolerance, seed=seed)
-    g = require_genotypes(g)
+    g = with_population(require_genotypes(g), by)
     threads = check_threads(threads)
     if mask is not None:
         g = replace(g, calls=g.calls.masked(_check_mask(mask, g), threads))
@@ -147,7 +161,7 @@ def fit(
         # The loci that failed FILTER get frequencies too, given the ancestry from the others.
         failed_p = frequencies_of(g.calls.select_loci(subset.other_loci.tolist()), found.q, threads)
         found = replace(found, p=subset.whole_p(found.p, failed_p, g.calls.n_alleles()), subset=subset)
-    return replace(found, notes=tuple(sentences(notes)))
+    return replace(found, individuals=g.individuals, notes=tuple(sentences(notes)))
 
 
 def _check_mask(mask: ArrayLike, g: Genotypes) -> NDArray[np.bool_]:

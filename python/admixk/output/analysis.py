@@ -92,8 +92,8 @@ class Analysis(FromFiles, ABC):
     def from_contents(tables: dict[str, pl.DataFrame], facts: dict[str, Any]) -> "Analysis": ...
 
     @abstractmethod
-    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure":
-        """What `plot.map` draws, with its arguments."""
+    def draw_map(self, k: int | None, by: str | None, **view: Any) -> "Figure":
+        """What `plot.map` draws. `view` has the options of `Basemap.around`."""
 
     def other_figures(self) -> dict[str, Callable[[], "Figure"]]:
         """By name, any besides the map, and the bars and pies of its clusters."""

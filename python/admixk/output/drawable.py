@@ -16,8 +16,9 @@ from admixk.errors import AdmixkError, listing
 from admixk.output.analysis import Analysis
 from admixk.output.report import bars, figures
 from admixk.plot.bars import default_groups
+from admixk.plot.results import table_of
 from admixk.results.clusters import ClusterStyle
-from admixk.results.result import Result, long_ancestry
+from admixk.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,6 +68,8 @@ def draw(
         raise AdmixkError(f"The figure {name} has no use for {listing(unused)}. Leave that out.")
     if "by" in given:
         given["by"] = None if given["by"] == UNGROUPED else find_column(result.individuals, given["by"])
+    if "width" in taken:
+        given["width"] = width
     drawn = drawings[name](**given)
     # A figure of the report comes with its caption.
     figure: Figure | None = drawn[0] if isinstance(drawn, tuple) else drawn
@@ -78,9 +81,9 @@ def _drawings(result: Drawable, ks: Sequence[int], width: float | None) -> dict[
     drawings: dict[str, Callable[..., Any]] = {BARS: partial(_bars, result, ks, width)} if ks else {}
     if isinstance(result, Result):
         return drawings | {figure.name: partial(figure.draw, result) for figure in figures.FIGURES}
-    drawings[MAP] = lambda borders=False: plot.map(result, borders=borders)
+    drawings[MAP] = lambda borders=False, extent=None: plot.map(result, borders=borders, extent=extent)
     if ks:
-        drawings["pies"] = lambda by=None, borders=False: plot.map(_table(result, ks), by=by, borders=borders)
+        drawings["pies"] = partial(plot.map, table_of(result, "ancestry"))
     return drawings | result.other_figures()
 
 
@@ -91,14 +94,6 @@ def clusters_at(result: Drawable, k: int) -> tuple[ClusterStyle, Floats]:
     return result.styles[k], result.q_by_k[k]
 
 
-def _table(result: Drawable, ks: Sequence[int]) -> pl.DataFrame:
-    tables = []
-    for k in ks:
-        style, q = clusters_at(result, k)
-        tables.append(style.added_to(long_ancestry(result.individuals, q)).with_columns(k=k))
-    return pl.concat(tables)
-
-
 def _bars(
     result: Drawable,
     ks: Sequence[int],
@@ -107,10 +102,11 @@ def _bars(
     order: Sequence[object] | None = None,
     sort: str | Sequence[str] = "ancestry",
     cluster_order: Sequence[object] | None = None,
+    intervals: bool = False,
 ) -> "Figure":
     """`by` is None for no groups, and empty if it was not given."""
-    table, individuals = _table(result, ks), result.individuals
-    along, first_ids = _sorting(sort, table, individuals)
+    table, individuals = table_of(result, "ancestry", ks), result.individuals
+    along, first_ids = _sorting(sort, result, max(ks))
     if by == "" and order:
         by = find_column(individuals, "population")
     elif by == "":
@@ -129,23 +125,22 @@ def _bars(
         sort_k=shown_k if shown_k in ks and shown_k != 1 else None,
         individual_order=first_ids,
         cluster_order=cluster_order,
+        intervals=intervals,
         width=width,
     )
 
 
-def _sorting(
-    sort: str | Sequence[str], table: pl.DataFrame, individuals: pl.DataFrame
-) -> tuple[str | None, Sequence[object]]:
+def _sorting(sort: str | Sequence[str], result: Drawable, k: int) -> tuple[str | None, Sequence[object]]:
     """The numeric column to sort along, or else the ids in their order."""
+    individuals = result.individuals
     ids = individuals["individual"]
     if not isinstance(sort, str):
         return None, sort
     if sort in ("ancestry", "input"):
         return None, ids.to_list() if sort == "input" else []
-    k = table["k"].to_numpy().max()
-    if cluster := ClusterStyle.of_table(table, k).number(sort, k):
-        shares = table.filter(k=k, cluster=cluster)["proportion"].to_numpy()
-        return None, ids.gather(np.argsort(-shares, kind="stable")).to_list()
+    style, q = clusters_at(result, k)
+    if cluster := style.number(sort, k):
+        return None, ids.gather(np.argsort(-q[:, cluster - 1], kind="stable")).to_list()
     try:
         column = find_column(individuals, sort)
     except AdmixkError:

@@ -1,4 +1,4 @@
-"""Figures. Each function draws from a public table or record, on `ax` if given, and returns the figure.
+"""Figures. Each function draws from a result or its table, on `ax` if given, and returns the figure.
 
 `figure.savefig("name.svg")` writes SVG, PDF or PNG, with editable text. For a figure of your own whose
 axes you passed in, `save` does the same. A cluster has the colour of its number in every figure.

@@ -11,16 +11,22 @@ import polars as pl
 from admixk.arguments import number
 from admixk.arrays import Floats, Indices
 from admixk.errors import AdmixkError, listing
+from admixk.models.fit import Fit
 from admixk.notes import Note, warn
 from admixk.plot import style
+from admixk.plot.results import Ks, k_values, table_of
 from admixk.plot.style import BLACK, FONT_SIZE, GREY, NO_CLUSTER, PAGE_WIDTH, label, require, shortened
 from admixk.results.clusters import ClusterStyle
+from admixk.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+EXAMPLE = "result.ancestry(3)"
 POINTS_PER_INCH = 72
+# A 95% interval reaches this many standard errors either way.
+Z_95 = 1.96
 # In points: the width that an upright name of 6 points takes.
 MIN_NAME_SPACING = 7.5
 # In points: the smallest text that Nature's guide to figures allows.
@@ -58,7 +64,8 @@ class Arrangement(NamedTuple):
 
 
 def ancestry(
-    table: pl.DataFrame,
+    table: Result | Fit | pl.DataFrame,
+    k: Ks = None,
     *,
     by: str | None = "population",
     order: Sequence[object] | None = None,
@@ -66,28 +73,33 @@ def ancestry(
     sort_k: int | None = None,
     individual_order: Sequence[object] | None = None,
     cluster_order: Sequence[object] | None = None,
+    intervals: bool = False,
     width: float | None = None,
     ax: Any = None,
 ) -> "Figure":
-    """A row of bars for each K, from `result.ancestry(k)`, or from `result.ancestry()` for every K.
+    """A row of bars for each K, from the result of a sweep or a fit, or from its `ancestry()`.
 
     The columns `cluster_name` and `cluster_colour`, if the table has them, give the legend and the colours.
     An individual whose proportions are null, such as an outgroup's member, gets a hatched bar.
 
     Args:
+        k: One or several. By default a sweep's recommended K, or all that a table has.
         by: The column that groups the individuals, or None.
         order: The groups' order. By default, as they first appear.
         along: A numeric column, such as "latitude", to order by.
         sort_k: The K whose ancestry sorts the individuals within groups. By default the largest.
         individual_order: The ids that come first in their groups. The others follow, sorted as usual.
         cluster_order: The clusters' numbers, or their names at the largest K, from the foot of a bar up.
+        intervals: Add a row with the 95% interval of each individual's main cluster, from a bootstrap's `se`.
         width: In inches. By default a page's, or more if there are over 62 groups.
-        ax: An axis, or one for each K.
+        ax: An axis, or one for each row.
     """
+    k = None if k is None else k_values(k)
     order = [] if order is None else list(order)
     first_ids = [] if individual_order is None else list(individual_order)
     width = None if width is None else number("width", width, 1, 100)
-    individuals, q_by_k = ancestry_matrices(table)
+    table = require(table_of(table, "ancestry", k), EXAMPLE)
+    individuals, q_by_k = ancestry_matrices(table, k)
     if sort_k is not None and sort_k not in q_by_k:
         raise AdmixkError(f"sort_k is {sort_k}, which the table lacks.")
     if by == "population" and not order:
@@ -103,14 +115,15 @@ def ancestry(
     given_clusters = [] if cluster_order is None else cluster_order
     first_clusters = [_cluster_number(each, styles[max(q_by_k)], max(q_by_k)) for each in given_clusters]
 
+    n_rows = len(q_by_k) + bool(intervals)
     width = width or max(PAGE_WIDTH, Y_LABEL_WIDTH + MIN_NAME_SPACING * (len(names) + 1) / POINTS_PER_INCH)
-    figure, axes = style.panels(ax, len(q_by_k), 1, (width, 1))
+    figure, axes = style.panels(ax, n_rows, 1, (width, 1))
     given_inches = axes[-1].get_position().width * axes[-1].figure.bbox.width / figure.dpi
     axis_points = POINTS_PER_INCH * (width - Y_LABEL_WIDTH if ax is None else given_inches)
     # The heights, in points, of the text below the last row of bars and above the first.
     below, above = _draw_names(axes, names, axis_points)
-    text_points = below + above
-    for axis, (k, q) in zip(axes, q_by_k.items(), strict=True):
+    text_height = below + above
+    for axis, (k, q) in zip(axes, q_by_k.items(), strict=False):
         # From the foot of a bar up.
         stack = [cluster for cluster in dict.fromkeys([*first_clusters, *range(1, k + 1)]) if cluster <= k]
         colours = [style.cluster_colour(cluster, styles[k]) for cluster in stack]
@@ -123,14 +136,16 @@ def ancestry(
         if axis is axes[0] and np.isnan(q).any():
             keys.append((NO_CLUSTER, HATCHED))
         if keys:
-            text_points += _draw_legend(axis, keys, axis_points, above if axis is axes[0] else 0)
+            text_height += _draw_legend(axis, keys, axis_points, above if axis is axes[0] else 0)
+    if intervals:
+        _draw_intervals(axes[-1], table, q_by_k, arrangement.rows)
     if not names:
         sorted_by = f", by {along}" if along else ""
-        label(axes[-1], f"{len(individuals):,} individuals{sorted_by}", f"K = {max(q_by_k)}")
+        label(axes[-1], f"{len(individuals):,} individuals{sorted_by}", axes[-1].get_ylabel())
     if ax is None:
         # A narrow figure keeps its bars wider than they are tall.
-        bars_inches = ROW_HEIGHT * (len(q_by_k) + 1) * min(width / PAGE_WIDTH, 1) ** 0.5
-        figure.set_figheight(0.3 + bars_inches + text_points / POINTS_PER_INCH)
+        bars_inches = ROW_HEIGHT * (n_rows + 1) * min(width / PAGE_WIDTH, 1) ** 0.5
+        figure.set_figheight(0.3 + bars_inches + text_height / POINTS_PER_INCH)
     return figure
 
 
@@ -174,7 +189,24 @@ def _draw_bars(axis: "Axes", q: Floats, colours: list[str], arrangement: Arrange
     axis.spines[:].set(visible=True, linewidth=0.6)
 
 
-def _text_points(text: str, font_size: float) -> float:
+def _draw_intervals(axis: "Axes", table: pl.DataFrame, q_by_k: dict[int, Floats], rows: Indices) -> None:
+    """At the largest K that has standard errors. Within a stack, the intervals would hide one another."""
+    errors = ancestry_matrices(table, column="se")[1] if "se" in table else {}
+    k = max((k for k in q_by_k if k in errors and not np.isnan(errors[k]).all()), default=None)
+    if k is None:
+        raise AdmixkError("No K that is drawn has intervals. Sweep or fit with --bootstrap (bootstrap=200).")
+    given = ClusterStyle.of_table(table, k)
+    main = np.nan_to_num(q_by_k[k][rows]).argmax(axis=1)
+    share, reach = q_by_k[k][rows, main], Z_95 * errors[k][rows, main]
+    middles = np.arange(len(rows)) + 0.5
+    colours = [style.cluster_colour(cluster + 1, given) for cluster in main]
+    axis.vlines(middles, (share - reach).clip(0, 1), (share + reach).clip(0, 1), colours, linewidth=0.8)
+    axis.scatter(middles, share, 4, colours, linewidths=0, clip_on=False)
+    axis.set(xlim=(0, len(rows)), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1])
+    label(axis, y=f"Main cluster,\n95% CI, K = {k}")
+
+
+def text_points(text: str, font_size: float) -> float:
     from matplotlib.font_manager import FontProperties
     from matplotlib.textpath import text_to_path
 
@@ -212,7 +244,7 @@ def _draw_names(axes: list["Axes"], names: list[tuple[object, int]], axis_points
 
     for level_size in (FONT_SIZE, FONT_SIZE - 1):
         # A space keeps a name from its neighbours.
-        halves = np.array([_text_points(f"{text} ", level_size) for text in texts]) / 2
+        halves = np.array([text_points(f"{text} ", level_size) for text in texts]) / 2
         if (np.append(0, centres + halves) < np.append(centres - halves, axis_points)).all():
             write(0, 1, centres, GAP, fontsize=level_size)
             return [GAP + level_size, 0]
@@ -231,7 +263,7 @@ def _draw_names(axes: list["Axes"], names: list[tuple[object, int]], axis_points
         has_leaders = n_rows > 1 or shift > font_size / 4
         gap = min(FONT_SIZE + LEADER_SLOPE * shift, MAX_LEADER_GAP) if has_leaders else GAP
         write(row, n_rows, positions, gap, fontsize=font_size, rotation=90)
-        heights[row] = gap + max(_text_points(text, font_size) for text in texts[row::n_rows])
+        heights[row] = gap + max(text_points(text, font_size) for text in texts[row::n_rows])
     return heights
 
 
@@ -252,7 +284,7 @@ def _draw_legend(axis: "Axes", keys: list[tuple[str, Any]], axis_points: float, 
 
     names, fills = zip(*keys, strict=True)
     # The underscores stand for an entry's patch and its margins.
-    widths = [_text_points(f"_____{shortened(name)}", FONT_SIZE - 1) for name in names]
+    widths = [text_points(f"_____{shortened(name)}", FONT_SIZE - 1) for name in names]
     n_columns = len(names) if sum(widths) <= axis_points else max(axis_points // max(widths), 1)
     n_rows = math.ceil(len(names) / n_columns)
     lift = ScaledTranslation(0, (clearance + 1) / POINTS_PER_INCH, axis.figure.dpi_scale_trans)
@@ -262,9 +294,11 @@ def _draw_legend(axis: "Axes", keys: list[tuple[str, Any]], axis_points: float, 
     return n_rows * (FONT_SIZE + 1)
 
 
-def ancestry_matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floats]]:
-    """From a long table of ancestry: a table with a row per individual, and Q at each K."""
-    require(table, "result.ancestry(3)", columns=["individual"], numeric=["cluster", "proportion"])
+def ancestry_matrices(
+    table: pl.DataFrame, k: Ks = None, column: str = "proportion"
+) -> tuple[pl.DataFrame, dict[int, Floats]]:
+    """From a long table of ancestry: a table with a row per individual, and Q at each K or at those given."""
+    require(table, EXAMPLE, columns=["individual"], numeric=["cluster", column])
     keys = ["k", "cluster"] if "k" in table else ["cluster"]
     are_counts = all(table[key].dtype.is_integer() and table[key].fill_null(0).gt(0).all() for key in keys)
     if table["individual"].has_nulls() or not are_counts:
@@ -277,14 +311,17 @@ def ancestry_matrices(table: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, Floa
     ids = pl.Enum(individuals["individual"].cast(pl.String))
     rows = table["individual"].cast(pl.String).cast(ids).to_physical().to_numpy()
     clusters = table["cluster"].to_numpy()
-    proportions = table["proportion"].to_numpy()
+    proportions = table[column].to_numpy()
     ks = table["k"].to_numpy() if "k" in table else np.full(len(table), clusters.max())
+    present = np.unique(ks).tolist()
     q_by_k = {}
-    for k in np.unique(ks).tolist():
-        is_at_k = ks == k
-        q = np.zeros((len(individuals), k))
+    for each in present if k is None else k_values(k):
+        if each not in present:
+            raise AdmixkError(f"K = {each} is not there to draw. The ancestry has K = {listing(present)}.")
+        is_at_k = ks == each
+        q = np.zeros((len(individuals), each))
         q[rows[is_at_k], clusters[is_at_k] - 1] = proportions[is_at_k]
-        q_by_k[k] = q
+        q_by_k[each] = q
     return individuals, q_by_k
 
 
@@ -372,11 +409,20 @@ def _mean_coordinate(coordinate: Floats) -> float:
 
 
 def _by_main_cluster(q: Floats) -> Indices:
-    """Sort by main cluster, the commonest first, and within that from the most of it to the least.
+    """A block for each main cluster: the commonest, and then always the most mixed with the one before.
 
-    Those in no cluster come last.
+    Each is sorted by its own cluster, with its mixed end towards the neighbour that it is mixed with, so that
+    a gradient shows no false step. Those in no cluster come last.
     """
-    main_cluster = q.argmax(axis=1)
-    n_sharing_it = np.bincount(main_cluster, q.any(axis=1))[main_cluster]
-    # lexsort sorts by its last key first.
-    return np.lexsort((-q.max(axis=1), main_cluster, -n_sharing_it, ~q.any(axis=1)))
+    main_cluster = np.where(q.any(axis=1), q.argmax(axis=1), -1)
+    blocks = {main: np.flatnonzero(main_cluster == main) for main in np.unique(main_cluster) if main >= 0}
+    means = {main: q[rows].mean(axis=0) for main, rows in blocks.items()}
+    chain = sorted(blocks, key=lambda main: -len(blocks[main]))
+    pieces = []
+    for at in range(len(chain)):
+        main = chain[at]
+        chain[at + 1 :] = sorted(chain[at + 1 :], key=lambda other: -means[main][other] - means[other][main])
+        rows = blocks[main][np.argsort(-q[blocks[main], main], kind="stable")]
+        faces_left = means[main][chain[:at]].sum() > means[main][chain[at + 1 :]].sum()
+        pieces.append(rows[::-1] if faces_left else rows)
+    return np.concatenate([*pieces, np.flatnonzero(main_cluster < 0)])

@@ -1,6 +1,7 @@
 """What lies under and round every map: land, lakes, coasts, borders, the graticule and the scale bar."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from admixk.arrays import Floats
+from admixk.errors import AdmixkError
 from admixk.geo.coordinates import EARTH_RADIUS_KM
 from admixk.geo.land import Layer, Outlines, outlines
 from admixk.geo.projection import EQUAL_EARTH_TRUE_LATITUDE, MapProjection, wrapped
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 
 # Straight lines of longitude and latitude are curves on a map. This many steps across it make them smooth.
 N_CURVE_STEPS = 100
+# A grid with this many lines each way finds the bounds of a curved area.
+N_GRID_LINES = 41
 # In degrees. It keeps the two edges of a world map from being rounded into one.
 HAIR = 1e-9
 
@@ -72,6 +76,28 @@ ROUGH_COAST_SIDE = 60
 MIN_COAST_SIDE = 12
 
 
+# A map's west, east, south and north edges, as numbers or as a text with commas.
+Extent = Sequence[float] | str | None
+
+
+def extent_grid(extent: Sequence[float] | str, on_sphere: bool) -> Floats:
+    """Points all over an extent, whose edges are curves on a map. The middle one is its centre."""
+    try:
+        west, east, south, north = map(float, extent.split(",") if isinstance(extent, str) else extent)
+    except (TypeError, ValueError):
+        west = east = south = north = np.nan
+    if on_sphere and east < west:
+        # The map crosses the date line.
+        east += 360
+    is_on_earth = east - west <= 360 and max(abs(south), abs(north)) <= 90
+    if not (0 < east - west < np.inf and 0 < north - south < np.inf) or (on_sphere and not is_on_earth):
+        raise AdmixkError(
+            f"{extent!r} is not an extent. Give the west, east, south and north edges, such as -12,20,35,62."
+        )
+    x, y = np.meshgrid(np.linspace(west, east, N_GRID_LINES), np.linspace(south, north, N_GRID_LINES))
+    return np.column_stack([x.ravel(), y.ravel()])
+
+
 class Window(NamedTuple):
     """The longitudes and latitudes that a map shows. Longitudes may pass 180, so that they do not jump.
 
@@ -85,7 +111,7 @@ class Window(NamedTuple):
     @staticmethod
     def of(projection: MapProjection, low: Floats, high: Floats) -> "Window":
         """The window that covers a rectangle of the map, with a little to spare."""
-        x, y = np.meshgrid(*np.linspace(low, high, 41).T)
+        x, y = np.meshgrid(*np.linspace(low, high, N_GRID_LINES).T)
         places = projection.inverse(np.column_stack([x.ravel(), y.ravel()]))
         places[:, 0] = wrapped(places[:, 0] - projection.longitude)
         spare = 0.05 * np.ptp(places, axis=0)
@@ -134,10 +160,18 @@ class Basemap:
 
     @staticmethod
     def around(
-        points: Floats, projection: MapProjection, *, borders: bool = False, ax: Any = None
+        points: Floats,
+        projection: MapProjection,
+        *,
+        borders: bool = False,
+        extent: Extent = None,
+        ax: Any = None,
     ) -> "Basemap":
-        """Draw the map that shows these projected points, on `ax` or else on a new figure of its shape."""
+        """Draw the map of these projected points or of `extent`, on `ax` or a new figure of its shape."""
         low, high = _view(points, projection)
+        if extent is not None:
+            covered = projection.forward(extent_grid(extent, projection.on_sphere))
+            low, high = covered.min(axis=0), covered.max(axis=0)
         inches = (high - low) * (MAX_SIZE / (high - low)).min() + SURROUND
         figure, (axis,) = panels(ax, 1, 1, tuple(inches))
         if ax is None:

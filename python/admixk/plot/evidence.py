@@ -14,9 +14,11 @@ from admixk.errors import AdmixkError
 from admixk.judging.criteria import label as criterion_label
 from admixk.models.pca import SOURCE
 from admixk.plot import style
+from admixk.plot.results import table_of
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, legend, panels, require
 from admixk.results import phrases
 from admixk.results.answer import MEANINGS, QUESTIONS, Answer, Grounds
+from admixk.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,13 +66,13 @@ INCHES_PER_BAR = 0.19
 
 
 def criteria(
-    table: pl.DataFrame | Mapping[str, pl.DataFrame],
+    table: Result | pl.DataFrame | Mapping[str, Result | pl.DataFrame],
     choices: pl.DataFrame | Mapping[str, pl.DataFrame] | None = None,
     *,
     columns: Sequence[str] | None = None,
     ax: Any = None,
 ) -> "Figure":
-    """A panel for each criterion, from `result.criteria`, with its pick in `result.choices` ringed.
+    """A panel for each criterion, from a result or its `criteria`, with its pick in `choices` ringed.
 
     Args:
         table: For several data sets side by side, a dictionary by name. `choices` is then one too.
@@ -78,10 +80,13 @@ def criteria(
         ax: An axis, or one for each panel.
     """
     tables = {
-        name: require(given, "result.criteria", numeric=["k", *(columns or ())]).sort("k")
+        name: require(table_of(given, "criteria"), "result.criteria", numeric=["k", *(columns or ())]).sort(
+            "k"
+        )
         for name, given in _by_data_set(table).items()
     }
-    picks = {name: _picks(given) for name, given in _by_data_set(choices).items()}
+    own = {name: given.choices for name, given in _by_data_set(table).items() if isinstance(given, Result)}
+    picks = {name: _picks(given) for name, given in (own | _by_data_set(choices)).items()}
     if not picks.keys() <= tables.keys():
         raise AdmixkError("Give the choices as you gave the criteria: one table, or a dictionary by name.")
     have_values = {column.name for each in tables.values() for column in each if column.count()}
@@ -209,12 +214,13 @@ def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     return figure
 
 
-def verdict(answer: Answer, *, ax: Any = None) -> "Figure":
-    """From `result.answer`: the verdict's probability, and the tests behind it, each against its mark.
+def verdict(answer: Result | Answer, *, ax: Any = None) -> "Figure":
+    """From a result or its `answer`: the verdict's probability, and each test against its mark.
 
     Args:
         ax: An axis, or one for each of the two panels.
     """
+    answer = table_of(answer, "answer")
     if not isinstance(answer, Answer):
         raise AdmixkError(f"This figure draws from result.answer, not {type(answer).__name__}.")
     if answer.grounds is None or answer.verdict is None or answer.probability is None:
@@ -273,9 +279,14 @@ def _draw_tests(axis: "Axes", grounds: Grounds) -> None:
     label(axis, f"Multiple of the mark (bars end at {MAX_BAR})")
 
 
-def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+def stability(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
     """How well clusters survive each kind of refit, from a diagnosis's `stability`: means and quartiles."""
-    require(table, 'diagnosis.evidence["stability"]', columns=["refit"], numeric=["k", "stability"])
+    table = require(
+        table_of(table, "stability"),
+        'diagnosis.evidence["stability"]',
+        columns=["refit"],
+        numeric=["k", "stability"],
+    )
     refits = table["refit"].unique(maintain_order=True).to_list()
     colours = [REFIT_COLOURS[index % len(REFIT_COLOURS)] for index in range(len(refits))]
 
@@ -295,9 +306,11 @@ def stability(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
     return figure
 
 
-def traces(table: pl.DataFrame, *, column: str = "log_likelihood", ax: Any = None) -> "Figure":
+def traces(table: Result | pl.DataFrame, *, column: str = "log_likelihood", ax: Any = None) -> "Figure":
     """Each chain's course, in a panel for each K, from `result.tables["traces"]` or `Samples.traces`."""
-    require(table, 'result.tables["traces"]', numeric=["k", "chain", "sweep", column])
+    table = require(
+        table_of(table, "traces"), 'result.tables["traces"]', numeric=["k", "chain", "sweep", column]
+    )
     tables_by_k = table.partition_by("k")
     figure, axes = _grid(ax, len(tables_by_k))
     for axis, at_k in zip(axes, tables_by_k, strict=True):

@@ -3,22 +3,35 @@
 Lengths are shares of the map's longer side, from its lower left corner. They suit a side of 5 inches.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from admixk import _core
-from admixk.arguments import whole_number
+from admixk.arguments import number
 from admixk.arrays import Floats, Indices
+from admixk.data.groups import find_column
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo.coordinates import Coordinates, distances_between
 from admixk.geo.projection import MapProjection
 from admixk.geo.sites import Sites as Places
+from admixk.models.fit import Fit
 from admixk.notes import sentences
-from admixk.plot.bars import ancestry_matrices
-from admixk.plot.basemap import BAR_INSET, MAX_BAR_LENGTH, SITE_ORDER, Basemap
-from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend, require
+from admixk.plot.bars import EXAMPLE, LEADER_LINE, POINTS_PER_INCH, ancestry_matrices, text_points
+from admixk.plot.basemap import (
+    BAR_INSET,
+    FRAME_ORDER,
+    MAX_BAR_LENGTH,
+    SITE_ORDER,
+    Basemap,
+    Extent,
+    extent_grid,
+)
+from admixk.plot.results import table_of
+from admixk.plot.style import BLACK, FONT_SIZE, cluster_colour, legend, require, shortened
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 
@@ -27,14 +40,17 @@ if TYPE_CHECKING:
     from matplotlib.path import Path
 
 # The least radius of the median pie, and the greatest of any.
-MIN_RADIUS = 0.0145
+MIN_RADIUS = 0.012
 MAX_RADIUS = 0.032
 # A pie's area is proportional to its individuals, unless the smallest would have less of the largest radius.
 MIN_RELATIVE_RADIUS = 0.5
 # Pies shrink until most need to move no further than this.
-USUAL_MOVE = 0.04
+USUAL_MOVE = 0.02
 # The share of a crowded patch that its pies fill.
 PACKING = 0.33
+# The pies hide at most this share of the map. They keep off an island of which they would hide the second.
+MAX_COVER = 0.08
+MAX_ISLAND_COVER = 0.25
 # The room between two pies.
 GAP = 0.003
 # How far apart the places are that a pie tries, on a spiral from its site, in its own radii.
@@ -47,6 +63,11 @@ MAX_PIES = 150
 MIN_PROPORTION = 0.002
 # The height of a row in the keys of clusters and of sizes.
 KEY_ROW = 0.05
+# In points: the size of a pie's label, and the distances from the pie at which it is tried on each side.
+LABEL_SIZE = 6
+LABEL_GAPS = (0.5, 5, 10, 16, 24, 34)
+LABEL_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1))
+LABEL: dict[str, Any] = {"size": LABEL_SIZE, "ha": "center", "va": "center", "parse_math": False}
 OUTLINE: dict[str, Any] = {"fill": False, "edgecolor": BLACK, "linewidth": 0.45}
 
 
@@ -54,66 +75,62 @@ OUTLINE: dict[str, Any] = {"fill": False, "edgecolor": BLACK, "linewidth": 0.45}
 class Mappable(Protocol):
     """The result of an analysis that draws its own map."""
 
-    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure": ...
+    def draw_map(self, k: int | None, by: str | None, **view: Any) -> "Figure": ...
 
 
 def map(
-    result: Result | Mappable | pl.DataFrame,
+    result: Result | Fit | Mappable | pl.DataFrame,
     k: int | None = None,
     *,
     by: str | None = None,
     borders: bool = False,
+    extent: Extent = None,
+    labels: str | None = None,
+    width: float | None = None,
     ax: Any = None,
 ) -> "Figure":
     """Each site's mean ancestry as a pie, over coastlines. Crowded pies move aside, with a leader line.
 
     Args:
-        result: A sweep's result, or its `ancestry(k)`, with longitude and latitude or with x and y.
+        result: That of a sweep or a fit, or its `ancestry`, with longitude and latitude or with x and y.
             The result of `tess` or `migration` is drawn as a surface.
         k: By default the recommended K, or the only one in the table.
         by: A column, such as `population`, whose groups each get one pie at their centre. By default,
             individuals share a pie if they have the same coordinates.
         borders: Draw the borders of countries too.
+        extent: The west, east, south and north edges, in degrees or as x and y. By default round all sites.
+        labels: A column, such as `population`, that names the pies.
+        width: In inches. Labels are placed for that size.
     """
     if isinstance(result, Mappable):
-        return result.draw_map(k, by, borders, ax)
-    individuals, q = _ancestry_at(result, k)
-    if by is not None:
-        require(individuals, "result.ancestry(3)", columns=[by])
-    sites = Sites.of(individuals, q, by)
-    basemap = Basemap.around(sites.points, sites.projection, borders=borders, ax=ax)
-    k = q.shape[1]
-    draw_pies(
-        basemap, sites, result.style(k) if isinstance(result, Result) else ClusterStyle.of_table(result, k)
-    )
+        if labels is not None or width is not None:
+            raise AdmixkError("labels and width are for pies, and this result is drawn as a surface.")
+        return result.draw_map(k, by, borders=borders, extent=extent, ax=ax)
+    table = table_of(result, "ancestry", k)
+    if not isinstance(table, pl.DataFrame):
+        raise AdmixkError("A map draws from a result, or from a Polars table such as result.ancestry(3).")
+    individuals, q_by_k = ancestry_matrices(table, k)
+    if len(q_by_k) > 1:
+        raise AdmixkError(f"The table has K = {listing(q_by_k)}. Give one of them as k.")
+    ((k, q),) = q_by_k.items()
+    require(individuals, EXAMPLE, columns=[by] if by else [])
+    sites = Sites.of(individuals, q, by, extent)
+    basemap = Basemap.around(sites.points, sites.projection, borders=borders, extent=extent, ax=ax)
+    if width is not None:
+        scale = number("width", width, 1, 100) / basemap.figure.get_figwidth()
+        basemap.figure.set_size_inches(width, basemap.figure.get_figheight() * max(scale, scale**0.5))
+    centres, radii = draw_pies(basemap, sites, ClusterStyle.of_table(table, k))
     basemap.remark(sites.remark)
+    if labels is not None:
+        names = individuals[find_column(individuals, labels)]
+        texts = [listing(names[rows].drop_nulls().unique().sort(), 2) for rows in sites.rows]
+        _draw_labels(basemap, texts, centres, radii)
     return basemap.figure
 
 
-def pies(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
-    """Each site's mean ancestry at its coordinates, from `result.ancestry(k)`. The same as `map(table)`."""
-    return map(table, ax=ax)
-
-
-def _ancestry_at(result: Result | pl.DataFrame, k: int | None) -> tuple[pl.DataFrame, Floats]:
-    """The table of individuals, and their ancestry."""
-    if k is not None:
-        k = whole_number("k", k, 1, _core.MAX_K)
-    if isinstance(result, Result):
-        k = k or result.recommended_k
-        if k is None:
-            raise AdmixkError("This result recommends no K, so give k.")
-        return result.individuals, result.shown_q(k)
-    if not isinstance(result, pl.DataFrame):
-        raise AdmixkError("A map draws from a result, or from a Polars table such as result.ancestry(3).")
-    individuals, q_by_k = ancestry_matrices(result)
-    if k is None and len(q_by_k) == 1:
-        (k,) = q_by_k
-    if k not in q_by_k:
-        raise AdmixkError(
-            f"The table has K = {listing(q_by_k)}. Give the table of one K, or one of them as k."
-        )
-    return individuals, q_by_k[k]
+def pies(table: Result | Fit | pl.DataFrame, k: int | None = None, **options: Any) -> "Figure":
+    """Each site's mean ancestry at its coordinates. The same as `map`, whose options it takes."""
+    return map(table, k, **options)
 
 
 class Sites(NamedTuple):
@@ -121,19 +138,23 @@ class Sites(NamedTuple):
 
     Attributes:
         points: Where each is, in the units of the projection.
-        sizes: How many individuals each has.
+        rows: Those of its individuals.
         q: Their mean ancestry.
         remark: What a reader could not tell from the pies.
     """
 
     projection: MapProjection
     points: Floats
-    sizes: Indices
+    rows: list[Indices]
     q: Floats
     remark: str
 
+    @property
+    def sizes(self) -> Indices:
+        return np.array([len(rows) for rows in self.rows])
+
     @staticmethod
-    def of(individuals: pl.DataFrame, q: Floats, by: str | None = None) -> "Sites":
+    def of(individuals: pl.DataFrame, q: Floats, by: str | None = None, extent: Extent = None) -> "Sites":
         """A site is the individuals with the same coordinates, or the same value in the column `by`."""
         coordinates = mappable(individuals)
         if coordinates is None:
@@ -144,11 +165,15 @@ class Sites(NamedTuple):
         if len(rows) == 0:
             raise AdmixkError("No individual has both coordinates and ancestry, so there are no pies.")
         n_placed = int(coordinates.known.sum())
-        left_out = {"coordinates": len(q) - n_placed, "ancestry": n_placed - len(rows)}
-        counts = [f"{counted(n, 'individual')} without {what}" for what, n in left_out.items() if n]
+        left_out = {"without coordinates": len(q) - n_placed, "without ancestry": n_placed - len(rows)}
+        projection = MapProjection.fitting(coordinates.take(rows))
+        if extent is not None:
+            projection, is_shown = _zoomed(coordinates.take(rows), extent)
+            left_out["outside the map"] = int((~is_shown).sum())
+            rows = rows[is_shown]
+        counts = [f"{counted(n, 'individual')} {why}" for why, n in left_out.items() if n]
         remark = f"Not shown: {', and '.join(counts)}." if counts else ""
         coordinates = coordinates.take(rows)
-        projection = MapProjection.fitting(coordinates)
         points = projection.forward(coordinates.points)
 
         labels = Places.of(coordinates).labels
@@ -163,17 +188,34 @@ class Sites(NamedTuple):
             chosen, nearest = places.spread_out(MAX_PIES, MIN_RADIUS * np.ptp(points, axis=0).max())
             _, labels = np.unique(chosen[nearest][places.labels[labels]], return_inverse=True)
             remark = f"Neighbouring sites share a pie. {remark}"
-        return Sites(projection, _means(points, labels), np.bincount(labels), _means(q[rows], labels), remark)
+        members = [rows[labels == pie] for pie in range(labels.max() + 1)]
+        return Sites(projection, _means(points, labels), members, _means(q[rows], labels), remark)
 
 
-def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
-    """Pies are sized in the map's units, so they stay apart at any size of figure."""
+def _zoomed(sites: Coordinates, extent: Sequence[float] | str) -> tuple[MapProjection, NDArray[np.bool_]]:
+    """The projection that suits an extent, and which sites its map has."""
+    grid = extent_grid(extent, sites.on_sphere)
+    projection = MapProjection.fitting(Coordinates(grid, sites.on_sphere))
+    if projection.kind == "equal_earth":
+        projection = replace(projection, longitude=grid[len(grid) // 2, 0])
+    covered, points = projection.forward(grid), projection.forward(sites.points)
+    is_shown = ((points >= covered.min(axis=0)) & (points <= covered.max(axis=0))).all(axis=1)
+    if not is_shown.any():
+        raise AdmixkError(
+            f"No site lies in the extent {extent}. Give west, east, south, north, in that order."
+        )
+    return projection, is_shown
+
+
+def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> tuple[Floats, Floats]:
+    """Returns their centres and radii. Those are in the map's units, so pies stay apart at any size."""
     size = basemap.high - basemap.low
     side = size.max()
     points = (sites.points - basemap.low) / side
     relative = relative_radii(sites.sizes)
-    radii = relative * largest_radius(points, relative)
-    centres = basemap.low + side * spread(points, radii, size / side)
+    covering = np.sqrt(MAX_COVER * (size / side).prod() / (np.pi * relative**2).sum())
+    radii = relative * min(largest_radius(points, relative), covering)
+    centres = basemap.low + side * spread(points, radii, size / side, _shores(basemap, points, radii))
     radii = side * radii
 
     _draw_leaders(basemap, sites.points, centres, radii)
@@ -188,6 +230,45 @@ def draw_pies(basemap: Basemap, sites: Sites, style: ClusterStyle) -> None:
     names = [style.name(cluster) for cluster in clusters]
     legend(basemap.axis, names, colours, "Cluster", int(size[1] / side / KEY_ROW))
     _draw_size_key(basemap, sites.sizes, radii)
+    return centres, radii
+
+
+def _shores(basemap: Basemap, sites: Floats, radii: Floats) -> Floats:
+    """Points round each island or lake that the pies of its own sites would bury."""
+    import shapely
+
+    side = (basemap.high - basemap.low).max()
+    rings: list[Any] = basemap.land.to_polygons() if basemap.land else []
+    shapes = [shapely.Polygon((ring - basemap.low) / side) for ring in rings if len(ring) > 3]
+    islands = np.array(shapes, np.object_)
+    has_site = shapely.distance(islands[:, None], shapely.points(sites)) <= GAP
+    is_buried = has_site @ (np.pi * radii**2) > MAX_ISLAND_COVER * shapely.area(islands)
+    points = shapely.get_coordinates(shapely.segmentize(shapely.get_exterior_ring(islands[is_buried]), GAP))
+    return GAP * np.unique(np.round(points / GAP), axis=0)
+
+
+def _draw_labels(basemap: Basemap, names: list[str], centres: Floats, radii: Floats) -> None:
+    """Each name at the nearest place that is free, with a line to its pie unless it is right beside it."""
+    axis = basemap.axis
+    # The layout settles how much of the map a point of text takes.
+    basemap.figure.draw_without_rendering()
+    point = (basemap.high - basemap.low)[0] / axis.bbox.width * basemap.figure.dpi / POINTS_PER_INCH
+    # What is taken, as the centres and the half sides of boxes.
+    taken, halves = centres, np.column_stack([radii, radii])
+    steps = np.repeat(LABEL_GAPS, len(LABEL_SIDES))
+    directions = np.tile(LABEL_SIDES, (len(LABEL_GAPS), 1))
+    for name, centre, radius in zip(names, centres, radii, strict=True):
+        text = shortened(name)
+        half = point * np.array([text_points(text, LABEL_SIZE) + 1, LABEL_SIZE]) / 2
+        places = centre + directions * (radius + point * steps[:, None] + half)
+        overlaps = (half + halves - np.abs(places[:, None] - taken)).clip(0).prod(axis=2).sum(axis=1)
+        is_outside = ((places - half < basemap.low) | (places + half > basemap.high)).any(axis=1)
+        best = np.lexsort((overlaps, is_outside))[0]
+        is_beside = steps[best] == LABEL_GAPS[0] and not directions[best].all()
+        leader = LEADER_LINE | {"color": BLACK, "shrinkB": radius / point} if text and not is_beside else None
+        # A line that passed under another pie would seem to end there, so it is drawn on top.
+        axis.annotate(text, centre, places[best], arrowprops=leader, zorder=FRAME_ORDER, **LABEL)
+        taken, halves = np.vstack([taken, places[best]]), np.vstack([halves, half])
 
 
 def _add(basemap: Basemap, path: "Path", **style: Any) -> None:
@@ -268,15 +349,17 @@ def largest_radius(sites: Floats, relative: Floats) -> float:
     nearest_first = distances.argsort(axis=1)
     room = np.sort(distances, axis=1) + USUAL_MOVE
     needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
-    radius = np.quantile((room / needed).min(axis=1), 0.1)
+    # The nearest to each site is itself, and a pie alone always has room.
+    radius = np.quantile((room / needed)[:, 1:].min(axis=1, initial=MAX_RADIUS), 0.1)
     return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
 
 
-def spread(sites: Floats, radii: Floats, frame: Floats) -> Floats:
+def spread(sites: Floats, radii: Floats, frame: Floats, shores: Floats) -> Floats:
     """The centre of each pie: at its site if there is room, and otherwise as near as there is.
 
     Args:
         frame: The map's width and height.
+        shores: Points that no pie may hide.
     """
     from scipy.optimize import linear_sum_assignment
     from scipy.spatial.distance import cdist
@@ -285,7 +368,7 @@ def spread(sites: Floats, radii: Floats, frame: Floats) -> Floats:
     n_overlaps = (cdist(sites, sites) < radii[:, None] + radii + GAP).sum(axis=1)
     centres = sites.copy()
     # No pie hides the dot of another's site.
-    discs = np.column_stack([sites, np.zeros(len(sites))])
+    discs = np.pad(np.vstack([sites, shores]), ((0, 0), (0, 1)))
     for pie in np.lexsort((-radii, n_overlaps)):
         centres[pie] = _nearest_place(sites[pie], radii[pie], frame, np.delete(discs, pie, axis=0))
         discs = np.vstack([discs, [*centres[pie], radii[pie]]])

@@ -53,7 +53,8 @@ def _score(fit: dict[str, Any]) -> str:
     return f"On held-out loci, a surface {change} the error of uniform migration (SE {spread})."
 
 
-def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax: Any = None) -> "Figure":
+def migration_map(tables: dict[str, pl.DataFrame], **view: Any) -> "Figure":
+    """`view` has the options of `Basemap.around`."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import LinearSegmentedColormap, Normalize
 
@@ -63,7 +64,7 @@ def migration_map(tables: dict[str, pl.DataFrame], *, borders: bool = False, ax:
     sites = sampled.select("site_x", "site_y").to_numpy()
     projection = MapProjection.fitting(nodes)
     points = projection.forward(nodes.points)
-    basemap = Basemap.around(points, projection, borders=borders, ax=ax)
+    basemap = Basemap.around(points, projection, **view)
     axis = basemap.axis
     if basemap.land is None:
         axis.set_facecolor(BACKGROUND)
@@ -129,8 +130,9 @@ def migration_fit(surface: Any, *, ax: Any = None) -> "Figure":
     """Observed genetic distances against geographic and fitted ones, and the choice of smoothing.
 
     Args:
-        surface: The result of `admixk.migration`.
+        surface: The result of `admixk.migration`, or of a sweep that made a surface.
     """
+    surface = getattr(surface, "migration", surface)
     if getattr(surface, "KIND", None) != "migration":
         raise AdmixkError("This figure draws from the result of admixk.migration.")
     n_panels = 2 if surface.cross_validation.is_empty() else 3

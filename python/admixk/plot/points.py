@@ -12,8 +12,10 @@ from admixk.arrays import Floats
 from admixk.models.spatial.distance import classify
 from admixk.plot import style
 from admixk.plot.bars import default_groups
+from admixk.plot.results import table_of
 from admixk.plot.style import BLUE, FONT_SIZE, GREY, MAX_LEGEND_ROWS, RED, label, legend, panels, require
 from admixk.results.clusters import ClusterStyle
+from admixk.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,12 +112,12 @@ def _component_label(column: str, variance: pl.DataFrame | None) -> str:
     return name if share is None else f"{name} ({share:.1%} of variance)"
 
 
-def distance(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+def distance(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Genetic against geographic distance, from a diagnosis's `pairs`, or those of `isolation_by_distance`.
 
     Lines join the means of classes of distance: within and across the best boundary, if the table has one.
     """
-    require(table, 'diagnosis.evidence["pairs"]', numeric=["distance", "genetic"])
+    table = require(table_of(table, "pairs"), 'diagnosis.evidence["pairs"]', numeric=["distance", "genetic"])
     table = table.with_columns(distance_class=pl.Series(classify(table["distance"].to_numpy())))
     figure, (axis,) = panels(ax, 1, 1, (5.2, 3.4))
     shown = table.sample(min(len(table), MAX_PAIRS), seed=0)

@@ -70,6 +70,7 @@ class Settings:
     init: str = "default"
     supervised: str | None = None
     bootstrap: int = 0
+    by: str | None = None
     optimiser: Optimiser = field(default_factory=Optimiser)
     criteria: list[str] = field(default_factory=list)
     options: Options = field(default_factory=Options)
@@ -87,6 +88,8 @@ class Settings:
         for name, value in asdict(self).items():
             flat |= value if isinstance(value, dict) else {name: value}
         del flat["imported"]
+        if self.by is None:
+            del flat["by"]
         return flat
 
     @staticmethod

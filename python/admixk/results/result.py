@@ -13,6 +13,7 @@ from admixk.arguments import whole_number
 from admixk.data.groups import By, Groups
 from admixk.data.info import RELATIVES
 from admixk.errors import AdmixkError, listing
+from admixk.files import long_ancestry
 from admixk.inputs import FromFiles
 from admixk.io.dataset import allele_table
 from admixk.models.fit import Fit
@@ -94,7 +95,7 @@ class Result(FromFiles):
             if not self.fits and self.provenance.settings.imported:
                 raise AdmixkError(f"K = {k} was not fitted here, and these runs came without their ancestry.")
             raise AdmixkError(f"K = {k} was not fitted. This result has K = {listing(self.fits) or 'none'}.")
-        return self.fits[k]
+        return replace(self.fits[k], individuals=self.individuals)
 
     @property
     def q_by_k(self) -> dict[int, NDArray[np.float64]]:
@@ -208,10 +209,3 @@ class Result(FromFiles):
     def require_tables(self, purpose: str) -> None:
         if self.missing and self.recommended_k is None:
             raise AdmixkError(f"This result cannot {purpose} yet. {self.recommendation}")
-
-
-def long_ancestry(individuals: pl.DataFrame, q: NDArray[np.float64]) -> pl.DataFrame:
-    n, k = q.shape
-    return individuals[np.repeat(np.arange(n), k)].with_columns(
-        cluster=pl.Series(np.tile(np.arange(1, k + 1), n)), proportion=pl.Series(q.ravel(), nan_to_null=True)
-    )

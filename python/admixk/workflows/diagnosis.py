@@ -49,7 +49,7 @@ def gather(
 
 
 def _matching(g: Genotypes, result: SweepResult) -> Genotypes:
-    """The genotypes as they were swept, with the result's coordinates if they have none."""
+    """The genotypes as they were swept, with the populations of its `by`, and its coordinates if need be."""
     if not isinstance(result, SweepResult):
         raise AdmixkError(f"diagnose needs the result of admixk.sweep, not {type(result).__name__}.")
     result.require_tables("be diagnosed")
@@ -64,4 +64,8 @@ def _matching(g: Genotypes, result: SweepResult) -> Genotypes:
             f"These are not the genotypes that were swept. Give the same ones, with the same filters.{remedy}"
         )
     has_places = any(name in g.individuals for name in COORDINATES)
-    return g if has_places else replace(g, individuals=result.individuals)
+    if not has_places:
+        return replace(g, individuals=result.individuals)
+    if result.provenance.settings.by is None:
+        return g
+    return replace(g, individuals=g.individuals.with_columns(result.individuals["population"]))

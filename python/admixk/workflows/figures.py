@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from admixk import _core
 from admixk.arguments import number, whole_number
 from admixk.errors import LOGGER, AdmixkError, file_errors, listing
 from admixk.files import refuse_existing
@@ -22,6 +21,7 @@ from admixk.output.folder import styles
 from admixk.output.folder.record import RECORD, REPORT
 from admixk.output.report.bars import shown_k
 from admixk.plot.bars import default_groups
+from admixk.plot.results import k_values
 from admixk.plot.saving import drawing_lock, save
 from admixk.plot.style import COLUMN_WIDTH, PAGE_WIDTH, cluster_colour
 from admixk.results.clusters import ClusterStyle
@@ -68,7 +68,10 @@ def write_figure(
     order: Sequence[object] | None = None,
     sort: str | Sequence[str] | None = None,
     cluster_order: Sequence[object] | None = None,
+    intervals: bool = False,
     borders: bool = False,
+    extent: Sequence[float] | str | None = None,
+    labels: str | None = None,
     out: str | PathLike[str] | None = None,
     format: str | None = None,
     size: Size | None = None,
@@ -88,7 +91,10 @@ def write_figure(
         order: The groups that come first.
         sort: The individuals' order: ancestry, input, a cluster, a column of the sheet, or their ids.
         cluster_order: The clusters' names or numbers, from the foot of a bar up.
+        intervals: Under the bars, show a bootstrap's 95% intervals.
         borders: Draw the borders of countries on a map.
+        extent: A map's west, east, south and north edges, such as -12,20,35,62.
+        labels: The sample sheet's column that names the pies on a map.
         out: The figure's file, or a folder for it. By default it goes in the result's figures/.
         format: pdf, svg, eps, png, tiff or jpg. By default that of the file's name, or else pdf.
         size: column (85 mm), page (183 mm), a width such as 120mm, or both sides, as in 18x6cm or 7x2.5in.
@@ -112,10 +118,16 @@ def write_figure(
     width, height = _inches(size)
     dpi = whole_number("dpi", dpi, 30, 2400)
     refuse_existing([file], overwrite)
-    bar_options = {"order": order, "sort": sort, "cluster_order": cluster_order}
+    bar_options = {
+        "order": order,
+        "sort": sort,
+        "cluster_order": cluster_order,
+        "intervals": intervals or None,
+    }
+    map_options = {"borders": borders or None, "extent": extent, "labels": labels}
     # matplotlib warns of missing characters and of a layout without room. `_write` measures both.
     with drawing_lock(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        drawn = drawable.draw(result, name, ks, width, by=by, **bar_options, borders=borders or None)
+        drawn = drawable.draw(result, name, ks, width, by=by, **bar_options, **map_options)
         if drawn is None:
             known = drawable.is_known(name) or name in SUBFOLDERS
             fault = f"{path} has no data for the figure {name}" if known else f"There is no figure {name!r}"
@@ -186,11 +198,6 @@ def _open(path: Path) -> Drawable:
     if isinstance(result, Result):
         result.require_tables("be drawn")
     return result
-
-
-def k_values(k: int | Iterable[int]) -> list[int]:
-    given = k if isinstance(k, Iterable) else [k]
-    return sorted({whole_number("k", each, 1, _core.MAX_K) for each in given})
 
 
 def _chosen_ks(result: Drawable, k: int | Iterable[int] | str | None) -> list[int]:

@@ -16,6 +16,7 @@ from admixk import _core
 from admixk.arguments import check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled
+from admixk.data.groups import find_column, with_population
 from admixk.data.info import note_pairs
 from admixk.errors import LOGGER, AdmixkError, counted
 from admixk.io.dataset import samples_checksum
@@ -65,6 +66,7 @@ class Plan:
     supervised: Labels | None = None
     bootstrap: int = 0
     keep_failed: bool = False
+    by: str | None = None
 
     judges: bool = False
     measures_clusters: bool = True
@@ -84,6 +86,10 @@ class Plan:
     def __post_init__(self) -> None:
         self.starts = whole_number("starts", self.starts, 1, 1000)
         self.g = qc(self.g, keep_failed=self.keep_failed)
+        # A folder knows the sheet as it was given, so that its runs serve for any `by`.
+        self.sheet_checksum = samples_checksum(self.g.individuals)
+        self.g = with_population(self.g, self.by)
+        self.by = self.by and find_column(self.g.individuals, self.by)
         self.prior = Prior.of(self.g.individuals, self.options)
         self.supervision = _supervise(self.g, self.supervised, self.prior)
         if not isinstance(self.screen, bool | np.bool_):
@@ -172,6 +178,7 @@ class Plan:
             init="default" if self.init is None else "explicit",
             supervised=digest(self.supervision) if self.supervision else None,
             bootstrap=self.bootstrap,
+            by=self.by,
             optimiser=self.optimiser,
             criteria=[name for criterion in self.genotype_criteria for name in criterion.names],
             options=self.options,
@@ -184,7 +191,7 @@ class Plan:
         return Provenance(
             package_version=_core.__version__,
             name=self.g.name,
-            source=replace(source, given=given, labels=labels),
+            source=replace(source, samples_checksum=self.sheet_checksum, given=given, labels=labels),
             filters=list(self.g.filters),
             settings=settings,
             tables=tables,

@@ -45,6 +45,7 @@ def sweep(
     g: Genotypes,
     k: int | Iterable[int] | None = None,
     *,
+    by: str | None = None,
     starts: int = 5,
     folds: int | ArrayLike | None = None,
     seed: int = Optimiser.seed,
@@ -77,6 +78,8 @@ def sweep(
     Args:
         g: The genotypes.
         k: The values of K. By default from 1 to two beyond the answer and its levels, and at least to 5.
+        by: The sample sheet's column that is the population, in the answer and in all that is written.
+            In a folder, another `by` keeps the fits and replaces the rest.
         starts: Fits per K, each from another start.
         folds: Cross-validation folds, or 0 for none. By default five, of which large data get one.
             It may also be an individuals x loci array of fold numbers from 1.
@@ -137,6 +140,7 @@ def sweep(
         k=k,
         optimiser=Optimiser(method, precision, iterations, tolerance, fold_tolerance, shrink, seed),
         options=Options.parse(options),
+        by=by,
         starts=starts,
         folds=folds,
         holdout=holdout,

@@ -88,10 +88,10 @@ class Migration(Analysis):
 
     KIND = "migration"
 
-    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure":
+    def draw_map(self, k: int | None, by: str | None, **view: Any) -> "Figure":
         if k is not None or by is not None:
             raise AdmixkError("A migration surface has no clusters or groups, so map it without k and by.")
-        return migration_map(self.tables(), borders=borders, ax=ax)
+        return migration_map(self.tables(), **view)
 
     def other_figures(self) -> dict[str, Callable[[], "Figure"]]:
         return {"fit": partial(migration_fit, self)}

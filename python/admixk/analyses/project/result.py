@@ -12,13 +12,12 @@ import polars as pl
 from admixk import _core
 from admixk.arrays import Floats
 from admixk.errors import counted
-from admixk.files import wide_ancestry, write_matrix
+from admixk.files import long_ancestry, wide_ancestry, write_matrix
 from admixk.inputs import FromFiles
 from admixk.output.analysis import Files, save_files
 from admixk.output.report import bars, environment, tables
 from admixk.plot.bars import Arrangement, arrange, default_groups
 from admixk.results.clusters import ClusterStyle
-from admixk.results.result import long_ancestry
 from admixk.work.forking import protecting
 
 UNEXPLAINED = "not explained"

@@ -22,7 +22,7 @@ from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.errors import AdmixkError, counted, listing
-from admixk.files import wide_ancestry
+from admixk.files import long_ancestry, wide_ancestry
 from admixk.geo import geojson
 from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import Sites
@@ -38,7 +38,7 @@ from admixk.notes import Note, sentences, warn, warn_all
 from admixk.output.analysis import Analysis, Contents, Files
 from admixk.plot.style import cluster_colour
 from admixk.results.clusters import ClusterStyle
-from admixk.results.result import Result, long_ancestry
+from admixk.results.result import Result
 from admixk.work.forking import protecting
 
 if TYPE_CHECKING:
@@ -174,13 +174,13 @@ class Tess(Analysis):
     def with_styles(self, styles: dict[int, ClusterStyle]) -> Self:
         return replace(self, style=styles.get(self.k, self.style))
 
-    def draw_map(self, k: int | None, by: str | None, borders: bool, ax: Any) -> "Figure":
+    def draw_map(self, k: int | None, by: str | None, **view: Any) -> "Figure":
         if k not in (None, self.k) or by is not None:
             raise AdmixkError(
                 f"This result is a surface at K = {self.k}. For another K, run tess again. For pies,"
                 " map its ancestry()."
             )
-        return draw_surface(self.surface(), self.coordinates, self.q, self.style, borders, ax)
+        return draw_surface(self.surface(), self.coordinates, self.q, self.style, **view)
 
     def contents(self) -> Contents:
         tables = {
@@ -209,7 +209,7 @@ class Tess(Analysis):
 
     def _files(self) -> Files:
         surface = self.surface()
-        figure = draw_surface(surface, self.coordinates, self.q, self.style, borders=False, ax=None)
+        figure = draw_surface(surface, self.coordinates, self.q, self.style)
         on_sphere = surface.projection.on_sphere
         points, known = self.coordinates.points, self.coordinates.known
         rows = wide_ancestry(self.individuals.select("individual"), self.q).filter(known)

@@ -209,7 +209,7 @@ def _depth(grid: Floats, sites: Floats, side: float) -> Floats:
 
 
 def draw_surface(
-    surface: Surface, coordinates: Coordinates, q: Floats, style: ClusterStyle, borders: bool, ax: Any
+    surface: Surface, coordinates: Coordinates, q: Floats, style: ClusterStyle, **view: Any
 ) -> "Figure":
     """Each place in the colour of its largest cluster, deeper where that has more.
 
@@ -217,7 +217,7 @@ def draw_surface(
     """
     is_shown = coordinates.known & np.isfinite(q[:, 0])
     points = surface.projection.forward(coordinates.points[is_shown])
-    basemap = Basemap.around(points, surface.projection, borders=borders, ax=ax)
+    basemap = Basemap.around(points, surface.projection, **view)
     if basemap.land is not None and surface.projection.kind == "azimuthal":
         basemap.axis.set_facecolor(GREY_SEA)
     colours = [cluster_colour(cluster + 1, style) for cluster in range(q.shape[1])]

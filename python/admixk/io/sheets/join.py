@@ -1,10 +1,13 @@
-"""Joining a sample sheet to genotypes: by the individuals' ids, or else by their sites, or else by order.
+"""Joining sample sheets to genotypes: by the individuals' ids, or else by their sites, or else by order.
 
 The sheet may be a popmap, CSV, TSV, spreadsheet or data frame. `title` is what messages call it.
 """
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,18 +48,71 @@ class Matched(NamedTuple):
     notes: list[Note]
 
 
-def match(g: Dataset, samples: Any) -> Matched:
-    """Join the sheet, and read its coordinates."""
-    ids = {*g.individuals["individual"], *typed_ids(g)} if g.has_ids else set()
+class Opened(NamedTuple):
+    """A sheet that was read. A data frame has no `source`."""
+
+    title: str
+    sheet: Sheet
+    source: Source | None
+
+
+def match(g: Dataset, sheets: Sequence[Any]) -> Matched:
+    """Join each sheet by its own key, and read its coordinates."""
+    ids = _ids(g)
+    opened = [_open(each, ids, "" if len(sheets) == 1 else f" {n}") for n, each in enumerate(sheets, 1)]
+
+    def coverage(each: Opened) -> tuple[int, bool]:
+        n_ids = (len(ids & set(text)) for text in _possible_keys(each.sheet.table).values())
+        return max(n_ids, default=0), len(each.sheet.table) == g.n_individuals
+
+    columns: dict[str, tuple[pl.Series, str]] = {}
+    notes: list[Note] = []
+    # Sheets of individuals go first, as they may name the sites by which the others are joined.
+    for title, sheet, source in sorted(opened, key=coverage, reverse=True):
+        with source.naming_other_sheets() if source else nullcontext():
+            matched = _match(g, sheet, _ids(g), title)
+        notes += [*(source.notes if source else ()), *matched.notes]
+        for values in matched.table:
+            _add_column(columns, values, title, g.individuals["individual"])
+        keys = [values for name, (values, _) in columns.items() if name == "individual" or names_sites(name)]
+        g = replace(g, individuals=g.individuals.with_columns(keys), has_ids=g.has_ids or matched.has_ids)
+    return Matched(pl.DataFrame([values for values, _ in columns.values()]), g.has_ids, notes)
+
+
+def _ids(g: Dataset) -> set[str]:
+    return {*g.individuals["individual"], *typed_ids(g)} if g.has_ids else set()
+
+
+def _open(samples: Any, ids: set[str], number: str) -> Opened:
     if is_frame(samples):
         frame = Sheet(to_polars(samples), has_header=True, separator=None, lines=[])
-        return _match(g, frame, ids, "The sample table")
+        return Opened(f"The sample table{number}", frame, None)
     if not isinstance(samples, str | PathLike):
         raise AdmixkError(f"samples must be a path or a data frame, not {type(samples).__name__}.")
     source = Source(Path(samples))
     with source.naming_other_sheets():
-        matched = _match(g, read_sheet(source, ids), ids, str(samples))
-    return matched._replace(notes=source.notes + matched.notes)
+        return Opened(str(samples), read_sheet(source, ids), source)
+
+
+def _add_column(
+    columns: dict[str, tuple[pl.Series, str]], values: pl.Series, title: str, ids: pl.Series
+) -> None:
+    """`columns` has each with its sheet's title. Two sheets may fill each other's gaps, but not disagree."""
+    if re.fullmatch(r"column_\d+", values.name):
+        # Columns without headings share their names only by chance.
+        values = values.alias(unique([*columns, values.name])[-1])
+    if values.name in columns:
+        earlier, earlier_title = columns[values.name]
+        if earlier.dtype != values.dtype:
+            earlier, values = _as_text(earlier), _as_text(values)
+        if rows := (earlier != values).arg_true().to_list():
+            raise AdmixkError(
+                f"{earlier_title} and {title} disagree on the {values.name} of {listing(ids[rows], 3)}: the"
+                f" first has {earlier[rows[0]]!r} where the second has {values[rows[0]]!r}. Make them the"
+                " same, or rename or remove that column in one of them."
+            )
+        values, title = earlier.fill_null(values), earlier_title
+    columns[values.name] = values, title
 
 
 def _match(g: Dataset, sheet: Sheet, ids: set[str], title: str) -> Matched:

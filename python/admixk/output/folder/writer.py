@@ -334,8 +334,8 @@ def _in_settings(
 ) -> list[str]:
     shared_criteria = set(earlier.criteria) & set(later.criteria)
     ignored = {field.name for field in fields(Options)} - options_of(shared_criteria)
-    # The screen matters only through what it set aside.
-    ignored |= {"instruction_set", "screen"}
+    # The screen and the populations matter to the runs only through what was set aside.
+    ignored |= {"instruction_set", "screen", "by"}
     if may_widen:
         ignored.add("k")
     if earlier.folds == 0 and not earlier.imported:

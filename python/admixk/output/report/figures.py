@@ -20,6 +20,7 @@ from admixk.judging.criteria.criterion import SCORES
 from admixk.models.spatial.distance import unit
 from admixk.output.report.bars import arrangement, shown_k
 from admixk.plot import style
+from admixk.plot.basemap import Extent
 from admixk.plot.maps import mappable
 from admixk.plot.migration import SMOOTH_IMAGE, describe_surface, migration_map
 from admixk.plot.saving import SCREEN_DPI, drawing_lock
@@ -60,7 +61,7 @@ class Image(NamedTuple):
     caption: str
 
 
-def migration(result: Result, borders: bool = False) -> Drawn:
+def migration(result: Result, borders: bool = False, extent: Extent = None) -> Drawn:
     surface = result.tables_of("migration")
     if not surface:
         return None
@@ -68,7 +69,7 @@ def migration(result: Result, borders: bool = False) -> Drawn:
         "Across brown areas, individuals differ more than distance explains, as at a barrier or where"
         f" they are sparse. Across green ones they differ less. {describe_surface(surface)}"
     )
-    return migration_map(surface, borders=borders), caption
+    return migration_map(surface, borders=borders, extent=extent), caption
 
 
 def scree(result: Result) -> Drawn:
@@ -94,7 +95,14 @@ def verdict(result: Result) -> Drawn:
     return plot.verdict(result.answer), caption
 
 
-def pies(result: Result, by: str | None = None, borders: bool = False) -> Drawn:
+def pies(
+    result: Result,
+    by: str | None = None,
+    borders: bool = False,
+    extent: Extent = None,
+    labels: str | None = None,
+    width: float | None = None,
+) -> Drawn:
     k = shown_k(result)
     coordinates = mappable(result.individuals)
     if k is None or coordinates is None or np.isnan(result.shown_q(k)[coordinates.known]).all():
@@ -106,7 +114,7 @@ def pies(result: Result, by: str | None = None, borders: bool = False) -> Drawn:
         caption += " Too few individuals have coordinates for them to be used elsewhere."
     if coordinates.on_sphere:
         caption += " The projection is equal-area, with Natural Earth's coasts."
-    return plot.map(result, k, by=by, borders=borders), caption
+    return plot.map(result, k, by=by, borders=borders, extent=extent, labels=labels, width=width), caption
 
 
 def criteria(result: Result) -> Drawn:

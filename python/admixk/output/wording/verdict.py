@@ -136,8 +136,9 @@ def _matches(result: Result) -> list[Sentence]:
         return []
     by_column: dict[str | None, list[Match]] = {}
     for match in result.answer.grounds.matches:
+        is_population = match.column is not None and match.column == result.provenance.settings.by
         # Matches with what was set aside are told with it.
-        if match.set_aside is None:
+        if match.set_aside is None and not is_population:
             by_column.setdefault(match.column, []).append(match)
     return [_explained_by(column, matches) for column, matches in by_column.items()]
 

@@ -1,0 +1,60 @@
+"""The step that lets every figure take a result in place of its table."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from admixk import _core
+from admixk.arguments import whole_number
+from admixk.errors import AdmixkError
+from admixk.files import long_ancestry
+from admixk.models.fit import Fit
+from admixk.results.result import Result
+
+Ks = int | Iterable[int] | None
+
+
+def table_of(source: Any, name: str, k: Ks = None) -> Any:
+    """What a figure draws from: a result's table of this name, at K if it has one. A table stays as it is."""
+    if not isinstance(source, Result):
+        if name == "ancestry" and callable(getattr(source, "ancestry", None)):
+            return source.ancestry()
+        if isinstance(source, Fit):
+            raise AdmixkError("A plain fit has only ancestry. This figure needs the result of admixk.sweep.")
+        return source
+    if name == "ancestry":
+        ks = k_values(shown_k(source) if k is None else k)
+        return pl.concat([_ancestry(source, each) for each in ks], how="diagonal")
+    evidence = source.diagnosis.evidence if source.diagnosis else {}
+    tables = source.tables | evidence | {"criteria": source.criteria, "answer": source.answer}
+    if name not in tables:
+        remedy = (
+            'criteria=["dic"]'
+            if name == "traces"
+            else "diagnose=True" + " and coordinates" * (name == "pairs")
+        )
+        raise AdmixkError(f"This result has no table of {name} to draw. That needs a sweep with {remedy}.")
+    return tables[name]
+
+
+def shown_k(result: Result) -> int:
+    if result.recommended_k is None:
+        raise AdmixkError("This result recommends no K, so give k.")
+    return result.recommended_k
+
+
+def k_values(k: int | Iterable[int]) -> list[int]:
+    given = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    if ks := sorted({whole_number("k", each, 1, _core.MAX_K) for each in given}):
+        return ks
+    raise AdmixkError("k is empty. Give at least one value.")
+
+
+def _ancestry(result: Result, k: int) -> pl.DataFrame:
+    """With the clusters' names and colours, and a bootstrap's `se` if there was one."""
+    table = long_ancestry(result.individuals, result.shown_q(k))
+    errors = result.tables.get("standard_errors")
+    if errors is not None and k in errors["k"]:
+        table = table.with_columns(errors.filter(k=k)["se"])
+    return result.style(k).added_to(table).with_columns(k=k)
