@@ -183,6 +183,21 @@ def deflate(
     vectors: NDArray[np.float64],
     threads: int | None,
 ) -> NDArray[np.float64]: ...
+
+TREE_REPLICATES: int
+TreeNode = tuple[int, int | None, float, float, int | None]
+
+def cluster_tree(
+    rows: list[NDArray[np.float64]],
+    n_alleles: NDArray[np.uint32],
+    fst: NDArray[np.float64],
+    blocks: list[list[int]],
+    names: list[str],
+    seed: int,
+) -> tuple[str, list[TreeNode]]: ...
+def locus_contrasts(
+    rows: list[NDArray[np.float64]], n_alleles: NDArray[np.uint32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def ward(points: NDArray[np.float64]) -> list[list[int]]: ...
 def squares_left(
     whole: NDArray[np.float32], changes: Sequence[NDArray[np.float64]], weights: NDArray[np.float64]

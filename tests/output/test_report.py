@@ -222,7 +222,9 @@ def test_hovering_names_the_individual_and_names_stay_text(awkward, browse):
     assert FILE in browser.find_element("class name", "source").text
     assert len(browser.find_elements("tag name", "script")) == 2
     assert (
-        len(browser.find_elements("tag name", "img")) == len(browser.find_elements("tag name", "figure")) == 9
+        len(browser.find_elements("tag name", "img"))
+        == len(browser.find_elements("tag name", "figure"))
+        == 12
     )
     originals = dict(result.set_aside.filter(kind="individual").select("id", "like").rows())
     assert originals.keys() & {NAMES[1], NAMES[6]}

@@ -115,7 +115,8 @@ def svg_texts(svg):
 
 
 def test_every_figure_but_those_of_records_has_a_table_here():
-    assert set(plot.__all__) - set(TABLES) == {"verdict", "migration_fit", "colour", "save"}
+    of_results = {"tree", "fst", "informative_loci"}
+    assert set(plot.__all__) - set(TABLES) == {"verdict", "migration_fit", "colour", "save"} | of_results
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -7,6 +7,7 @@ axes you passed in, `save` does the same. A cluster has the colour of its number
 import sys
 
 from admixk.plot.bars import ancestry
+from admixk.plot.divergence import fst, informative_loci, tree
 from admixk.plot.evidence import criteria, scree, stability, traces, verdict
 from admixk.plot.hybrids import triangle
 from admixk.plot.maps import map, pies
@@ -21,6 +22,8 @@ __all__ = [
     "colour",
     "criteria",
     "distance",
+    "fst",
+    "informative_loci",
     "map",
     "migration_fit",
     "ordination",
@@ -30,6 +33,7 @@ __all__ = [
     "scree",
     "stability",
     "traces",
+    "tree",
     "triangle",
     "verdict",
 ]

@@ -17,6 +17,7 @@ from admixk.output import folder
 from admixk.output.folder import styles
 from admixk.results.answer import Answer
 from admixk.results.clusters import Matched, match, mode_table
+from admixk.results.divergence import Comparison
 from admixk.results.provenance import Provenance
 from admixk.results.result import Result
 from admixk.work import Part
@@ -33,12 +34,14 @@ Runs = list[tuple[Job, Run]]
     "ancestry",
     "clusters",
     "components",
+    "informative_loci",
     "mean_ancestry",
     "migration",
     "posterior",
     "save",
     "report",
     "shown_q",
+    "tree",
     "_repr_html_",
 )
 class SweepResult(Result):
@@ -74,6 +77,15 @@ class SweepResult(Result):
 
         tables = self.tables_of("migration")
         return Migration.from_contents(tables, {}) if tables else None
+
+    def tree(self, k: int | None = None) -> str:
+        """Newick: the clusters' neighbour-joining tree, with support in percent from a block bootstrap."""
+        newick, _ = Comparison.of(self, k).tree()
+        return newick
+
+    def informative_loci(self, k: int | None = None) -> pl.DataFrame:
+        """A row per locus, best first: its place, `informativeness` (In), `fst` and `is_set_aside`."""
+        return Comparison.of(self, k).ranked_loci()
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
         """Write the result folder. A different result there is replaced only with `overwrite`."""

@@ -35,6 +35,7 @@ from admixk.output.folder.tables import inputs_of
 from admixk.output.folder.writer import Folder
 from admixk.results import clusters
 from admixk.results.answer import SET_ASIDE, Answer
+from admixk.results.divergence import uncalled_loci
 from admixk.work.executors import connect
 from admixk.work.runner import is_run
 from admixk.workflows.plan import Init, Plan, Work, prepare, source_of
@@ -285,7 +286,7 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         result = extend(result, plan.g, work.g, work.subset, threads)
     result = replace(_with_answer(result, work), fingerprints=fingerprints(plan.g.calls, threads))
 
-    tables = dict(result.tables)
+    tables = result.tables | (uncalled_loci(plan.g.calls, result, threads) if plan.measures_clusters else {})
     if plan.bootstrap:
         # Plain fits that share a folder were each asked for, so each keeps its standard errors.
         ks = [result.recommended_k or 1] if plan.judges else plan.ks

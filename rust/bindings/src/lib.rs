@@ -7,6 +7,7 @@ mod blocks;
 mod builder;
 mod calls;
 mod covariance;
+mod divergence;
 mod estimates;
 mod folds;
 mod hybrids;
@@ -34,6 +35,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<calls::Calls>()?;
     assignment::register(module)?;
     covariance::register(module)?;
+    divergence::register(module)?;
     estimates::register(module)?;
     hybrids::register(module)?;
     likelihoods::register(module)?;

@@ -46,4 +46,5 @@ pub use stats::{
     close_pairs, deflate, eigenpairs, leading_eigenpairs, prune, prune_within_groups, squares_left, varimax,
     ward,
 };
+pub use stats::{BlockDiversity, ClusterFrequencies, ClusterTree, LocusContrast, TREE_REPLICATES, TreeNode};
 pub use stats::{Estimator, Matched, Misfit, Mixtures, Sources};

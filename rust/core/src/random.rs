@@ -17,6 +17,7 @@ pub enum Purpose {
     Process = 6,
     Search = 7,
     Field = 8,
+    Tree = 9,
 }
 
 /// The stream for one step of one job.

@@ -20,6 +20,7 @@ from admixk.output.folder.record import FINGERPRINTS, INPUTS, TABLES, Summary, r
 from admixk.results import clusters
 from admixk.results.answer import Diagnosis
 from admixk.results.clusters import populations_in
+from admixk.results.divergence import Comparison
 from admixk.results.result import Result
 
 R = TypeVar("R", bound=Result)
@@ -30,7 +31,7 @@ def write(result: Result, folder: Path) -> None:
     tables = {name: getattr(result, name) for name in TABLES} | result.tables
     steps = [partial(_write_fit, result, k, folder) for k in reversed(result.fits)]
     steps += [partial(_write_both, table, folder, name) for name, table in tables.items()]
-    together([partial(_write_derived, result, folder), *steps])
+    together([partial(_write_divergence, result, folder), partial(_write_derived, result, folder), *steps])
     write_diagnosis(result, folder)
     if result.fingerprints:
         result.fingerprints.write_packed(folder / FINGERPRINTS)
@@ -62,6 +63,18 @@ def _write_derived(result: Result, folder: Path) -> None:
         write_table(result.mean_ancestry(), folder / "mean_ancestry.tsv")
     subset = next((fit.subset for fit in result.fits.values()), None)
     write_exact(_left_out(subset), folder / "exact/left_out.parquet")
+
+
+def _write_divergence(result: Result, folder: Path) -> None:
+    """A sweep's tree and informative loci at the recommended K. Like the tables, the tree has no names."""
+    k = result.recommended_k
+    if k not in result.fits or result.provenance.settings.is_plain_fit:
+        return
+    compared = Comparison(replace(result, styles={}), k)
+    if len(compared.clusters) > 1:
+        newick, _ = compared.tree()
+        (folder / f"tree.{k}.nwk").write_text(f"{newick}\n", "utf-8")
+        write_table(compared.ranked_loci(), folder / f"informative_loci.{k}.tsv")
 
 
 def inputs_of(g: Genotypes, set_aside: pl.DataFrame, subset: Subset | None) -> dict[str, pl.DataFrame]:

@@ -9,6 +9,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -24,13 +25,14 @@ from admixk.plot.basemap import Extent
 from admixk.plot.maps import mappable
 from admixk.plot.migration import SMOOTH_IMAGE, describe_surface, migration_map
 from admixk.plot.saving import SCREEN_DPI, drawing_lock
+from admixk.results.divergence import Comparison
 from admixk.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The sections of `report.html` that can have figures, in the order of the page.
-Section = Literal["surface", "grounds", "ancestry", "criteria", "gradient", "convergence"]
+Section = Literal["surface", "grounds", "ancestry", "divergence", "criteria", "gradient", "convergence"]
 # The vertices of a path as long as a coast, which is most of a map's size.
 LONG_PATH = re.compile(rb' d="M [^"]{5000,}"')
 # The style by which matplotlib would keep a browser from smoothing such an image.
@@ -46,12 +48,14 @@ class ReportFigure(NamedTuple):
         name: What `admixk plot` calls it. A reader who saves it from the report gets `name.svg`.
         draw: Its function. Any arguments after the result are options of `admixk plot`.
         before_diagnosis: True if it takes nothing from the diagnosis, and so can be drawn while that runs.
+        min_k: At a smaller K it says too little for the report, and only `admixk plot` draws it.
     """
 
     name: str
     section: Section
     draw: Callable[..., Drawn]
     before_diagnosis: bool = False
+    min_k: int = 1
 
 
 class Image(NamedTuple):
@@ -115,6 +119,22 @@ def pies(
     if coordinates.on_sphere:
         caption += " The projection is equal-area, with Natural Earth's coasts."
     return plot.map(result, k, by=by, borders=borders, extent=extent, labels=labels, width=width), caption
+
+
+def compared_k(result: Result) -> int | None:
+    """The K that is shown, if it has clusters that can be compared."""
+    k = shown_k(result)
+    return k if k and len(Comparison(result, k).clusters) > 1 else None
+
+
+def _comparing(draw: Callable[[Result, int], "Figure"], caption: str, result: Result) -> Drawn:
+    k = compared_k(result)
+    return (draw(result, k), f"At K = {k}, {caption}") if k else None
+
+
+tree = partial(_comparing, plot.tree, "the clusters' tree, rooted at its midpoint, with support in percent.")
+fst = partial(_comparing, plot.fst, "Hudson's Fst. These figures leave out any cluster of under two members.")
+loci = partial(_comparing, plot.informative_loci, "the informative loci. Any red crosses were set aside.")
 
 
 def criteria(result: Result) -> Drawn:
@@ -198,6 +218,9 @@ FIGURES = [
     ReportFigure("scree", "grounds", scree, before_diagnosis=True),
     ReportFigure("verdict", "grounds", verdict, before_diagnosis=True),
     ReportFigure("pies", "ancestry", pies, before_diagnosis=True),
+    ReportFigure("tree", "divergence", tree, before_diagnosis=True, min_k=3),
+    ReportFigure("fst", "divergence", fst, before_diagnosis=True, min_k=3),
+    ReportFigure("loci", "divergence", loci, before_diagnosis=True),
     ReportFigure("criteria", "criteria", criteria, before_diagnosis=True),
     ReportFigure("ordination", "gradient", ordination, before_diagnosis=True),
     ReportFigure("distance", "gradient", distance),
@@ -219,6 +242,7 @@ def images(result: Result, before_diagnosis: bool | None = None) -> dict[str, Im
         before_diagnosis: Unless None, only the figures that have this value of it are drawn.
     """
     chosen = [figure for figure in FIGURES if before_diagnosis in (None, figure.before_diagnosis)]
+    chosen = [figure for figure in chosen if figure.min_k <= (shown_k(result) or 1)]
     return {figure.name: found for figure in chosen if (found := image(figure.draw, result))}
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from importlib.resources import files
 from typing import NamedTuple
 
+from admixk import _core
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import counted
 from admixk.io.dataset import FAILED_FILTER
@@ -12,6 +13,7 @@ from admixk.judging import criteria
 from admixk.judging.answer.levels import MAIN_SHARE, MIN_STEP, MIN_TOLD_APART
 from admixk.judging.criteria.criterion import SCORES, least_sd
 from admixk.models.options import Options
+from admixk.output.report.figures import compared_k
 from admixk.output.wording import choice, screen, verdict
 from admixk.plot.migration import describe_surface
 from admixk.results import phrases
@@ -121,6 +123,7 @@ def describe(result: Result) -> Methods:
             *_comparing(result, settings, cite),
         ]
     sentences += _matching(result, settings, cite)
+    sentences += _divergence(result, cite)
     sentences += _populations(result, cite)
     return Methods(" ".join(sentences), cite.in_full())
 
@@ -379,6 +382,19 @@ def _matching(result: Result, settings: Settings, cite: Citations) -> list[str]:
             f" {cite('pong')}."
         ]
     return ["Clusters were matched across values of K."] if across_k else []
+
+
+def _divergence(result: Result, cite: Citations) -> list[str]:
+    k = compared_k(result)
+    if k is None:
+        return []
+    sentences = [f"Loci were ranked by their informativeness for assignment {cite('informativeness')}."]
+    if k > 2:
+        sentences.append(
+            f"The clusters' tree is by neighbour joining {cite('nj')} of their net diversity (f2), with"
+            f" support from {_core.TREE_REPLICATES:,} bootstrap samples of blocks of loci."
+        )
+    return sentences
 
 
 def _populations(result: Result, cite: Citations) -> list[str]:

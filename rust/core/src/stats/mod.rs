@@ -1,7 +1,9 @@
 //! Statistics that take one pass over the genotypes and fit no model, and the algebra on what they give.
 
 mod assignment;
+mod cluster_frequencies;
 mod cluster_fst;
+mod cluster_tree;
 mod distances;
 mod dropout;
 mod expected;
@@ -22,7 +24,9 @@ mod varimax;
 mod ward;
 
 pub use assignment::{Estimator, Matched, Misfit, Mixtures, Sources};
+pub use cluster_frequencies::{BlockDiversity, ClusterFrequencies, LocusContrast};
 pub use cluster_fst::PairSums;
+pub use cluster_tree::{ClusterTree, TREE_REPLICATES, TreeNode};
 pub use distances::GroupDistances;
 pub use fingerprints::Fingerprints;
 pub use groups::{Grouped, Heterozygosity, Pools};
