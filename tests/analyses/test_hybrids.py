@@ -215,7 +215,7 @@ def test_the_triangle_names_the_parents_as_typed_and_crosses_misfits():
     table = admixk.hybrids(g, ("$x^{0}$", "B"), by=truth["kind"].replace("A", "$x^{0}$"))
     (axis,) = admixk.plot.triangle(table).axes
     assert axis.get_xlabel() == "Hybrid index (ancestry from $x^{0}$)"
-    _, dots, _, crosses = axis.collections
+    _, dots, crosses = axis.collections
     for drawn, fits in ((dots, True), (crosses, False)):
         assert_allclose(drawn.get_offsets(), table.filter(fits_class=fits)["hybrid_index", "heterozygosity"])
 

@@ -82,15 +82,13 @@ def triangle(
 
     fits = _column(table, "fits_class", True)
     if by == "class":
-        groups, colours = _classes(table["class"], fits, names)
-    elif by:
-        groups = [shortened(group) for group in table[by]]
-        colours = {group: look["color"] for group, look in column_looks(groups).items()}
+        groups, looks = _classes(table["class"], fits, names)
     else:
-        groups, colours = [""] * len(table), {}
-    _draw_individuals(axis, table, np.array([colours.get(group, BLACK) for group in groups]), fits)
-    if by and 0 < len(colours) <= MAX_IN_LEGEND:
-        legend(axis, colours.keys(), colours.values(), (LEGEND_TITLES | {"class": "Class"}).get(by, by))
+        groups = [shortened(group) for group in table[by]] if by else [""] * len(table)
+        looks = column_looks(groups)
+    _draw_individuals(axis, table, [looks[group] for group in groups], fits)
+    if by and len(looks) <= MAX_IN_LEGEND:
+        legend(axis, looks.keys(), looks.values(), (LEGEND_TITLES | {"class": "Class"}).get(by, by))
     label(axis, f"Hybrid index (ancestry from {names[0]})", "Heterozygosity between the parents")
     return figure
 
@@ -106,15 +104,16 @@ def _parent_names(table: pl.DataFrame, parents: Sequence[str] | None) -> list[st
 
 def _classes(
     classes: pl.Series, fits: NDArray[np.bool_], parents: list[str]
-) -> tuple[list[str], dict[str, str]]:
-    """Each individual's entry in the legend, and the colours of those entries, in the legend's order."""
+) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """Each individual's entry in the legend, and the looks of those entries, in the legend's order."""
     names = {key: text.format(*parents) for key, (text, _) in ENTRIES.items()}
     groups = [
         names.get(each, names[None]) if fit else names["misfit"]
         for each, fit in zip(classes, fits, strict=True)
     ]
-    present = set(groups)
-    return groups, {names[key]: shade for key, (_, shade) in ENTRIES.items() if names[key] in present}
+    markers = {key: "x" if key == "misfit" else "o" for key in ENTRIES}
+    looks = {names[key]: {"color": shade, "marker": markers[key]} for key, (_, shade) in ENTRIES.items()}
+    return groups, {name: look for name, look in looks.items() if name in groups}
 
 
 def _draw_frame(axis: "Axes", parents: list[str], landmarks: list[str]) -> None:
@@ -145,8 +144,9 @@ def _draw_frame(axis: "Axes", parents: list[str], landmarks: list[str]) -> None:
 
 
 def _draw_individuals(
-    axis: "Axes", table: pl.DataFrame, colours: NDArray[np.str_], fits: NDArray[np.bool_]
+    axis: "Axes", table: pl.DataFrame, looks: list[dict[str, Any]], fits: NDArray[np.bool_]
 ) -> None:
+    colours, markers = np.array([(look["color"], look["marker"]) for look in looks]).T
     x, y = table.select("hybrid_index", "heterozygosity").to_numpy().T
     if len(table) <= MAX_INTERVALS and "lower" in table and "upper" in table:
         axis.hlines(
@@ -154,13 +154,12 @@ def _draw_individuals(
         )
     size = float(np.clip(5000 / len(table), 4, 16))
     style: dict[str, Any] = {"s": size, "alpha": 0.8, "rasterized": len(table) > MAX_VECTOR_DOTS}
+    style |= {"linewidths": 0.8, "zorder": 2}
     is_doubtful = fits & (_column(table, "probability", 1.0) < MIN_PROBABILITY)
-    is_sure = fits & ~is_doubtful
-    axis.scatter(x[is_sure], y[is_sure], c=colours[is_sure], linewidths=0, zorder=2, **style)
-    style |= {"linewidths": 0.8, "zorder": 3}
-    axis.scatter(
-        x[is_doubtful], y[is_doubtful], facecolors="none", edgecolors=list(colours[is_doubtful]), **style
-    )
+    for marker in np.unique(markers[fits]):
+        has = fits & (markers == marker)
+        fills = np.where(is_doubtful, "none", colours)[has]
+        axis.scatter(x[has], y[has], marker=marker, facecolors=fills, edgecolors=colours[has], **style)
     axis.scatter(x[~fits], y[~fits], c=colours[~fits], marker="x", **style)
     key = [f"\u25cb  Class in doubt (P < {MIN_PROBABILITY})"] if is_doubtful.any() else []
     key += [] if fits.all() else ["\u00d7  Fits no class"]

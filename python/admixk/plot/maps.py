@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.path import Path
 
-# The least radius of the median pie, and the greatest of any.
+# The least radius of pies that are all of one size, and the greatest of any.
 MIN_RADIUS = 0.012
 MAX_RADIUS = 0.032
 # A pie's area is proportional to its individuals, unless the smallest would have less of the largest radius.
@@ -351,7 +351,8 @@ def largest_radius(sites: Floats, relative: Floats) -> float:
     needed = np.sqrt((relative[nearest_first] ** 2).cumsum(axis=1) / PACKING)
     # The nearest to each site is itself, and a pie alone always has room.
     radius = np.quantile((room / needed)[:, 1:].min(axis=1, initial=MAX_RADIUS), 0.1)
-    return float(np.clip(radius, MIN_RADIUS / np.median(relative), MAX_RADIUS))
+    # Where most pies are small, they and the largest share the shrinking.
+    return float(np.clip(radius, MIN_RADIUS / np.sqrt(np.median(relative)), MAX_RADIUS))
 
 
 def spread(sites: Floats, radii: Floats, frame: Floats, shores: Floats) -> Floats:
