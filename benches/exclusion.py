@@ -29,6 +29,7 @@ class World:
     Attributes:
         shape: Of the Dirichlet distribution of the ancestor's frequencies. A small one makes rare alleles.
         error, new_error: The share of copies that are misread, in everybody and in the queries alone.
+        new_dropout: The share of the queries' calls that show only one copy.
         repeats: Each locus is there this many times, which is linkage at its tightest.
         depths: The mean reads of a genotype in the reference and in the queries.
     """
@@ -44,6 +45,7 @@ class World:
     missing: float = 0
     error: float = 0
     new_error: float = 0
+    new_dropout: float = 0
     repeats: int = 1
     depths: tuple[float, float] | None = None
 
@@ -61,6 +63,8 @@ WORLDS = {
     "Rare alleles": World(shape=0.15),
     "1% errors": World(error=0.01),
     "0.5% errors, in the unknowns only": World(new_error=0.005),
+    "1% errors and 10% dropout, in the unknowns only": World(new_error=0.01, new_dropout=0.1),
+    "The same with rare alleles": World(new_error=0.01, new_dropout=0.1, shape=0.15),
     "Inbreeding of 0.2": World(inbreeding=0.2),
     "Each locus 4 times": World(repeats=4),
     "Likelihoods at 8x, unknowns at 1x": World(depths=(8, 1)),
@@ -77,6 +81,8 @@ def draw(world, frequencies, is_new, random):
     copies = np.where(random.random(shape[:2])[..., None] < world.inbreeding, copies[..., :1], copies)
     misread = (copies + random.integers(1, world.n_alleles, shape)) % world.n_alleles
     copies = np.where(random.random(shape) < error, misread, copies)
+    if is_new and world.new_dropout:
+        copies = np.where(random.random(shape[:2])[..., None] < world.new_dropout, copies[..., :1], copies)
     copies[random.random(shape[:2]) < world.missing] = -1
     copies = np.repeat(copies, world.repeats, axis=0)
     names = pl.DataFrame({"individual": [f"{'new' if is_new else 'old'}{i}" for i in range(shape[1])]})

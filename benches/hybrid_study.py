@@ -1,4 +1,4 @@
-"""Hybrid classes and intervals in simulated crosses: `python benches/hybrid_study.py`.
+"""Hybrid classes and intervals in simulated crosses: `python benches/hybrid_study.py [SHARE OF THE DRAWS]`.
 
 It fails below its pass marks.
 The worlds are those of tests/support/crosses.py, at seeds that nothing was tuned on.
@@ -20,6 +20,10 @@ N_EACH = 10
 # Each world, and how many times it is drawn.
 WORLDS = {
     "400 SNPs, Fst 0.3, 30 + 30": (World(), 100),
+    "The same with 10% dropout and 1% miscalls": (World(dropout=0.1, miscalls=0.01), 100),
+    "The same, but with clean parents": (World(dropout=0.1, miscalls=0.01, clean_parents=True), 100),
+    "400 SNPs, Fst 0.3, parents at an Fis of 0.8": (World(inbreeding=0.8), 100),
+    "5,000 SNPs, Fst 0.1, 20 + 20, 20% dropout": (World(5000, 0.1, (20, 20), dropout=0.2), 15),
     "20,000 SNPs, Fst 0.02, 10 + 10": (World(20_000, 0.02, (10, 10)), 15),
     "20,000 mostly rare SNPs, Fst 0.05, 5 + 20": (World(20_000, 0.05, (5, 20), shape=0.15), 15),
     "20,000 SNPs, Fst 0.25, one parent bottlenecked, 20 + 8": (World(20_000, 0.25, (20, 8), 0.95, 0.5), 15),
@@ -54,15 +58,16 @@ def measure(world: World, n_draws: int) -> dict[str, float | None]:
     return shares.row(0, named=True)
 
 
-def main() -> None:
-    found = {name: measure(*design) for name, design in WORLDS.items()}
+def main(share: float = 1) -> None:
+    found = {name: measure(world, round(share * n)) for name, (world, n) in WORLDS.items()}
     for name, shares in found.items():
         print(f"{name}:", ", ".join(f"{key} {x:.3f}" for key, x in shares.items() if x is not None))
     marks = [Mark("Right class with 400 SNPs", next(iter(found.values()))["right"], least=0.98)]
+    marks += [Mark(f"Right class: {name}", found[name]["right"], least=0.95) for name in list(found)[1:4]]
     # 95%, less two standard errors of the smallest study.
     marks += [Mark(f"Coverage, {name}", shares["covered"], least=0.935) for name, shares in found.items()]
     sys.exit(not passes(marks))
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))

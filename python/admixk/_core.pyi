@@ -213,6 +213,8 @@ def redundancy(calls: Calls, labels: Sequence[int], threads: int | None) -> floa
 class Hybrids:
     index: NDArray[np.float64]
     states: NDArray[np.float64]
+    probabilities: NDArray[np.float64]
+    deficits: list[float]
     shortfalls: NDArray[np.float64]
     calls: NDArray[np.float64]
     distances: NDArray[np.float64]
@@ -222,7 +224,8 @@ def hybrids(
     labels: Sequence[int],
     reliabilities: Sequence[float],
     classes: Sequence[Sequence[float]],
-    drops: Sequence[float],
+    widenings: Sequence[float],
+    miscall_rates: Sequence[float],
     threads: int | None,
 ) -> Hybrids: ...
 
@@ -248,10 +251,16 @@ def assignment_scores(
     is_paetkau: bool,
     threads: int | None,
 ) -> NDArray[np.float64]: ...
+def strays(
+    reference: Calls, labels: NDArray[np.intp], unknowns: tuple[Calls, NDArray[np.intp]] | None, threads: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
+def strays_of_clusters(
+    calls: Calls, alleles: tuple[NDArray[np.intp], Sequence[int]], copies: NDArray[np.float64], threads: int
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def misfits(
     calls: Calls,
     alleles: tuple[NDArray[np.intp], Sequence[int]],
-    q: NDArray[np.float64],
+    mixtures: tuple[NDArray[np.float64], Sequence[float]],
     p: NDArray[np.float64],
     blocks: Sequence[Sequence[int]],
     threads: int | None,

@@ -111,6 +111,43 @@ def test_members_stay_and_strangers_are_excluded(weak):
     assert table.equals(admixk.assign(members, reference, threads=3))
 
 
+def test_stray_alleles_and_their_cost_match_a_count():
+    random = np.random.default_rng(6)
+    copies = random.choice(4, (30, 50, 2), p=[0.68, 0.29, 0.02, 0.01])
+    labels = np.arange(50) % 3 - 1
+    individuals, populations = _core.strays(Genotypes.from_array(copies).calls, labels, None, 2)
+    strays, exposed, losses = np.zeros(50), 0, []
+    for locus in copies:
+        pooled = np.bincount(locus.ravel())
+        seen = np.flatnonzero(pooled)
+        strays += (pooled[locus] - 1 <= 3).sum(axis=1)
+        exposed += 2 * (pooled[seen] <= 3).sum() / (len(seen) - 1)
+        own = locus[labels == 0].ravel()
+        scores = np.log(np.bincount(own, minlength=4) + 0.5)
+        losses.append([scores[allele] - scores[other] for allele in own for other in seen if other != allele])
+    heterozygotes = (copies[..., 0] != copies[..., 1]).sum(axis=0)
+    assert_allclose(individuals.T, np.broadcast_arrays(strays, exposed, 30, heterozygotes), rtol=1e-5)
+    moments = [np.mean([np.mean(np.power(each, power)) for each in losses]) for power in (1, 2)]
+    assert_allclose(populations[0, [0, 3, 4]], [strays[labels == 0].sum(), *moments], rtol=1e-4)
+
+
+def test_errors_that_the_reference_lacks_exclude_nobody(caplog):
+    random = np.random.default_rng(7)
+    ancestor = np.exp(random.uniform(np.log(0.005), np.log(0.5), 4000))
+    p = random.beta(5 * ancestor, 5 * (1 - ancestor), (3, 4000))
+    counts = random.binomial(2, np.repeat(p[:2], 30, axis=0))
+    reference = snps(counts, "old", population=np.repeat(["A", "B"], 30))
+    called = random.binomial(2, 0.01 + 0.98 * np.repeat(p, [25, 25, 10], axis=0))
+    is_lost = (called == 1) & (random.random(called.shape) < 0.1)
+    new = snps(np.where(is_lost, 2 * random.integers(0, 2, called.shape), called), "new")
+    fitted = fit_only(reference, 2, starts=1)
+    for table in (admixk.assign(new, reference), admixk.project(new, fitted).test):
+        is_rejected = table["p_value"] <= 0.05
+        assert is_rejected[:50].mean() <= 0.06
+        assert is_rejected[50:].all()
+    assert caplog.text.count("Allowed for miscalls in about") == 2
+
+
 def test_the_gamma_tail_is_the_simulated_one():
     """Ten loci whose scores are those of a rare, a scarce and a common genotype."""
     scores, chances = np.array([4.0, 1.3, 0.0]), np.array([0.03, 0.27, 0.7])
@@ -255,8 +292,9 @@ def test_a_lone_stranger_keeps_the_loci_at_which_it_has_new_alleles(tmp_path):
     in_company = admixk.assign(four, reference)
     assert alone["log_likelihood"][0] == pytest.approx(in_company["log_likelihood"][0])
     fitted = fit_only(reference, 2)
-    p_alone, p_in_company = (admixk.project(g, fitted).test["p_value"][0] for g in (lone, four))
-    assert p_alone == pytest.approx(p_in_company, rel=1e-3)
+    # The p-values also allow for the miscalls of each sample.
+    alone, in_company = (admixk.project(g, fitted).test["excess"][0] for g in (lone, four))
+    assert alone == pytest.approx(in_company, rel=1e-3)
 
     # Sizes on another scale are no evidence of origin.
     calls[:, 7] += 1

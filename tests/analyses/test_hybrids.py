@@ -10,10 +10,11 @@ from polars.testing import assert_frame_equal
 from scipy.optimize import brentq, minimize, minimize_scalar
 
 import admixk
-from admixk import AdmixkError
-from admixk.analyses.hybrids.model import CLASSES, INTERVAL_DROP
+from admixk import AdmixkError, _core
+from admixk.analyses.hybrids.model import CLASSES
 from crosses import ODD_ONES, PEDIGREES, World
 
+INTERVAL_DROP = 1.920729
 PARENTS = ("A", "B")
 PROBABILITIES = [f"p_{name}" for name in CLASSES]
 
@@ -74,6 +75,79 @@ def test_binned_calls_give_the_peaks_of_the_exact_likelihood():
             bounds=[(1e-9, 1)] * 3,
         )
         assert row["heterozygosity"] == pytest.approx(free.x[1], abs=0.01)
+
+
+@pytest.mark.parametrize("n_alleles", [2, 4])
+def test_the_model_of_wrong_calls_matches_an_enumeration(n_alleles):
+    """An F1 with dropout and miscalls, between parents whose frequencies are as good as known."""
+    rng = np.random.default_rng(3)
+    n, n_loci, miscalls = 1000, 400, 0.02
+    p = rng.dirichlet([0.2] * n_alleles, (2, n_loci)) * 0.9 + 0.1 / n_alleles
+    quantiles = (np.arange(2 * n)[:, None] + 0.5) / (2 * n)
+    parents = rng.permuted((quantiles > p.cumsum(axis=2)[:, :, None, :-1]).sum(axis=3), axis=2)
+    f1 = parents[:, :, 0].T.copy()
+    is_lost = rng.random(n_loci) < 0.2
+    f1[is_lost] = rng.permuted(f1[is_lost], axis=1)[:, :1]
+    g = admixk.Genotypes.from_array(np.hstack([f1[:, None], *parents.reshape(2, n_loci, n, 2)]))
+    labels = [-1] + [0] * n + [1] * n
+    widenings, rates = [1] * len(labels), [miscalls] + [0] * (2 * n)
+    found = _core.hybrids(g.calls, labels, [1, 1], list(CLASSES.values()), widenings, rates, 2)
+
+    shown = p @ np.where(np.eye(n_alleles), 1 - miscalls, miscalls / (n_alleles - 1))
+
+    def log_likelihood(states, dropout):
+        pairs = np.einsum("s,sla,slb->lab", states, shown[[0, 0, 1]], shown[[0, 1, 1]])
+        pairs = (pairs + pairs.transpose(0, 2, 1)) / 2
+        calls = (1 - dropout) * pairs + dropout * pairs.sum(axis=2)[..., None] * np.eye(n_alleles)
+        return np.log(calls[np.arange(n_loci), *f1.T]).sum()
+
+    assert found.deficits[0] == pytest.approx(0.2, abs=0.07)
+    expected = np.array([log_likelihood(states, found.deficits[0]) for states in CLASSES.values()])
+    assert_allclose(found.shortfalls[0] - found.shortfalls[0, 2], expected[2] - expected, rtol=0.02, atol=0.2)
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        World(dropout=0.1, miscalls=0.01),
+        World(dropout=0.1, miscalls=0.01, clean_parents=True),
+        World(inbreeding=0.8),
+        World(3000, 0.1, inbreeding=0.15),
+        World(120, 0.3, n_alleles=8, shape=0.7, dropout=0.15, miscalls=0.01),
+    ],
+    ids=["errors", "errors in the hybrids", "selfers", "inbred", "microsatellites"],
+)
+def test_wrong_calls_and_inbred_parents_leave_the_classes_right(world, caplog):
+    table = scored(world, seeds=(1, 2))
+    assert (table["class"] == table["kind"]).mean() >= 0.95
+    assert table["fits_class"].mean() >= 0.95
+    assert table.filter(kind="f1")["dropout"].mean() == pytest.approx(world.dropout, abs=0.04)
+    assert ("Allowed for a lack" in caplog.text) == (world.dropout > 0)
+
+
+def test_f1s_in_calls_from_eight_reads_are_f1s():
+    g, truth = World(5000, 0.1, (20, 20)).draw(10, 1)
+    depths = np.random.default_rng(1).uniform(5, 11, len(truth))
+    table = admixk.hybrids(admixk.simulate.reads(g, depth=depths, called=True), PARENTS)
+    assert (table["class"] == truth["kind"])[40:].mean() >= 0.95
+
+
+def test_fixed_differences_tell_f1s_with_dropout_from_f2s():
+    heterozygosities = np.array([0.8, 0.85, 0.92, 0.58, 0.5, 0.4])[:, None]
+    loci = np.arange(200)
+    crosses = np.where(loci < 200 * heterozygosities, 1, 2 * (loci % 2))
+    g = admixk.Genotypes.from_array(np.vstack([crosses, np.zeros((20, 200), int), np.full((20, 200), 2)]))
+    table = admixk.hybrids(g, PARENTS, by=[None] * 6 + ["A"] * 20 + ["B"] * 20).head(6)
+    assert table["class"].to_list() == ["f1"] * 3 + ["f2"] * 3
+    assert table["fits_class"].all()
+
+
+def test_the_offspring_of_a_selfed_f1_are_no_f1s():
+    g, truth = World(2000).draw(5, 1, {"f1": (1, 0)})
+    calls = g.to_array()
+    selfed = np.random.default_rng(1).binomial(2, calls[60:] / 2)
+    table = admixk.hybrids(g.from_array(np.vstack([calls[:60], selfed])), PARENTS, by=truth["kind"])
+    assert table["class"][60:].to_list() == ["f2"] * 5
 
 
 def test_400_snps_find_the_class_and_the_intervals_cover(caplog):

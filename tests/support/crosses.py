@@ -30,6 +30,9 @@ class World:
         shape: That of the ancestral frequencies' Dirichlet distribution. A small one makes rare alleles.
         repeats: Each locus is there so many times, as if in perfect linkage disequilibrium.
         linked: Ancestry comes in tracts, on 20 chromosomes of one Morgan.
+        inbreeding: That of the parents' samples and of the other pure individuals.
+        miscalls, dropout: The shares of copies that show another allele, and of calls that show one copy.
+        clean_parents: Whether the parents' samples are spared both.
     """
 
     n_loci: int = 400
@@ -43,6 +46,10 @@ class World:
     repeats: int = 1
     linked: bool = False
     depth: float | None = None
+    inbreeding: float = 0.0
+    miscalls: float = 0.0
+    dropout: float = 0.0
+    clean_parents: bool = False
 
     def draw(self, n_each: int, seed: int, pedigrees=PEDIGREES) -> tuple[admixk.Genotypes, pl.DataFrame]:
         """The genotypes, and each individual's `kind` and true `index`. The parents' samples come first."""
@@ -61,6 +68,8 @@ class World:
             own_bounds = bounds[sources, np.arange(n_distinct)]
             alleles[:, row] = (rng.random((*sources.shape, 1)) > own_bounds).sum(axis=2).T
             indices.append(from_a.mean() if self.linked or self.ploidy == 1 else np.mean(gametes[kind]))
+        if self.inbreeding or self.miscalls or self.dropout:
+            alleles = self._as_called(alleles, np.array(kinds), rng)
         alleles = alleles.repeat(self.repeats, axis=0)
         alleles[rng.random(alleles.shape[:2]) < self.missing] = -1
         sheet = pl.DataFrame({"population": kinds})
@@ -68,6 +77,19 @@ class World:
         if self.depth:
             g = admixk.simulate.reads(g, depth=self.depth, seed=seed)
         return g, pl.DataFrame({"kind": kinds, "index": np.array(indices, float)})
+
+    def _as_called(self, alleles: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        def with_homozygotes(alleles, rates):
+            kept = rng.permuted(alleles, axis=2)[..., :1]
+            return np.where((rng.random(alleles.shape[:2]) < rates)[..., None], kept, alleles)
+
+        alleles = with_homozygotes(
+            alleles, self.inbreeding * np.isin(kinds, ["A", "B", "parent_1", "parent_2"])
+        )
+        has_errors = ~(self.clean_parents & np.isin(kinds, ["A", "B"]))
+        others = (alleles + rng.integers(1, self.n_alleles, alleles.shape)) % self.n_alleles
+        alleles = np.where(rng.random(alleles.shape) < self.miscalls * has_errors[:, None], others, alleles)
+        return with_homozygotes(alleles, self.dropout * has_errors)
 
     def _origins(self, share: float, rng: np.random.Generator) -> np.ndarray:
         """Whether each of a gamete's loci is from A."""

@@ -22,7 +22,7 @@ from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
 from admixk.data.identity import fingerprints, recognise, side_by_side
 from admixk.data.matching import NOT_FOUND, Shared, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
-from admixk.models.numerics import normal_deviates
+from admixk.models.call_errors import Strays, error_notes, exclusion_deviates, stated_miscalls
 from admixk.notes import Note, warn, warn_all
 from admixk.output.analysis import Files
 
@@ -41,7 +41,7 @@ MEDIAN_DEVIATE = 0.6745
 # that of a small one.
 PRIOR_MEMBERS = 4
 # However many loci there are, members' scores are taken to differ by this share of the null's variance. It is
-# about what an Fst of 0.004 moves them by, or errors in 0.5% of SNP calls that the reference does not share.
+# about what an Fst of 0.004 moves them by.
 TOLERANCE = 0.015
 # The usual level of a test. A likeliest population that fails it may have won only by its sample's size.
 DOUBTFUL_P = 0.05
@@ -303,16 +303,22 @@ def _score(
 
     # The likeliest genotypes of shallow reads are right on average, but they are worth fewer copies.
     reliabilities = _core.reliabilities(reference, threads)
-    copies = reference.individual_totals(threads)[:, 1]
+    totals = reference.individual_totals(threads)
+    stated = stated_miscalls(reference, threads)
+    ids = groups.ids
     if unknowns is not None:
         reliabilities = np.append(reliabilities, _core.reliabilities(unknowns.g.calls, threads))
-        copies = np.append(copies, unknowns.g.calls.individual_totals(threads)[:, 1])
+        totals = np.vstack([totals, unknowns.g.calls.individual_totals(threads)])
         labels = np.append(labels, np.full(unknowns.g.n_individuals, NO_GROUP))
-    noise = 1 / reliabilities
-    members_noise = np.array([noise[labels == label].mean() for label in range(len(groups.names))])
-    variances = variances * np.maximum(noise[:, None] / members_noise, 1)
-    # A stranger's score is low, so its deviate is high.
-    deviates = normal_deviates(-residuals, variances, -thirds)
+        stated = np.append(stated, stated_miscalls(unknowns.g.calls, threads))
+        ids = pl.concat([ids, unknowns.g.individuals["individual"]])
+    genotypes, copies = totals.T
+    found = Strays(*_core.strays(reference, labels[: reference.n_individuals], new, threads))
+    ploidy = copies / np.maximum(genotypes, 1)
+    miscalls, inflations = _call_errors(found, stated, labels, log_likelihoods.argmax(axis=1), ploidy, ids)
+    variances = variances * inflations[:, None]
+    losses, squared_losses = (np.outer(copies, each) for each in found.populations[:, 3:].T)
+    deviates = exclusion_deviates((-residuals, variances, -thirds), miscalls[:, None], losses, squared_losses)
     p_values = _p_values(deviates, variances, labels)
 
     is_member = labels[:, None] == np.arange(len(groups.names))
@@ -325,6 +331,30 @@ def _score(
     support = np.where((is_doubtful & has_better)[:, None], levelled, log_likelihoods)
     weights = np.exp((support - support.max(axis=1, keepdims=True)) * reliabilities[:, None])
     return Scores(log_likelihoods, support, weights / weights.sum(axis=1, keepdims=True), p_values)
+
+
+def _call_errors(
+    found: Strays, stated: Floats, labels: Indices, likeliest: Indices, ploidy: Floats, ids: pl.Series
+) -> tuple[Floats, Floats]:
+    """Each individual's miscalls beyond its population's, and how much its dropout inflates a variance."""
+    is_member = labels != NO_GROUP
+    sources = np.where(is_member, labels, likeliest)
+    n_calls, heterozygotes, all_stated, sizes = (
+        np.bincount(labels[is_member], each[is_member])[sources]
+        for each in (*found.individuals[:, 2:].T, stated, np.ones(len(labels)))
+    )
+    expected = found.populations[sources, 2]
+    # Haploid members vary as much as outbred diploids do.
+    observed = np.divide(heterozygotes, n_calls, out=expected.copy(), where=n_calls > 0)
+    stated = stated - all_stated / sizes
+    miscalls, dropout = np.zeros((2, len(labels)))
+    for rows in filter(len, [np.flatnonzero(is_member), np.flatnonzero(~is_member)]):
+        miscalls[rows] = found.miscalls(rows, np.eye(len(found.populations))[sources[rows]], stated[rows])
+        dropout[rows] = found.dropout(rows, observed[rows], expected[rows])
+    warn_all(error_notes(ids, miscalls, dropout[~is_member & (ploidy > 1)]))
+    inbreeding = (1 - observed / np.maximum(expected, 1e-9)).clip(0, 1)
+    partners = np.maximum(ploidy - 1, 0)
+    return (miscalls + stated).clip(0), 1 + partners * dropout / (1 + partners * inbreeding)
 
 
 def _sampling_losses(

@@ -1,8 +1,8 @@
 """The test that a projected individual comes from the mixture of clusters that it was given.
 
-A copy of its genome should differ from a random copy of the mixture as often as two of the mixture's own
-copies differ. One of another population differs more often, by about the drift that separates the mixture
-from their common ancestor. Inbreeding does not change that rate, and the bias from sampling is known exactly.
+It is the test of `assign`, with the mixture in the place of a population. The log-frequencies of a stranger's
+alleles fall short of a member's, by about the drift that separates the mixture from their common ancestor.
+Inbreeding and dropout do not change them on average. Sampling and miscalls do, and are allowed for.
 
 Where the loci were chosen for varying in the reference, a stranger shows instead by lacking heterozygotes.
 That counts only beyond the inbreeding of the reference's own members, which a result records.
@@ -19,8 +19,8 @@ from admixk import _core
 from admixk.arrays import Floats, Indices, evenly_spaced
 from admixk.data.genotypes import Genotypes
 from admixk.data.matching import Shared, first_columns
+from admixk.models.call_errors import Strays, exclusion_deviates, stated_miscalls
 from admixk.models.fit import Fit
-from admixk.models.numerics import normal_deviates
 
 # Linkage shows in the scatter among this many stretches of the genome. They are enough to estimate a
 # variance to a fifth, and in humans each is far longer than the reach of linkage.
@@ -44,7 +44,7 @@ class MemberFit(TypedDict):
     """How a fit's own members differ from their mixtures.
 
     Attributes:
-        excess_spread: The standard deviation of their excess of mismatches, beyond the loci's noise.
+        excess_spread: The standard deviation of their excess of unexpected alleles, beyond the loci's noise.
         inbreeding, inbreeding_spread: The mean and standard deviation of their lack of heterozygotes. They
             are None for haploids and likelihoods.
     """
@@ -59,24 +59,27 @@ class Misfits(NamedTuple):
     """A value for each individual, which is NaN without calls.
 
     Attributes:
-        excess: How much more often its alleles differ from its mixture's than a member's would, as a share.
+        excess: How much less expected its alleles are than a member's, as the Fst that would make them so.
         inbreeding: The share of its mixture's heterozygotes that it lacks. NaN for haploids and likelihoods.
+        miscalls: The share of its copies that are miscalled, beyond the reference's and any that are stated.
         p_values: The chance that a member fits so badly.
     """
 
     excess: Floats
     inbreeding: Floats
+    miscalls: Floats
     p_values: Floats
 
 
-def frequency_noise(q: Floats, copies: Floats) -> Floats:
-    """K x K: the covariance of clusters' frequencies, in units of one copy's variance.
+def _noise(shares: Floats, q: Floats, copies: Floats) -> Floats:
+    """The variance of the frequencies of mixtures with these `shares`, in units of one copy's variance.
 
     Args:
         q, copies: The ancestry of those who shaped the frequencies, and the copies that their calls hold.
     """
     precisions, vectors = _core.eigenpairs(np.einsum("ia,ib->ab", q * copies[:, None], q), q.shape[1])
-    noise: Floats = np.einsum("aj,bj->ab", vectors / np.maximum(precisions, 1 / MAX_NOISE), vectors)
+    along_axes = np.einsum("ia,aj->ij", shares, vectors)
+    noise: Floats = (along_axes**2 / np.maximum(precisions, 1 / MAX_NOISE)).sum(axis=1)
     return noise
 
 
@@ -91,18 +94,21 @@ def member_fits(g: Genotypes, fits: Iterable[Fit], threads: int) -> list[MemberF
     n_alleles = calls.n_alleles().astype(np.intp)
     places = np.arange(n_alleles.sum()) - np.repeat(np.cumsum(n_alleles) - n_alleles, n_alleles)
     blocks = _blocks(g.loci[rows])
+    alleles = places, n_alleles.tolist()
+    copies = np.full(len(called), calls.individual_totals(threads)[:, 1].mean() / len(rows))
     found = []
     for fit in fits:
         frequencies = _of_all_alleles(fit.p, g.loci, rows, n_alleles)
-        sums = _core.misfits(
-            calls, (places, n_alleles.tolist()), fit.q[members], frequencies, blocks, threads
-        )
+        mixtures = fit.q[members], _noise(fit.q[members], fit.q[called], copies).tolist()
+        sums = _core.misfits(calls, alleles, mixtures, frequencies, blocks, threads)
         found.append(_member_fit(fit.k, sums))
     return found
 
 
 def _member_fit(k: int, sums: Floats) -> MemberFit:
-    expected, excess, variance, _, block_variance, differing_pairs, expected_pairs = sums[sums[:, 0] > 0].T
+    expected, excess, variance, _, block_variance, differing_pairs, expected_pairs = sums[
+        sums[:, 0] > 0, :7
+    ].T
     found = MemberFit(k=k, excess_spread=0, inbreeding=None, inbreeding_spread=None)
     if len(expected) > 1:
         # Those with few calls say little, so each counts by its copies.
@@ -125,7 +131,7 @@ def misfits(
     q: Floats,
     known: pl.DataFrame,
     p: Floats,
-    noise: Floats,
+    fitted: tuple[Floats, Floats],
     members: MemberFit | None,
     threads: int,
 ) -> Misfits:
@@ -133,7 +139,8 @@ def misfits(
 
     Args:
         q: The individuals' ancestry.
-        known, p, noise: The reference's loci, its frequencies, and their `frequency_noise`.
+        known, p: The reference's loci and frequencies.
+        fitted: The ancestry of those who shaped them, and the copies that their calls hold.
         members: How well its own members fit, if that was recorded.
     """
     from scipy.special import stdtr
@@ -143,25 +150,32 @@ def misfits(
     n_alleles = known["alleles"].list.len().to_numpy().astype(np.intp)[shared.rows]
     frequencies = _of_all_alleles(p, known, shared.rows, n_alleles)
     alleles = shared.places, n_alleles.tolist()
-    sums = _core.misfits(calls, alleles, shares, frequencies, _blocks(shared.g.loci), threads)
-    expected, excess, variance, third, block_variance, differing_pairs, expected_pairs = sums.T
+    genotypes, copies = calls.individual_totals(threads).T
+    ploidy = copies / np.maximum(genotypes, 1)
+    noise = _noise(shares, *fitted)
+    of_members = max((members and members["inbreeding"]) or 0, 0)
+    mixtures = shares, (noise * (1 + (ploidy - 1) * of_members)).clip(0, MAX_NOISE).tolist()
+    sums = _core.misfits(calls, alleles, mixtures, frequencies, _blocks(shared.g.loci), threads)
+    expected, excess, variance, third, block_variance, differing_pairs, expected_pairs, loss, square = sums.T
+    sizes = np.einsum("ia,i->a", *fitted)
+    found = Strays(*_core.strays_of_clusters(calls, alleles, frequencies * sizes[:, None], threads))
+    miscalls = found.miscalls(np.arange(len(q)), shares, stated_miscalls(calls, threads))
     expected = np.where(np.isfinite(q[:, 0]) & (expected > 0), expected, np.nan)
 
     # If the individual is a member, its inbreeding is the reference's too, whose copies are then worth less.
-    genotypes, copies = calls.individual_totals(threads).T
-    ploidy = copies / np.maximum(genotypes, 1)
     heterozygosity = np.divide(differing_pairs, expected_pairs, out=np.ones(len(q)), where=expected_pairs > 0)
     inbreeding = (1 - heterozygosity).clip(0, 1)
-    own_noise = np.einsum("ia,ab,ib->i", shares, noise, shares) * (1 + (ploidy - 1) * inbreeding)
-    own_noise = own_noise.clip(0, MAX_NOISE)
-    # A sample's heterozygosity falls short of its population's by the share `own_noise`.
+    own_noise = (noise * (1 + (ploidy - 1) * inbreeding)).clip(0, MAX_NOISE)
+    # Sampling moves the frequencies as that much drift would.
     bias = own_noise / (1 - own_noise)
 
     variance = variance * (1 + ploidy * own_noise)
     rate = excess / expected - bias
     variance = np.maximum(variance, block_variance) / expected**2 + (NOISE_DOUBT * bias) ** 2
     variance += max(TOLERANCE, members["excess_spread"] if members else 0) ** 2
-    deviates = normal_deviates(rate, variance, third / expected**3)
+    deviates = exclusion_deviates(
+        (rate, variance, third / expected**3), miscalls, loss / expected, square / expected**2
+    )
     p_values = stdtr(N_BLOCKS - 1, -deviates)
     if members and members["inbreeding"] is not None and members["inbreeding_spread"] is not None:
         surplus = inbreeding - members["inbreeding"] - MILD_INBREEDING
@@ -170,7 +184,7 @@ def misfits(
         spread = np.sqrt(members["inbreeding_spread"] ** 2 + counting)
         # It is doubled, as a second test. The first is not, since a member all but never fails this one.
         p_values = np.minimum(p_values, 2 * stdtr(N_BLOCKS - 1, -surplus / spread))
-    return Misfits(rate, np.where(expected_pairs > 0, 1 - heterozygosity, np.nan), p_values)
+    return Misfits(rate, np.where(expected_pairs > 0, 1 - heterozygosity, np.nan), miscalls, p_values)
 
 
 def _of_all_alleles(p: Floats, known: pl.DataFrame, rows: Indices, n_alleles: Indices) -> Floats:

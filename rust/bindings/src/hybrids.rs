@@ -13,6 +13,8 @@ use crate::worker;
 struct Hybrids {
     index: Py<PyArray2<f64>>,
     states: Py<PyArray2<f64>>,
+    probabilities: Py<PyArray2<f64>>,
+    deficits: Vec<f64>,
     shortfalls: Py<PyArray2<f64>>,
     /// Compared, informative and novel.
     calls: Py<PyArray2<f64>>,
@@ -21,16 +23,24 @@ struct Hybrids {
 
 /// The arguments are the fields of the core's `Cross`.
 #[pyfunction]
+#[allow(clippy::too_many_arguments)]
 fn hybrids(
     py: Python<'_>,
     calls: &Calls,
     labels: Vec<i64>,
     reliabilities: [f64; 2],
     classes: Vec<[f64; 3]>,
-    drops: Vec<f64>,
+    widenings: Vec<f64>,
+    miscall_rates: Vec<f64>,
     threads: Option<usize>,
 ) -> PyResult<Hybrids> {
-    let cross = Cross { labels: &labels, reliabilities, classes: &classes, drops: &drops };
+    let cross = Cross {
+        labels: &labels,
+        reliabilities,
+        classes: &classes,
+        widenings: &widenings,
+        miscall_rates: &miscall_rates,
+    };
     let found = worker::run_on(py, &calls.0, threads, |monitor| calls.0.hybrids(&cross, monitor))?;
     let (rows, n_classes) = (&found.individuals, classes.len());
     let field = |width, value: fn(&Hybrid, usize) -> f64| {
@@ -39,6 +49,8 @@ fn hybrids(
     Ok(Hybrids {
         index: field(3, |each, column| each.index[column]),
         states: field(3, |each, column| each.states[column]),
+        probabilities: field(n_classes, |each, column| each.probabilities[column]),
+        deficits: rows.iter().map(|each| each.deficit).collect(),
         shortfalls: field(n_classes, |each, column| each.shortfalls[column]),
         calls: field(3, |each, column| [each.compared, each.informative, each.novel][column]),
         distances: table(py, &DMatrix::from_vec(n_classes, n_classes, found.distances)).unbind(),

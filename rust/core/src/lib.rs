@@ -47,4 +47,4 @@ pub use stats::{
     ward,
 };
 pub use stats::{BlockDiversity, ClusterFrequencies, ClusterTree, LocusContrast, TREE_REPLICATES, TreeNode};
-pub use stats::{Estimator, Matched, Misfit, Mixtures, Sources};
+pub use stats::{Estimator, Matched, Misfit, Mixtures, Panel, Sources, Strays};

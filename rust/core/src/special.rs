@@ -1,4 +1,4 @@
-//! Gamma functions as the count models need them.
+//! Gamma functions and logarithms as the count models need them.
 
 /// ln of x (x + 1) ... (x + n - 1), for any real `n` from 0 up. It keeps its digits when x is huge.
 pub fn ln_rising(x: f64, n: f64) -> f64 {
@@ -17,6 +17,18 @@ pub fn ln_rising(x: f64, n: f64) -> f64 {
     };
     let shift = if above == below { 0.0 } else { (above / below).ln() };
     (x - 0.5) * (n / x).ln_1p() + n * ((x + n).ln() - 1.0) + series(x + n) - series(x) + shift
+}
+
+/// The logarithm of a positive, normal number, to the last digit or two. Unlike `ln`, it is vectorised.
+#[inline(always)]
+pub fn quick_ln(x: f32) -> f32 {
+    // A power of two is taken out, which leaves a number near one, where the series of atanh is short.
+    let power = (x.to_bits() as i32).wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let rest = f32::from_bits((x.to_bits() as i32).wrapping_sub(power << 23) as u32);
+    let z = (rest - 1.0) / (rest + 1.0);
+    let square = z * z;
+    power as f32 * std::f32::consts::LN_2
+        + z * (2.0 + square * (2.0 / 3.0 + square * (0.4 + square * (2.0 / 7.0))))
 }
 
 /// How often each whole number occurs, for sums of [`ln_rising`] over many repeats.

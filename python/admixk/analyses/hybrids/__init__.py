@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from admixk import plot
-from admixk.analyses.hybrids.model import CLASSES, Estimates, Mask, estimate
+from admixk.analyses.hybrids.model import CLASSES, Estimates, Mask, estimate, find_miscalls
 from admixk.analyses.hybrids.parents import Clusters, find_parents, usable_members
 from admixk.arguments import check_threads
 from admixk.data.filters import qc
@@ -15,6 +15,7 @@ from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, By, Groups
 from admixk.errors import AdmixkError, counted, listing
 from admixk.io.formats.vcf import own_likelihoods
+from admixk.models.call_errors import error_notes
 from admixk.notes import Note, warn, warn_all
 from admixk.output.analysis import Files
 
@@ -39,7 +40,7 @@ NOTES = {
     "foreign_alleles": "Many alleles that neither parent has point to a third source, or to poor calls, in"
     " {who}: {ids}. Their indices may mean little.",
     "no_class_fits": "No class fits {who} (fits_class is false): {ids}. Later generations, a third source,"
-    " inbreeding and allelic dropout all have that effect.",
+    " inbreeding, and dropout that no pure individual or F1 shares all have that effect.",
 }
 
 
@@ -72,8 +73,9 @@ def hybrids(
         parents. `class` is the likeliest of `parent_1`, `parent_2`, `f1`, `f2`, `backcross_1` (to the
         first parent) and `backcross_2`, and `probability` is its probability. `p_parent_1` and so on are
         those of all six. `fits_class` is false if even the likeliest fits badly, as in a later backcross or
-        with a third source. `loci` counts its informative calls, and `reference` names the parent whose
-        frequencies it helped to estimate. Only diploids have a class, and haploids have no heterozygosity.
+        with a third source. `dropout` is the share of that class's heterozygotes that it lacks, by dropout or
+        inbreeding. `loci` counts its informative calls, and `reference` names the parent whose frequencies it
+        helped to estimate. Only diploids have a class, and haploids have no heterozygosity.
     """
     threads = check_threads(threads)
     g = qc(g, threads=threads)
@@ -82,17 +84,20 @@ def hybrids(
     warn_all(notes)
     g = replace(g, calls=calls)
     groups = usable_members(g, groups, threads)
-    found = estimate(g.calls, groups.labels, threads)
+    miscalls = find_miscalls(g.calls, groups.labels, threads)
+    found = estimate(g.calls, groups.labels, miscalls, threads)
     if not found.informative.any():
         first, second = groups.names
         raise AdmixkError(
             f"No locus has calls in both {first} and {second} and varies among them, so nothing shows which"
             " parent an allele came from. Choose other parents, or relax the filters."
         )
-    is_foreign = found.has_foreign_alleles(groups.labels)
+    is_foreign = found.has_foreign_alleles(groups.labels, miscalls)
     table = _flag_third_sources(_table(g, groups, found, is_foreign))
     _note_individuals(table, found, is_foreign)
     _note_markers(table, found)
+    of_hybrids = table.filter("fits_class", ~pl.col("class").is_in(PURE))["dropout"].to_numpy()
+    warn_all(error_notes(groups.ids, miscalls, of_hybrids))
     return table
 
 
@@ -126,6 +131,7 @@ def _table(g: Genotypes, groups: Groups, found: Estimates, is_foreign: Mask) -> 
         "probability": probabilities.max(axis=1),
         **{f"p_{name}": column for name, column in zip(CLASSES, probabilities.T, strict=True)},
         "fits_class": found.fits_a_class() & ~is_foreign,
+        "dropout": found.dropout,
     }
     references = [None if label == NO_GROUP else groups.names[label] for label in groups.labels]
     table = pl.DataFrame(
@@ -167,7 +173,7 @@ def _note_markers(table: pl.DataFrame, found: Estimates) -> None:
     if found.inflation > 1:
         text = (
             f"Within the parents, {found.inflation:,.1f} loci vary as one would, because of linkage,"
-            " inbreeding, relatives or structure. Intervals and probabilities allow for that."
+            " relatives or structure. Intervals and probabilities allow for that."
         )
         warn(Note("dependent_loci", text))
     confusions = found.confusions()
@@ -215,6 +221,7 @@ def _flag_third_sources(table: pl.DataFrame) -> pl.DataFrame:
     is_flagged = (
         pl.col("population").is_in(found["population"].implode())
         & ~pl.col("class").is_in(PURE)
-        & (shortfall > 0)
+        # Among them, an F1 that needs dropout is likelier to be one more of the same.
+        & ((shortfall > 0) | (pl.col("dropout") > 0))
     )
     return table.with_columns(pl.col("fits_class") & ~is_flagged.fill_null(False))

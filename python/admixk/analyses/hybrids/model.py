@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from admixk import _core
 from admixk.arrays import Floats
+from admixk.models.call_errors import MISCALL_SPREADS, Strays, stated_miscalls
 
 Labels = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -25,24 +26,19 @@ CLASSES = {
 }
 # The share of its genome by which a member of each class may differ from those, however many loci show it.
 # For the classes that segregate, it is two standard deviations with about 20 chromosomes; for the
-# others, an allowance for wrong calls and structure within the parents.
-LEEWAYS = np.array([0.05, 0.05, 0.08, 0.2, 0.17, 0.17])
-# Half the 95% point of chi-squared with one degree of freedom.
-INTERVAL_DROP = 1.920729
-# A class fits if its log-likelihood is within this of the free peak: half that point with two degrees.
+# others, an allowance for structure within the parents.
+LEEWAYS = np.array([0.05, 0.05, 0.05, 0.2, 0.17, 0.17])
+# A class fits if its log-likelihood is within this of the free peak: half the 95% point of chi-squared.
 MAX_SHORTFALL = 3.0
 # Alleles that neither parent has point to a third source if they are this many times as common as in the
 # parents' own members, and that excess is this many standard errors.
 MIN_NOVEL_RATIO = 3
 MIN_NOVEL_Z = 5
-# They must also be in this share of the calls. Wrong calls can explain fewer.
-MIN_NOVEL_SHARE = 0.01
-# The members of each parent in which linkage and inbreeding are measured, at a cost that is quadratic.
+# The members of each parent in which linkage is measured, at a cost that is quadratic.
 # With 30, the estimate of redundancy is good to about 4%.
 MAX_MEASURED = 30
-# Below these, redundancy and inbreeding may be chance, and are not allowed for.
+# Below this, redundancy may be chance, and is not allowed for.
 MIN_REDUNDANCY = 1.2
-MIN_INBREEDING = 0.1
 # Two classes are confused if over this share of either would be taken for the other.
 MAX_CONFUSION = 0.05
 
@@ -54,16 +50,20 @@ class Estimates:
     Attributes:
         index: The share from the first parent, and the ends of its 95% interval.
         states: The likeliest shares of the genome, as in `CLASSES`.
-        shortfalls: For each class, how far its log-likelihood is below theirs, allowing for `inflation`.
+        probabilities: Of each class, with equal priors.
+        dropout: The share of its heterozygotes that it lacks in the likeliest, by dropout or inbreeding.
+        shortfalls: For each class, how far its log-likelihood is below that of `states`.
         compared, informative, novel: Its calls at loci that both parents have, at those that vary in them,
             and with an allele that neither has.
         ploidy: That of its average call.
-        inflation: How many loci are worth one, for linkage and inbreeding.
+        inflation: How many loci are worth one, for linkage and relatives.
         distances: The Bhattacharyya distance between each two classes, in a typical individual.
     """
 
     index: Floats
     states: Floats
+    probabilities: Floats
+    dropout: Floats
     shortfalls: Floats
     compared: Floats
     informative: Floats
@@ -72,22 +72,16 @@ class Estimates:
     inflation: float
     distances: Floats
 
-    @property
-    def probabilities(self) -> Floats:
-        """Of each class, with equal priors."""
-        odds = np.exp(self.shortfalls.min(axis=1, keepdims=True) - self.shortfalls)
-        shares: Floats = odds / odds.sum(axis=1, keepdims=True)
-        return shares
-
     def fits_a_class(self) -> Mask:
         """Whether the likeliest class is within chance of the individual's states, or within its leeway."""
-        best = self.shortfalls.argmin(axis=1)
+        best = self.probabilities.argmax(axis=1)
         expected = np.array(list(CLASSES.values()))[best]
         differing_share = np.abs(self.states - expected).sum(axis=1) / 2
-        fits: Mask = (self.shortfalls.min(axis=1) <= MAX_SHORTFALL) | (differing_share <= LEEWAYS[best])
+        shortfall = self.shortfalls[np.arange(len(best)), best]
+        fits: Mask = (shortfall <= MAX_SHORTFALL) | (differing_share <= LEEWAYS[best])
         return fits
 
-    def has_foreign_alleles(self, labels: Labels) -> Mask:
+    def has_foreign_alleles(self, labels: Labels, miscalls: Floats) -> Mask:
         """Whether alleles that neither parent has are far commoner than in members, who were left out too."""
         rates = self.novel / np.maximum(self.compared, 1)
         usual = max(np.median(rates[labels == parent]) for parent in (0, 1))
@@ -95,7 +89,8 @@ class Estimates:
         expected = usual * self.compared * np.maximum(self.ploidy / 2, 1) + 1
         by_chance = expected + MIN_NOVEL_Z * np.sqrt(expected * self.inflation)
         limit = np.maximum(MIN_NOVEL_RATIO * expected, by_chance)
-        is_foreign: Mask = (self.novel > limit) & (rates > MIN_NOVEL_SHARE)
+        miscalled = (miscalls + MISCALL_SPREADS[1]) * self.ploidy * self.compared
+        is_foreign: Mask = self.novel - miscalled > limit
         return is_foreign
 
     def confusions(self) -> list[tuple[str, str, float]]:
@@ -110,7 +105,21 @@ class Estimates:
         return sorted(pairs, key=lambda pair: -round(pair[2], 2))
 
 
-def estimate(calls: _core.Calls, labels: Labels, threads: int) -> Estimates:
+def find_miscalls(calls: _core.Calls, labels: Labels, threads: int) -> Floats:
+    """Each individual's rate beyond the parents', and beyond any that its likelihoods state."""
+    miscalls = np.zeros(len(labels))
+    others = np.flatnonzero(labels < 0)
+    if len(others):
+        found = Strays(*_core.strays(calls, labels.astype(np.intp), None, threads))
+        stated = stated_miscalls(calls, threads)
+        # Ancestry is not known yet, so the parent with more rare alleles sets what is usual.
+        parent = np.argmax(found.populations[:, 0] / np.maximum(found.populations[:, 1], 1))
+        shares = np.eye(2)[np.full(len(others), parent)]
+        miscalls[others] = found.miscalls(others, shares, stated[others] - stated[labels == parent].mean())
+    return miscalls
+
+
+def estimate(calls: _core.Calls, labels: Labels, miscalls: Floats, threads: int) -> Estimates:
     """`labels` are 0 and 1 for the members of the two parents, who must have calls, and -1 for the others."""
     genotypes, copies = calls.individual_totals(threads).T
     ploidy = copies / np.maximum(genotypes, 1)
@@ -122,17 +131,20 @@ def estimate(calls: _core.Calls, labels: Labels, threads: int) -> Estimates:
     of_parents = 1 + sum(1 / ploidy[rows].sum() for rows in is_member) * np.maximum(ploidy / 2, 1)
     inflation = _inflation(calls, labels, worth, threads)
     widening = inflation * of_parents
-    drops = (INTERVAL_DROP * widening).tolist()
-    found = _core.hybrids(calls, labels.tolist(), worth, list(CLASSES.values()), drops, threads)
+    classes = list(CLASSES.values())
+    found = _core.hybrids(
+        calls, labels.tolist(), worth, classes, widening.tolist(), miscalls.tolist(), threads
+    )
     compared, informative, novel = found.calls.T
     # Heterozygosity is seen only where both copies are, so reads count by the square of their reliability.
     seen_share = np.median((genotypes * reliability**2)[genotypes > 0]) / calls.n_loci
-    shortfalls = found.shortfalls / widening[:, None]
     distances = found.distances * seen_share / np.median(widening)
     return Estimates(
         found.index,
         found.states,
-        shortfalls,
+        found.probabilities,
+        np.array(found.deficits),
+        found.shortfalls,
         compared,
         informative,
         novel,
@@ -143,24 +155,17 @@ def estimate(calls: _core.Calls, labels: Labels, threads: int) -> Estimates:
 
 
 def _inflation(calls: _core.Calls, labels: Labels, worth: list[float], threads: int) -> float:
-    """How much more a sum over loci varies in the parents than if all copies were independent."""
+    """How much more a sum over loci varies in the parents than if all loci were independent."""
     members = [np.flatnonzero(labels == parent) for parent in (0, 1)]
     rows = np.sort(np.concatenate([each[:: math.ceil(len(each) / MAX_MEASURED)] for each in members]))
     measured = calls.select_individuals(rows.tolist(), threads)
     groups = labels[rows].tolist()
     redundancy = _core.redundancy(measured, groups, threads)
-    inflation = redundancy if redundancy > MIN_REDUNDANCY else 1.0
-    # The likeliest genotypes of a few reads lack heterozygotes, whether or not anybody is inbred.
-    if not calls.has_likelihoods:
-        observed, expected = _core.heterozygosity(measured, groups, threads)
-        if observed < (1 - MIN_INBREEDING) * expected:
-            inbreeding = 1 - observed / expected
-            inflation *= 1 + inbreeding
-    if inflation == 1:
-        return inflation
-    drops = [INTERVAL_DROP] * len(rows)
-    found = _core.hybrids(measured, groups, worth, list(CLASSES.values()), drops, threads)
-    return min(inflation, _max_inflation(found.shortfalls[np.arange(len(rows)), groups]))
+    if redundancy <= MIN_REDUNDANCY:
+        return 1.0
+    n = len(rows)
+    found = _core.hybrids(measured, groups, worth, list(CLASSES.values()), [1] * n, [0] * n, threads)
+    return min(redundancy, _max_inflation(found.shortfalls[np.arange(n), groups]))
 
 
 def _max_inflation(shortfalls: Floats) -> float:

@@ -168,7 +168,7 @@ def _impure_members(g: Genotypes, groups: Groups, threads: int) -> Mask:
     is_impure = np.zeros(g.n_individuals, bool)
     if not all(calls.individual_totals(threads)[labels == parent, 0].any() for parent in (0, 1)):
         return is_impure
-    _, lower, upper = estimate(calls, labels, threads).index.T
+    _, lower, upper = estimate(calls, labels, np.zeros(len(labels)), threads).index.T
     # Leaving members out by chance would make the parents look further apart, so the interval is doubled.
     margin = np.maximum(MAX_IMPURITY, (upper - lower) / 2)
     for parent, distance in enumerate([1 - upper, lower]):

@@ -19,8 +19,9 @@ from admixk.data.identity import recognise, side_by_side
 from admixk.data.matching import NOT_FOUND, Shared, share_loci
 from admixk.errors import counted, listing
 from admixk.io.dataset import even_frequencies
+from admixk.models.call_errors import error_notes
 from admixk.models.folds import lay_out
-from admixk.models.misfit import frequency_noise, misfits
+from admixk.models.misfit import misfits
 from admixk.models.projection import corrected, is_fitted, projected, projection_job
 from admixk.models.runs import SHRINK, Fits, Optimiser, Score
 from admixk.notes import Note, sentences, warn
@@ -79,7 +80,8 @@ def project(
         is_new = (recognise(both, len(q), threads) == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
         q = corrected(new.calls, q, is_new, known.q, p, threads, known.copies)
     notes = [*map(warn, known.notes + shared.notes), *note_uncalled(g, called)]
-    test = _test(shared, q, known, alpha, threads)
+    test, miscalls = _test(shared, q, known, alpha, threads)
+    notes += map(warn, error_notes(test["individual"], miscalls, np.empty(0)))
     if flagged := test.filter("unexplained")["individual"].to_list():
         tested = counted(test["p_value"].count(), "individual")
         text = (
@@ -102,18 +104,20 @@ def project(
     )
 
 
-def _test(shared: Shared, q: Floats, reference: Reference, alpha: float, threads: int) -> pl.DataFrame:
+def _test(
+    shared: Shared, q: Floats, reference: Reference, alpha: float, threads: int
+) -> tuple[pl.DataFrame, Floats]:
     copies = reference.copies
     if copies is None:
         # Older folders and .P files do not record it, so the new data's ploidy stands in.
         n_genotypes, n_copies = shared.g.calls.individual_totals(threads).sum(axis=0)
         copies = n_copies / n_genotypes
     was_fitted = np.isfinite(reference.q[:, 0])
-    noise = frequency_noise(reference.q[was_fitted], np.broadcast_to(copies, len(was_fitted))[was_fitted])
-    found = misfits(shared, q, reference.loci, reference.p, noise, reference.member_fit, threads)
+    fitted = reference.q[was_fitted], np.broadcast_to(copies, len(was_fitted))[was_fitted]
+    found = misfits(shared, q, reference.loci, reference.p, fitted, reference.member_fit, threads)
     values = {"p_value": found.p_values, "excess": found.excess, "inbreeding": found.inbreeding}
     table = shared.g.individuals.select("individual").hstack(pl.DataFrame(values, nan_to_null=True))
-    return table.insert_column(2, (table["p_value"] <= alpha).alias("unexplained"))
+    return table.insert_column(2, (table["p_value"] <= alpha).alias("unexplained")), found.miscalls
 
 
 def held_out_likelihood(g: Genotypes, result: Result, k: int, threads: int | None) -> float:

@@ -31,8 +31,8 @@ class Projection(FromFiles):
     Attributes:
         q: Individuals x K, with the reference's cluster numbers.
         test: A row per `individual`: the `p_value` of the test that it comes from its mixture of the
-            clusters, whether it is therefore `unexplained`, and the two grounds. `excess` is the share by
-            which its alleles differ from the mixture's more often than a member's would, and `inbreeding`
+            clusters, whether it is therefore `unexplained`, and the two grounds. `excess` is how much less
+            expected its alleles are than a member's, as the Fst that would make them so, and `inbreeding`
             the share of the mixture's heterozygotes that it lacks.
         loci: A row per locus of the new data: its id, and how it was `matched`, or why it was not.
         alpha: The p-value up to which an individual is unexplained.

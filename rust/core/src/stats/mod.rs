@@ -1,6 +1,7 @@
 //! Statistics that take one pass over the genotypes and fit no model, and the algebra on what they give.
 
 mod assignment;
+pub mod call_errors;
 mod cluster_frequencies;
 mod cluster_fst;
 mod cluster_tree;
@@ -23,7 +24,7 @@ mod tally;
 mod varimax;
 mod ward;
 
-pub use assignment::{Estimator, Matched, Misfit, Mixtures, Sources};
+pub use assignment::{Estimator, Matched, Misfit, Mixtures, Panel, Sources, Strays};
 pub use cluster_frequencies::{BlockDiversity, ClusterFrequencies, LocusContrast};
 pub use cluster_fst::PairSums;
 pub use cluster_tree::{ClusterTree, TREE_REPLICATES, TreeNode};

@@ -6,6 +6,7 @@ use super::prior::{LeftOut, Prior};
 use super::{Cross, States, TASK_LOCI};
 use crate::data::Genotypes;
 use crate::data::genotypes::Calls;
+use crate::stats::call_errors::Miscalls;
 use crate::stats::{GroupCounts, Membership};
 use crate::{Monitor, Result};
 
@@ -47,6 +48,8 @@ pub struct Prediction {
     overlap: f64,
     /// The correlation between two copies in each state, which comes of not knowing the frequencies.
     correlations: States,
+    /// The rate of miscalls to allow for. It stays from one locus to the next.
+    pub miscall_rate: f64,
 }
 
 impl Prediction {
@@ -71,6 +74,20 @@ impl Prediction {
 
     /// The probability of a lone copy, which is either of a pair.
     pub fn of_copy(&self, allele: usize) -> States {
+        let miscalls = self.miscalls();
+        self.of_true_copy(allele).map(|frequency| miscalls.of_copy(frequency))
+    }
+
+    fn miscalls(&self) -> Miscalls {
+        Miscalls::new(self.miscall_rate, self.copies.len())
+    }
+
+    /// The probability that dropout shows the genotype with these two alleles.
+    pub fn of_lone(&self, a: usize, b: usize) -> States {
+        if a == b { self.of_copy(a) } else { [0.0; 3] }
+    }
+
+    fn of_true_copy(&self, allele: usize) -> States {
         let ([first, second], _) = self.frequencies[allele];
         [first, (first + second) / 2.0, second]
     }
@@ -80,12 +97,13 @@ impl Prediction {
         let ((p, shared_a), (q, shared_b)) = (self.frequencies[a], self.frequencies[b]);
         let (is_same, orders) = if a == b { (1.0, 1.0) } else { (0.0, 2.0) };
         let [in_first, between, in_second] = self.correlations;
-        [
+        let ordered = [
             p[0] * (q[0] + in_first * (is_same - q[0])),
             (p[0] * q[1] + p[1] * q[0]) / 2.0 + between * shared_a * (is_same * self.overlap - shared_b),
             p[1] * (q[1] + in_second * (is_same - q[1])),
-        ]
-        .map(|ordered| orders * ordered)
+        ];
+        let (miscalls, of_a, of_b) = (self.miscalls(), self.of_true_copy(a), self.of_true_copy(b));
+        [0, 1, 2].map(|state| orders * miscalls.of_pair(ordered[state], [of_a[state], of_b[state]]))
     }
 }
 

@@ -16,16 +16,19 @@ pub struct Point {
 
 pub struct Surface(pub Vec<Point>);
 
+#[inline(always)]
 pub fn dot(a: States, b: States) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
+#[inline(always)]
 fn less(a: States, b: States) -> States {
     [0, 1, 2].map(|state| a[state] - b[state])
 }
 
-fn along(from: States, direction: States, distance: f64) -> States {
-    [0, 1, 2].map(|state| from[state] + distance * direction[state])
+#[inline(always)]
+pub fn along(from: States, direction: States, distance: f64) -> States {
+    [from[0] + distance * direction[0], from[1] + distance * direction[1], from[2] + distance * direction[2]]
 }
 
 /// The states of the admixture model, in which each copy is from the first parent with chance `index`.
@@ -118,9 +121,11 @@ impl Surface {
         for &Point { weight, ratios } in &self.0 {
             let inverse = 1.0 / dot(centre, ratios);
             // Steps sum to zero, so taking 1 from each changes nothing but the rounding.
-            let own = ratios.map(|ratio| ratio * inverse - 1.0);
+            let own = along([-1.0; 3], ratios, inverse);
             slopes = along(slopes, own, weight);
-            curvature = [0, 1, 2].map(|state| along(curvature[state], own, weight * own[state]));
+            for (row, share) in curvature.iter_mut().zip(&own) {
+                *row = along(*row, own, weight * share);
+            }
         }
         Quadratic { centre, slopes, curvature }
     }

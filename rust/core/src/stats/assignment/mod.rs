@@ -3,11 +3,13 @@
 mod kinds;
 mod misfit;
 mod population;
+mod strays;
 
 use rayon::prelude::*;
 
 pub use misfit::{Misfit, Mixtures};
 pub use population::Estimator;
+pub use strays::{Panel, Strays};
 
 use crate::data::Genotypes;
 use crate::{Error, Monitor, Result};
