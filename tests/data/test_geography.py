@@ -163,6 +163,8 @@ def test_an_outline_may_have_holes_and_be_cut_at_the_date_line(tmp_path):
 
 
 def test_an_outline_that_is_cut_at_the_date_line_is_one_habitat():
-    cut, whole = (read_outline(CASES / f"maps/{name}.geojson", True) for name in ("cut_at_180", "uncut"))
+    cut, whole = (
+        read_outline(CASES / f"{name}.geojson", True) for name in ("maps/cut_at_180", "twins/uncut")
+    )
     assert cut.geom_type == "Polygon"
     assert cut.equals(whole)
