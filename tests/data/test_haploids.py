@@ -34,8 +34,8 @@ def sheet(values):
 
 DIPLOID = admixk.simulate.discrete(12, 300, 2, ancestral=(0.3, 0.7), fst=0.1, missing=0.05).to_array()
 # Formats with labels count the second allele only where both occur.
-DIPLOID[4, :150] = DIPLOID[5, 150:] = 0
-DIPLOID[6, :150] = DIPLOID[7, 150:] = 2
+DIPLOID[4, :75] = DIPLOID[5, 75:150] = DIPLOID[6, 150:225] = DIPLOID[7, 225:] = 0
+DIPLOID[7, :75] = DIPLOID[6, 75:150] = DIPLOID[5, 150:225] = DIPLOID[4, 225:] = 2
 DOUBLED = one_read(DIPLOID, slice(None))
 MIXED = one_read(DIPLOID, slice(4))
 MIXED_PLOIDIES = [1] * 4 + [2] * 8

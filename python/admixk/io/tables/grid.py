@@ -9,6 +9,7 @@ from itertools import chain
 from math import sqrt
 from weakref import WeakKeyDictionary
 
+from admixk.arrays import evenly_spaced
 from admixk.errors import AdmixkError
 from admixk.io.columns import meaning, names_sites
 from admixk.io.tables.cells import (
@@ -375,7 +376,9 @@ def _rows_are_named_as_loci(grid: Grid) -> bool | None:
 
 def _sampled_alleles(grid: Grid) -> tuple[list[list[Call]], bool]:
     """The alleles in some columns of calls, and whether they are sizes or bases, in which loci differ."""
-    columns = [cells for at, cells in grid.unexplained.items() if at > 0][:SAMPLED_ROWS]
+    columns = [cells for at, cells in grid.unexplained.items() if at > 0]
+    # Adjacent loci may be linked, and would make the individuals differ as much as loci do.
+    columns = [columns[at] for at in evenly_spaced(len(columns), SAMPLED_ROWS)]
     distinct = set(chain(*columns))
     # Among counts, 9 is a missing call.
     calls = {cell for cell in distinct if kind(cell) is grid.coding and cell != "9"}
