@@ -107,3 +107,14 @@ def test_eight_of_a_distant_population_get_a_cluster_beside_400():
     result = admixk.sweep(admixk.read(TESTS / "worlds/small_and_distinct.vcf.gz"), [2, 3], folds=0)
     homes = result.fit(result.answer.k).q.argmax(axis=1)
     assert len(set(homes[-8:])) == 1 and homes[-1] not in homes[:-8]
+
+
+@pytest.mark.parametrize("unknown", ["NA", "-9"])
+def test_an_unknown_population_does_not_make_its_column_a_locus(tmp_path, unknown):
+    alleles = np.random.default_rng(0).integers(1, 5, (60, 12))
+    populations = [unknown if row < 2 else 1 + row // 20 for row in range(60)]
+    lines = (f"fish{row // 2} {populations[row]} {' '.join(map(str, alleles[row]))}\n" for row in range(60))
+    (tmp_path / "fish.str").write_text("".join(lines))
+    g = admixk.read(tmp_path / "fish.str")
+    assert g.n_loci == 12
+    assert admixk.diversity(g)["population"].to_list() == ["1", "2", "3"]

@@ -506,9 +506,10 @@ def _count_columns_unlike_loci(codes: NDArray[np.int16], names: list[str]) -> in
     def is_leading(index: int) -> bool:
         column = pl.Series(names).gather(codes[:, 0, index])
         values = set(column.unique())
-        # Only a locus has missing calls.
-        if values & {*TEXT_MISSING, "-9"}:
-            return False
+        # Missing values show a locus, unless it varies without a heterozygote where the other loci have some.
+        known = values - {*TEXT_MISSING, "-9"}
+        if known != values:
+            return len(known) > 1 and loci_have_heterozygotes
         # Population numbers lie far below the lengths of microsatellites.
         if all(name.isdecimal() and 2 * int(name) < smallest_allele for name in values):
             return True
