@@ -20,6 +20,7 @@ nav:
       - The screen: screen.md
       - K and the verdict: answer.md
       - Criteria: criteria.md
+      - Does this K fit?: fit.md
       - Diagnosis: diagnosis.md
       - Results: results.md
       - After K: after-k.md

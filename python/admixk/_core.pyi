@@ -163,6 +163,13 @@ class LeastSquares:
 def residual_gram(
     calls: Calls, patterns: NDArray[np.float64], threads: int | None
 ) -> NDArray[np.float64]: ...
+def residual_correlations(
+    calls: Calls,
+    ancestries: Sequence[NDArray[np.float64]],
+    cell_sizes: Sequence[int],
+    group_sizes: Sequence[int],
+    threads: int | None,
+) -> list[tuple[NDArray[np.float64], NDArray[np.float64], list[float]]]: ...
 def shared_calls(calls: Calls, threads: int | None) -> NDArray[np.float64]: ...
 def loadings(
     calls: Calls, vectors: NDArray[np.float64], threads: int | None

@@ -386,7 +386,8 @@ def test_residuals_are_a_symmetric_matrix_in_the_order_given():
     (image,) = (
         plot.residuals(TABLES["residuals"].with_columns(correlation=pl.Series([0.2, None, 0]))).axes[0].images
     )
-    assert image.get_clim() == pytest.approx((-0.2, 0.2))
+    # The scale ends at six times the median size, among the pairs that have a value.
+    assert image.get_clim() == pytest.approx((-0.6, 0.6))
 
 
 def test_stability_has_its_means():

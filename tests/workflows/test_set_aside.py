@@ -234,6 +234,9 @@ def test_labels_plain_fits_and_a_k_that_needs_everybody_are_not_screened(small, 
         "diversity",
         "population_fst",
         "cluster_diversity",
+        "misfit",
+        "residuals",
+        "residual_rows",
     }
 
 

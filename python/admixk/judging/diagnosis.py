@@ -18,9 +18,8 @@ from admixk.geo.coordinates import Coordinates
 from admixk.geo.sites import group_points
 from admixk.judging.answer.clines import usable_coordinates
 from admixk.judging.assessment import Assessment, screened
+from admixk.judging.residuals import pair_table
 from admixk.models import spatial
-from admixk.models.numerics import one_numpy_thread
-from admixk.models.pca.covariance import residual_correlations
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
 from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.models.spatial import distance
@@ -84,7 +83,10 @@ def gather_evidence(
     notes = _note_subsample(result, assessment, markers)
 
     ordination = assessment.spectrum.components[rows, : 1 + max(grounds.n_axes, MIN_AXES)]
-    evidence |= {"ordination": ordination, "residuals": residuals(result, markers)}
+    fit = result.fit(result.recommended_k or min(result.fits))
+    q = np.nan_to_num(fit.q[rows], nan=1 / fit.k)
+    residuals = pair_table(markers.calls, q, result.individuals["individual"][rows], threads)
+    evidence |= {"ordination": ordination, "residuals": residuals}
 
     # If they cannot be used, the assessment has noted why.
     coordinates, _ = usable_coordinates(g.individuals, rows)
@@ -203,19 +205,6 @@ def cross_tabulate(first: Indices, second: Indices) -> Indices:
     counts = np.zeros((first.max() + 1, second.max() + 1), np.intp)
     np.add.at(counts, (first, second), 1)
     return counts
-
-
-@one_numpy_thread()
-def residuals(result: Result, markers: Markers) -> pl.DataFrame:
-    """The correlation of each pair's residuals at the recommended K. A good fit leaves about zero."""
-    fit = result.fit(result.recommended_k or min(result.fits))
-    q = np.nan_to_num(fit.q[markers.rows], nan=1 / fit.k)
-    correlations = residual_correlations(markers.calls, q, markers.threads)
-    first, second = np.triu_indices(len(markers.rows), 1)
-    ids = result.individuals["individual"].gather(markers.rows)
-    return pl.DataFrame(
-        {"first": ids.gather(first), "second": ids.gather(second), "correlation": correlations[first, second]}
-    )
 
 
 def stability(result: Result, markers: Markers, points: Floats, seed: int) -> pl.DataFrame:

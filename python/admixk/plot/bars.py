@@ -121,7 +121,7 @@ def ancestry(
     given_inches = axes[-1].get_position().width * axes[-1].figure.bbox.width / figure.dpi
     axis_points = POINTS_PER_INCH * (width - Y_LABEL_WIDTH if ax is None else given_inches)
     # The heights, in points, of the text below the last row of bars and above the first.
-    below, above = _draw_names(axes, names, axis_points)
+    below, above = draw_names(axes, names, axis_points)
     text_height = below + above
     for axis, (k, q) in zip(axes, q_by_k.items(), strict=False):
         # From the foot of a bar up.
@@ -213,7 +213,7 @@ def text_points(text: str, font_size: float) -> float:
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=font_size), ismath=False)[0]
 
 
-def _draw_names(axes: list["Axes"], names: list[tuple[object, int]], axis_points: float) -> list[float]:
+def draw_names(axes: list["Axes"], names: list[tuple[object, int]], axis_points: float) -> list[float]:
     """Names go below the bars: level if they fit, and else upright. If too many, every other goes above.
 
     Returns the heights that they take below and above, in points.

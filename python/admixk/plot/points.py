@@ -9,11 +9,24 @@ import numpy as np
 import polars as pl
 
 from admixk.arrays import Floats
+from admixk.errors import AdmixkError
+from admixk.judging.residuals import heatmap, scale_limit
 from admixk.models.spatial.distance import classify
 from admixk.plot import style
-from admixk.plot.bars import default_groups
+from admixk.plot.bars import MAX_GROUP_NAMES, POINTS_PER_INCH, default_groups, draw_names
 from admixk.plot.results import table_of
-from admixk.plot.style import BLUE, FONT_SIZE, GREY, MAX_LEGEND_ROWS, RED, label, legend, panels, require
+from admixk.plot.style import (
+    BLACK,
+    BLUE,
+    FONT_SIZE,
+    GREY,
+    MAX_LEGEND_ROWS,
+    RED,
+    label,
+    legend,
+    panels,
+    require,
+)
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 
@@ -27,10 +40,9 @@ MAX_IN_LEGEND = 3 * MAX_LEGEND_ROWS
 MAX_PAIRS = 30_000
 # Beyond this many dots, a vector file holds them as one image, which keeps it small.
 MAX_VECTOR_DOTS = 1500
-# The residuals' scale ends at this quantile, so that a few relatives do not wash out the rest.
-SCALE_QUANTILE = 0.999
-# It reaches at least this correlation, so that the noise of a good fit stays pale.
-MIN_SCALE_LIMIT = 0.05
+# In inches: the room that a group's name asks of a heatmap's side, and the least and most that it gets.
+INCHES_PER_NAME = 0.12
+HEATMAP_SIDES = (3.8, 8.0)
 # The titles of legends for our own columns. The user's columns keep their names.
 LEGEND_TITLES = {"cluster": "Cluster", "population": "Population"}
 
@@ -146,22 +158,52 @@ def _dot_style(n_dots: int) -> dict[str, Any]:
     return {"s": size, "linewidths": 0, "alpha": 0.8, "rasterized": n_dots > MAX_VECTOR_DOTS}
 
 
-def residuals(table: pl.DataFrame, *, order: Sequence[str] | None = None, ax: Any = None) -> "Figure":
-    """The correlation of residuals between individuals, from a diagnosis's `residuals`.
+def residuals(
+    table: Result | pl.DataFrame, k: int | None = None, *, order: Sequence[str] | None = None, ax: Any = None
+) -> "Figure":
+    """The correlation of residuals: individuals above the diagonal, and their populations' means below.
 
     Args:
-        order: The individuals' ids, in the order to draw them. By default as in the table.
+        table: The result of a sweep. Or a diagnosis's `residuals`, which has only pairs of individuals.
+        k: For a result: by default the recommended K.
+        order: For a table: the individuals' ids, in the order to draw them. By default as in the table.
     """
-    require(table, 'diagnosis.evidence["residuals"]', columns=["first", "second"], numeric=["correlation"])
-    matrix = _correlation_matrix(table, [] if order is None else list(order))
-    limit = max(float(np.nanquantile(np.abs(matrix), SCALE_QUANTILE)), MIN_SCALE_LIMIT)
+    if (order if isinstance(table, Result) else k) is not None:
+        raise AdmixkError("k goes only with a sweep's result, and order only with a table of pairs.")
+    if isinstance(table, Result):
+        k = (table.recommended_k or 1) if k is None else k
+        matrix, names, sizes, limit = heatmap(table, k)
+    else:
+        require(
+            table, 'diagnosis.evidence["residuals"]', columns=["first", "second"], numeric=["correlation"]
+        )
+        matrix = _correlation_matrix(table, [] if order is None else list(order))
+        names, sizes, limit = [], [], scale_limit(table)
 
-    figure, (axis,) = panels(ax, 1, 1, (4.8, 3.9))
-    image = axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
-    _draw_scale(axis, image, "Correlation of residuals")
-    axis.set(xticks=[], yticks=[])
-    label(axis, f"{len(matrix):,} individuals")
+    side = float(np.clip(len(names) * INCHES_PER_NAME, *HEATMAP_SIDES))
+    figure, (axis,) = panels(ax, 1, 1, (side + 1.6, side + 0.7))
+    image = axis.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none", aspect="auto")
+    _draw_scale(axis, image, "Correlation of residuals" + (f" at K = {k}" if k else ""))
+    # The background shows where there is no pair.
+    axis.set(xticks=[], yticks=[], facecolor="#cccccc")
+    axis.spines[:].set(visible=True, linewidth=0.6)
+    if names:
+        _draw_groups(axis, names, sizes, POINTS_PER_INCH * side)
+    else:
+        label(axis, f"{len(matrix):,} individuals")
     return figure
+
+
+def _draw_groups(axis: "Axes", names: list[str], sizes: list[int], side_points: float) -> None:
+    """Borders and names on a heatmap. At its side, only the groups that are as tall as a name have one."""
+    ends = np.cumsum(sizes) - 0.5
+    if len(names) <= MAX_GROUP_NAMES:
+        axis.vlines(ends[:-1], -0.5, ends[-1], color=BLACK, linewidth=0.3)
+        axis.hlines(ends[:-1], -0.5, ends[-1], color=BLACK, linewidth=0.3)
+        draw_names([axis], list(zip(names, sizes, strict=True)), side_points)
+    tall = np.flatnonzero(np.array(sizes) / sum(sizes) * side_points >= FONT_SIZE - 1)
+    texts = [style.shortened(names[group]) for group in tall]
+    axis.set_yticks((ends - np.array(sizes) / 2)[tall], texts, fontsize=FONT_SIZE - 1, parse_math=False)
 
 
 def _correlation_matrix(pairs: pl.DataFrame, order: list[str]) -> Floats:

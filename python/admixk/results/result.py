@@ -165,6 +165,15 @@ class Result(FromFiles):
         table = mean_ancestry(Groups.of(self.individuals, by), {each: self.shown_q(each) for each in ks})
         return table if k is None else table.drop("k")
 
+    def misfit(self, k: int) -> pl.DataFrame:
+        """A row per pair of populations, and per population with itself: the mean `correlation` of residuals.
+
+        A good fit leaves about zero. Without populations, the groups are the recommended K's main clusters.
+        """
+        remedy = "Plain fits, imported runs and earlier releases do not measure it. Run admixk sweep."
+        table = self._table("misfit", remedy).filter(k=self.fit(k).k)
+        return table.select("population_1", "population_2", "correlation")
+
     @property
     def diversity(self) -> pl.DataFrame:
         """A row per population, as `admixk.diversity` gives it."""

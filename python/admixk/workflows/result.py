@@ -37,6 +37,7 @@ Runs = list[tuple[Job, Run]]
     "informative_loci",
     "mean_ancestry",
     "migration",
+    "misfit",
     "posterior",
     "save",
     "report",
@@ -62,7 +63,8 @@ class SweepResult(Result):
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
         tables: What the criteria made besides, by name: `axes` and `components`, and from the Gibbs
             sampler `chains`, `posterior` and `traces`, with `migrants` or `locprior` for those priors. Also
-            `diversity`, `population_fst` and `cluster_diversity`, where the sweep made them.
+            `diversity`, `population_fst` and `cluster_diversity`, where the sweep made them, and the
+            correlation of residuals in `misfit`, `residuals` and `residual_rows`.
         provenance: The input, settings and notes.
         diagnosis: What `admixk.diagnose` said, if the sweep was asked to run it.
         styles: By K, the `names` and `colours` that its clusters were given.

@@ -21,6 +21,7 @@ from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
 from admixk.judging.criteria import measure
 from admixk.judging.criteria.criterion import Findings, Inputs
+from admixk.judging.residuals import residual_tables
 from admixk.models import bootstrap
 from admixk.models.fit import Fit, Labels, fit_of_run
 from admixk.models.folds import DEFAULT_FOLDS, DEFAULT_HOLDOUT, MAX_FOLDS, lay_out
@@ -94,7 +95,7 @@ def sweep(
         criteria: Costly criteria to add, or all.
             They are "dic", "ln_pd" and "delta_k_ln_pd", which share their chains, "dirichlet_process",
             "baps" and "regularisation".
-        diagnose: Add further evidence on the verdict: residuals, stability and the spatial models.
+        diagnose: Add further evidence on the verdict: stability and the spatial models.
             It is that of `admixk.diagnose`. The verdict is in `result.answer` either way.
         holdout: What a fold hides. Linkage fools entries, and the last two are the strictest.
             "blocks" hides long runs of an individual's adjacent loci. "entries" hides single calls, the
@@ -303,6 +304,10 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         group_tables, group_notes = population_tables(plan.g, result, plan.optimiser.seed, threads)
         tables |= group_tables
         notes += group_notes
+    if found := work.assessment:
+        fit_tables, fit_notes = residual_tables(plan.g, result, found.subset.rows, found.sample_loci, threads)
+        tables |= fit_tables
+        notes += fit_notes
     notes += warn_all(_note_instruction_sets(sorted(work.runner.instruction_sets)))
     provenance = replace(result.provenance, tables=list(tables), notes=result.provenance.notes + notes)
     result = replace(result, tables=tables, provenance=provenance)

@@ -31,6 +31,23 @@ fn shared_calls<'py>(py: Python<'py>, calls: &Calls, threads: Option<usize>) -> 
     Ok(symmetric(py, counts))
 }
 
+/// For each fit: the means between cells, those between groups, and each group's normal deviate.
+#[pyfunction]
+fn residual_correlations<'py>(
+    py: Python<'py>,
+    calls: &Calls,
+    ancestries: Vec<PyReadonlyArray2<f64>>,
+    cell_sizes: Vec<usize>,
+    group_sizes: Vec<usize>,
+    threads: Option<usize>,
+) -> PyResult<Vec<(Table<'py>, Table<'py>, Vec<f64>)>> {
+    let ancestries: Vec<_> = ancestries.iter().map(matrix).collect();
+    let found = worker::run_on(py, &calls.0, threads, |monitor| {
+        calls.0.residual_correlations(&ancestries, &cell_sizes, &group_sizes, monitor)
+    })?;
+    Ok(found.into_iter().map(|fit| (table(py, &fit.cells), table(py, &fit.groups), fit.deviates)).collect())
+}
+
 /// Large results are made on the calling thread. The allocator keeps freed memory for the thread that asked
 /// for it, so otherwise every worker would end up holding a few.
 fn zeros(size: usize) -> DMatrix<f64> {
@@ -135,6 +152,7 @@ fn fingerprints<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(residual_gram, module)?)?;
+    module.add_function(wrap_pyfunction!(residual_correlations, module)?)?;
     module.add_function(wrap_pyfunction!(shared_calls, module)?)?;
     module.add_function(wrap_pyfunction!(loadings, module)?)?;
     module.add_function(wrap_pyfunction!(varimax, module)?)?;

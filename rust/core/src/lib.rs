@@ -40,6 +40,7 @@ pub use monitor::Monitor;
 pub use nalgebra::DMatrix;
 pub use rayon::ThreadPool;
 pub use simd::{Isa, Precision};
+pub use stats::ResidualCorrelations;
 pub use stats::{
     AlleleSharing, Fingerprints, GroupCalls, GroupCounts, GroupDistances, Grouped, Heterozygosity,
     LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums, centre,

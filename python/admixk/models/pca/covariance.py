@@ -208,14 +208,3 @@ class Residuals:
         rest = pattern - self.basis @ (self.basis.T @ pattern)
         rest /= max(float(np.linalg.norm(rest)), 1e-300)
         return float(rest @ matrix @ rest - np.square(rest) @ self.noise(matrix))
-
-
-def residual_correlations(calls: _core.Calls, patterns: Floats, threads: int | None) -> Floats:
-    """Between all pairs, after a fit whose ancestry is `patterns`. A good fit leaves about zero."""
-    matrix = Covariance(calls, threads).matrix(patterns)
-    with_intercept = np.column_stack([np.ones(len(matrix)), patterns])
-    residuals = Residuals(with_intercept)
-    noise = residuals.noise(matrix)
-    noise = np.maximum(noise, max(MIN_NOISE * float(np.median(noise)), 1e-12))
-    correlations: Floats = (residuals.take_from(matrix) / np.sqrt(np.outer(noise, noise))).clip(-1, 1)
-    return correlations

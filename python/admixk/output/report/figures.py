@@ -195,14 +195,18 @@ def stability(result: Result) -> Drawn:
 
 def residuals(result: Result) -> Drawn:
     k = shown_k(result)
+    caption = (
+        f"The correlation of residuals at K = {k}, which is about zero in a good fit. Red blocks share"
+        " variation that the clusters leave unexplained."
+    )
+    if k is not None and k in result.tables.get("misfit", {"k": ()})["k"]:
+        triangles = "Individuals are above the diagonal, and their groups' means below."
+        return plot.residuals(result, k), f"{caption} {triangles}"
+    # An earlier release kept only some individuals, at one K.
     table = _evidence(result, "residuals")
-    if k is None or table is None:
+    if k is None or k != result.recommended_k or table is None:
         return None
     ids = result.individuals["individual"].gather(arrangement(result, k).rows)
-    caption = (
-        "What the fit at the recommended K leaves unexplained, with individuals as in the bar plot. Red"
-        " blocks are missed structure, and red dots are relatives."
-    )
     return plot.residuals(table, order=ids.to_list()), caption
 
 
@@ -225,7 +229,7 @@ FIGURES = [
     ReportFigure("ordination", "gradient", ordination, before_diagnosis=True),
     ReportFigure("distance", "gradient", distance),
     ReportFigure("stability", "gradient", stability),
-    ReportFigure("residuals", "gradient", residuals),
+    ReportFigure("residuals", "gradient", residuals, before_diagnosis=True),
     ReportFigure("traces", "convergence", traces, before_diagnosis=True),
 ]
 

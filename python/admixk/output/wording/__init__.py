@@ -6,6 +6,7 @@ import polars as pl
 
 from admixk.errors import counted
 from admixk.judging import criteria
+from admixk.judging.residuals import worst_fitted
 from admixk.models.priors import MAX_RESIDENT, note_many_migrants
 from admixk.output.wording import choice, screen, verdict
 from admixk.output.wording.choice import MAX_NAMED, recommendation
@@ -75,6 +76,7 @@ def summary(result: Result) -> list[Paragraph]:
     paragraphs = [
         *opening,
         Paragraph("Set aside:", screen.set_aside(result)),
+        Paragraph("Fit:", misfit(result, result.recommended_k)),
         Paragraph("Ancestry:", _shown_model(result)),
         Paragraph("Migrants:", _migrants(result)),
         Paragraph("Locations:", _locations(result)),
@@ -100,6 +102,16 @@ def _recorded(result: Result) -> list[Paragraph]:
     elif result.answer.verdict:
         paragraphs.append(Paragraph(f"Verdict: {result.answer.verdict}.", verdict.explained(result)))
     return paragraphs
+
+
+def misfit(result: Result, k: int | None) -> list[Sentence]:
+    """Names the populations that this K fits worst, if any is clearly fitted badly."""
+    worst = worst_fitted(result, k)
+    if not worst:
+        return []
+    named = phrases.joined((f"{phrases.name(name)} ({mean:.2f})" for name, mean in worst.items()), MAX_NAMED)
+    text = f"K = {k} leaves structure unexplained. Residuals correlate most within {named}."
+    return [Sentence(text, brief=f"K = {k} fits worst for {phrases.names(worst, MAX_NAMED)}.")]
 
 
 def _shown_model(result: Result) -> list[Sentence]:

@@ -23,7 +23,7 @@ pub struct Expected {
     /// The pooled frequency of the second allele.
     pub frequency: f32,
     /// From a share of the copies to a standardised value.
-    scale: f32,
+    pub scale: f32,
 }
 
 /// How far a residual falls as the frequency rises, at most: 1 if certain, a half for one read, 0 if missing.

@@ -7,6 +7,7 @@
 
 mod columns;
 mod regression;
+mod residuals;
 mod slabs;
 
 use std::ops::Range;
@@ -21,6 +22,7 @@ use crate::simd::Isa;
 use crate::{Error, Monitor, Result};
 use columns::{Columns, Gaps, n_columns};
 use regression::Design;
+pub use residuals::ResidualCorrelations;
 use slabs::Slab;
 
 /// Cells in the columns that one task multiplies by vectors: 512 kB in single precision, which stay in its cache.

@@ -20,6 +20,8 @@ pub struct Columns {
     pub height: usize,
     /// The frequency of each column's allele.
     pub frequencies: Vec<f32>,
+    /// What each column's shares were multiplied by.
+    pub scales: Vec<f32>,
     n_individuals: usize,
 }
 
@@ -32,7 +34,13 @@ impl Columns {
     /// With room for this many columns, and none yet.
     pub fn empty(n_individuals: usize, spare_rows: usize, columns: usize) -> Self {
         let height = (n_individuals + spare_rows).next_multiple_of(STRIP);
-        Self { values: Vec::with_capacity(height * columns), height, frequencies: Vec::new(), n_individuals }
+        Self {
+            values: Vec::with_capacity(height * columns),
+            height,
+            frequencies: Vec::new(),
+            scales: Vec::new(),
+            n_individuals,
+        }
     }
 
     pub fn of(isa: Isa, genotypes: &Genotypes, loci: Range<usize>, spare_rows: usize) -> Self {
@@ -42,7 +50,7 @@ impl Columns {
         if let Some(likelihoods) = genotypes.likelihoods() {
             for locus in loci {
                 let expected = Expected::at(likelihoods, locus, precision);
-                let column = columns.push(expected.frequency);
+                let column = columns.push(expected.frequency, expected.scale);
                 let residuals = expected.residuals(std::iter::repeat_n(0.0, n));
                 column.iter_mut().zip(residuals).for_each(|(cell, value)| *cell = value);
             }
@@ -70,9 +78,10 @@ impl Columns {
 
     /// Adds a column of zeros, and returns it.
     #[inline(always)]
-    pub fn push(&mut self, frequency: f32) -> &mut [f32] {
+    pub fn push(&mut self, frequency: f32, scale: f32) -> &mut [f32] {
         let start = self.values.len();
         self.frequencies.push(frequency);
+        self.scales.push(scale);
         self.values.resize(start + self.height, 0.0);
         &mut self.values[start..]
     }
@@ -94,7 +103,7 @@ impl Columns {
         let table = [-frequency * scale, 0.0, (0.5 - frequency) * scale, (1.0 - frequency) * scale];
 
         let shifts: [u32; 16] = std::array::from_fn(|place| 2 * place as u32);
-        let column = self.push(frequency);
+        let column = self.push(frequency, scale);
         for (index, cells) in column.as_chunks_mut::<32>().0[..n.div_ceil(32)].iter_mut().enumerate() {
             let word = word_of(codes, n, index);
             for lane in (0..32).step_by(L::N) {
@@ -117,7 +126,7 @@ impl Columns {
         for (row, &total) in counts.chunks(n).zip(&totals).skip(is_pair.into()) {
             let other = if is_pair { precision(totals[0], all) } else { 0.0 };
             let (frequency, scale) = (total / all, (precision(total, all) + other).sqrt());
-            for ((cell, &count), &ploidy) in self.push(frequency).iter_mut().zip(row).zip(&ploidies) {
+            for ((cell, &count), &ploidy) in self.push(frequency, scale).iter_mut().zip(row).zip(&ploidies) {
                 let ploidy = ploidy as f32;
                 *cell = (f32::from(count) - ploidy * frequency) * scale / ploidy.max(1.0);
             }
@@ -170,6 +179,11 @@ impl Gaps {
             loci.push((genotypes.n_alleles(locus), start..individuals.len()));
         }
         Self { individuals, loci }
+    }
+
+    /// Those of each locus.
+    pub fn by_locus(&self) -> Vec<&[u32]> {
+        self.repeated(|_| 1)
     }
 
     /// Those of each locus, once for each of its alleles but one.

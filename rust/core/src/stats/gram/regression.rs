@@ -45,7 +45,7 @@ impl Design {
         if let Some(likelihoods) = genotypes.likelihoods() {
             let mut columns = Columns::empty(n, terms, loci.len());
             for expected in loci.map(|locus| Expected::at(likelihoods, locus, precision)) {
-                let column = columns.push(expected.frequency);
+                let column = columns.push(expected.frequency, expected.scale);
                 column[..n + terms].copy_from_slice(&expected.residuals_and_slopes(&self.patterns));
             }
             return columns;
