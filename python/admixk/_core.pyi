@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypedDict, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
+from admixk.arrays import Indices, Sketches
 from admixk.models.runs import Job, Optimiser
 from admixk.models.sampler import Sampler
 from admixk.work import Deliver, Part
@@ -273,6 +274,17 @@ def misfits(
     threads: int | None,
 ) -> NDArray[np.float64]: ...
 def eigenpairs(matrix: NDArray[np.float64], n_vectors: int) -> tuple[list[float], NDArray[np.float64]]: ...
+def sketch(
+    calls: Calls, usable: Indices, q: NDArray[np.float64], p: NDArray[np.float64], threads: int
+) -> Sketches | None: ...
+def recognise(
+    known: Sketches,
+    new: Calls,
+    matched: tuple[Indices, Indices],
+    among: Indices,
+    hints: Indices,
+    threads: int,
+) -> Indices: ...
 
 class Posterior:
     chains: NDArray[np.float64]

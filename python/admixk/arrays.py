@@ -15,6 +15,8 @@ Outcome = TypeVar("Outcome")
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Indices = NDArray[np.intp]
+# The arrays from `_core.sketch`, by which a result knows its individuals again. They hold no calls.
+Sketches = dict[str, NDArray[np.generic]]
 
 # Genotypes are unpacked this many at a time. A batch takes a few MB, so memory holds little more than the
 # packed genotypes.

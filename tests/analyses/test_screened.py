@@ -77,8 +77,9 @@ def test_replicates_do_not_raise_the_accuracy_of_assignment(replicated):
     assert admixk.confusion(admixk.assign(g, screen=False))["accuracy"].mean() > 0.7
 
 
-def test_an_unknown_that_is_in_the_reference_is_left_out_of_it(replicated, caplog):
+def test_an_unknown_that_is_in_the_reference_is_left_out_of_it(replicated, caplog, monkeypatch):
     distinct, _ = replicated
+    monkeypatch.setattr(identity, "MIN_BATCH", 1)
     unknowns = named(typed_again(distinct.to_array()[::4]), "u")
     found = admixk.assign(unknowns, distinct)
     assert_allclose(found["probability"], admixk.assign(distinct)["probability"][::4])
@@ -138,9 +139,8 @@ def fitted(tmp_path_factory):
 
 
 @pytest.mark.parametrize("loci", [slice(None), slice(1, None, 2), slice(400)])
-def test_fitted_individuals_are_known_by_their_calls(fitted, loci, monkeypatch):
+def test_fitted_individuals_are_known_by_their_calls(fitted, loci):
     old, new, folder = fitted
-    monkeypatch.setattr(identity, "MIN_BATCH", 1)
     g = named(np.r_[new, typed_again(old)], loci=loci)
     found = admixk.project(g, folder).q
     plain = projected(g.calls, np.ascontiguousarray(admixk.load(folder).fit(2).p[:, loci]), 1)
@@ -163,9 +163,9 @@ def test_a_result_is_joined_by_calls_and_failing_those_by_ids(fitted, caplog):
     assert admixk.fst(elsewhere, by=result)["fst"].item() == pytest.approx(expected)
 
 
-def test_a_result_without_fingerprints_still_projects(fitted):
+def test_a_result_without_sketches_still_projects(fitted):
     old, _, folder = fitted
-    result = replace(admixk.load(folder), fingerprints=None)
+    result = replace(admixk.load(folder), sketches=None)
     assert_allclose(admixk.project(named(old[::-1]), result).q, result.fit(2).q[::-1], atol=1e-3)
 
 

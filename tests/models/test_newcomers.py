@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import admixk
-from admixk import Admixture, Genotypes, project
-from admixk.data.identity import fingerprints
+from admixk import Admixture, Genotypes, _core, project
 from admixk.models import projection
 from admixk.models.projection import ancestry_of, copies_per_genotype, frequencies_of, projected
 from admixk.results import extension
@@ -147,7 +146,7 @@ def test_what_was_set_aside_takes_no_part(weak):
         individuals=g.individuals,
         loci=g.loci,
         fits={2: replace(fit, q=expected, p=p)},
-        fingerprints=fingerprints(g.calls, 1),
+        sketches=_core.sketch(g.calls, np.arange(len(copies)), expected, p, 1),
         set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"),
     )
     found = project(g, screened)

@@ -11,20 +11,15 @@ import polars as pl
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, Groups
-from admixk.data.identity import recognise, side_by_side
+from admixk.data.identity import find_by_sketches
 from admixk.data.matching import NOT_FOUND, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo import geojson
 from admixk.judging.screen import TO_KEEP, Finding, note_set_aside, relatives, tabulate
-from admixk.models.spatial.distance import genetic_distances
 from admixk.notes import Note, warn
 from admixk.output.folder import read_result
 from admixk.results.answer import DUPLICATE
 from admixk.results.result import Result
-
-# Two samples with one id are two individuals if more of their allele copies differ than this. Unrelated ones
-# differ in a quarter at common SNPs, and losing half of the heterozygous calls changes a tenth.
-MAX_NAMESAKE_DISTANCE = 0.15
 
 
 def open_sweep(path: str | PathLike[str]) -> Result:
@@ -60,21 +55,13 @@ def ancestry_in(result: Result, q: Floats, g: Genotypes, threads: int) -> Floats
         return q
     row_of_id = {name: row for row, name in enumerate(result.individuals["individual"])}
     rows = np.array([row_of_id.get(name, NOT_FOUND) for name in g.individuals["individual"]])
-    both = None
+    shared = None
     # Data that share no loci with the result are refused here, and go by their ids.
     with suppress(AdmixkError):
-        if result.fingerprints:
-            check_names(g, result.loci, result.provenance.filters)
-            both = side_by_side(share_loci(g, result.loci), result.fingerprints, len(result.loci), threads)
-    found = recognise(both, g.n_individuals, threads)
-    namesakes = []
-    for row in np.flatnonzero((found == NOT_FOUND) & (rows != NOT_FOUND)).tolist():
-        pair = both and both.select_individuals([row, len(rows) + rows[row]], 1)
-        if pair and genetic_distances(pair, 1)[0][0, 1] > MAX_NAMESAKE_DISTANCE:
-            namesakes.append(g.individuals["individual"][row])
-        else:
-            found[row] = rows[row]
-    if namesakes:
+        check_names(g, result.loci, result.provenance.filters)
+        shared = share_loci(g, result.loci)
+    found = find_by_sketches(shared, result.sketches, np.arange(len(q)), threads, rows) if shared else rows
+    if namesakes := g.individuals["individual"].filter((found == NOT_FOUND) & (rows != NOT_FOUND)).to_list():
         who = counted(len(namesakes), "individual")
         text = f"The result has the ids of {who}, but not their calls, so no cluster: {listing(namesakes)}."
         warn(Note("only_namesakes", text, namesakes))

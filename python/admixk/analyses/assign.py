@@ -19,7 +19,7 @@ from admixk.arrays import Floats, Indices
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled, require_genotypes
 from admixk.data.groups import NO_GROUP, By, Groups, note_without_label
-from admixk.data.identity import fingerprints, recognise, side_by_side
+from admixk.data.identity import find_by_calls
 from admixk.data.matching import NOT_FOUND, Shared, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.models.call_errors import Strays, error_notes, exclusion_deviates, stated_miscalls
@@ -191,8 +191,7 @@ def assign_all(
 
 def _also_in_reference(shared: Shared, known: Genotypes, threads: int) -> Indices:
     """Each unknown's row in the reference, or `NOT_FOUND`."""
-    both = side_by_side(shared, fingerprints(known.calls, threads), known.n_loci, threads)
-    rows = recognise(both, shared.g.n_individuals, threads)
+    rows = find_by_calls(shared, known.calls, threads)
     if ids := shared.g.individuals["individual"].filter(rows != NOT_FOUND).to_list():
         text = (
             f"The reference has the calls of {counted(len(ids), 'unknown')} too: {listing(ids)}. Each was"

@@ -1,57 +1,63 @@
-"""Which individuals of two data sets are the same. Their calls decide, and an id is only a hint."""
+"""Which individuals of new data are known already. Their calls decide, and an id is only a hint."""
 
 import numpy as np
 
 from admixk import _core
-from admixk.arrays import Indices, evenly_spaced
+from admixk.arrays import Indices, Sketches, evenly_spaced
 from admixk.data.info import MAX_COMPARED
 from admixk.data.matching import NOT_FOUND, Shared
 
-# Individuals are compared at this many loci, so that a small share of them is enough to know one again. It
-# is a prime, which keeps them from falling in step with a subset such as every second locus.
-FINGERPRINT_LOCI = 4093
+# Calls are compared at this many of the shared loci. More would only take longer.
+COMPARED_LOCI = 4096
 # The search compares all pairs, so new individuals are taken in batches of at least this many.
 MIN_BATCH = 1000
 
 
-def fingerprints(calls: _core.Calls, threads: int) -> _core.Calls | None:
-    """Everybody's calls at evenly spaced loci, or None if the individuals are too many to compare."""
-    if calls.n_individuals > MAX_COMPARED:
-        return None
-    thinned = calls.select_loci(evenly_spaced(calls.n_loci, FINGERPRINT_LOCI).tolist())
-    # Selecting individuals makes a copy, which outlives a mapped file.
-    return thinned.as_calls().select_individuals(range(calls.n_individuals), threads)
+def find_by_sketches(
+    new: Shared, sketches: Sketches | None, among: Indices, threads: int, hints: Indices | None = None
+) -> Indices:
+    """Each new individual's row in a result, or `NOT_FOUND`.
+
+    Args:
+        among: The rows to search.
+        hints: The row to take for one who is not recognised, unless its calls deny that.
+    """
+    if hints is None:
+        hints = np.full(new.g.n_individuals, NOT_FOUND)
+    if sketches is None:
+        return hints
+    return _core.recognise(sketches, new.g.calls.as_calls(), (new.rows, new.places), among, hints, threads)
 
 
-def side_by_side(new: Shared, known: _core.Calls | None, n_loci: int, threads: int) -> _core.Calls | None:
-    """The new individuals, then the `known` fingerprints of `n_loci` loci. None if no locus is shared."""
-    rows = evenly_spaced(n_loci, known.n_loci if known else 0)
-    is_kept = np.isin(new.rows, rows)
-    if known is None or not is_kept.any():
-        return None
-    known = known.select_loci(np.searchsorted(rows, new.rows[is_kept]).tolist())
-    n_alleles = known.n_alleles()
-    # An allele that the known lack is pooled with their first, which hides few differences.
-    places = new.places[np.repeat(is_kept, new.g.calls.n_alleles())].clip(min=0)
-    parts = [
-        (new.g.calls.select_loci(np.flatnonzero(is_kept).tolist()).as_calls(), places.astype(np.uintp)),
-        (known, np.concatenate([np.arange(count, dtype=np.uintp) for count in n_alleles])),
-    ]
-    return _core.merge(parts, n_alleles.astype(np.uintp), threads)
-
-
-def recognise(both: _core.Calls | None, n_new: int, threads: int) -> Indices:
-    """From `side_by_side`: the row of each new individual's nearest duplicate, or `NOT_FOUND`."""
+def find_by_calls(new: Shared, known: _core.Calls, threads: int) -> Indices:
+    """The row of each new individual's nearest duplicate among the `known`, or `NOT_FOUND`."""
+    n_new = new.g.n_individuals
     found = np.full(n_new, NOT_FOUND)
-    if both is None:
+    if known.n_individuals > MAX_COMPARED:
         return found
-    known = range(n_new, both.n_individuals)
-    step = max(len(known), MIN_BATCH)
+    both = _side_by_side(new, known, threads)
+    others = range(n_new, both.n_individuals)
+    step = max(len(others), MIN_BATCH)
     for start in range(0, n_new, step):
         batch = range(start, min(start + step, n_new))
-        pairs = both.select_individuals([*batch, *known], threads).close_pairs(threads)
+        pairs = both.select_individuals([*batch, *others], threads).close_pairs(threads)
         # An individual's nearest partner is listed first, so it is written last.
         for first, second, _, _, is_copy in reversed(pairs):
             if is_copy and first < len(batch) <= second:
                 found[batch[first]] = second - len(batch)
     return found
+
+
+def _side_by_side(new: Shared, known: _core.Calls, threads: int) -> _core.Calls:
+    """The new individuals and then the known, at evenly spaced loci that they share."""
+    loci = evenly_spaced(len(new.rows), COMPARED_LOCI)
+    known = known.select_loci(new.rows[loci].tolist()).as_calls()
+    n_alleles = known.n_alleles()
+    is_kept = np.isin(np.arange(len(new.rows)), loci)
+    # An allele that the known lack is pooled with their first, which hides few differences.
+    places = new.places[np.repeat(is_kept, new.g.calls.n_alleles())].clip(min=0)
+    parts = [
+        (new.g.calls.select_loci(loci.tolist()).as_calls(), places.astype(np.uintp)),
+        (known, np.concatenate([np.arange(count, dtype=np.uintp) for count in n_alleles])),
+    ]
+    return _core.merge(parts, n_alleles.astype(np.uintp), threads)

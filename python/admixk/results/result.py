@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from admixk import _core
 from admixk.arguments import whole_number
+from admixk.arrays import Sketches
 from admixk.data.groups import By, Groups
 from admixk.data.info import RELATIVES
 from admixk.errors import AdmixkError, listing
@@ -48,8 +48,8 @@ class Result(FromFiles):
     fst: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=clusters.FST), repr=False)
     diagnosis: Diagnosis | None = field(default=None, repr=False)
     merged_groups: MergedGroups | None = field(default=None, repr=False)
-    # The calls by which `data.identity` knows the individuals again. Older folders lack them.
-    fingerprints: _core.Calls | None = field(default=None, repr=False)
+    # Older folders lack them, as do results of few loci.
+    sketches: Sketches | None = field(default=None, repr=False)
     missing: tuple[str, ...] = field(default=(), repr=False)
     unfinished: str | None = field(default=None, repr=False)
     styles: dict[int, ClusterStyle] = field(default_factory=dict, repr=False)

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from admixk import _core
 from admixk.arguments import check_seed, check_threads, whole_number
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, require_genotypes
 from admixk.data.haploids import for_inbreeding
-from admixk.data.identity import fingerprints
 from admixk.data.low_depth import note_one_copy
 from admixk.errors import LOGGER, counted, listing
 from admixk.judging.criteria import measure
@@ -285,7 +285,10 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         from admixk.results.extension import extend
 
         result = extend(result, plan.g, work.g, work.subset, threads)
-    result = replace(_with_answer(result, work), fingerprints=fingerprints(plan.g.calls, threads))
+    result = _with_answer(result, work)
+    sketched = result.fit(result.recommended_k or max(result.fits))
+    loci = work.subset.loci if work.subset else np.arange(plan.g.n_loci)
+    result = replace(result, sketches=_core.sketch(plan.g.calls, loci, sketched.q, sketched.p, threads))
 
     tables = result.tables | (uncalled_loci(plan.g.calls, result, threads) if plan.measures_clusters else {})
     if plan.bootstrap:

@@ -9,10 +9,10 @@ use crate::arrays::{Table, matrix};
 use crate::calls::Calls;
 use crate::worker::{self, require};
 
-type Numbers<'py> = PyReadonlyArray1<'py, isize>;
+pub type Numbers<'py> = PyReadonlyArray1<'py, isize>;
 
 /// A negative number stands for none.
-fn optional(numbers: &Numbers) -> Vec<Option<usize>> {
+pub fn optional(numbers: &Numbers) -> Vec<Option<usize>> {
     numbers.as_array().iter().map(|&number| usize::try_from(number).ok()).collect()
 }
 

@@ -20,6 +20,7 @@ mod rules;
 mod runs;
 mod samplers;
 mod sites;
+mod sketches;
 mod squares;
 mod statistics;
 mod text;
@@ -41,6 +42,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     likelihoods::register(module)?;
     migration::register(module)?;
     populations::register(module)?;
+    sketches::register(module)?;
     statistics::register(module)?;
     text::register(module)?;
     module.add_class::<builder::Builder>()?;

@@ -48,4 +48,4 @@ pub use stats::{
     ward,
 };
 pub use stats::{BlockDiversity, ClusterFrequencies, ClusterTree, LocusContrast, TREE_REPLICATES, TreeNode};
-pub use stats::{Estimator, Matched, Misfit, Mixtures, Panel, Sources, Strays};
+pub use stats::{Estimator, Matched, Misfit, Mixtures, Panel, Sketches, Sources, Strays};

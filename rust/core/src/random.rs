@@ -18,6 +18,7 @@ pub enum Purpose {
     Search = 7,
     Field = 8,
     Tree = 9,
+    Sketch = 10,
 }
 
 /// The stream for one step of one job.

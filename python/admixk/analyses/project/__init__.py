@@ -15,7 +15,7 @@ from admixk.arguments import check_threads, number, whole_number
 from admixk.arrays import Floats
 from admixk.data.filters import qc
 from admixk.data.genotypes import Genotypes, find_called, note_uncalled
-from admixk.data.identity import recognise, side_by_side
+from admixk.data.identity import find_by_sketches
 from admixk.data.matching import NOT_FOUND, Shared, share_loci
 from admixk.errors import counted, listing
 from admixk.io.dataset import even_frequencies
@@ -75,9 +75,9 @@ def project(
     new, p = align(shared, known.p, len(known.loci), threads)
     q = projected(new.calls, p, threads)
     if known.is_corrected:
-        both = side_by_side(shared, known.fingerprints, len(known.loci), threads)
+        rows = find_by_sketches(shared, known.sketches, known.fitted_rows, threads)
         # Fitted individuals shaped the frequencies, so they need no correction.
-        is_new = (recognise(both, len(q), threads) == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
+        is_new = (rows == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
         q = corrected(new.calls, q, is_new, known.q, p, threads, known.copies)
     notes = [*map(warn, known.notes + shared.notes), *note_uncalled(g, called)]
     test, miscalls = _test(shared, q, known, alpha, threads)

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from admixk import _core
 from admixk.analyses import open_sweep
 from admixk.analyses.alignment import match_frequencies
 from admixk.arguments import one_of
-from admixk.arrays import Floats, evenly_spaced
+from admixk.arrays import Floats, Indices, Sketches, evenly_spaced
 from admixk.data.genotypes import Genotypes, find_called
 from admixk.data.matching import check_names, share_loci
 from admixk.errors import AdmixkError, counted
@@ -57,7 +56,7 @@ class Reference:
         is_corrected: Whether projections get a correction for the noise in `p`.
         q: The ancestry of the individuals that shaped the fit. For a `.P` file it may be assumed.
         copies: Their `copies_per_genotype`, if it was recorded.
-        fingerprints: Theirs, likewise.
+        sketches, fitted_rows: A result's sketches, and those individuals' rows in them.
     """
 
     name: str
@@ -67,7 +66,8 @@ class Reference:
     notes: list[Note]
     set_aside: set[int] = field(default_factory=set)
     is_corrected: bool = False
-    fingerprints: _core.Calls | None = None
+    sketches: Sketches | None = None
+    fitted_rows: Indices = field(default_factory=lambda: np.arange(0))
     copies: Copies | None = None
     member_fit: MemberFit | None = None
     style: ClusterStyle = field(default_factory=ClusterStyle)
@@ -120,7 +120,6 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
     was_fitted = ~ids.is_in(result.set_aside.filter(kind="individual")["id"].implode()).to_numpy()
     loci = result.loci["locus"]
     is_set_aside = loci.is_in(result.set_aside.filter(kind="locus")["id"].implode()) & loci.is_unique()
-    prints = result.fingerprints
     return Reference(
         name=result.provenance.name,
         loci=result.loci,
@@ -130,7 +129,8 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
         set_aside=set(is_set_aside.arg_true()),
         # A posterior mean has already shrunk the noise in the frequencies.
         is_corrected=result.shown_model != "posterior",
-        fingerprints=prints and prints.select_individuals(np.flatnonzero(was_fitted).tolist(), 1),
+        sketches=result.sketches,
+        fitted_rows=np.flatnonzero(was_fitted),
         copies=result.provenance.source.copies_per_genotype,
         member_fit=next((each for each in result.provenance.member_fit if each["k"] == k), None),
         style=result.style(k),

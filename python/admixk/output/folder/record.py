@@ -23,7 +23,7 @@ FORMAT_VERSION = 3
 RECORD = "run.json"
 REPORT = "report.html"
 PARTS = "exact/parts"
-FINGERPRINTS = "exact/fingerprints.bin"
+SKETCHES = "exact/sketches.npz"
 RUN_TABLES = ("criteria", "choices", "runs", "folds", "modes")
 TABLES = (*RUN_TABLES, "individuals", "loci", "relatives", "set_aside", "fst")
 # The tables that are kept among the parts, without which those could not be loaded.
@@ -203,7 +203,7 @@ def file_names(provenance: Provenance) -> set[str]:
     for k in provenance.settings.k:
         names |= {f"ancestry.{k}.tsv", f"{stem}.{k}.Q", f"exact/fit.{k}.npz"}
         if not provenance.settings.imported:
-            names |= {f"{stem}.{k}.P", f"log{k}.out", FINGERPRINTS}
+            names |= {f"{stem}.{k}.P", f"log{k}.out", SKETCHES}
         if "standard_errors" in provenance.tables:
             names |= {f"{stem}.{k}.Q_se", f"{stem}.{k}.Q_bias"}
     return names

@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from admixk import _core
 from admixk.data.genotypes import Genotypes
 from admixk.errors import AdmixkError
 from admixk.files import together, wide_ancestry, write_exact, write_matrix, write_table
 from admixk.io.dataset import allele_table
 from admixk.models.subsets import LEFT_OUT, Subset
-from admixk.output.folder.record import FINGERPRINTS, INPUTS, TABLES, Summary, read_fit
+from admixk.output.folder.record import INPUTS, SKETCHES, TABLES, Summary, read_fit
 from admixk.results import clusters
 from admixk.results.answer import Diagnosis
 from admixk.results.clusters import populations_in
@@ -33,8 +32,8 @@ def write(result: Result, folder: Path) -> None:
     steps += [partial(_write_both, table, folder, name) for name, table in tables.items()]
     together([partial(_write_divergence, result, folder), partial(_write_derived, result, folder), *steps])
     write_diagnosis(result, folder)
-    if result.fingerprints:
-        result.fingerprints.write_packed(folder / FINGERPRINTS)
+    if result.sketches:
+        np.savez(folder / SKETCHES, allow_pickle=False, **result.sketches)
 
 
 def _write_fit(result: Result, k: int, folder: Path) -> None:
@@ -147,9 +146,9 @@ def read(folder: Path, summary: Summary, files: set[str], kind: type[R]) -> R:
             modes[k] = list(arrays["modes"])
     if lacking:
         frames["fst"] = clusters.fst_of_frequencies(fits, frames["loci"])
-    if (file := folder / FINGERPRINTS).is_file():
-        with reading(file, "Delete it: the folder opens without it."):
-            frames["fingerprints"] = _core.Calls(file.read_bytes())
+    if (file := folder / SKETCHES).is_file():
+        with reading(file, "Delete it: the folder opens without it."), file.open("rb") as stream:
+            frames["sketches"] = dict(np.load(stream))
     return kind(
         answer=summary.answer,
         recommendation=summary.recommendation,

@@ -25,7 +25,7 @@ const BATCH_LOCI: usize = 64;
 
 /// New genotypes, whose loci are those of a reference, in its order.
 pub struct Matched<'a> {
-    genotypes: &'a Genotypes,
+    pub(super) genotypes: &'a Genotypes,
     places: &'a [Option<usize>],
     firsts: Vec<usize>,
 }
@@ -46,13 +46,13 @@ impl<'a> Matched<'a> {
         Ok(matched)
     }
 
-    fn places(&self, locus: usize) -> &[Option<usize>] {
+    pub(super) fn places(&self, locus: usize) -> &[Option<usize>] {
         &self.places[self.firsts[locus]..self.firsts[locus + 1]]
     }
 }
 
 /// Where each of these lengths starts if they lie back to back, and then where the last ends.
-fn starts(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
+pub(super) fn starts(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut starts = vec![0];
     lengths.for_each(|length| starts.push(starts[starts.len() - 1] + length));
     starts
