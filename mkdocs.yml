@@ -14,6 +14,7 @@ nav:
       - A large PLINK panel: how-to/plink-panel.md
       - Ancient DNA: how-to/ancient-dna.md
       - ADMIXTURE or STRUCTURE: switching.md
+      - A pipeline: how-to/pipelines.md
   - Topics:
       - Formats: formats.md
       - Quality control: quality.md

@@ -43,6 +43,12 @@ def bed(small, tmp_path):
 
 
 @pytest.fixture
+def prompt_progress(monkeypatch):
+    """Commands print their progress, however short they are."""
+    monkeypatch.setattr("admixk.cli.terminal.PROGRESS_DELAY_SECONDS", 0)
+
+
+@pytest.fixture
 def cli(capsys):
     """Run the command line, and return its exit status, standard output and standard error."""
 

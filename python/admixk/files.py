@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arrays import BATCH_CELLS, in_parallel
-from admixk.errors import OWN_PREFIX, AdmixkError, file_errors, listing
+from admixk.errors import LOGGER, OWN_PREFIX, AdmixkError, file_errors, listing
 from admixk.inputs import declare
 
 # The prefix of unfinished files in a locked result folder. Whoever next takes the lock may delete them.
@@ -79,6 +79,7 @@ def move(files: list[str], source: Path, target: Path, durably: bool = False) ->
     for file in files:
         (target / file).parent.mkdir(exist_ok=True)
         (source / file).replace(target / file)
+        LOGGER.debug("Wrote %s", target / file, extra={"written": target / file})
 
 
 def _flush(path: Path) -> None:
@@ -98,6 +99,7 @@ def replacing(path: Path, durably: bool = True) -> Iterator[BinaryIO]:
             if durably:
                 _flush(unfinished)
             unfinished.replace(path)
+            LOGGER.debug("Wrote %s", path, extra={"written": path})
         finally:
             unfinished.unlink(missing_ok=True)
 

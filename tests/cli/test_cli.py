@@ -8,7 +8,7 @@ import pytest
 import admixk
 
 
-def test_simulate_then_sweep(cli, tmp_path):
+def test_simulate_then_sweep(cli, tmp_path, prompt_progress):
     assert cli("simulate", "discrete", "-o", tmp_path / "s", "-k", 3, "--loci", 600)[0] == 0
     status, out, err = cli("sweep", tmp_path / "s.bed", "-k", "1-4", "-o", tmp_path / "out")
     assert status == 0
@@ -81,7 +81,7 @@ def test_bad_input_gets_one_message(cli, bed, arguments, message):
     assert message in err
 
 
-def test_an_unusable_output_folder_is_refused_before_any_run(cli, bed):
+def test_an_unusable_output_folder_is_refused_before_any_run(cli, bed, prompt_progress):
     status, _, err = cli("sweep", bed, "-o", bed / "out")
     assert status == 1
     assert "/80 runs" not in err

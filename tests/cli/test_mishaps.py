@@ -113,7 +113,9 @@ def test_importing_the_library_leaves_signals_alone():
 
 def test_kill_keeps_the_finished_runs_and_tidies_up(bed, tmp_path):
     out = tmp_path / "out"
-    command = [*COMMAND, "sweep", bed, "-k", "2-9", "--starts", "40", "--threads", "1", "-o", out]
+    script = "import admixk.cli.terminal; admixk.cli.terminal.PROGRESS_DELAY_SECONDS = 0; admixk.cli.main()"
+    options = ["-k", "2-9", "--starts", "40", "--threads", "1", "-o", out]
+    command = [sys.executable, "-c", script, "sweep", bed, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
         next(line for line in child.stderr if line.startswith("36/360"))
         child.terminate()

@@ -134,7 +134,7 @@ def test_the_time_left_follows_the_effort_of_what_was_computed(monkeypatch, capl
     ]
 
 
-def test_a_log_file_gets_the_cost_first_and_a_few_plain_lines(bed, cli):
+def test_a_log_file_gets_the_cost_first_and_a_few_plain_lines(bed, cli, prompt_progress):
     lines = cli("sweep", bed, "-k", "1-8", "--no-diagnose")[2].split("\n")
     assert lines[1] == "Screening and judging the genotypes."
     assert re.match(r"This needs about [\d.]+ [MG]B of memory", lines[2])
@@ -149,7 +149,8 @@ def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
 
     bed = admixk.write_plink(admixk.simulate.discrete(200, 3000, 3), tmp_path / "x")[0]
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "admixk", "sweep", bed, "-k", "2-6", "--starts", "1", "--no-diagnose"]
+    script = "import admixk.cli.terminal; admixk.cli.terminal.PROGRESS_DELAY_SECONDS = 0; admixk.cli.main()"
+    command = [sys.executable, "-c", script, "sweep", bed, "-k", "2-6", "--starts", "1", "--no-diagnose"]
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=theirs, env=os.environ | {"TERM": "xterm"}
     ):

@@ -131,7 +131,10 @@ def test_a_killed_sweep_resumes_to_the_same_bits(whole, point, tmp_path, cli, co
 def test_a_signal_from_outside_loses_no_reported_run(sent, status, tmp_path, cli, computed):
     bed = admixk.write_plink(admixk.simulate.discrete(200, 3000, 3), tmp_path / "x")[0]
     command = ["sweep", bed, "-k", "2-6", "--starts", 2, "--folds", 2, "--no-diagnose", "--threads", 1, "-o"]
-    script = "import signal, admixk.cli; signal.signal(2, signal.default_int_handler); admixk.cli.main()"
+    script = (
+        "import signal, admixk.cli.terminal; admixk.cli.terminal.PROGRESS_DELAY_SECONDS = 0;"
+        "signal.signal(2, signal.default_int_handler); admixk.cli.main()"
+    )
     arguments = [sys.executable, "-c", script, *map(str, command), tmp_path / "out"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as child:
         next(line for line in child.stderr if line.startswith("2/20"))

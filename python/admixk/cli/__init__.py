@@ -32,8 +32,11 @@ COMMANDS = {
     "merge": "merge:merge",
     "hybrids": "populations:hybrids",
     "assign": "populations:assign",
+    "admixture": "admixture:admixture",
     "simulate": "simulations:simulate",
 }
+# ADMIXTURE's options whose value is optional, and so is never the next word. Alone, they mean these.
+ADMIXTURE_DEFAULTS = {"--cv": "--cv=5", "-B": "-B200"}
 
 # New objects between two passes of the collector of cycles. At Python's own 700 or 2,000, it spends a tenth
 # of a short command on the objects of modules, which are never garbage.
@@ -122,6 +125,7 @@ def _early_start(arguments: list[str]) -> AbstractContextManager[None]:
 
     words = [word for argument in arguments for word in argument.split("=", 1)]
     has_report = any(word == "--out" or word.startswith("-o") for word in words)
+    has_report &= "--no-report" not in words
     has_one_thread = ("--threads", "1") in pairwise(words) or _core.available_cores() == 1
     return drawing_aside() if has_report and not has_one_thread else nullcontext()
 
@@ -130,6 +134,8 @@ def _run(arguments: list[str], owns_process: bool) -> None:
     # This loads NumPy, so it waits until the process is set up.
     from admixk.cli.terminal import logging_to_stderr, tolerant_streams
 
+    if arguments[:1] == ["admixture"]:
+        arguments = [ADMIXTURE_DEFAULTS.get(word, word) for word in arguments]
     app = app_for(arguments)
     try:
         with ending_in_order() if owns_process else nullcontext(), tolerant_streams(), logging_to_stderr():

@@ -278,5 +278,16 @@ def show_saved_file(path: Path | None) -> None:
     tell(f"Saved {path}" if path else "Nothing was saved: add -o DIR for the whole table.")
 
 
-def show_written(g: Genotypes, paths: list[Path]) -> None:
+def show_written(g: Genotypes, paths: list[Path]) -> dict[str, Any]:
     show(f"Wrote {_dimensions(g)}: {', '.join(map(str, paths))}")
+    return pick(g, "n_individuals n_loci")
+
+
+def pick(result: object, names: str) -> dict[str, Any]:
+    """The attributes that are named, with spaces between."""
+    return {name: getattr(result, name) for name in names.split()}
+
+
+def sweep_facts(result: SweepResult) -> dict[str, Any]:
+    answer = pick(result.answer, "k verdict probability levels supported_k")
+    return answer | pick(result, "set_aside criteria choices notes")

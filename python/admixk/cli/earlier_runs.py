@@ -22,8 +22,10 @@ from admixk.workflows.figures import figure_names
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
-@takes(flags(admixk.import_runs, "samples program"), flags(admixk.sweep, "overwrite"))
-def import_runs(paths: list[Path], /, *, out: Annotated[Path | None, OUT] = None, **options: Any) -> None:
+@takes(flags(admixk.import_runs, "samples program"), flags(admixk.sweep, "overwrite report"))
+def import_runs(
+    paths: list[Path], /, *, out: Annotated[Path | None, OUT] = None, **options: Any
+) -> dict[str, Any]:
     """Read runs of STRUCTURE, ADMIXTURE and others, for their criteria, modes and report.
 
     Args:
@@ -33,11 +35,13 @@ def import_runs(paths: list[Path], /, *, out: Annotated[Path | None, OUT] = None
     result = admixk.import_runs(paths, samples=options["samples"], program=options["program"])
     display.show_sweep(result)
     if out is not None:
-        result.save(out, overwrite=options["overwrite"])
+        result.save(out, overwrite=options["overwrite"], report=options["report"])
     display.show_saved(out)
+    return display.sweep_facts(result)
 
 
-def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
+@takes()
+def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> dict[str, Any]:
     """Write a result folder's report.html again.
 
     Args:
@@ -45,6 +49,7 @@ def report(folder: Path, /, *, k: Annotated[int | None, K] = None) -> None:
         k: The K to lead with. By default, the recommended one.
     """
     show(admixk.write_report(folder, k))
+    return {}
 
 
 @takes(flags(admixk.project, "k loci counted_allele ambiguous alpha"), THREADS, READING, FILTERS)
@@ -55,8 +60,9 @@ def project(
     *,
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
+    report: Annotated[bool, Parameter(negative="--no-report")] = True,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Estimate new individuals' ancestry on frequencies that were fitted before.
 
     Args:
@@ -64,14 +70,16 @@ def project(
         reference: A result folder, a .P file of ADMIXTURE's or fastmixture's, or NGSadmix's .fopt.gz.
         out: A folder for the ancestry and the report. Without it, the table is printed.
         overwrite: Replace earlier files in that folder.
+        report: Whether to write the report there.
     """
     g = load(file, options)
     found = admixk.project(g, reference, **options)
     if out is None:
         display.show_projection(found)
     else:
-        found.save(out, overwrite=overwrite)
+        found.save(out, overwrite=overwrite, report=report)
     display.show_saved(out, f"projected.{found.k}.html")
+    return {"k": found.k, "ancestry": found.table(), "notes": found.notes}
 
 
 @takes(flags(admixk.write_figure, "by intervals borders extent labels out format size dpi overwrite"))
@@ -89,7 +97,7 @@ def plot(
     show_list: Annotated[bool, Parameter(name="--list")] = False,
     clear: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Draw a figure from a result folder. Lists are parted by commas or by spaces.
 
     Args:
@@ -105,14 +113,15 @@ def plot(
         clear: Drop the names and colours that the folder keeps: for -k, or else for every K.
     """
     if show_list:
-        show(*figure_names(folder))
-        return
+        figures = figure_names(folder)
+        show(*figures)
+        return {"figures": figures}
     ks = k if k in (None, "all") else k_values(parse_list(k or ""))
     if clear:
         admixk.style_clusters(folder, ks, clear=True)
         if not (figure or names or colours or options["out"]):
             show(f"Cleared the names and colours in {folder}.")
-            return
+            return {}
     written = admixk.write_figure(
         folder,
         figure,
@@ -125,6 +134,7 @@ def plot(
         **options,
     )
     show(written)
+    return {}
 
 
 def _split(values: list[str] | None) -> list[str] | None:

@@ -16,6 +16,7 @@ from cyclopts import Group, Parameter
 
 import admixk
 from admixk.cli import display
+from admixk.cli.terminal import carry_out
 from admixk.errors import AdmixkError
 from admixk.inputs import guarded
 from admixk.io.formats import FORMATS, vcf
@@ -24,7 +25,7 @@ from admixk.models.folds import Holdout
 from admixk.models.runs import Method, Precision
 from admixk.work import memory
 
-Command = Callable[..., None]
+Command = Callable[..., dict[str, Any]]
 K = Parameter(name=["-k", "--k", "-K"])
 OUT = Parameter(name=["--out", "-o"])
 
@@ -85,19 +86,21 @@ def flags(
     return options
 
 
-def takes(*lists: list[inspect.Parameter]) -> Callable[[Command], Command]:
-    """Puts these options in place of a command's `**options`, which then holds all of them."""
+def takes(*lists: list[inspect.Parameter]) -> Callable[[Command], Callable[..., None]]:
+    """Puts these options in place of a command's `**options`, which then holds them. Adds `PRINTING` too."""
     options = [option for each in lists for option in each]
     defaults = {option.name: option.default for option in options}
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Command) -> Callable[..., None]:
         @functools.wraps(command)
-        def with_defaults(*arguments: object, **given: object) -> None:
-            guarded(command, *arguments, **defaults | given)
+        def with_defaults(*arguments: object, **given: Any) -> None:
+            printing = {each.name: given.pop(each.name, each.default) for each in PRINTING}
+            carry_out(lambda: guarded(command, *arguments, **defaults | given), **printing)
 
-        *own, _ = inspect.signature(command).parameters.values()
-        with_defaults.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
-        with_defaults.__annotations__ = {each.name: each.annotation for each in (*own, *options)}
+        own = inspect.signature(command).parameters
+        parameters = [*(own[name] for name in own if name != "options"), *options, *PRINTING]
+        with_defaults.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_defaults.__annotations__ = {each.name: each.annotation for each in parameters}
         return with_defaults
 
     return decorate
@@ -134,6 +137,7 @@ FILTERS = flags(
     Group("Quality control, in this order"),
 )
 THREADS = flags(admixk.qc, "threads")
+PRINTING = flags(carry_out, "json quiet", Group("Printing"))
 
 
 def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:

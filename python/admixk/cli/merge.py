@@ -39,7 +39,7 @@ def merge(
     plink: bool = False,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Join the individuals of several files, of any formats, at the loci that they share.
 
     Args:
@@ -77,7 +77,7 @@ def merge(
             written.writestr(STAMPS, b"".join(_stamp(stage / path.name) for path in paths[3:]))
         for path in stale:
             path.unlink(missing_ok=True)
-    display.show_written(g, paths)
+    return display.show_written(g, paths)
 
 
 def _earlier_plink_files(archive: Path) -> list[Path]:

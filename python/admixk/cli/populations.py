@@ -57,7 +57,7 @@ BY_GROUP = flags(_by_group, "by clusters out overwrite")
 
 
 @takes(BY_GROUP, flags(admixk.diversity, "k rarefy screen seed"), THREADS, READING, FILTERS)
-def diversity(file: Path, /, **options: Any) -> None:
+def diversity(file: Path, /, **options: Any) -> dict[str, Any]:
     """Show each population's heterozygosity, Fis, allelic richness and private alleles.
 
     Args:
@@ -70,10 +70,11 @@ def diversity(file: Path, /, **options: Any) -> None:
     richness = f" Richness is the alleles at a locus among {copies:,} copies." if copies else ""
     show(f"He is Nei & Chesser's Hs.{richness}")
     display.show_saved_file(path)
+    return {"diversity": table}
 
 
 @takes(BY_GROUP, flags(admixk.fst, "k pairwise estimator inbreeding screen seed"), THREADS, READING, FILTERS)
-def fst(file: Path, /, **options: Any) -> None:
+def fst(file: Path, /, **options: Any) -> dict[str, Any]:
     """Show Fst between each pair of populations, with its interval.
 
     Args:
@@ -83,6 +84,7 @@ def fst(file: Path, /, **options: Any) -> None:
     columns = "population_1 population_2 fst lower upper fis fis_lower fis_upper estimator"
     display.show_table(table, columns, MAX_ROWS if path else None, decimals=4)
     display.show_saved_file(path)
+    return {"fst": table}
 
 
 @takes(flags(admixk.assign, "method alpha all_populations ambiguous screen"), THREADS, READING, FILTERS)
@@ -95,7 +97,7 @@ def assign(
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Find each individual's likeliest population, or that it comes from none of them.
 
     Args:
@@ -117,7 +119,8 @@ def assign(
     found = assignment.assign_all(g, known, by, keep_failed=keep_failed, **options)
     if out is not None:
         save_files(found.files(), out, overwrite)
-    _show_reference(admixk.confusion(found.reference))
+    confusion = admixk.confusion(found.reference)
+    _show_reference(confusion)
     assigned, max_rows = found.table, None if out is None else MAX_ROWS
     if reference is None:
         # Only members in doubt are worth a line. Weak markers misplace many, so the surest are printed.
@@ -126,6 +129,7 @@ def assign(
     if len(assigned):
         _show_individuals(assigned, options["alpha"], max_rows)
     display.show_saved(out, report=None)
+    return {"assignments": found.table, "confusion": confusion}
 
 
 def _show_reference(confusion: pl.DataFrame) -> None:
@@ -175,7 +179,7 @@ def hybrids(
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Estimate each individual's hybrid index and class between two parents, and draw the triangle plot.
 
     Args:
@@ -196,6 +200,7 @@ def hybrids(
     display.show_saved_file(out and out / table_name)
     if out is not None and (out / figure_name).exists():
         display.show_saved_file(out / figure_name)
+    return {"hybrids": table}
 
 
 def _show_hybrids(table: pl.DataFrame) -> None:

@@ -23,7 +23,7 @@ def tess(
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Estimate ancestry that is smoothed over space, map it, and scan for outlier loci.
 
     Args:
@@ -44,6 +44,7 @@ def tess(
     if out is not None:
         result.save(out, overwrite=overwrite)
     display.show_saved(out and out / "tess")
+    return display.pick(result, "k cross_validation notes")
 
 
 @takes(flags(admixk.migration, "node_variances folds n_nodes outline screen"), THREADS, READING, FILTERS)
@@ -55,7 +56,7 @@ def migration(
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Map barriers and corridors of gene flow: an effective migration surface.
 
     Args:
@@ -71,3 +72,4 @@ def migration(
     if out is not None:
         result.save(out, overwrite=overwrite)
     display.show_saved(out and out / "migration")
+    return display.pick(result, "smoothing is_flat r_squared error_removed error_removed_se notes")

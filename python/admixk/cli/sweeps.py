@@ -41,7 +41,7 @@ class CriteriaSettings(admixk.Options):
 
 
 @takes(
-    flags(admixk.sweep, "out by starts folds holdout shrink screen diagnose bootstrap", diagnose=True),
+    flags(admixk.sweep, "out by starts folds holdout shrink screen diagnose bootstrap report", diagnose=True),
     flags(admixk.sweep, "criteria", CRITERIA),
     FITTING,
     READING,
@@ -55,7 +55,7 @@ def sweep(
     hierarchical: bool = False,
     settings: CriteriaSettings | None = None,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Screen the genotypes, recommend a K with a verdict, and fit a range of K.
 
     Args:
@@ -72,12 +72,13 @@ def sweep(
         result = levels.results["all"] if levels else admixk.sweep(g, ks, **options)
     display.show_sweep(result, levels)
     display.show_saved(options["out"])
+    return display.sweep_facts(result) | ({"groups": levels.groups} if levels else {})
 
 
 @takes(
     flags(fit_only, "out starts bootstrap"), flags(admixk.sweep, "by supervised"), FITTING, READING, FILTERS
 )
-def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) -> None:
+def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) -> dict[str, Any]:
     """Fit one K.
 
     Args:
@@ -90,14 +91,16 @@ def fit(file: Path, /, *, k: Annotated[int | None, K] = None, **options: Any) ->
     with progress_bar():
         result = fit_only(g, k, measures_clusters=options["out"] is not None, **options)
     # The result also has any other K that the folder held.
-    display.show_fit(result.fit(k or max(result.fits)), g.has_likelihoods)
+    found = result.fit(k or max(result.fits))
+    display.show_fit(found, g.has_likelihoods)
     display.show_saved(options["out"])
+    return display.pick(found, "k log_likelihood log_likelihood_admixture iterations converged labels")
 
 
 @takes(THREADS, READING, FILTERS)
 def info(
     file: Path, /, *, out: Annotated[Path | None, OUT] = None, overwrite: bool = False, **options: Any
-) -> None:
+) -> dict[str, Any]:
     """Show a file's layout, counts, ploidy, missingness, duplicates and relatives.
 
     Args:
@@ -110,8 +113,10 @@ def info(
     options["keep_failed"] |= all(
         options[flag.name] == flag.default for flag in FILTERS if flag.name != "ld_window"
     )
-    found = admixk.info(load(file, options), threads=options["threads"])
+    g = load(file, options)
+    found = admixk.info(g, threads=options["threads"])
     display.show_info(found)
     if out is not None:
         found.save(out, overwrite=overwrite)
         display.show_saved(out)
+    return display.pick(g, "layout n_individuals n_loci n_missing") | display.pick(found, "relatives notes")

@@ -6,12 +6,16 @@ import logging
 import os
 import sys
 import textwrap
+import threading
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from json import dumps
+from logging.handlers import BufferingHandler
 from typing import Any, TextIO
 
 from admixk.errors import LOGGER, Stopped, reason
+from admixk.output.folder.record import PARTS, plain
 from admixk.output.wording import Paragraph
 from admixk.results.phrases import Sentence, in_ascii
 from admixk.work.runner import duration
@@ -25,6 +29,8 @@ NO_BREAK = "\0"
 # Without a terminal, progress gets a line for each tenth of the runs, and one after this long a silence.
 # A line a minute shows that a job is alive without filling its log.
 MAX_SILENT_SECONDS = 60
+# Work that ends sooner prints no progress.
+PROGRESS_DELAY_SECONDS = 2
 
 SPELL_OUT = "admixk.spell_out"
 
@@ -39,6 +45,28 @@ def tell(line: str) -> None:
     # This keeps the lines in order where both streams go to one place.
     sys.stdout.flush()
     print(line, file=sys.stderr, flush=True)
+
+
+def carry_out(command: Callable[[], Any], json: bool = False, quiet: bool = False) -> None:
+    """Run a command, which returns its result by name. An error is printed by the caller, after this.
+
+    Args:
+        json: Print the result, the files written and the notes as one JSON object, in place of the tables.
+        quiet: Print no tables, notes or progress. Errors are still printed.
+    """
+    log = BufferingHandler(sys.maxsize)
+    LOGGER.addHandler(log)
+    out = io.StringIO() if json or quiet else sys.stdout
+    with ExitStack() as stack, redirect_stdout(out), redirect_stderr(io.StringIO() if quiet else sys.stderr):
+        stack.callback(LOGGER.removeHandler, log)
+        result = command()
+    if json:
+        written = {vars(record)["written"] for record in log.buffer if "written" in vars(record)}
+        # Scratch files are gone by now, and the stored runs serve only for resuming.
+        files = sorted(path for path in written if path.exists() and not path.parent.match(PARTS))
+        logged = [record.getMessage() for record in log.buffer if record.levelno > logging.INFO]
+        notes = list(dict.fromkeys([*logged, *result.get("notes", ())]))
+        show(dumps(plain(result | {"files": files, "notes": notes}), allow_nan=False, default=str))
 
 
 def printable(text: str) -> str:
@@ -136,7 +164,7 @@ class _Printer(logging.Handler):
     """Prints every note, and progress now and then."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(logging.INFO)
         self._last_tenth = 0
         self._last_time = 0.0
 
@@ -157,7 +185,7 @@ def logging_to_stderr() -> Iterator[None]:
     handler = _Printer()
     previous_level = LOGGER.level
     LOGGER.addHandler(handler)
-    LOGGER.setLevel(logging.INFO)
+    LOGGER.setLevel(logging.DEBUG)
     try:
         yield
     finally:
@@ -167,10 +195,37 @@ def logging_to_stderr() -> Iterator[None]:
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """On a terminal, a bar takes the place of the lines of progress."""
-    if not sys.stderr.isatty():
-        yield
-        return
+    """Holds back all but notes until the work proves to be slow. A terminal then gets a bar."""
+    held: list[logging.LogRecord] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        if is_progress := record.levelno == logging.INFO:
+            held.append(record)
+        return not is_progress
+
+    def release() -> None:
+        if sys.stderr.isatty():
+            bar.enter_context(_bar())
+        LOGGER.removeFilter(hold)
+        for record in held:
+            LOGGER.handle(record)
+
+    # A timer, because one step may take minutes and log nothing.
+    timer = threading.Timer(PROGRESS_DELAY_SECONDS, release)
+    with ExitStack() as bar:
+        LOGGER.addFilter(hold)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+            LOGGER.removeFilter(hold)
+
+
+@contextmanager
+def _bar() -> Iterator[None]:
+    """Takes the place of the lines of progress."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 

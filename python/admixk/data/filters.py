@@ -281,7 +281,7 @@ def _record(
         entry["names"] = names
     # A simulation's truth describes the unfiltered data, so it is dropped.
     g = replace(g, filters=(*g.filters, entry), truth=None)
-    return g.noting(warn(note_filtered(entry, unit)))
+    return g.noting(*warn_all(note_filtered(entry, unit)))
 
 
 def _describe(setting: object) -> str:

@@ -112,7 +112,7 @@ BLANKS = {"", "na", "n/a", "nan", "none", "null", "unknown", "?", ".", "..", "-"
 UNSTATED = 0
 
 
-def settle_ploidy(g: Dataset, ploidy: int | None, threads: int | None) -> Dataset:
+def settle_ploidy(g: Data, ploidy: int | None, threads: int | None) -> Data:
     """Keep one copy of each call of the haploids, and log what was done.
 
     Args:
@@ -253,7 +253,7 @@ def _check_stated(
     return is_haploid & (copies > n_called), int(observed[is_haploid].sum())
 
 
-def _with_column(g: Dataset, threads: int | None) -> Dataset:
+def _with_column(g: Data, threads: int | None) -> Data:
     """Show everyone's ploidy, as text like any column of a sheet. What the user wrote stays."""
     n_called, copies = g.calls.individual_totals(threads).T
     usual = np.rint(copies / np.maximum(n_called, 1)).astype(int)

@@ -47,14 +47,16 @@ class FilterStep(TypedDict):
     names: NotRequired[list[str]]
 
 
-def note_filtered(entry: FilterStep, unit: tuple[str, str]) -> Note:
-    """What one filter removed. `unit` is its noun, in the singular and the plural."""
+def note_filtered(entry: FilterStep, unit: tuple[str, str]) -> list[Note]:
+    """What one filter removed, if anything. `unit` is its noun, in the singular and the plural."""
+    if not entry["removed"]:
+        return []
     if entry["step"] == FAILED_FILTER:
         why = "records that failed FILTER; --keep-failed keeps them"
     else:
         why = f"{entry['step']}: {entry['setting']}"
     who = f": {listing(entry['names'])}" if "names" in entry else ""
-    return Note("filtered", f"Left out {counted(entry['removed'], *unit)} ({why}){who}.")
+    return [Note("filtered", f"Left out {counted(entry['removed'], *unit)} ({why}){who}.")]
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,14 +66,14 @@ class Projection(FromFiles):
         """A row per individual: its columns, `cluster_1` and so on, and the columns of `test`."""
         return self._with_test(wide_ancestry(self.individuals, self.q))
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False, report: bool = True) -> None:
         """Write `projected.K.tsv`, `NAME.projected.K.Q`, `projected.K.loci.tsv` and `projected.K.html`."""
         stem = f"projected.{self.k}"
         files: Files = {
             f"{stem}.tsv": self.table(),
             f"{self.name}.{stem}.Q": partial(write_matrix, self.q),
             f"{stem}.loci.tsv": self.loci,
-            f"{stem}.html": _report(self),
+            f"{stem}.html": _report(self) if report else None,
         }
         save_files(files, Path(path), overwrite)
 

@@ -253,7 +253,7 @@ def _record_limits(g: Data, limits: Sequence[Limit], effects: Sequence[tuple[int
             everything = counted(n_removed, "genotype")
             raise AdmixkError(f"The filter {step} ({setting}) would remove all {everything}. Loosen it.")
         entry = FilterStep(step=step, setting=setting, unit="genotypes", removed=n_removed, left=n_left)
-        g = replace(g, filters=(*g.filters, entry)).noting(note_filtered(entry, ("genotype", "genotypes")))
+        g = replace(g, filters=(*g.filters, entry)).noting(*note_filtered(entry, ("genotype", "genotypes")))
         if n_unknown:
             text = f"Kept {counted(n_unknown, 'call')} without {FIELDS[step]}, which {step} cannot judge."
             g = g.noting(Note("calls_not_judged", text))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
@@ -213,6 +214,8 @@ def plain(value: Any) -> Any:
     """As what JSON can hold. It has no NaN or infinity, so those become null."""
     if is_dataclass(value) and not isinstance(value, type):
         return plain(asdict(value))
+    if isinstance(value, pl.DataFrame):
+        return plain(value.to_dicts())
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
