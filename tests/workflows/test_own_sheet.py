@@ -2,6 +2,7 @@
 
 import json
 from html import unescape
+from io import BytesIO
 from itertools import permutations
 
 import numpy as np
@@ -112,3 +113,28 @@ def test_the_commands_take_several_sheets_by_and_the_options_of_figures(files, t
     bars, pies = ((tmp_path / name).read_text() for name in ("bars.svg", "map.svg"))
     assert ">west<" in bars and "95% CI" in bars
     assert ">Cedar<" in pies and ">Elm<" not in pies and "10 individuals outside" in pies
+
+
+def test_a_result_gives_the_figures_of_its_tables(g):
+    def svg(figure):
+        file = BytesIO()
+        figure.savefig(file, format="svg", metadata={"Date": None})
+        return file.getvalue()
+
+    result = admixk.sweep(g, [1, 2, 3], **QUICK)
+    axes = result.tables["axes"]
+    clusters = result.components.with_columns(cluster=result.fit(3).q.argmax(axis=1) + 1)
+    for from_result, from_tables in (
+        (plot.ancestry(result, 3), plot.ancestry(result.ancestry(3))),
+        (plot.scree(result), plot.scree(axes)),
+        (plot.ordination(result, k=3), plot.ordination(clusters, by="cluster", variance=axes)),
+        (
+            plot.criteria(result, columns=["bic"]),
+            plot.criteria(result.criteria, result.choices, columns=["bic"]),
+        ),
+    ):
+        assert svg(from_result) == svg(from_tables)
+    assert plot.verdict(result).axes[0].patches[0].get_width() == result.answer.probability
+    for draw in (plot.distance, plot.stability, plot.traces):
+        with pytest.raises(AdmixkError, match="needs a sweep with"):
+            draw(result)

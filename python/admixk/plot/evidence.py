@@ -186,11 +186,12 @@ def _ring_off_scale(axis: "Axes", k: int, values: Floats) -> None:
     axis.annotate("off the scale:\nruns agree", (k, top), (7, 0), size=FONT_SIZE - 2, color=BLACK, **beside)
 
 
-def scree(table: pl.DataFrame, *, ax: Any = None) -> "Figure":
+def scree(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Each principal component's share of the variance, from `result.tables["axes"]`.
 
     Those that stand clear of the noise are coloured.
     """
+    table = table_of(table, "axes")
     table = require(table, 'result.tables["axes"]', columns=["reading"], numeric=["axis", "variance_share"])
     table = table.sort("axis")
     is_structure = (table["reading"] == SOURCE).fill_null(False)

@@ -48,7 +48,8 @@ LEGEND_TITLES = {"cluster": "Cluster", "population": "Population"}
 
 
 def ordination(
-    table: pl.DataFrame,
+    table: Any,
+    k: int | None = None,
     *,
     x: str = "pc1",
     y: str = "pc2",
@@ -60,8 +61,13 @@ def ordination(
 
     Args:
         by: The column to colour by. Decimals get a scale, and a column `cluster` the clusters' colours.
+        k: With a result in place of the table, colour by the main cluster at this K.
         variance: `result.tables["axes"]`, to label each component with its share of the variance.
     """
+    by = "cluster" if k is not None and by == "population" else by
+    source, table = table, table_of(table, "components", k)
+    if variance is None and table is not source:
+        variance = table_of(source, "axes")
     is_default = by == "population"
     require(table, "result.components", columns=[by] if by and not is_default else [], numeric=[x, y])
     has_position = table[x].is_not_null() & table[y].is_not_null()
@@ -75,7 +81,7 @@ def ordination(
     figure, (axis,) = panels(ax, 1, 1, (4.6 + 1.3 * n_legend_columns, 3.8))
     look = _dot_style(len(table))
     if not by:
-        axis.scatter(table[x], table[y], c=BLUE, **look)
+        axis.scatter(table[x], table[y], c=style.BLACK, **look)
     elif group_looks:
         for (group,), members in table.group_by(by, maintain_order=True):
             own = group_looks.get(group, {"color": GREY})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from admixk import _core
@@ -13,6 +14,7 @@ from admixk.models.fit import Fit
 from admixk.results.result import Result
 
 Ks = int | Iterable[int] | None
+REMEDIES = {"axes": "its defaults", "pairs": "coordinates and diagnose=True", "traces": 'criteria=["dic"]'}
 
 
 def table_of(source: Any, name: str, k: Ks = None) -> Any:
@@ -22,10 +24,14 @@ def table_of(source: Any, name: str, k: Ks = None) -> Any:
             return source.ancestry()
         if isinstance(source, Fit):
             raise AdmixkError("A plain fit has only ancestry. This figure needs the result of admixk.sweep.")
-        return source
+        # Such as the components of `admixk.pca`.
+        own = getattr(source, name, None)
+        return own if isinstance(own, pl.DataFrame) else source
     if name == "ancestry":
         ks = k_values(shown_k(source) if k is None else k)
         return pl.concat([_ancestry(source, each) for each in ks], how="diagonal")
+    if name == "components":
+        return _components(source, shown_k(source) if k is None else k_values(k)[-1])
     evidence = source.diagnosis.evidence if source.diagnosis else {}
     tables = source.tables | evidence | {"criteria": source.criteria, "answer": source.answer}
     if name not in tables:
@@ -58,3 +64,10 @@ def _ancestry(result: Result, k: int) -> pl.DataFrame:
     if errors is not None and k in errors["k"]:
         table = table.with_columns(errors.filter(k=k)["se"])
     return result.style(k).added_to(table).with_columns(k=k)
+
+
+def _components(result: Result, k: int) -> pl.DataFrame:
+    """With each individual's main `cluster`."""
+    q = result.shown_q(k)
+    main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
+    return result.style(k).added_to(result.components.with_columns(cluster=main_cluster))
