@@ -52,7 +52,6 @@ REFITS = {
     "individuals": "two thirds of the individuals",
     "evened": "evened-out sampling",
 }
-REFIT_COLOURS = (BLACK, BLUE, RED)
 # Three panels fill the width of a page.
 MAX_PANELS_ACROSS = 3
 
@@ -289,7 +288,7 @@ def stability(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
         numeric=["k", "stability"],
     )
     refits = table["refit"].unique(maintain_order=True).to_list()
-    colours = [REFIT_COLOURS[index % len(REFIT_COLOURS)] for index in range(len(refits))]
+    colours = [look["color"] for look in style.column_looks(refits).values()]
 
     value = pl.col("stability")
     figure, (axis,) = panels(ax, 1, 1, (5.6, 3))

@@ -35,11 +35,7 @@ def table_of(source: Any, name: str, k: Ks = None) -> Any:
     evidence = source.diagnosis.evidence if source.diagnosis else {}
     tables = source.tables | evidence | {"criteria": source.criteria, "answer": source.answer}
     if name not in tables:
-        remedy = (
-            'criteria=["dic"]'
-            if name == "traces"
-            else "diagnose=True" + " and coordinates" * (name == "pairs")
-        )
+        remedy = REMEDIES.get(name, "diagnose=True")
         raise AdmixkError(f"This result has no table of {name} to draw. That needs a sweep with {remedy}.")
     return tables[name]
 
