@@ -88,5 +88,5 @@ def uncalled_loci(calls: _core.Calls, result: Result, threads: int) -> dict[str,
         for members in (rows[fit.q[rows].argmax(axis=1) == cluster] for cluster in range(k)):
             if k > 1 and 1 < len(members) <= most_missing:
                 n_called = calls.select_individuals(members.tolist(), threads).locus_totals(threads)[:, 0]
-                tables.append(pl.DataFrame({"k": k, "row": np.flatnonzero(n_called == 0)}))
+                tables.append(pl.DataFrame({"k": k, "row": np.flatnonzero(n_called == 0)}).cast(pl.Int64))
     return {"uncalled_loci": pl.concat(tables).unique().sort("k", "row")} if any(map(len, tables)) else {}
