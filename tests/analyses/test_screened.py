@@ -72,7 +72,10 @@ def test_a_clone_counts_in_each_population_that_has_it(monkeypatch):
 def test_replicates_do_not_raise_the_accuracy_of_assignment(replicated):
     distinct, g = replicated
     found = admixk.assign(g)
-    assert_frame_equal(found[:40], admixk.assign(distinct))
+    expected = admixk.assign(distinct)
+    assert_frame_equal(found[:40].drop("p_value"), expected.drop("p_value"))
+    # The replicates still count in which alleles are rare enough to show miscalls.
+    assert_allclose(found["p_value"][:40], expected["p_value"], atol=0.001)
     assert_allclose(found["probability"][40:48], found["probability"][:8])
     assert admixk.confusion(admixk.assign(g, screen=False))["accuracy"].mean() > 0.7
 
