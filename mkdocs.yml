@@ -24,6 +24,7 @@ nav:
       - Does this K fit?: fit.md
       - Diagnosis: diagnosis.md
       - Results: results.md
+      - PCA: pca.md
       - After K: after-k.md
       - Figures: figures.md
       - Maps: maps.md

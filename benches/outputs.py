@@ -44,7 +44,7 @@ ATTRIBUTES = {
     admixk.Projection: "q individuals loci notes",
     admixk.Hierarchy: "groups membership results",
     admixk.Samples: "posterior chains traces",
-    admixk.Spectrum: "axes components notes",
+    admixk.Spectrum: "axes components loadings notes",
     admixk.Uncertainty: "se bias",
     admixk.Layers: "comparison layers ancestry supported spatial notes",
     admixk.Geogenetic: "positions notes",

@@ -189,6 +189,22 @@ def vcf(peer: Peer) -> Lines:
     yield f"peak MB: {against(ours.peak_mb, most=2 * bed.stat().st_size / 1e6 + 200)}"
 
 
+def pca(peer: Peer) -> Lines:
+    bed, threads = panel(10_000, 100_000), peer.threads
+    out = fresh_folder()
+    ours = run(ADMIXK, "pca", bed, "--threads", threads, "-o", out, threads=threads)
+    options = "--bfile", bed.with_suffix(""), "--threads", threads, "--out", "plink"
+    plink = run("plink2", "--pca", "approx", 10, *options, threads=threads)
+    for side, process in {"admixk": ours, "plink2": plink}.items():
+        yield f"{side}: {process.seconds:.1f} s, {process.peak_mb:.0f} MB"
+    # Five sources make four axes, and the rest are noise.
+    files = out / "pca.components.tsv", WORK / "plink.eigenvec"
+    sides = [np.loadtxt(file, skiprows=1, usecols=range(-10, -6)).T for file in files]
+    correlations = np.abs(np.diag(np.corrcoef(*sides), 4))
+    yield f"least correlation of PC1 to PC4: {against(correlations.min(), least=0.999)}"
+    yield f"time over plink2's: {against(ours.seconds / plink.seconds, most=0.5)}"
+
+
 def startup(peer: Peer) -> Lines:
     def fastest(*command: object) -> float:
         return min(run(*command, threads=peer.threads).seconds for _ in range(10))
@@ -268,6 +284,7 @@ def main() -> None:
                 multiallelic,
                 ploidy,
                 vcf,
+                pca,
                 readers,
                 corpus,
                 judging,

@@ -33,8 +33,8 @@ from admixk.models.bootstrap import bootstrap as bootstrap
 from admixk.models.fit import Fit as Fit
 from admixk.models.fit import fit as fit
 from admixk.models.options import Options as Options
-from admixk.models.pca import Spectrum as Spectrum
-from admixk.models.pca import pca as pca
+from admixk.models.pca.textbook import Spectrum as Spectrum
+from admixk.models.pca.textbook import pca as pca
 from admixk.models.sampler import Samples as Samples
 from admixk.models.sampler import sample as sample
 from admixk.models.spatial.construct import Layers as Layers

@@ -24,10 +24,10 @@ def blas_threads():
         (lambda g: admixk.construct(g, 1, folds=2, samples=6), scipy.linalg.lapack, "dpotrf"),
         (lambda g: admixk.spacemix(g, samples=6), scipy.linalg.lapack, "dpotrf"),
         (admixk.isolation_by_distance, np, "corrcoef"),
-        (admixk.pca, np, "triu"),
+        (lambda g: admixk.sweep(g, 1, starts=1, folds=0), np, "triu"),
         (lambda g: admixk.diagnose(g, admixk.sweep(g, 2, starts=1, folds=0), refit=False), np.linalg, "svd"),
     ],
-    ids=["construct", "spacemix", "isolation_by_distance", "pca", "diagnose"],
+    ids=["construct", "spacemix", "isolation_by_distance", "answer", "diagnose"],
 )
 def test_algebra_runs_on_one_thread(blas_threads, monkeypatch, work, module, function):
     g = admixk.simulate.islands(30, 200, 2)

@@ -1,4 +1,4 @@
-"""Principal components against a NumPy twin, and the Tracy-Widom test against known values."""
+"""The weighted axes against a NumPy twin, and the Tracy-Widom test against known values."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ import admixk
 from admixk import Genotypes, _core, simulate
 from admixk.data.markers import Markers, in_canonical_order
 from admixk.judging.criteria.counts import count_significant
-from admixk.models.pca import SOURCE, WEAK, axes, subsample
+from admixk.models.pca import SOURCE, WEAK, axes, subsample, tabulate
 from admixk.models.pca.covariance import Covariance
 from admixk.models.pca.subsample import Subsample
 from judged import islands
@@ -45,6 +45,13 @@ def markers_of(g):
     return Markers.of(g, np.ones(g.n_individuals, bool), 1)
 
 
+def weighted(g, n_axes=10):
+    whole, order = in_canonical_order(g, np.ones(g.n_individuals, bool), 1)
+    return tabulate(
+        Subsample(subsample.draw(whole, order)).unlinked, n_axes, whole, g.individuals["individual"]
+    )
+
+
 def test_tracy_widom_has_its_tabulated_values():
     tails = axes.tail([0.979316, 2.023449, 3.272196, 0])
     assert tails == pytest.approx([0.05, 0.01, 0.001, 0.168091934], rel=2e-6)
@@ -75,14 +82,14 @@ def test_the_statistic_is_pattersons_where_all_are_equally_noisy():
     n = (m + 2) * total**2 / (m * values @ values - total**2)
     root = np.sqrt(n - 1) + np.sqrt(m)
     expected = (n * m * values[0] / total - root**2) / (root * np.cbrt(1 / np.sqrt(n - 1) + 1 / np.sqrt(m)))
-    first = admixk.pca(g).axes.row(0, named=True)
+    first = weighted(g).axes.row(0, named=True)
     assert first["effective_markers"] == pytest.approx(n, rel=0.05)
     assert first["tracy_widom"] == pytest.approx(expected, abs=0.7)
 
 
 def test_one_population_is_significant_as_often_as_the_level_says():
     draws = (simulate.discrete(50, 300, 1, fst=1e-6, seed=seed) for seed in range(100))
-    counts = [count_significant(admixk.pca(g, threads=1).axes, 0.1) for g in draws]
+    counts = [count_significant(weighted(g).axes, 0.1) for g in draws]
     assert 0.01 < np.mean(np.array(counts) > 0) < 0.15
 
 
@@ -139,7 +146,7 @@ def test_shapes_that_do_not_fit_are_refused(small):
 def test_components_match_numpy(n_alleles):
     g = simulate.discrete(60, 600, 3, fst=0.1, ancestral=(0.3, 0.7), n_alleles=n_alleles, weights=[3, 2, 1])
     vectors, singular, _ = np.linalg.svd(np.hstack(list(standardised(g))), full_matrices=False)
-    found = admixk.pca(g, 4)
+    found = weighted(g, 4)
     scores = found.components.drop("individual").to_numpy()
     assert scores.shape == (60, 4)
     # They differ a little, as each individual is scaled by its noise.
@@ -150,34 +157,17 @@ def test_components_match_numpy(n_alleles):
     assert found.axes["reading"][:3].to_list() == [SOURCE, SOURCE, WEAK]
 
 
-@pytest.mark.parametrize("n_individuals", [130, 300])
-def test_those_left_out_of_a_large_sample_are_projected(monkeypatch, n_individuals):
-    g = simulate.discrete(n_individuals, 1500, 3, fst=0.1, missing=0.05)
+def test_a_large_sample_is_judged_by_a_part(monkeypatch):
     monkeypatch.setattr(subsample, "MAX_INDIVIDUALS", 100)
-    found = admixk.pca(g, 2)
-    assert f"It used 100 of the {n_individuals} individuals." in found.notes
+    found = weighted(simulate.discrete(130, 1500, 3, fst=0.1, missing=0.05), 2)
+    assert "It used 100 of the 130 individuals." in found.notes
     assert found.axes["reading"].to_list().count(SOURCE) == 2
-    # A linear map from ancestry, learnt on the sample, must also place the others.
-    scores, drawn = (
-        found.components.drop("individual").to_numpy(),
-        in_canonical_order(g, np.ones(n_individuals, bool), 1)[1][:100],
-    )
-    expected = g.truth.q @ np.linalg.lstsq(g.truth.q[drawn], scores[drawn])[0]
-    assert np.delete(scores - expected, drawn, axis=0).std() < 0.3 * scores.std()
-
-
-def test_an_individual_without_calls_has_no_components(small):
-    x = small.to_array()
-    x[3] = -1
-    found, without = (admixk.pca(Genotypes.from_array(a)).components for a in (x, np.delete(x, 3, axis=0)))
-    assert found["pc1"].is_null().arg_true().to_list() == [3]
-    assert found.drop_nulls().drop("individual").equals(without.drop("individual"))
 
 
 def test_many_duplicates_do_not_hide_a_fainter_source():
     x = simulate.discrete(160, 5000, 2, fst=0.004, admixed=0, seed=2).to_array()
     result = admixk.sweep(Genotypes.from_array(np.vstack([x, x[::14]])), [1], starts=1, folds=0)
-    assert result.tables["axes"]["reading"].to_list()[:2] == [SOURCE, WEAK]
+    assert result.tables["weighted_axes"]["reading"].to_list()[:2] == [SOURCE, WEAK]
 
 
 def test_pruning_removes_linkage_but_not_structure():

@@ -46,7 +46,7 @@ def rounds_to(value, text):
 def check_k(text, result):
     k = result.answer.k
     assert text.startswith(f"Recommended K = {k}.")
-    n_clear = result.tables["axes"]["stands_clear"].sum()
+    n_clear = result.tables["weighted_axes"]["stands_clear"].sum()
     assert re.search(rf"the components [^:]+: {n_clear or 'none'} passed", methods.describe(result).paragraph)
     if found := re.search(r"(\w+) principal components? (holds?|is|are) ", text):
         assert found[1].lower() == (WORDS[n_clear] if n_clear < len(WORDS) else str(n_clear))

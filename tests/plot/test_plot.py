@@ -317,7 +317,8 @@ def test_the_verdict_has_its_probability_and_each_test_against_its_mark():
 
 
 def test_axes_are_labelled_with_their_variance_and_units():
-    (axis,) = plot.ordination(TABLES["ordination"], variance=TABLES["scree"].head(1)).axes
+    variance = TABLES["scree"].head(1).with_columns(reading=pl.lit("significant"))
+    (axis,) = plot.ordination(TABLES["ordination"], variance=variance).axes
     assert (axis.get_xlabel(), axis.get_ylabel()) == ("PC1 (20.0% of variance)", "PC2")
     g = admixk.simulate.discrete(8, 50, 2, seed=1)
     for names, unit in ((("longitude", "latitude"), "km"), (("x", "y"), "units of x and y")):

@@ -229,6 +229,7 @@ def test_labels_plain_fits_and_a_k_that_needs_everybody_are_not_screened(small, 
     assert np.array_equal(plain.fit(2).q, admixk.fit(small, 2).q)
     assert supervised.answer.verdict
     assert supervised.tables.keys() == {
+        "weighted_axes",
         "axes",
         "components",
         "diversity",

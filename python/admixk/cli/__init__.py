@@ -25,6 +25,7 @@ COMMANDS = {
     "project": "earlier_runs:project",
     "report": "earlier_runs:report",
     "plot": "earlier_runs:plot",
+    "pca": "pca:pca",
     "tess": "spatial:tess",
     "migration": "spatial:migration",
     "diversity": "populations:diversity",

@@ -138,6 +138,8 @@ FILTERS = flags(
 )
 THREADS = flags(admixk.qc, "threads")
 PRINTING = flags(carry_out, "json quiet", Group("Printing"))
+# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
+FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
 
 
 def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:
@@ -153,6 +155,12 @@ def load(file: Path, options: dict[str, Any]) -> admixk.Genotypes:
         remedy = "Raise that limit, or use fewer loci (--thin, --ld-r2)."
         memory.require(memory.BYTES_PER_LOCUS * g.n_loci, room, str(file), remedy)
     return g
+
+
+def load_unknowns(file: Path, options: dict[str, Any]) -> admixk.Genotypes:
+    """Individuals to compare with a reference, whose `options` these are and stay."""
+    unset = {flag.name: flag.default for flag in FILTERS if flag.name not in FILTERS_OF_UNKNOWNS}
+    return load(file, options | unset | {"samples": None})
 
 
 def parse_list(text: str, option: str = "-k") -> "chain[int]":

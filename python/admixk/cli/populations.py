@@ -11,16 +11,13 @@ from admixk.analyses import assign as assignment
 from admixk.analyses import hybrids as crosses
 from admixk.cli import display
 from admixk.cli.display import MAX_ROWS
-from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, takes
+from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, load_unknowns, takes
 from admixk.cli.terminal import show, wrap
 from admixk.errors import counted
 from admixk.files import refuse_earlier
-from admixk.io.formats import vcf
 from admixk.output.analysis import save_files
 from admixk.workflows.load import load_sweep
 
-# The filters that judge each call or individual by itself. The others would choose loci by the unknowns.
-FILTERS_OF_UNKNOWNS = (*vcf.FIELDS, "keep_failed", "max_individual_missing")
 # With more populations than this, the confusion table is too wide for a terminal.
 MAX_COLUMNS = 12
 
@@ -113,8 +110,7 @@ def assign(
     if reference is None:
         g, known = load(file, options), None
     else:
-        unset = {flag.name: flag.default for flag in FILTERS if flag.name not in FILTERS_OF_UNKNOWNS}
-        g = load(file, options | unset | {"samples": None})
+        g = load_unknowns(file, options)
         known = load(reference, options)
     found = assignment.assign_all(g, known, by, keep_failed=keep_failed, **options)
     if out is not None:

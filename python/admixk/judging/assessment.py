@@ -21,7 +21,7 @@ from admixk.judging.screen.artefacts import screen_sample
 from admixk.models import pca
 from admixk.models.fit import Fit
 from admixk.models.numerics import one_numpy_thread
-from admixk.models.pca import Spectrum, subsample
+from admixk.models.pca import WeightedAxes, subsample
 from admixk.models.pca.axes import N_AXES
 from admixk.models.pca.subsample import Subsample
 from admixk.models.subsets import Subset
@@ -37,14 +37,14 @@ class Assessment(Judgement):
         subset: The individuals and loci that are to shape the fits. Those without calls stay.
         set_aside: The others, with the columns of `SET_ASIDE`.
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
-        spectrum: The principal components, with a row for every individual.
+        spectrum: The weighted axes, which the answer was read from.
         sample_rows, sample_loci: The sample that the answer was read from.
     """
 
     subset: Subset
     set_aside: pl.DataFrame
     relatives: pl.DataFrame
-    spectrum: Spectrum
+    spectrum: WeightedAxes
     sample_rows: Indices
     sample_loci: Indices
 
@@ -95,7 +95,7 @@ def assess(
         subset=subset,
         set_aside=table,
         relatives=relatives_table(kin.pairs, ids.to_list()),
-        spectrum=pca.tabulate(sample, max(N_AXES, grounds.n_axes), whole, sparse, ids),
+        spectrum=pca.tabulate(sample, max(N_AXES, grounds.n_axes), whole, ids),
         sample_rows=sample.markers.rows,
         sample_loci=sample.markers.loci,
     )

@@ -21,6 +21,7 @@ from admixk.judging.assessment import Assessment, screened
 from admixk.judging.residuals import pair_table
 from admixk.models import spatial
 from admixk.models.pca.held_out import MIN_INDIVIDUALS
+from admixk.models.pca.textbook import decompose
 from admixk.models.runs import Job, Optimiser, run_jobs
 from admixk.models.spatial import distance
 from admixk.models.spatial.construct import Layers, compare_models
@@ -82,7 +83,8 @@ def gather_evidence(
     markers = Markers.at(g.calls, loci, np.isin(np.arange(g.n_individuals), rows), threads)
     notes = _note_subsample(result, assessment, markers)
 
-    ordination = assessment.spectrum.components[rows, : 1 + max(grounds.n_axes, MIN_AXES)]
+    sample = Genotypes(markers.calls, g.individuals[rows], g.loci[markers.loci])
+    ordination = decompose(sample, threads, max(grounds.n_axes, MIN_AXES)).components
     fit = result.fit(result.recommended_k or min(result.fits))
     q = np.nan_to_num(fit.q[rows], nan=1 / fit.k)
     residuals = pair_table(markers.calls, q, result.individuals["individual"][rows], threads)
@@ -100,7 +102,7 @@ def gather_evidence(
         points = coordinates.take(rows).cartesian()
     else:
         located = np.arange(len(rows))
-        points = ordination[:, 1:3].to_numpy()
+        points = assessment.spectrum.components[rows, 1:3].to_numpy()
     seed = result.provenance.settings.optimiser.seed
     evidence["stability"] = stability(result, markers, points, seed)
     spatial_tables, spatial_notes = _spatial_models(g, markers.keep(located), coordinates, grounds.n_axes)

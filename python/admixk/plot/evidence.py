@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.judging.criteria import label as criterion_label
-from admixk.models.pca import SOURCE
+from admixk.models.pca import SOURCE, are_weighted
+from admixk.models.pca.textbook import SIGNIFICANT
 from admixk.plot import style
 from admixk.plot.results import table_of
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, legend, panels, require
@@ -188,12 +189,12 @@ def _ring_off_scale(axis: "Axes", k: int, values: Floats) -> None:
 def scree(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
     """Each principal component's share of the variance, from `result.tables["axes"]`.
 
-    Those that stand clear of the noise are coloured.
+    The significant ones are coloured. It also draws `result.tables["weighted_axes"]`, under that name.
     """
     table = table_of(table, "axes")
     table = require(table, 'result.tables["axes"]', columns=["reading"], numeric=["axis", "variance_share"])
     table = table.sort("axis")
-    is_structure = (table["reading"] == SOURCE).fill_null(False)
+    is_structure = table["reading"].is_in([SOURCE, SIGNIFICANT]).fill_null(False)
     last_structure = max(is_structure.arg_true(), default=0)
     n_shown = last_structure + 1 + N_NOISE_AXES
     numbers = table["axis"].head(n_shown).to_numpy()
@@ -209,8 +210,10 @@ def scree(table: Result | pl.DataFrame, *, ax: Any = None) -> "Figure":
     else:
         axis.set_ylim(0, 1.08 * percents.max())
     axis.set_xticks(style.spaced_ticks(numbers, 20))
-    legend(axis, ["Stands clear", "Too weak"], [BLUE, GREY])
-    label(axis, "Principal component", "Share of variance (%)")
+    is_weighted = are_weighted(table)
+    readings = ["Stands clear", "Too weak"] if is_weighted else ["Significant", "Not significant"]
+    legend(axis, readings, [BLUE, GREY])
+    label(axis, "Weighted axis" if is_weighted else "Principal component", "Share of variance (%)")
     return figure
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from admixk.arrays import Floats
 from admixk.errors import AdmixkError
 from admixk.judging.residuals import heatmap, scale_limit
+from admixk.models.pca import are_weighted
 from admixk.models.spatial.distance import classify
 from admixk.plot import style
 from admixk.plot.bars import MAX_GROUP_NAMES, POINTS_PER_INCH, default_groups, draw_names
@@ -55,14 +56,17 @@ def ordination(
     y: str = "pc2",
     by: str | None = "population",
     variance: pl.DataFrame | None = None,
+    projected: pl.DataFrame | None = None,
     ax: Any = None,
 ) -> "Figure":
-    """Principal components, from `result.components`.
+    """Principal components, from `result.components` or those of `admixk.pca`.
 
     Args:
+        x, y: Any two of its components.
         by: The column to colour by. Decimals get a scale, and a column `cluster` the clusters' colours.
         k: With a result in place of the table, colour by the main cluster at this K.
         variance: `result.tables["axes"]`, to label each component with its share of the variance.
+        projected: What a PCA's `project` gave, to draw as black crosses.
     """
     by = "cluster" if k is not None and by == "population" else by
     source, table = table, table_of(table, "components", k)
@@ -92,6 +96,10 @@ def ordination(
     else:
         dots = axis.scatter(table[x], table[y], c=table[by], cmap="viridis", **look)
         _draw_scale(axis, dots, by)
+    if projected is not None:
+        require(projected, "pca.project(new)", numeric=[x, y])
+        axis.scatter(projected[x], projected[y], c=BLACK, marker="+", s=24, linewidths=0.7)
+        axis.set_title("+ projected", loc="right", fontsize=FONT_SIZE)
     label(axis, _component_label(x, variance), _component_label(y, variance))
     return figure
 
@@ -125,6 +133,8 @@ def _component_label(column: str, variance: pl.DataFrame | None) -> str:
     if variance is None or (isinstance(variance, pl.DataFrame) and variance.is_empty()):
         return name
     require(variance, 'result.tables["axes"]', numeric=["axis", "variance_share"])
+    if are_weighted(variance):
+        name = f"Weighted axis {component[1]}"
     shares = dict(variance.select("axis", "variance_share").rows())
     share = shares.get(int(component[1]))
     return name if share is None else f"{name} ({share:.1%} of variance)"

@@ -17,7 +17,7 @@ from admixk.files import long_ancestry
 from admixk.inputs import FromFiles
 from admixk.io.dataset import allele_table
 from admixk.models.fit import Fit
-from admixk.notes import sentences
+from admixk.notes import Note, sentences, warn
 from admixk.results import clusters
 from admixk.results.answer import SET_ASIDE, Answer, Diagnosis, MergedGroups
 from admixk.results.clusters import ClusterStyle, mean_ancestry
@@ -200,9 +200,19 @@ class Result(FromFiles):
         return pl.concat(self.style(k).added_to(sizes.filter(k=k)) for k in self.fits)
 
     @property
+    def has_pca(self) -> bool:
+        """False also for an earlier version's folder, whose `axes` and `components` are the weighted ones."""
+        return {"components", "weighted_axes"} <= self.tables.keys()
+
+    @property
     def components(self) -> pl.DataFrame:
         """A row per individual: its columns, and its principal components."""
-        components = self._table("components", 'Sweep with criteria=["eigen"].')
+        components = self._table("components", "A sweep adds them. Call admixk.pca(g).")
+        if not self.has_pca:
+            text = (
+                "An earlier version saved these components: they are weighted axes. admixk pca gives a PCA."
+            )
+            warn(Note("weighted_components", text))
         return self.individuals.join(components, on="individual", maintain_order="left")
 
     def posterior(self, k: int) -> pl.DataFrame:

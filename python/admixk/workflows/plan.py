@@ -185,6 +185,8 @@ class Plan:
         )
         tables = [name for criterion in self.genotype_criteria for name in criterion.tables]
         tables += self.prior.tables
+        if self.judges:
+            tables += ["axes", "components"]
         if self.bootstrap:
             tables.append("standard_errors")
         labels = list(self.supervision.names) if self.supervision else None

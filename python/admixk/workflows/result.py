@@ -61,7 +61,7 @@ class SweepResult(Result):
         fst: A row per K and pair of clusters, among the individuals and loci that were fitted.
         merged_groups: Groups that the genotypes tell apart, and the fit at the recommended K does not.
         relatives: Duplicates and close relatives, as `admixk.relatives` gives them.
-        tables: What the criteria made besides, by name: `axes` and `components`, and from the Gibbs
+        tables: By name: the PCA's `axes` and `components`, the `weighted_axes` behind K, and from the Gibbs
             sampler `chains`, `posterior` and `traces`, with `migrants` or `locprior` for those priors. Also
             `diversity`, `population_fst` and `cluster_diversity`, where the sweep made them, and the
             correlation of residuals in `misfit`, `residuals` and `residual_rows`.

@@ -303,10 +303,12 @@ def _compute(plan: Plan, work: Work) -> SweepResult:
         notes += surface_notes
     if plan.judges:
         from admixk.analyses.populations import population_tables
+        from admixk.models.pca.textbook import decompose
 
+        pca = decompose(plan.g, threads)
         group_tables, group_notes = population_tables(plan.g, result, plan.optimiser.seed, threads)
-        tables |= group_tables
-        notes += group_notes
+        tables |= {"axes": pca.axes, "components": pca.components} | group_tables
+        notes += pca.notes + group_notes
     if found := work.assessment:
         fit_tables, fit_notes = residual_tables(plan.g, result, found.subset.rows, found.sample_loci, threads)
         tables |= fit_tables

@@ -71,6 +71,47 @@ fn loadings<'py>(
     Ok((loadings.into_pyarray(py), frequencies.into_pyarray(py)))
 }
 
+/// The eigenvalues, the eigenvectors, which have converged, the trace, and the later eigenvalues' squares.
+type Pca<'py> = (Vec<f64>, Table<'py>, Vec<bool>, f64, f64);
+
+#[pyfunction]
+fn pca<'py>(py: Python<'py>, calls: &Calls, n_axes: usize, threads: Option<usize>) -> PyResult<Pca<'py>> {
+    let found = worker::run_on(py, &calls.0, threads, |monitor| calls.0.pca(n_axes, monitor))?;
+    Ok((found.values, table(py, &found.vectors), found.converged, found.trace, found.later_squares))
+}
+
+#[pyfunction]
+fn pca_loadings<'py>(
+    py: Python<'py>,
+    calls: &Calls,
+    vectors: PyReadonlyArray2<f64>,
+    threads: Option<usize>,
+) -> PyResult<Table<'py>> {
+    let vectors = matrix(&vectors);
+    let found =
+        worker::run_on(py, &calls.0, threads, |monitor| calls.0.pca_loadings(vectors.as_view(), monitor))?;
+    Ok(table(py, &found))
+}
+
+#[pyfunction]
+fn pca_projection<'py>(
+    py: Python<'py>,
+    reference: &Calls,
+    loadings: PyReadonlyArray2<f64>,
+    new: &Calls,
+    rows: Vec<usize>,
+    places: Vec<isize>,
+    threads: Option<usize>,
+) -> PyResult<Table<'py>> {
+    let loadings = matrix(&loadings);
+    let places: Vec<_> = places.into_iter().map(|place| usize::try_from(place).ok()).collect();
+    let found = worker::run_on(py, &new.0, threads, |monitor| {
+        reference.0.pca_projection(&loadings, &new.0, &rows, &places, monitor)
+    })?;
+    worker::check(&reference.0)?;
+    Ok(table(py, &found))
+}
+
 #[pyfunction]
 fn varimax<'py>(
     py: Python<'py>,
@@ -155,6 +196,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(residual_correlations, module)?)?;
     module.add_function(wrap_pyfunction!(shared_calls, module)?)?;
     module.add_function(wrap_pyfunction!(loadings, module)?)?;
+    module.add_function(wrap_pyfunction!(pca, module)?)?;
+    module.add_function(wrap_pyfunction!(pca_loadings, module)?)?;
+    module.add_function(wrap_pyfunction!(pca_projection, module)?)?;
     module.add_function(wrap_pyfunction!(varimax, module)?)?;
     module.add_function(wrap_pyfunction!(leading_eigenpairs, module)?)?;
     module.add_function(wrap_pyfunction!(deflate, module)?)?;

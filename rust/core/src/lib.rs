@@ -43,9 +43,9 @@ pub use simd::{Isa, Precision};
 pub use stats::ResidualCorrelations;
 pub use stats::{
     AlleleSharing, Fingerprints, GroupCalls, GroupCounts, GroupDistances, Grouped, Heterozygosity,
-    LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pools, Populations, Tally, WithinSums, centre,
-    close_pairs, deflate, eigenpairs, leading_eigenpairs, prune, prune_within_groups, squares_left, varimax,
-    ward,
+    LocusTotals, MAX_PARTNERS, Membership, Pair, PairSums, Pca, Pools, Populations, Tally, WithinSums,
+    centre, close_pairs, deflate, eigenpairs, leading_eigenpairs, prune, prune_within_groups, squares_left,
+    varimax, ward,
 };
 pub use stats::{BlockDiversity, ClusterFrequencies, ClusterTree, LocusContrast, TREE_REPLICATES, TreeNode};
 pub use stats::{Estimator, Matched, Misfit, Mixtures, Panel, Sketches, Sources, Strays};

@@ -33,15 +33,15 @@ def eigen(inputs: Inputs) -> Findings:
     `eigen` counts by the Tracy-Widom test alone, and `axes` by the answer's test at held-out loci.
     """
     pca = inputs.assessment.spectrum
-    tables = {"axes": pca.axes, "components": pca.components}
+    tables = {"weighted_axes": pca.axes}
     if pca.axes.is_empty():
         no_choice = Choice(None, "Too few individuals or varying loci for a test.")
         return Findings({"eigen": no_choice, "axes": no_choice}, tables)
 
     level = inputs.options.level
     n_significant = count_significant(pca.axes, level)
-    last = f"PC{n_significant} is the last" if n_significant else "There is no"
-    sentences = [f"{last} component that is significant by Tracy-Widom at {level:g}."]
+    last = f"Axis {n_significant} is the last" if n_significant else "There is no"
+    sentences = [f"{last} weighted axis that is significant by Tracy-Widom at {level:g}."]
     if n_significant == len(pca.axes):
         sentences.append("That is all that could be tested, so K may be larger.")
 
@@ -62,7 +62,7 @@ EIGEN = GenotypeCriterion(
     measure=eigen,
     cost="cheap",
     options=("level",),
-    tables=("axes", "components"),
+    tables=("weighted_axes",),
 )
 
 

@@ -1,4 +1,4 @@
-"""Principal components, how many stand above noise (after Patterson, Price & Reich 2006), and their loadings.
+"""The weighted axes, how many stand above noise (after Patterson, Price & Reich 2006), and their loadings.
 
 Rare alleles, inbreeding, drift and missing calls make some individuals noisier than others, and the textbook
 test takes that for structure. So each individual is first scaled by its own noise, as in factor analysis.
@@ -134,7 +134,7 @@ class Axes:
 
         An earlier axis counts even if it fails the test, as later axes inflate the noise that follows it.
         """
-        signals = _signals(self.values[: self.n_tested], self.noise_means, self.aspect_ratios)
+        signals = signals_of(self.values[: self.n_tested], self.noise_means, self.aspect_ratios)
         strengths = signals / (self.noise_means * np.sqrt(self.aspect_ratios))
         return count_to_last((self.p_values < LEVEL) & (strengths > MIN_STRENGTH))
 
@@ -147,14 +147,14 @@ class Axes:
         """Those of the first axes, against the noise that follows the last of them."""
         last = min(n_axes, self.n_tested) - 1
         noise_mean, aspect_ratio = (self.noise_means[last], self.aspect_ratios[last]) if last >= 0 else (0, 0)
-        return _signals(self.values[:n_axes], noise_mean, aspect_ratio)
+        return signals_of(self.values[:n_axes], noise_mean, aspect_ratio)
 
     def scores(self, n_axes: int) -> Floats:
         """Positions on the first axes. Two populations' squared distance is about four times their Fst."""
         return self.vectors[:, :n_axes] * np.sqrt(self.noise)[:, None] * np.sqrt(self.signals(n_axes))
 
 
-def _signals(values: Floats, noise_mean: Floats | float, aspect_ratio: Floats | float) -> Floats:
+def signals_of(values: Floats, noise_mean: Floats | float, aspect_ratio: Floats | float) -> Floats:
     """Eigenvalues less what noise adds to them. Those within the noise get the least that can be detected."""
     # The largest eigenvalue of pure noise has this excess.
     min_excess = 2 * noise_mean * np.sqrt(aspect_ratio)

@@ -77,11 +77,11 @@ def migration(result: Result, borders: bool = False, extent: Extent = None) -> D
 
 
 def scree(result: Result) -> Drawn:
-    axes = result.tables.get("axes")
+    axes = result.tables.get("weighted_axes" if result.has_pca else "axes")
     if result.answer.grounds is None or axes is None or axes.is_empty():
         return None
     caption = (
-        "The principal components of the individuals and loci that were judged. Those in blue"
+        "The axes that K is read from, in which each individual is weighted by its noise. Those in blue"
         " stand clear of the noise, though K may count fewer."
     )
     return plot.scree(axes), caption
@@ -160,9 +160,11 @@ def ordination(result: Result, by: str | None = "cluster") -> Drawn:
         return None
     q = result.shown_q(k)
     main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
-    components = result.style(k).added_to(result.components.with_columns(cluster=main_cluster))
+    components = result.individuals.hstack(result.tables["components"].drop("individual"))
+    components = result.style(k).added_to(components.with_columns(cluster=main_cluster))
+    kind = "Principal components of everybody" if result.has_pca else "An earlier version's weighted axes"
     caption = (
-        "Principal components, coloured by main source. Sources make clumps, their mixtures lie on"
+        f"{kind}, coloured by main source. Sources make clumps, their mixtures lie on"
         " straight lines between them, and a gradient makes an arch."
     )
     return plot.ordination(components, by=by, variance=result.tables.get("axes")), caption

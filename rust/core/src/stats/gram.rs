@@ -4,11 +4,16 @@
 //! frequency, so that each allele but one adds a variance of one for an outbred diploid. One extra copy
 //! is added to the frequency, which tames singletons. A missing call is zero, and a locus with two
 //! alleles needs only one column. Likelihoods have [columns of their own](super::expected).
+//!
+//! Those columns serve the screen and the rule for K. The PCA that users get has [the textbook's](pca).
 
 mod columns;
+mod pca;
+mod projection;
 mod regression;
 mod residuals;
 mod slabs;
+mod snps;
 
 use std::ops::Range;
 
@@ -20,7 +25,8 @@ use super::products::{add_self_product, view};
 use crate::data::Genotypes;
 use crate::simd::Isa;
 use crate::{Error, Monitor, Result};
-use columns::{Columns, Gaps, n_columns};
+use columns::{Columns, Gaps, Scaling, n_columns};
+pub use pca::Pca;
 use regression::Design;
 pub use residuals::ResidualCorrelations;
 use slabs::Slab;
@@ -96,17 +102,28 @@ impl Genotypes {
         monitor: &Monitor,
     ) -> Result<()> {
         let (isa, design) = (Isa::chosen()?, Design::new(self, patterns)?);
-        let size = self.n_individuals() + patterns.ncols();
-        require_size(product, size)?;
+        require_size(product, self.n_individuals() + patterns.ncols())?;
+        self.add_gram(isa, &|loci| design.residuals_and_slopes(isa, self, loci), product, monitor)
+    }
+
+    /// Adds A A' to `product`, where `columns_at` gives those of A for a run of loci.
+    fn add_gram(
+        &self,
+        isa: Isa,
+        columns_at: &(dyn Fn(Range<usize>) -> Columns + Sync),
+        product: &mut DMatrix<f64>,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let size = product.nrows();
         if self.n_gram_columns() <= MAX_EXACT_COLUMNS {
-            let columns = design.residuals_and_slopes(isa, self, 0..self.n_loci());
+            let columns = columns_at(0..self.n_loci());
             let values = columns.values.chunks(columns.height).flat_map(|column| &column[..size]);
             add_self_product(product, &values.map(|&value| f64::from(value)).collect::<Vec<_>>());
             product.fill_upper_triangle_with_lower_triangle();
             return Ok(());
         }
         let part = |loci| {
-            let columns = design.residuals_and_slopes(isa, self, loci);
+            let columns = columns_at(loci);
             Slab::rounded(isa, &columns.values, columns.height)
         };
         add_self_product_of_runs(isa, product, &runs(self, slabs::ROUNDED_COLUMNS), part, monitor)
@@ -122,13 +139,22 @@ impl Genotypes {
 
     /// X' V for vectors over the individuals, with a row of it after another, and each column's frequency.
     pub fn loadings(&self, vectors: DMatrixView<f64>, monitor: &Monitor) -> Result<(Vec<f32>, Vec<f64>)> {
+        self.scaled_loadings(Scaling::Tamed, vectors, monitor)
+    }
+
+    fn scaled_loadings(
+        &self,
+        scaling: Scaling,
+        vectors: DMatrixView<f64>,
+        monitor: &Monitor,
+    ) -> Result<(Vec<f32>, Vec<f64>)> {
         let (isa, vectors) = (Isa::chosen()?, in_single_precision(self, vectors)?);
         let (mut values, mut frequencies) =
             (Vec::with_capacity(self.n_gram_columns() * vectors.ncols()), Vec::new());
         for batch in tasks(self).chunks(TASKS_AT_ONCE) {
             monitor.check()?;
             let task = |loci| {
-                let columns = Columns::of(isa, self, loci, 0);
+                let columns = Columns::scaled(isa, self, loci, 0, scaling);
                 (view(&vectors).transpose() * columns.calls(), columns.frequencies)
             };
             for (part, own) in batch.par_iter().cloned().map(task).collect::<Vec<(Mat<f32>, _)>>() {
@@ -145,12 +171,21 @@ impl Genotypes {
 
     /// X X' V for vectors over the individuals, in linear time.
     pub fn gram_times(&self, vectors: DMatrixView<f64>, monitor: &Monitor) -> Result<DMatrix<f64>> {
+        self.scaled_gram_times(Scaling::Tamed, vectors, monitor)
+    }
+
+    fn scaled_gram_times(
+        &self,
+        scaling: Scaling,
+        vectors: DMatrixView<f64>,
+        monitor: &Monitor,
+    ) -> Result<DMatrix<f64>> {
         let (isa, vectors) = (Isa::chosen()?, in_single_precision(self, vectors)?);
         let mut image = DMatrix::<f64>::zeros(vectors.nrows(), vectors.ncols());
         for batch in tasks(self).chunks(TASKS_AT_ONCE) {
             monitor.check()?;
             let task = |loci| {
-                let columns = Columns::of(isa, self, loci, 0);
+                let columns = Columns::scaled(isa, self, loci, 0, scaling);
                 columns.calls() * (columns.calls().transpose() * view(&vectors))
             };
             let parts: Vec<Mat<f32>> = batch.par_iter().cloned().map(task).collect();

@@ -31,7 +31,7 @@ pub use cluster_fst::PairSums;
 pub use cluster_tree::{ClusterTree, TREE_REPLICATES, TreeNode};
 pub use distances::GroupDistances;
 pub use fingerprints::Fingerprints;
-pub use gram::ResidualCorrelations;
+pub use gram::{Pca, ResidualCorrelations};
 pub use groups::{Grouped, Heterozygosity, Pools};
 pub use kinship::{MAX_PARTNERS, Pair, close_pairs};
 pub use membership::{GroupCalls, GroupCounts, Membership};

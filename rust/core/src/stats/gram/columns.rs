@@ -30,6 +30,37 @@ pub fn precision(copies: f32, all: f32) -> f32 {
     2.0 * all / (copies + 1.0)
 }
 
+/// How the columns of a locus are scaled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scaling {
+    /// Each allele by its frequency with one more copy, as [the parent module](super) describes.
+    Tamed,
+    /// As Patterson, Price & Reich (2006) do: by [`textbook_scale`].
+    Textbook,
+}
+
+impl Scaling {
+    fn precision(self) -> fn(f32, f32) -> f32 {
+        match self {
+            Self::Tamed => precision,
+            Self::Textbook => |copies, all| if copies > 0.0 { 2.0 * all / copies } else { 0.0 },
+        }
+    }
+}
+
+/// The factor on a locus's centred shares, from the frequencies of its columns. With two alleles an outbred
+/// diploid gets a variance of one. With more, the paper takes a diploid's counts as they are.
+pub fn textbook_scale(frequencies: &[f32]) -> f32 {
+    let seen: Vec<f32> = frequencies.iter().copied().filter(|&f| f > 0.0 && f < 1.0).collect();
+    match seen[..] {
+        [] => 0.0,
+        [f] => (2.0 / (f * (1.0 - f))).sqrt(),
+        // The file lists further alleles, which nobody has. Two columns then share the variance.
+        [f, other] => (1.0 / (f * other)).sqrt(),
+        _ => 2.0,
+    }
+}
+
 impl Columns {
     /// With room for this many columns, and none yet.
     pub fn empty(n_individuals: usize, spare_rows: usize, columns: usize) -> Self {
@@ -44,7 +75,17 @@ impl Columns {
     }
 
     pub fn of(isa: Isa, genotypes: &Genotypes, loci: Range<usize>, spare_rows: usize) -> Self {
-        let n = genotypes.n_individuals();
+        Self::scaled(isa, genotypes, loci, spare_rows, Scaling::Tamed)
+    }
+
+    pub fn scaled(
+        isa: Isa,
+        genotypes: &Genotypes,
+        loci: Range<usize>,
+        spare_rows: usize,
+        scaling: Scaling,
+    ) -> Self {
+        let (n, precision) = (genotypes.n_individuals(), scaling.precision());
         let width = loci.clone().map(|locus| n_columns(genotypes.n_alleles(locus))).sum();
         let mut columns = Self::empty(n, spare_rows, width);
         if let Some(likelihoods) = genotypes.likelihoods() {
@@ -61,7 +102,8 @@ impl Columns {
             || {
                 for locus in loci {
                     match genotypes.calls(locus) {
-                        Calls::Snp(codes) => columns.push_snp(simd, &codes),
+                        Calls::Snp(codes) => columns.push_snp(simd, &codes, precision),
+                        Calls::Counts(counts) if scaling == Scaling::Textbook => columns.push_shares(&counts),
                         Calls::Counts(counts) => columns.push_counts(&counts),
                     }
                 }
@@ -87,16 +129,10 @@ impl Columns {
     }
 
     #[inline(always)]
-    fn push_snp<L: Lanes<T = f32>>(&mut self, simd: L, codes: &[u8]) {
+    fn push_snp<L: Lanes<T = f32>>(&mut self, simd: L, codes: &[u8], precision: fn(f32, f32) -> f32) {
         let n = self.n_individuals;
-        let (mut n_missing, mut copies) = (0, 0);
-        for index in 0..n.div_ceil(32) {
-            let word = word_of(codes, n, index);
-            let (low, high) = (word & LOW_BITS, word >> 1 & LOW_BITS);
-            n_missing += (low & !high).count_ones();
-            copies += high.count_ones() + (low & high).count_ones();
-        }
-        let (copies, called) = (copies as f32, 2.0 * (n as u32 - n_missing) as f32);
+        let [n_missing, ones, twos] = count_codes(codes, n);
+        let (copies, called) = ((ones + 2 * twos) as f32, 2.0 * (n as u32 - n_missing) as f32);
         let all = called.max(1.0);
         let (frequency, scale) =
             (copies / all, (precision(copies, all) + precision(called - copies, all)).sqrt());
@@ -132,6 +168,47 @@ impl Columns {
             }
         }
     }
+
+    /// The textbook's columns. A frequency is the mean of the shares, so that ploidies may be mixed.
+    #[inline(always)]
+    fn push_shares(&mut self, counts: &[u8]) {
+        let (n, first) = (self.n_individuals, self.frequencies.len());
+        let ploidies = ploidies(counts, n);
+        let n_called = ploidies.iter().filter(|&&ploidy| ploidy > 0).count().max(1);
+        for row in counts.chunks(n).skip((counts.len() == 2 * n).into()) {
+            let column = self.push(0.0);
+            for ((cell, &count), &ploidy) in column.iter_mut().zip(row).zip(&ploidies) {
+                *cell = f32::from(count) / ploidy.max(1) as f32;
+            }
+            // The columns are whole strips, whose lanes are summed apart.
+            let mut sums = [0.0; STRIP];
+            for strip in column.as_chunks::<STRIP>().0 {
+                sums.iter_mut().zip(strip).for_each(|(sum, &cell)| *sum += f64::from(cell));
+            }
+            *self.frequencies.last_mut().expect("one was pushed") =
+                (sums.iter().sum::<f64>() / n_called as f64) as f32;
+        }
+        let scale = textbook_scale(&self.frequencies[first..]);
+        for (column, frequency) in self.values.chunks_mut(self.height).zip(&self.frequencies).skip(first) {
+            for (cell, &ploidy) in column.iter_mut().zip(&ploidies) {
+                *cell = if ploidy > 0 { (*cell - frequency) * scale } else { 0.0 };
+            }
+        }
+    }
+}
+
+/// A SNP's missing calls, and those with one copy of the second allele and with two.
+#[inline(always)]
+pub fn count_codes(codes: &[u8], n: usize) -> [u32; 3] {
+    let (mut lows, mut highs, mut twos) = (0, 0, 0);
+    for index in 0..n.div_ceil(32) {
+        let word = word_of(codes, n, index);
+        let (low, high) = (word & LOW_BITS, word >> 1 & LOW_BITS);
+        lows += low.count_ones();
+        highs += high.count_ones();
+        twos += (low & high).count_ones();
+    }
+    [lows - twos, highs - twos, twos]
 }
 
 /// The codes of a SNP's 32 individuals from number `32 * index`, with zeros after the last of the `n`.
