@@ -27,7 +27,7 @@ def pca(
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
-) -> None:
+) -> dict[str, Any]:
     """Compute the principal components of everybody, with loadings and a figure.
 
     Args:
@@ -58,3 +58,4 @@ def pca(
     formats = display.FORMATS | {"variance_share": ".2%"}
     display.show_table(found.axes, "axis eigenvalue variance_share p_value", formats=formats)
     display.show_saved(out, report=None)
+    return {"axes": found.axes.to_dicts()}

@@ -56,7 +56,9 @@ def tabulate(sample: Subsample, n_components: int, whole: Markers, ids: pl.Serie
     markers = sample.markers
     notes = []
     if markers.calls.n_loci < whole.calls.n_loci:
-        notes.append(f"It used {markers.calls.n_loci:,} unlinked loci of the {whole.calls.n_loci:,} that vary.")
+        notes.append(
+            f"It used {markers.calls.n_loci:,} unlinked loci of the {whole.calls.n_loci:,} that vary."
+        )
     if axes.n < len(whole.rows):
         notes.append(f"It used {axes.n:,} of the {len(whole.rows):,} individuals.")
 
