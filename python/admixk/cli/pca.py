@@ -58,4 +58,4 @@ def pca(
     formats = display.FORMATS | {"variance_share": ".2%"}
     display.show_table(found.axes, "axis eigenvalue variance_share p_value", formats=formats)
     display.show_saved(out, report=None)
-    return {"axes": found.axes.to_dicts()}
+    return {"axes": found.axes}

@@ -176,7 +176,7 @@ impl Columns {
         let ploidies = ploidies(counts, n);
         let n_called = ploidies.iter().filter(|&&ploidy| ploidy > 0).count().max(1);
         for row in counts.chunks(n).skip((counts.len() == 2 * n).into()) {
-            let column = self.push(0.0);
+            let column = self.push(0.0, 0.0);
             for ((cell, &count), &ploidy) in column.iter_mut().zip(row).zip(&ploidies) {
                 *cell = f32::from(count) / ploidy.max(1) as f32;
             }
@@ -189,6 +189,7 @@ impl Columns {
                 (sums.iter().sum::<f64>() / n_called as f64) as f32;
         }
         let scale = textbook_scale(&self.frequencies[first..]);
+        self.scales[first..].fill(scale);
         for (column, frequency) in self.values.chunks_mut(self.height).zip(&self.frequencies).skip(first) {
             for (cell, &ploidy) in column.iter_mut().zip(&ploidies) {
                 *cell = if ploidy > 0 { (*cell - frequency) * scale } else { 0.0 };
