@@ -26,6 +26,7 @@ EXAMPLES = {
     "project": ("x.bed result --no-report -o out", "ancestry"),
     "report": ("result", "files"),
     "plot": ("result -o out/bars.svg", "files"),
+    "pca": (f"{SHEET} -o out", "axes"),
     "tess": (f"{SHEET} -k 2", "k"),
     "migration": (f"{SHEET} --smoothing 1 --n-nodes 40", "is_flat"),
     "diversity": (f"{SHEET} -o out", "diversity"),
