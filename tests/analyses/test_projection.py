@@ -359,3 +359,10 @@ def test_loci_with_the_same_alleles_each_get_their_own_frequencies(tmp_path, mon
     (tmp_path / "a.bim").write_text("\n".join(lines))
     with pytest.raises(AdmixkError, match="line 201: found 3 columns"):
         project(new, tmp_path / "a.P", loci=tmp_path / "a.bim")
+
+
+def test_reused_ids_mean_nothing_where_few_loci_can_deny_only_some(reference):
+    strangers = np.random.default_rng(0).permuted(COUNTS[:, :120], axis=0)
+    g = named(strangers, IDS[:120])
+    renamed = replace(g, individuals=g.individuals.with_columns(individual="new" + pl.col("individual")))
+    assert_allclose(project(g, reference).q, project(renamed, reference).q)

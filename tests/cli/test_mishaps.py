@@ -15,6 +15,7 @@ import pytest
 
 import admixk
 from admixk import AdmixkError, files
+from admixk.errors import LOGGER
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, and any bytes in names")
 
@@ -133,6 +134,8 @@ def console(monkeypatch, encoding):
 
 
 def test_names_that_are_not_utf8_work(cli, tmp_path, monkeypatch):
+    # The workers of pytest-xdist cannot pass on a captured log that has such a name.
+    monkeypatch.setattr(LOGGER, "propagate", False)
     printed = console(monkeypatch, "utf-8")
     stem = tmp_path / NOT_UTF8 / NOT_UTF8
     bed, sheet = f"{stem}.bed", f"{stem}.samples.tsv"

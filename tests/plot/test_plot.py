@@ -55,7 +55,7 @@ TABLES = {
     "distance": pl.DataFrame(
         {"distance": [1.0, 1, 2, 2], "genetic": [0.1, 0.3, 0.4, 0.8], "across": [False, False, False, True]}
     ),
-    "pies": long(np.array([[1, 0], [0.5, 0.5], [0, 1]]), x=[0.0, 0, 3], y=[1.0, 1, 5]),
+    "pies": long(np.array([[1, 0], [0.5, 0.5], [0, 1]]), x=[0.0, 0, 3], y=[5.0, 5, 1]),
     "residuals": pl.DataFrame({"first": list("aab"), "second": list("bcc"), "correlation": [0.1, -0.2, 0.3]}),
     "scree": pl.DataFrame(
         {"axis": [1, 2, 3], "variance_share": [0.2, 0.1, 0.05], "reading": [SOURCE, None, "other"]}
@@ -365,7 +365,7 @@ def test_pies_have_each_places_mean_ancestry():
                 share = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 / np.pi / (x[1] ** 2 + y[1] ** 2)
                 wedges[*(wedge[0] / 1e4).round(9), to_hex(patch.get_facecolor()).upper()] = share
     first, second = plot.colour(1), plot.colour(2)
-    assert wedges == pytest.approx({(0, 1, first): 0.75, (0, 1, second): 0.25, (3, 5, second): 1}, abs=0.01)
+    assert wedges == pytest.approx({(0, 5, first): 0.75, (0, 5, second): 0.25, (3, 1, second): 1}, abs=0.01)
 
 
 def test_pies_of_many_individuals_take_little_memory():

@@ -180,7 +180,8 @@ def test_a_bed_that_dask_would_count_as_too_large_is_refused(bed):
         admixk.sweep(admixk.read(bed), executor=client, **QUICK)
 
 
-def test_the_command_line_takes_a_scheduler(client, bed, cli):
+def test_the_command_line_takes_a_scheduler(client, bed, cli, monkeypatch):
+    monkeypatch.setattr("admixk.cli.terminal.PROGRESS_DELAY_SECONDS", 0)
     command = "sweep", bed, "-k", "1-3", "--no-diagnose"
     before = client.cluster.scheduler.transition_counter
     status, out, err = cli(*command, "--scheduler", client.scheduler.address)

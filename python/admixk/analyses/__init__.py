@@ -11,7 +11,7 @@ import polars as pl
 from admixk.arrays import Floats, Indices
 from admixk.data.genotypes import Genotypes
 from admixk.data.groups import NO_GROUP, Groups
-from admixk.data.identity import find_by_sketches
+from admixk.data.identity import find_by_sketches, rows_of_ids
 from admixk.data.matching import NOT_FOUND, check_names, share_loci
 from admixk.errors import AdmixkError, counted, listing
 from admixk.geo import geojson
@@ -53,14 +53,13 @@ def ancestry_in(result: Result, q: Floats, g: Genotypes, threads: int) -> Floats
     """
     if g.calls.checksum() == result.provenance.source.checksum:
         return q
-    row_of_id = {name: row for row, name in enumerate(result.individuals["individual"])}
-    rows = np.array([row_of_id.get(name, NOT_FOUND) for name in g.individuals["individual"]])
+    rows = rows_of_ids(g.individuals["individual"], result.individuals["individual"])
     shared = None
     # Data that share no loci with the result are refused here, and go by their ids.
     with suppress(AdmixkError):
         check_names(g, result.loci, result.provenance.filters)
         shared = share_loci(g, result.loci)
-    found = find_by_sketches(shared, result.sketches, np.arange(len(q)), threads, rows) if shared else rows
+    found = find_by_sketches(shared, result.sketches, np.arange(len(q)), rows, threads) if shared else rows
     if namesakes := g.individuals["individual"].filter((found == NOT_FOUND) & (rows != NOT_FOUND)).to_list():
         who = counted(len(namesakes), "individual")
         text = f"The result has the ids of {who}, but not their calls, so no cluster: {listing(namesakes)}."

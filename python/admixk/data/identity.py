@@ -1,6 +1,9 @@
 """Which individuals of new data are known already. Their calls decide, and an id is only a hint."""
 
+from functools import partial
+
 import numpy as np
+import polars as pl
 
 from admixk import _core
 from admixk.arrays import Indices, Sketches, evenly_spaced
@@ -11,10 +14,17 @@ from admixk.data.matching import NOT_FOUND, Shared
 COMPARED_LOCI = 4096
 # The search compares all pairs, so new individuals are taken in batches of at least this many.
 MIN_BATCH = 1000
+# If the calls deny more of the shared ids than this, each data set numbered its own individuals, and the
+# other ids mean nothing either. Fewer are swapped tubes.
+MAX_DENIED = 0.1
+
+
+def rows_of_ids(ids: pl.Series, known_ids: pl.Series) -> Indices:
+    return ids.replace_strict(known_ids, range(len(known_ids)), default=NOT_FOUND).to_numpy().astype(np.intp)
 
 
 def find_by_sketches(
-    new: Shared, sketches: Sketches | None, among: Indices, threads: int, hints: Indices | None = None
+    new: Shared, sketches: Sketches | None, among: Indices, hints: Indices, threads: int
 ) -> Indices:
     """Each new individual's row in a result, or `NOT_FOUND`.
 
@@ -22,11 +32,14 @@ def find_by_sketches(
         among: The rows to search.
         hints: The row to take for one who is not recognised, unless its calls deny that.
     """
-    if hints is None:
-        hints = np.full(new.g.n_individuals, NOT_FOUND)
     if sketches is None:
         return hints
-    return _core.recognise(sketches, new.g.calls.as_calls(), (new.rows, new.places), among, hints, threads)
+    recognise = partial(_core.recognise, sketches, new.g.calls.as_calls(), (new.rows, new.places), among)
+    found = recognise(hints, threads)
+    is_denied = (found != hints)[hints != NOT_FOUND]
+    if is_denied.sum() > MAX_DENIED * len(is_denied):
+        return recognise(np.full_like(hints, NOT_FOUND), threads)
+    return found
 
 
 def find_by_calls(new: Shared, known: _core.Calls, threads: int) -> Indices:

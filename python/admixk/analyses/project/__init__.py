@@ -75,7 +75,7 @@ def project(
     new, p = align(shared, known.p, len(known.loci), threads)
     q = projected(new.calls, p, threads)
     if known.is_corrected:
-        rows = find_by_sketches(shared, known.sketches, known.fitted_rows, threads)
+        rows = find_by_sketches(shared, known.sketches, known.fitted_rows, known.namesakes, threads)
         # Fitted individuals shaped the frequencies, so they need no correction.
         is_new = (rows == NOT_FOUND) & ~is_fitted(q, known.q, known.p.shape[1])
         q = corrected(new.calls, q, is_new, known.q, p, threads, known.copies)

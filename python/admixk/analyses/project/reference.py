@@ -16,7 +16,8 @@ from admixk.analyses.alignment import match_frequencies
 from admixk.arguments import one_of
 from admixk.arrays import Floats, Indices, Sketches, evenly_spaced
 from admixk.data.genotypes import Genotypes, find_called
-from admixk.data.matching import check_names, share_loci
+from admixk.data.identity import rows_of_ids
+from admixk.data.matching import NOT_FOUND, check_names, share_loci
 from admixk.errors import AdmixkError, counted
 from admixk.io.formats.plink import read_bim
 from admixk.io.matrices import ADMIXTURE, COUNTED_ALLELES, FrequencyFile, read_frequencies, read_matrix
@@ -57,6 +58,7 @@ class Reference:
         q: The ancestry of the individuals that shaped the fit. For a `.P` file it may be assumed.
         copies: Their `copies_per_genotype`, if it was recorded.
         sketches, fitted_rows: A result's sketches, and those individuals' rows in them.
+        namesakes: For each new individual, the row there that has its id, or `NOT_FOUND`.
     """
 
     name: str
@@ -68,6 +70,7 @@ class Reference:
     is_corrected: bool = False
     sketches: Sketches | None = None
     fitted_rows: Indices = field(default_factory=lambda: np.arange(0))
+    namesakes: Indices = field(default_factory=lambda: np.arange(0))
     copies: Copies | None = None
     member_fit: MemberFit | None = None
     style: ClusterStyle = field(default_factory=ClusterStyle)
@@ -120,6 +123,9 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
     was_fitted = ~ids.is_in(result.set_aside.filter(kind="individual")["id"].implode()).to_numpy()
     loci = result.loci["locus"]
     is_set_aside = loci.is_in(result.set_aside.filter(kind="locus")["id"].implode()) & loci.is_unique()
+    namesakes = rows_of_ids(g.individuals["individual"], ids)
+    # An id counts only where a sketch could deny it.
+    namesakes[~was_fitted[namesakes] | (result.sketches is None)] = NOT_FOUND
     return Reference(
         name=result.provenance.name,
         loci=result.loci,
@@ -131,6 +137,7 @@ def _of_result(g: Genotypes, result: Result, k: int | None) -> Reference:
         is_corrected=result.shown_model != "posterior",
         sketches=result.sketches,
         fitted_rows=np.flatnonzero(was_fitted),
+        namesakes=namesakes,
         copies=result.provenance.source.copies_per_genotype,
         member_fit=next((each for each in result.provenance.member_fit if each["k"] == k), None),
         style=result.style(k),
