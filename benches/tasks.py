@@ -340,15 +340,15 @@ def report_map(threads: int) -> dict[str, float]:
     import numpy as np
 
     import admixk
-    from admixk.output.report.figures import image, pies
+    from admixk.output.report.figures import blank_map, image
 
     g = admixk.simulate.islands(400, 1000, 5, admixed=0.5, alpha=0.3)
     result = admixk.sweep(g, range(1, 7), starts=1, folds=0, diagnose=True, threads=threads)
     longitude, latitude = np.random.default_rng(1).uniform([-180, 55], [180, 80], (400, 2)).T
     individuals = result.individuals.with_columns(longitude=longitude, latitude=latitude)
     result = replace(result, individuals=individuals)
-    times = {"report": seconds(result.report, 3), "map": seconds(lambda: image(pies, result), 3)}
-    return times | {"mb": len(image(pies, result).address) / 1e6}
+    times = {"report": seconds(result.report, 3), "map": seconds(lambda: image(blank_map, result), 3)}
+    return times | {"mb": len(image(blank_map, result).address) / 1e6}
 
 
 if __name__ == "__main__":

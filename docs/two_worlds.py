@@ -26,6 +26,3 @@ for (name, result), axes in zip(results.items(), columns, strict=True):
 columns[0][4].get_legend().remove()
 plot.save(figure, out / "two_worlds.png", dpi=110)
 plot.save(plot.distance(results["A cline"].diagnosis.evidence["pairs"]), out / "cline_distance.png", dpi=110)
-
-demo = admixk.sweep(admixk.simulate.discrete(300, 2000, 3), [2, 3], starts=1, folds=0)
-plot.save(plot.ancestry(demo.ancestry()), out / "demo.png", dpi=110)

@@ -316,13 +316,13 @@ def main_until_exit(command):
             raise
 
 
-def test_the_report_of_a_gradient_leads_with_its_surface(tmp_path):
+def test_the_report_of_a_gradient_has_its_surface_before_its_pies(tmp_path):
     g = grid(1, per_deme=3)
     result = admixk.sweep(g, [2], starts=1, folds=0, out=tmp_path, threads=1)
     assert result.answer.verdict == "cline"
     assert admixk.load(tmp_path).migration.edges.equals(result.migration.edges)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert page.index('id="surface"') < page.index('id="bars"')
+    assert page.index('id="surface"') < page.index('id="map"')
     assert "Marcus" in page
     assert "On held-out loci" in page
 

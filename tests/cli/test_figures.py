@@ -1,6 +1,5 @@
 """`admixk plot`, `admixk report -k`, and the names and colours that a folder keeps."""
 
-import base64
 import json
 import re
 import shutil
@@ -68,10 +67,10 @@ def test_names_and_colours_reach_later_figures_and_the_report(cli, folder):
     plot.map(result.ancestry(), 3).savefig(folder / "own.svg")
     assert has_style((folder / "own.svg").read_text("utf-8"))
     page = result.report()
-    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)', page)
-    assert sum(has_style(base64.b64decode(image).decode()) for image in images) == 2
-    # Among the clusters, in their diversity, and in two pairs.
-    assert page.count(">&lt;b&gt;</td>") == 4
+    clusters = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])["clusters"]["3"]
+    assert [(each["name"], each["colour"]) for each in clusters] == list(zip(NAMES, COLOURS, strict=True))
+    # Among the clusters, and in their diversity.
+    assert page.count(">&lt;b&gt;</td>") == 2
 
     assert cli("plot", folder, "--clear", "-k", 2)[0] == 0
     assert list(admixk.load(folder).styles) == [3]
@@ -83,7 +82,7 @@ def test_the_report_leads_with_another_k(cli, folder):
     assert cli("report", folder, "-k", 2)[0] == 0
     page = (folder / "report.html").read_text("utf-8")
     assert json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])["k"] == 2
-    assert "The clusters at K = 2" in page and "each place, at K = 2" in page and "are of K = 3" in page
+    assert 'data-k="2"><summary>The clusters' in page and "apart, at K = 2" in page and "are of K = 3" in page
     assert "K = 9 was not fitted" in cli("report", folder, "-k", 9)[2]
 
 
@@ -140,7 +139,7 @@ def test_several_k_share_colours_and_the_largest_has_the_names(folder):
         ("--size 85x40", "may end in mm"),
         ("--size 48x48in --dpi 2400", "too large"),
         ("verdict --size 1x1in", "no room"),
-        ("pie", "no figure 'pie'. Its figures are: ancestry, scree"),
+        ("pie", "no figure 'pie'. Its figures are: ancestry, pies"),
         ("traces", "no data for the figure traces"),
         ("map -k 2-3", "Give one K"),
         ("scree --names a,b,c --sort input", "no use for --sort"),

@@ -32,5 +32,5 @@ def test_the_report_is_the_same_and_outlives_the_second_process(before, draws_it
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[-1] == str(draws_itself)
     page = (out / "report.html").read_text("utf-8")
-    assert "scree.svg" in page and "residuals.svg" in page
+    assert "scree.svg" in page and "stability.svg" in page
     assert page == admixk.load(out).report()

@@ -34,7 +34,9 @@ def add_the_example(package):
 
 def section_under(heading, report):
     """The section whose heading this is, unescaped."""
-    return html.unescape(report.partition(f"<h2>{heading}</h2>")[2].partition("</section>")[0])
+    return html.unescape(
+        re.split(f">{re.escape(heading)}</(?:h2|summary)>", report)[1].partition("</section>")[0]
+    )
 
 
 def test_the_manuals_figure_reaches_the_report_that_the_command_line_writes(bed, tmp_path):
@@ -72,7 +74,7 @@ def test_each_section_shows_its_figures_in_order_under_the_manuals_heading(resul
     monkeypatch.setattr(figures, "FIGURES", registered)
     report = result.report()
     heading = re.search(rf"^\| `{section}` \| ([^.|]*[^.| ])", PAGE.read_text("utf-8"), re.M)[1]
-    captions = re.findall(r"<figcaption>(.*) <a download", section_under(heading, report))
+    captions = re.findall(r"<figcaption>(?!<span>)(.*) <a download", section_under(heading, report))
     assert captions == ["<b>As typed</b>", "At K = 2"]
     assert report.count("<figure>") == 2
     assert "<b>As typed" not in report

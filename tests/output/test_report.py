@@ -6,22 +6,27 @@ import html
 import json
 import re
 import shutil
+import time
 from dataclasses import replace
 from inspect import signature
-from io import BytesIO
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
-from matplotlib.image import imread
+from matplotlib import colormaps
+from scipy.spatial.distance import cdist
+from scipy.stats import zscore
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 import admixk
 from admixk import plot
+from admixk.judging.residuals import heatmap
 from admixk.notes import RECORDED, Note
 from admixk.output import wording
-from admixk.output.report import bars, figures, methods
+from admixk.output.report import bars, figures, methods, panels
 from admixk.results.answer import MEANINGS, OUTLIER_LOCI, RELATIVE, SET_ASIDE, Answer, Grounds, Match, Test
 from admixk.results.clusters import match, mode_table
 from paths import TESTS
@@ -32,6 +37,7 @@ NAMES = [
     *("=1+1", "@SUM(A1)", "_x", '"it\'s" & so', "Якуты", "漢族"),
 ]
 HEADINGS = [f"{name} site" for name in NAMES]
+SVG = "{http://www.w3.org/2000/svg}"
 GAP = Test("boundary", "gap", 0.9, 0.55)
 FILE = '=1+1 <script> $x^2$ "it\'s" 漢'
 
@@ -41,6 +47,7 @@ def with_runs(result, runs):
     matched = match(runs)
     return replace(
         result,
+        tables={name: table for name, table in result.tables.items() if name != "misfit"},
         fits={k: replace(result.fit(1), k=k, q=matched[k].ancestries[0], p=np.empty((k, 0))) for k in runs},
         mode_ancestries={k: found.representatives for k, found in matched.items()},
         modes=mode_table(matched, {k: [None] * len(each) for k, each in runs.items()}),
@@ -72,6 +79,15 @@ def data_of(page):
     return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
 
 
+def bar_rows(page, k):
+    """The individuals' rows from left to right, while this K is chosen."""
+    return data_of(page)["orders"][str(k)]
+
+
+def part_under(heading, page):
+    return html.unescape(re.split(f">{heading}</(?:h2|summary)>", page)[1].partition("</section>")[0])
+
+
 @pytest.fixture(scope="module")
 def three():
     return admixk.simulate.discrete(36, 200, 3, fst=0.3, admixed=0, seed=1)
@@ -101,6 +117,16 @@ def awkward(three, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def mapped(tmp_path_factory):
+    """A bootstrapped sweep of four populations, each at a site of its own, and its report."""
+    g = admixk.simulate.discrete(48, 300, 3, fst=0.2, admixed=0.25, seed=2)
+    site = g.individuals["population"].rank("dense")
+    g = replace(g, individuals=g.individuals.with_columns(longitude=3.0 * site, latitude=44.0 + site % 2))
+    out = tmp_path_factory.mktemp("mapped") / "out"
+    return admixk.sweep(g, range(1, 5), bootstrap=5, out=out, **QUICK), out / "report.html"
+
+
+@pytest.fixture(scope="module")
 def chromium():
     binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (binary and driver):
@@ -121,7 +147,9 @@ def browse(chromium):
     """Open a file. Afterwards, the console must be empty, and nothing else may have been asked for."""
     opened = set()
 
-    def visit(path):
+    def visit(path, width=1100, height=1400):
+        screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        chromium.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         opened.add(path.as_uri())
         chromium.get(path.as_uri())
         assert chromium.execute_script("return [...document.images].every((image) => image.naturalWidth)")
@@ -133,24 +161,100 @@ def browse(chromium):
     assert chromium.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
     urls = {e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"}
-    assert {url for url in urls if not url.startswith("data:")} == opened
+    assert {url for url in urls if not url.startswith(("data:", "blob:"))} == opened
 
 
-def painted(browser, n, k):
+SAMPLE_BARS = """
+const [selector, n] = arguments, row = document.querySelector(selector);
+const { width, height } = row.querySelector(".frame").getBBox();
+const topFirst = [...row.querySelectorAll(".cluster")].reverse();
+return Array.from({ length: n }, (_, bar) => Array.from({ length: 200 }, (_, step) => {
+  const point = new DOMPoint(((bar + 0.5) * width) / n, ((step + 0.5) * height) / 200);
+  return topFirst.find((path) => path.isPointInFill(point))?.getAttribute("fill") ?? "";
+}));
+"""
+SAMPLE_PIES = """
+return [...document.querySelectorAll("#map .pie")].map((pie) => {
+  const { x, y, width } = pie.getBBox(), turns = Array.from({ length: 200 }, (_, step) => (step + 0.5) / 200);
+  return [x, turns.map((turn) => {
+    const angle = 2 * Math.PI * turn, along = (share) => (width * (1 + 0.8 * share)) / 2;
+    const point = new DOMPoint(x + along(Math.sin(angle)), y + along(Math.cos(angle)));
+    return [...pie.children].find((path) => path.isPointInFill(point))?.getAttribute("fill") ?? "";
+  })];
+});
+"""
+BOXES = """
+return [...document.querySelectorAll(arguments[0])].map((shape) => {
+  const { x, y, width, height } = shape.getBBox();
+  return [x + width / 2, y + height / 2, shape.parentNode.getAttribute("fill")];
+});
+"""
+HEATMAP_PIXELS = """
+const image = new Image(), done = arguments[0];
+image.onload = () => {
+  const pen = new OffscreenCanvas(image.width, image.height).getContext("2d");
+  pen.drawImage(image, 0, 0);
+  done([...pen.getImageData(0, 0, image.width, image.height).data]);
+};
+image.src = document.querySelector("#residuals image").href.baseVal;
+"""
+
+
+def shares(fills, k):
+    """Rows x clusters: the share of each cluster's colour among each row of sampled fills."""
+    return (np.array(fills)[:, :, None] == [plot.colour(cluster + 1) for cluster in range(k)]).mean(axis=1)
+
+
+def painted(browser, n, k, row="#bars .chosen"):
     """Bars x clusters: the share of each colour down the middle of each bar."""
-    image = browser.execute_script("return document.getElementById('bars').toDataURL()").partition(",")[2]
-    rows = np.rint(255 * imread(BytesIO(base64.b64decode(image))))[:220]
-    pixels = rows[:, ((np.arange(n) + 0.5) * rows.shape[1] / n).astype(int), None].swapaxes(0, 1)
-    colours = [[*bytes.fromhex(plot.colour(cluster + 1)[1:]), 255] for cluster in range(k)]
-    return (pixels == colours).all(axis=3).mean(axis=1)
+    return shares(browser.execute_script(SAMPLE_BARS, row, n), k)
+
+
+def point_at(browser, selector, across=0.5, down=0.5):
+    """The lines of the tooltip, at these shares of an element's width and height."""
+    element = browser.find_element("css selector", selector)
+    browser.execute_async_script(
+        "arguments[0].scrollIntoView({ block: 'center' }); requestAnimationFrame(arguments[1])", element
+    )
+    offsets = round((across - 0.5) * element.size["width"]), round((down - 0.5) * element.size["height"])
+    webdriver.ActionChains(browser, duration=0).move_to_element_with_offset(element, *offsets).perform()
+    return browser.find_element("id", "tip").get_attribute("textContent").split("\n")
 
 
 def hover(browser, bar, n):
-    canvas = browser.find_element("id", "bars")
-    browser.execute_script("arguments[0].scrollIntoView({ block: 'center' })", canvas)
-    offset = round(((bar + 0.5) / n - 0.5) * canvas.size["width"])
-    webdriver.ActionChains(browser, duration=0).move_to_element_with_offset(canvas, offset, -20).perform()
-    return browser.find_element("id", "tip").get_attribute("textContent").split("\n")
+    return point_at(browser, "#bars .chosen .frame", (bar + 0.5) / n)
+
+
+def texts(browser, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
+    return browser.execute_script(script, selector)
+
+
+def choose_k(browser, k):
+    browser.find_element("css selector", f"#ks [value='{k}']").click()
+
+
+def pick(browser, menu, text):
+    element = browser.find_element("id", menu)
+    browser.execute_script("arguments[0].scrollIntoView({ block: 'center' })", element)
+    Select(element).select_by_visible_text(text)
+
+
+def save_all(browser, folder):
+    """Click every link that saves, and return each file's texts by its name."""
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+    browser.execute_script("for (const part of document.querySelectorAll('details')) part.open = true")
+    saved = {}
+    for link in browser.find_elements("css selector", "figure:not([hidden]) .save"):
+        browser.execute_script("arguments[0].scrollIntoView({ block: 'center' })", link)
+        # Chromium drops the eleventh download within a second.
+        if len(saved) == 10:
+            time.sleep(1)
+        link.click()
+        file = folder / link.get_attribute("download")
+        WebDriverWait(browser, 30, 0.02).until(lambda _, file=file: file.exists() and file.stat().st_size)
+        saved[file.name] = [text.text for text in ElementTree.parse(file).iter(f"{SVG}text")]
+    return saved
 
 
 def test_the_controls_draw_each_k_and_mode(plain, browse, tmp_path):
@@ -160,17 +264,127 @@ def test_the_controls_draw_each_k_and_mode(plain, browse, tmp_path):
     result = with_runs(plain, {3: [best, common, common], 4: [finer]})
     (tmp_path / "page.html").write_text(page := result.report(), "utf-8")
     browser, menu = browse(tmp_path / "page.html"), ("id", "modes")
-    rows = [result.individuals["individual"].index_of(name) for name in data_of(page)["ids"]]
+    rows = bar_rows(page, 3)
     assert sorted(rows) == list(range(36))
     assert painted(browser, 36, 3) == pytest.approx(best[rows], abs=0.01)
+    assert painted(browser, 36, 4, "#bars .other") == pytest.approx(result.fit(4).q[rows], abs=0.01)
     choice = Select(browser.find_element(*menu))
     assert [option.text for option in choice.options] == ["2: 1 run, reported", "1: 2 runs"]
     choice.select_by_index(1)
     assert painted(browser, 36, 3) == pytest.approx(result.mode_ancestries[3][0][rows], abs=0.01)
-    browser.find_element("css selector", "#ks [value='4']").click()
-    assert painted(browser, 36, 4) == pytest.approx(result.fit(4).q[rows], abs=0.01)
-    assert browser.find_element("css selector", "[aria-pressed=true]").text == "K = 4"
+    assert browser.find_element("class name", "of-reported").is_displayed()
+    pick(browser, "rows", "every K and mode")
+    assert texts(browser, "#bars > * > svg > g:not(.key) text") == [
+        *("K = 3", "1/3 runs", "mode 1", "2/3 runs", "K = 4")
+    ]
+    # A click on a row chooses it.
+    browser.find_elements("css selector", "#bars .other")[-1].click()
+    assert painted(browser, 36, 4) == pytest.approx(result.fit(4).q[bar_rows(page, 4)], abs=0.01)
+    assert texts(browser, "[aria-pressed=true]") == ["4"]
     assert not browser.find_element(*menu).is_displayed()
+    pick(browser, "rows", "only the chosen K")
+    assert len(browser.find_elements("css selector", "#bars .frame")) == 1
+
+
+def test_without_populations_each_cluster_is_one_block_at_the_chosen_k(plain, browse, tmp_path):
+    random = np.random.default_rng(1)
+    runs = {k: [0.6 * np.eye(k)[random.integers(k, size=36)] + 0.4 / k] for k in (2, 3, 4)}
+    result = with_runs(replace(plain, individuals=plain.individuals.select("individual")), runs)
+    (tmp_path / "page.html").write_text(result.report(), "utf-8")
+    browser = browse(tmp_path / "page.html")
+    for k in runs:
+        choose_k(browser, k)
+        assert np.count_nonzero(np.diff(painted(browser, 36, k).argmax(axis=1))) == k - 1
+
+
+def test_those_alike_at_the_chosen_k_are_sorted_by_the_larger_k(plain):
+    random = np.random.default_rng(2)
+    finest = random.integers(4, size=36)
+    strays = random.uniform(0, 0.005, (36, 1))
+    runs = {k: [np.eye(k)[finest * k // 4] * (1 - k * strays) + strays] for k in (2, 4)}
+    result = with_runs(replace(plain, individuals=plain.individuals.select("individual")), runs)
+    assert np.count_nonzero(np.diff(finest[bars.arrangement(result, 2).rows])) == 3
+
+
+@pytest.mark.parametrize(("width", "height", "k"), [(1280, 720, 4), (360, 640, 2)])
+def test_one_control_drives_every_figure_and_each_saves_as_shown(mapped, browse, tmp_path, width, height, k):
+    result, page = mapped
+    browser = browse(page, width, height)
+    assert browser.find_element("css selector", "#bars .frame").rect["y"] < 1.5 * height
+    assert browser.execute_script("return document.body.scrollWidth <= document.body.clientWidth")
+    # The control is within reach from the foot of the page.
+    browser.execute_script("scrollTo(0, document.body.scrollHeight)")
+    assert browser.execute_script("return document.querySelector('nav').getBoundingClientRect().top") == 0
+    choose_k(browser, k)
+
+    q = result.fit(k).q
+    assert painted(browser, 48, k) == pytest.approx(q[bar_rows(page.read_text("utf-8"), k)], abs=0.01)
+    _, west_to_east = zip(*sorted(browser.execute_script(SAMPLE_PIES)), strict=True)
+    means = result.mean_ancestry(k).sort("population", "cluster")["proportion"].to_numpy().reshape(4, k)
+    assert shares(west_to_east, k) == pytest.approx(means, abs=0.015)
+
+    pick(browser, "across", "PC3")
+    pick(browser, "up", "PC1")
+    x, y, fills = zip(*browser.execute_script(BOXES, "#pca .points path"), strict=True)
+    scores = result.components.select("pc3", -pl.col("pc1")).to_numpy()
+    apart = cdist(zscore(scores), zscore(np.column_stack([x, y])))
+    assert len(x) == 48 and apart.min(axis=1).max() < 0.005
+    assert np.array(fills)[apart.argmin(axis=1)].tolist() == [plot.colour(c + 1) for c in q.argmax(axis=1)]
+    pick(browser, "colours", "population")
+    populations = result.individuals["population"].unique(maintain_order=True).to_list()
+    assert texts(browser, "#pca .key text") == ["Population", *populations]
+    assert not set(fills) & {fill for _, _, fill in browser.execute_script(BOXES, "#pca .points path")}
+
+    matrix, _, _, limit = heatmap(result, k)
+    pixels = np.reshape(browser.execute_async_script(HEATMAP_PIXELS), (*matrix.shape, 4))
+    assert np.abs(pixels - colormaps["RdBu_r"](0.5 + matrix / limit / 2, bytes=True)).max() < 8
+    summaries = [each.text for each in browser.find_elements("css selector", "[data-k] > summary")]
+    assert list(filter(None, summaries)) == [f"The clusters at K = {k}"]
+
+    saved = save_all(browser, tmp_path)
+    drawn = ["bars", "map", "pca", "residuals", *["tree"] * (k > 2), "fst"]
+    assert list(saved)[: len(drawn)] == [f"{name}.K{k}.svg" for name in drawn]
+    assert {"loci.svg", "criteria.svg", "scree.svg", "verdict.svg"} <= saved.keys()
+    for name in drawn:
+        assert saved[f"{name}.K{k}.svg"] == texts(browser, f"#{name} text")
+    assert any(text.startswith("PC3 (") for text in saved[f"pca.K{k}.svg"])
+    within = result.misfit(k).filter(population_1=pl.col("population_2"))["correlation"]
+    assert {f"{mean:z.3f}".replace("-", "\u2212") for mean in within} <= set(saved[f"residuals.K{k}.svg"])
+    assert f"{result.fst.filter(k=k)['fst'][0]:.3f}" in saved[f"fst.K{k}.svg"]
+
+
+def test_pointing_tells_of_pies_points_cells_and_a_bootstraps_intervals(mapped, browse):
+    result, page = mapped
+    browser, rows = browse(page), bar_rows(page.read_text("utf-8"), 3)
+    assert re.fullmatch(r"12 individuals \(\w+\)", point_at(browser, "#map .pie")[0])
+    assert point_at(browser, "#pca .points path")[0].split()[0] in result.individuals["individual"]
+    _, names, _, _ = heatmap(result, 3)
+    who, mean = point_at(browser, "#residuals image", 0.1, 0.9)
+    assert who == f"{names[-1]} and {names[0]}"
+    expected = result.misfit(3).filter(population_1=names[0], population_2=names[-1])["correlation"].item()
+    assert float(mean.removeprefix("mean: ")) == pytest.approx(expected, abs=0.003)
+
+    q, errors = result.fit(3).q[rows], result.tables["standard_errors"]["se"].to_numpy().reshape(48, 3)[rows]
+    # Of two clusters that are level to the page's precision, either is the main one.
+    main = np.arange(48), np.rint(bars.SCALE * q).argmax(axis=1)
+    ends = (q[main][:, None] + 1.96 * errors[main][:, None] * [-1, 1]).clip(0, 1)
+    paths = "".join(path.get_attribute("d") for path in browser.find_elements("class name", "interval"))
+    lines = np.array(sorted(map(tuple, np.array(re.findall(r"M(\S+) (\S+?)V([\d.]+)", paths), float))))
+    assert 1 - lines[:, 1:] / 100 == pytest.approx(ends, abs=0.01)
+    widest = int(errors[main].argmax())
+    (line,) = (each for each in hover(browser, widest, 48) if f"cluster {main[1][widest] + 1}:" in each)
+    assert list(map(int, re.findall(r"(\d+)%", line)[1:])) == pytest.approx(100 * ends[widest], abs=1.5)
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_an_old_folders_page_draws_what_it_has(browse, tmp_path, version):
+    result = admixk.load(TESTS / "saved" / version / "finished")
+    (tmp_path / "page.html").write_text(result.report(), "utf-8")
+    browser = browse(tmp_path / "page.html")
+    assert any(text.startswith("Weighted axis 1") for text in texts(browser, "#pca text"))
+    for k in result.fits:
+        choose_k(browser, k)
+        assert browser.find_element("id", "residuals").is_displayed() == (k == result.recommended_k)
 
 
 def test_the_bars_have_the_clusters_names_and_colours(plain, browse, tmp_path):
@@ -178,13 +392,12 @@ def test_the_bars_have_the_clusters_names_and_colours(plain, browse, tmp_path):
     result = plain.with_style(2, names=names, colours=[plot.colour(2), plot.colour(1)])
     (tmp_path / "page.html").write_text(page := result.report(k=2), "utf-8")
     browser = browse(tmp_path / "page.html")
-    rows = [result.individuals["individual"].index_of(name) for name in data_of(page)["ids"]]
-    q = result.fit(2).q[rows]
+    q = result.fit(2).q[bar_rows(page, 2)]
     assert painted(browser, 36, 2) == pytest.approx(q[:, ::-1], abs=0.01)
-    assert [entry.text for entry in browser.find_elements("css selector", "#key span")] == names
+    assert texts(browser, "#bars .key text") == texts(browser, "#pca .key text") == ["K = 2", *names]
     assert any(line.startswith(f"{names[q[0].argmax()]}: ") for line in hover(browser, 0, 36))
-    browser.find_element("css selector", "#ks [value='3']").click()
-    assert browser.find_element("css selector", "#key span").text == "cluster 1"
+    choose_k(browser, 3)
+    assert texts(browser, "#bars .key text")[1] == "cluster 1"
 
 
 def test_an_outgroup_belongs_to_no_cluster_wherever_ancestry_is_shown(browse, tmp_path):
@@ -211,21 +424,20 @@ def test_an_outgroup_belongs_to_no_cluster_wherever_ancestry_is_shown(browse, tm
 
     browser = browse(tmp_path / "result/report.html")
     assert np.array_equal(painted(browser, 27, 3).any(axis=1), np.arange(27) < 24)
-    assert browser.find_element("css selector", "#key .hatched").text == "no cluster"
+    assert texts(browser, "#bars .key text")[-1] == texts(browser, "#pca .key text")[-1] == "no cluster"
     assert hover(browser, 26, 27)[1:] == ["set aside: outgroup individual", "no cluster"]
 
 
-def test_hovering_names_the_individual_and_names_stay_text(awkward, browse):
+def test_hovering_names_the_individual_and_names_stay_text(awkward, browse, tmp_path):
     result, folder = awkward
-    browser, ids = browse(folder / "report.html"), data_of((folder / "report.html").read_text("utf-8"))["ids"]
+    browser = browse(folder / "report.html")
+    rows = bar_rows((folder / "report.html").read_text("utf-8"), result.recommended_k)
+    ids = result.individuals["individual"].gather(rows).to_list()
     assert browser.title == f"admixk: {FILE}"
     assert FILE in browser.find_element("class name", "source").text
     assert len(browser.find_elements("tag name", "script")) == 2
-    assert (
-        len(browser.find_elements("tag name", "img"))
-        == len(browser.find_elements("tag name", "figure"))
-        == 12
-    )
+    assert len(browser.find_elements("tag name", "img")) == 7
+    assert len(browser.find_elements("tag name", "figure")) == 7 + 6
     originals = dict(result.set_aside.filter(kind="individual").select("id", "like").rows())
     assert originals.keys() & {NAMES[1], NAMES[6]}
     for bar in [*range(12), 35]:
@@ -244,6 +456,10 @@ def test_hovering_names_the_individual_and_names_stay_text(awkward, browse):
             percents = dict(map(int, re.findall(r"\d+", line)) for line in lines)
             assert [percents.get(c + 1, 0) for c in range(len(q))] == pytest.approx(100 * q, abs=1)
     assert set(ids[:12]) == set(NAMES)
+    pick(browser, "colours", "population")
+    saved = save_all(browser, tmp_path)
+    for name in ("bars", "pca", "residuals"):
+        assert set(NAMES) <= set(saved[f"{name}.K{result.recommended_k}.svg"])
 
 
 def test_names_are_no_formulas_in_any_table_and_load_unchanged(awkward):
@@ -279,14 +495,17 @@ def test_names_stay_text_in_notes_and_in_a_notebook(plain):
     assert "mathjax_ignore" in result._repr_html_()
 
 
-def test_the_page_opens_with_the_summary_and_then_its_grounds(plain):
+def test_the_page_opens_with_the_summary_and_has_its_grounds(plain):
     rows = [("individual", NAMES[0], RELATIVE, 1, NAMES[3]), ("locus", NAMES[2], OUTLIER_LOCI, 1, None)]
     tests = [Test("structure", name, 1.5, 2.25, 0.04) for name in MEANINGS]
     result = with_answer(plain, "clusters", 3, tests=tests, matches=[Match(NAMES[3], 1, 0.9)])
     result = replace(result, set_aside=pl.DataFrame(rows, SET_ASIDE, orient="row"))
     page = result.report()
     assert not [name for name in (NAMES[0], NAMES[2], NAMES[3]) if name in page]
-    opening, grounds, set_aside = map(html.unescape, page.split("<h2>")[:3])
+    opening = html.unescape(page.partition("</header>")[0])
+    grounds, set_aside = part_under("What decided", page), part_under("What was set aside", page)
+    assert "This was judged on" in opening.partition("<details>")[2]
+    assert "This was judged on" not in opening.partition("<details>")[0]
     notebook = html.unescape(result._repr_html_())
     assert all(each.text in opening and each.text in notebook for each in wording.summary(result))
     assert re.findall(r'download="(\w+)', grounds) == ["scree", "verdict"]
@@ -295,11 +514,20 @@ def test_the_page_opens_with_the_summary_and_then_its_grounds(plain):
     assert all(text in set_aside for text in ("1 close relative", NAMES[0], NAMES[3], "1 outlier locus"))
 
 
+def test_the_page_is_in_the_order_of_a_paper(mapped):
+    assert re.findall("<h2>(.*)</h2>", mapped[1].read_text("utf-8")) == [
+        *("Ancestry", "Ancestry on the map", "Principal components", "Does this K fit, and for whom?"),
+        *("What parts the clusters?", "Where the criteria agree, and where they do not", "Populations"),
+        *("What was set aside", "What was filtered or assumed", "Methods"),
+    ]
+
+
 def test_a_duplicate_is_said_to_have_its_originals_ancestry_and_has_it(three):
     g = admixk.Genotypes.from_array(three.to_array()[[*range(36), 0]])
     result = admixk.sweep(g, 3, **QUICK)
     assert result.fit(3).q[36].tolist() == result.fit(3).q[0].tolist()
-    opening, _, set_aside = html.unescape(result.report()).split("<h2>")[:3]
+    page = result.report()
+    opening, set_aside = html.unescape(page.partition("</header>")[0]), part_under("What was set aside", page)
     for part in (opening, set_aside):
         assert "has its original's ancestry" in part
         assert "projection" not in part
@@ -348,7 +576,7 @@ def test_the_methods_follow_the_settings(three, plain):
         assert phrase not in usual
     for phrase in ("block Newton", "K = 1 to 4", "from one start", "K = 3 is one more", "values of K"):
         assert phrase in usual
-    assert usual in html.unescape(plain.report())
+    assert usual.replace("\n", "</p><p>") in html.unescape(plain.report())
 
 
 def test_the_methods_name_pruning_only_where_loci_were_pruned():
@@ -477,7 +705,8 @@ def test_imported_runs_render_with_only_ancestry_or_only_likelihoods(plain, brow
     browser = browse(tmp_path / "out/report.html")
     assert browser.find_element("tag name", "h1").text == "No K can be recommended from these runs"
     assert len(browser.find_elements("css selector", "#ks button")) == 4 * has_ancestry
-    assert len(browser.find_elements("tag name", "figure")) == (not has_ancestry)
+    assert len(browser.find_elements("tag name", "img")) == (not has_ancestry)
+    assert len(browser.find_elements("tag name", "svg")) == has_ancestry
     assert "We summarised 4 runs" in browser.find_element("id", "methods").text
 
 
@@ -494,32 +723,42 @@ def test_imported_runs_render_with_only_ancestry_or_only_likelihoods(plain, brow
 def test_bad_coordinates_render(plain, columns, has_pies):
     individuals = plain.individuals.select("individual", **{a: pl.Series(b) for a, b in columns.items()})
     result = replace(plain, individuals=individuals)
-    assert sorted(bars.data(result)["ids"]) == sorted(individuals["individual"])
-    assert ("Mean ancestry at each place" in result.report()) == has_pies
+    page = result.report()
+    assert sorted(bar_rows(page, 3)) == list(range(36))
+    assert ("Mean ancestry at each place" in page) == has_pies
 
 
 def test_a_full_page_drops_the_rarest_modes_and_says_so(plain, monkeypatch):
     best, common, rare = np.random.default_rng(0).dirichlet(np.full(3, 0.3), (3, 36))
     result = with_runs(plain, {3: [best, rare, common, common]})
     monkeypatch.setattr(figures, "images", lambda result: {})
-    assert "leaves out the rarest" not in result.report()
-    ids = json.dumps([result.individuals["individual"].to_list(), {}])
-    monkeypatch.setattr(bars, "MAX_BYTES", len(ids) + 3 * best.size)
+    whole = result.report()
+    assert "leaves out the rarest" not in whole
+    monkeypatch.setattr(bars, "MAX_BYTES", bars.n_bytes(data_of(whole)) - best.size)
     page = result.report()
     assert [(run["runs"], run["is_reported"]) for run in data_of(page)["runs"]] == [(1, True), (2, False)]
     assert "leaves out the rarest" in page
 
 
+def test_heatmaps_that_would_fill_the_page_are_kept_nearest_to_its_k(plain, monkeypatch):
+    monkeypatch.setattr(figures, "images", lambda result: {})
+    monkeypatch.setattr(panels, "MAX_HEATMAP_BYTES", 3 * 36**2)
+    page = plain.report(4)
+    assert list(data_of(page)["residuals"]) == ["4", "3"]
+    assert re.findall(r"no heatmap at K = (\d)", page) == ["1", "2"]
+
+
 def test_10000_individuals_with_five_modes_at_every_k_take_under_10_mb(awkward):
     n, random, (small, _) = 10_000, np.random.default_rng(0), awkward
-    x, y, pc1, pc2 = random.random((4, n))
+    x, y, *scores = random.random((12, n))
+    components = {f"pc{axis}": values for axis, values in enumerate(scores, 1)}
     ids = [f"a_rather_long_sample_name_{row:05}" for row in range(n)]
     big = replace(
         small,
         answer=replace(small.answer, k=12, supported_k=12),
         fits={1: small.fit(2)},
         individuals=pl.DataFrame({"individual": ids, "population": np.arange(n) % 52, "x": x, "y": y}),
-        tables=small.tables | {"components": pl.DataFrame({"individual": ids, "pc1": pc1, "pc2": pc2})},
+        tables=small.tables | {"components": pl.DataFrame({"individual": ids} | components)},
     )
     # The diagnosis takes at most 600 individuals.
     first, second = np.array(ids)[np.stack(np.triu_indices(600, 1))]

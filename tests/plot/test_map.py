@@ -188,7 +188,7 @@ def test_what_cannot_be_mapped_is_refused(result):
 
 
 def test_the_reports_map_is_small_even_with_ragged_coasts_and_one_cluster(result):
-    image = figures.image(figures.pies, replace(result, answer=replace(result.answer, k=1))).address
+    image = figures.image(figures.blank_map, replace(result, answer=replace(result.answer, k=1))).address
     assert len(image) < 500_000
     svg = base64.b64decode(image.partition(",")[2]).decode()
     coast = re.search(r'id="coasts">\s*<path d="([^"]+)"', svg)[1]

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 import admixk
 from admixk import AdmixkError, _core, plot
+from admixk.output.report import panels
 from paths import TESTS
 from population_trees import supports, world
 
@@ -139,7 +140,9 @@ def test_the_report_has_a_tree_from_three_clusters(known):
     report = known[0].report(5)
     assert all(f'download="{name}.svg"' in report for name in ("tree", "fst", "loci"))
     assert "Saitou N, Nei M" in report and "Rosenberg NA" in report
-    assert 'download="tree.svg"' not in known[0].report(2)
+    by_k = panels.divergence(known[0])
+    assert "nodes" not in by_k[2]
+    assert sorted(node["tip"] for node in by_k[5]["nodes"] if node["tip"] is not None) == list(range(5))
 
 
 @pytest.mark.parametrize("version", ["1", "2"])

@@ -1,4 +1,4 @@
-"""The figures that can be drawn from a result, by name: the bar plot, the report's, and the maps."""
+"""The figures that can be drawn from a result, by name: a sweep's, and an analysis's maps."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,6 +16,7 @@ from admixk.errors import AdmixkError, listing
 from admixk.output.analysis import Analysis
 from admixk.output.report import bars, figures
 from admixk.plot.bars import default_groups
+from admixk.plot.basemap import Extent
 from admixk.plot.results import table_of
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
@@ -35,7 +36,7 @@ Drawable = Result | Analysis
 
 def is_known(name: str) -> bool:
     """Whether any result could have this figure."""
-    return name in (BARS, *SYNONYMS, "fit", *(figure.name for figure in figures.FIGURES))
+    return name in (BARS, *SYNONYMS, "fit", *AT_EACH_K, *(figure.name for figure in figures.FIGURES))
 
 
 def available(result: Drawable) -> list[str]:
@@ -80,7 +81,8 @@ def _drawings(result: Drawable, ks: Sequence[int], width: float | None) -> dict[
     """The function that draws each figure. Its arguments are the options that the figure takes."""
     drawings: dict[str, Callable[..., Any]] = {BARS: partial(_bars, result, ks, width)} if ks else {}
     if isinstance(result, Result):
-        return drawings | {figure.name: partial(figure.draw, result) for figure in figures.FIGURES}
+        of_sweep = AT_EACH_K | {figure.name: figure.draw for figure in figures.FIGURES}
+        return drawings | {name: partial(draw, result) for name, draw in of_sweep.items()}
     drawings[MAP] = lambda borders=False, extent=None: plot.map(result, borders=borders, extent=extent)
     if ks:
         drawings["pies"] = partial(plot.map, table_of(result, "ancestry"))
@@ -92,6 +94,55 @@ def clusters_at(result: Drawable, k: int) -> tuple[ClusterStyle, Floats]:
     if isinstance(result, Result):
         return result.style(k), result.shown_q(k)
     return result.styles[k], result.q_by_k[k]
+
+
+def _pies(
+    result: Result,
+    by: str | None = None,
+    borders: bool = False,
+    extent: Extent = None,
+    labels: str | None = None,
+    width: float | None = None,
+) -> "Figure | None":
+    if k := figures.mapped_k(result):
+        return plot.map(result, k, by=by, borders=borders, extent=extent, labels=labels, width=width)
+    return None
+
+
+def _ordination(result: Result, by: str | None = "cluster") -> "Figure | None":
+    k = bars.shown_k(result)
+    if k is None or "pc2" not in result.tables.get("components", ()):
+        return None
+    q = result.shown_q(k)
+    main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
+    components = result.individuals.hstack(result.tables["components"].drop("individual"))
+    components = result.style(k).added_to(components.with_columns(cluster=main_cluster))
+    return plot.ordination(components, by=by, variance=result.tables.get("axes"))
+
+
+def _residuals(result: Result) -> "Figure | None":
+    k = bars.shown_k(result)
+    if k is not None and "misfit" in result.tables:
+        return plot.residuals(result, k)
+    pairs = figures.evidence(result, "residuals")
+    if k is None or k != result.recommended_k or pairs is None:
+        return None
+    return plot.residuals(pairs, order=bars.ids_in_order(result, k))
+
+
+def _comparing(draw: Callable[[Result, int], "Figure"], result: Result) -> "Figure | None":
+    k = figures.compared_k(result)
+    return draw(result, k) if k else None
+
+
+# With the bars, these are the figures that a report draws in the browser.
+AT_EACH_K: dict[str, Callable[..., Any]] = {
+    "pies": _pies,
+    "ordination": _ordination,
+    "residuals": _residuals,
+    "tree": partial(_comparing, plot.tree),
+    "fst": partial(_comparing, plot.fst),
+}
 
 
 def _bars(

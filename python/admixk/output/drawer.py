@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from admixk.errors import Stopped
 
 if TYPE_CHECKING:
+    from admixk.output.report.figures import Image
     from admixk.results.result import Result
 
 FIGURES = "admixk.output.report.figures"
@@ -82,10 +83,10 @@ class Drawings:
         """The report. If there is no second process, or it died, the figures are drawn here."""
         from admixk.output import report
 
-        # This too is done while the figures are drawn.
-        report.environment().get_template("report.html")
-        images = None
-        if self._drawer:
-            with suppress(Stopped):
-                images = {name: image for part in self._parts for name, image in part.result().items()}
+        def images() -> dict[str, "Image"]:
+            if self._drawer:
+                with suppress(Stopped):
+                    return {name: image for part in self._parts for name, image in part.result().items()}
+            return report.figures.images(result)
+
         return report.render(result, images)

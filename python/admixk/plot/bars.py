@@ -38,6 +38,8 @@ MAX_LEADER_GAP = 28
 LEADER_SLOPE = 0.7
 # The line from a name to its group, where the name had to move aside.
 LEADER_LINE = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 0}
+# Those with this much of one cluster look alike, so the larger K sort them.
+PURE = 0.99
 # Beyond this many bars, neighbours are averaged. A page's width has about as many dots at 300 an inch.
 MAX_BARS = 2000
 # Up to this many bars are parted by white lines, and named if they are not grouped.
@@ -108,8 +110,10 @@ def ancestry(
     if along and table[along].cast(float, strict=False).count() == 0:
         raise AdmixkError(f"along needs a column of numbers, and {along} has none.")
 
-    sorting_q = q_by_k[sort_k or max(q_by_k)]
-    arrangement = arrange(individuals, sorting_q, by=by, along=along, order=order, individual_order=first_ids)
+    sorting_q, *finer = (q for k, q in q_by_k.items() if k >= (sort_k or max(q_by_k)))
+    arrangement = arrange(
+        individuals, sorting_q, by=by, along=along, order=order, individual_order=first_ids, finer=finer
+    )
     names = _names_to_show(individuals, arrangement)
     styles = {k: ClusterStyle.of_table(table, k) for k in q_by_k}
     given_clusters = [] if cluster_order is None else cluster_order
@@ -342,6 +346,7 @@ def arrange(
     along: str | None,
     order: Sequence[object] = (),
     individual_order: Sequence[object] = (),
+    finer: Sequence[Floats] = (),
 ) -> Arrangement:
     """Put the individuals in the order of their bars.
 
@@ -351,8 +356,10 @@ def arrange(
         along: A numeric column that sorts them in place of `q`. Without `order`, it sorts the groups too.
         order: The groups that come first. The others follow as they first appear.
         individual_order: The ids that come first in their groups.
+        finer: The ancestry at larger K, in order. It sorts those who are all of one cluster in `q`.
     """
-    q = np.nan_to_num(q)
+    q = np.nan_to_num(q).clip(max=PURE if finer else np.inf)
+    finer_clusters = np.array([np.arange(len(q)), *(each.argmax(axis=1) for each in reversed(finer))])
     group_of_row = individuals[by].to_list() if by else [None] * len(q)
     members: dict[object, list[int]] = {}
     for row, group in enumerate(group_of_row):
@@ -368,6 +375,7 @@ def arrange(
     sorted_rows = []
     for group in groups:
         rows = np.array(members[group])
+        rows = rows[np.lexsort(finer_clusters[:, rows])]
         within = np.argsort(coordinate[rows], kind="stable") if along else _by_main_cluster(q[rows])
         rows = rows[within]
         sorted_rows.append(rows[np.argsort(ranks[rows], kind="stable")])

@@ -11,6 +11,7 @@ from admixk.geo.coordinates import Coordinates
 from admixk.geo.projection import MapProjection
 from admixk.plot.basemap import Basemap
 from admixk.plot.style import BLACK, BLUE, FONT_SIZE, GREY, PAGE_WIDTH, RED, label, panels
+from admixk.results import phrases
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,8 +39,7 @@ def describe_surface(tables: dict[str, pl.DataFrame]) -> str:
     if fit["is_flat"]:
         return f"The map is flat: the data support no barrier or corridor. {_score(fit)}".strip()
     weights = tables["edges"]["weight"].to_numpy()
-    # Two significant digits, without an exponent.
-    span = f"{float(f'{weights.max() / weights.min():.2g}'):,g}"
+    span = phrases.significant(weights.max() / weights.min(), 2)
     return f"Effective migration varies {span}-fold. {_score(fit)}".strip()
 
 

@@ -100,7 +100,7 @@ def ordination(
         require(projected, "pca.project(new)", numeric=[x, y])
         axis.scatter(projected[x], projected[y], c=BLACK, marker="+", s=24, linewidths=0.7)
         axis.set_title("+ projected", loc="right", fontsize=FONT_SIZE)
-    label(axis, _component_label(x, variance), _component_label(y, variance))
+    label(axis, component_label(x, variance), component_label(y, variance))
     return figure
 
 
@@ -124,7 +124,7 @@ def _group_looks(column: pl.Series, given: ClusterStyle) -> dict[Any, dict[str, 
     return style.column_looks(groups)
 
 
-def _component_label(column: str, variance: pl.DataFrame | None) -> str:
+def component_label(column: str, variance: pl.DataFrame | None) -> str:
     component = re.fullmatch(r"pc(\d+)", column)
     if not component:
         return column
@@ -193,7 +193,7 @@ def residuals(
         require(
             table, 'diagnosis.evidence["residuals"]', columns=["first", "second"], numeric=["correlation"]
         )
-        matrix = _correlation_matrix(table, [] if order is None else list(order))
+        matrix = correlation_matrix(table, [] if order is None else list(order))
         names, sizes, limit = [], [], scale_limit(table)
 
     side = float(np.clip(len(names) * INCHES_PER_NAME, *HEATMAP_SIDES))
@@ -222,7 +222,7 @@ def _draw_groups(axis: "Axes", names: list[str], sizes: list[int], side_points: 
     axis.set_yticks((ends - np.array(sizes) / 2)[tall], texts, fontsize=FONT_SIZE - 1, parse_math=False)
 
 
-def _correlation_matrix(pairs: pl.DataFrame, order: list[str]) -> Floats:
+def correlation_matrix(pairs: pl.DataFrame, order: list[str]) -> Floats:
     """Individuals x individuals. Those in `order` come first, and the others as they first appear."""
     present = pl.concat([pairs["first"], pairs["second"]]).unique(maintain_order=True).to_list()
     known = set(present)

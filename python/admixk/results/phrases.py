@@ -83,5 +83,10 @@ def fst(value: float) -> str:
     return f"{value:.2f}" if value >= 0.1 else f"{max(value, 0):.3f}"
 
 
+def significant(value: float, digits: int) -> str:
+    """To so many significant digits, without an exponent."""
+    return f"{float(f'{value:.{digits}g}'):,g}"
+
+
 def statistic(value: float) -> str:
     return f"{value:z,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:z.2f}"

@@ -123,19 +123,19 @@ def _headline(n_flagged: int, n_tested: int, k: int) -> str:
 def _bars(found: Projection) -> dict[str, Any]:
     """What `bars.data` gives for a sweep."""
     order = _arrangement(found)
-    ordered = found.test[order.rows]
     marks = {
-        bar: f"{UNEXPLAINED if is_flagged else 'fits'}: p = {p_value:.2g}"
-        for bar, (p_value, is_flagged) in enumerate(ordered.select("p_value", "unexplained").iter_rows())
+        row: f"{UNEXPLAINED if is_flagged else 'fits'}: p = {p_value:.2g}"
+        for row, (p_value, is_flagged) in enumerate(found.test.select("p_value", "unexplained").iter_rows())
         if p_value is not None
     }
-    run = {"k": found.k, "mode": 1, "runs": 1, "is_reported": True, "q": bars.encode(found.q[order.rows])}
+    run = {"k": found.k, "is_reported": True, "q": bars.encode(found.q)}
     return {
         "k": found.k,
         "scale": bars.SCALE,
-        "ids": ordered["individual"].to_list(),
-        "set_aside": marks,
-        "groups": [("unknown" if name is None else str(name), size) for name, size in order.groups],
+        "ids": found.test["individual"].to_list(),
+        "marks": marks,
+        "groups": bars.groups(order),
+        "orders": {found.k: order.rows.tolist()},
         "clusters": {found.k: bars.clusters(found.style, found.k)},
         "runs": [run],
     }

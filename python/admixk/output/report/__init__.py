@@ -1,11 +1,11 @@
 """`report.html`: one offline page, and its summary for a notebook. The templates escape all text."""
 
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from admixk.output import wording
-from admixk.output.report import bars, figures, methods, tables
+from admixk.output.report import bars, figures, methods, panels, tables
 from admixk.output.wording import choice, screen
 from admixk.results.phrases import prose
 from admixk.results.result import Result
@@ -19,9 +19,11 @@ def environment() -> "jinja2.Environment":
     import jinja2
 
     loader = jinja2.PackageLoader("admixk", "output/report/templates")
-    return jinja2.Environment(
+    found = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
+    found.policies["json.dumps_kwargs"] = {"separators": bars.SEPARATORS}
+    return found
 
 
 def summarise(result: Result) -> str:
@@ -29,18 +31,29 @@ def summarise(result: Result) -> str:
     return environment().get_template("notebook.html").render(_shared_values(result))
 
 
-def render(result: Result, images: dict[str, figures.Image] | None = None) -> str:
-    """The whole of `report.html`. `images` are its `figures.images`, if those have been drawn."""
+def render(result: Result, get_images: Callable[[], dict[str, figures.Image]] | None = None) -> str:
+    """The whole of `report.html`.
+
+    Args:
+        get_images: Waits for `figures.images`, if another process is drawing them.
+    """
     k = bars.shown_k(result)
-    if images is None:
-        images = figures.images(result)
-    figure_bytes = sum(len(image.address) for image in images.values())
-    notes = result.notes + (result.diagnosis.notes if result.diagnosis else [])
     page = environment().get_template("report.html")
+    drawn: dict[str, Any] = {"divergence": panels.divergence(result)}
+    if k:
+        drawn |= {"pca": panels.pca(result, k), "residuals": panels.residuals(result, k)}
+    images = (get_images or partial(figures.images, result))()
+    data = None
+    if k:
+        other_bytes = bars.n_bytes([drawn, images])
+        drawn["map"] = panels.pies(result, k, images["map"].address) if "map" in images else None
+        data = bars.data(result, k, other_bytes) | drawn
+    notes = result.notes + (result.diagnosis.notes if result.diagnosis else [])
     return page.render(
         _shared_values(result),
         k=k,
-        bars=bars.data(result, figure_bytes),
+        data=data,
+        misfits={each: prose(wording.misfit(result, each)) for each in result.fits},
         figures=figures.FIGURES,
         images=images,
         sections_with_figures={figure.section for figure in figures.FIGURES if figure.name in images},
@@ -49,12 +62,12 @@ def render(result: Result, images: dict[str, figures.Image] | None = None) -> st
         set_aside_consequences=screen.consequences(result),
         convergence=tables.shown(result.criteria, tables.CONVERGENCE_COLUMNS),
         modes=tables.competing_modes(result),
-        clusters=tables.of_clusters(result, replace(result, styles={}).clusters, k),
-        fst=tables.of_clusters(result, result.fst, k),
+        clusters=tables.clusters(result),
+        mean_ancestry=tables.mean_ancestry(result),
         migrants=tables.migrants(result),
         locprior=tables.locprior(result),
         tests=tables.recorded_tests(result),
-        by_population=tables.sections(result, k),
+        by_population=tables.sections(result),
         methods=methods.describe(result),
         notes=list(dict.fromkeys(notes)),
     )

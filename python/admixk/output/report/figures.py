@@ -1,7 +1,7 @@
-"""A sweep's figures, for its report and for `admixk plot`. docs/extending/figure.md shows how to add one.
+"""The figures that matplotlib draws for a report and for `admixk plot`. The report's script draws the rest.
 
 Each is a function that gives the figure and its caption, or None if the result has nothing for it to show.
-`FIGURES` lists them.
+`FIGURES` lists them, and docs/extending/figure.md shows how to add one.
 """
 
 import base64
@@ -9,17 +9,17 @@ import io
 import re
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from admixk import plot
+from admixk.files import long_ancestry
 from admixk.geo.coordinates import Coordinates
 from admixk.judging.criteria.criterion import SCORES
 from admixk.models.spatial.distance import unit
-from admixk.output.report.bars import arrangement, shown_k
+from admixk.output.report.bars import shown_k
 from admixk.plot import style
 from admixk.plot.basemap import Extent
 from admixk.plot.maps import mappable
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The sections of `report.html` that can have figures, in the order of the page.
-Section = Literal["surface", "grounds", "ancestry", "divergence", "criteria", "gradient", "convergence"]
+Section = Literal["ancestry", "surface", "divergence", "criteria", "grounds", "gradient", "convergence"]
 # The vertices of a path as long as a coast, which is most of a map's size.
 LONG_PATH = re.compile(rb' d="M [^"]{5000,}"')
 # The style by which matplotlib would keep a browser from smoothing such an image.
@@ -48,14 +48,12 @@ class ReportFigure(NamedTuple):
         name: What `admixk plot` calls it. A reader who saves it from the report gets `name.svg`.
         draw: Its function. Any arguments after the result are options of `admixk plot`.
         before_diagnosis: True if it takes nothing from the diagnosis, and so can be drawn while that runs.
-        min_k: At a smaller K it says too little for the report, and only `admixk plot` draws it.
     """
 
     name: str
     section: Section
     draw: Callable[..., Drawn]
     before_diagnosis: bool = False
-    min_k: int = 1
 
 
 class Image(NamedTuple):
@@ -99,26 +97,30 @@ def verdict(result: Result) -> Drawn:
     return plot.verdict(result.answer), caption
 
 
-def pies(
-    result: Result,
-    by: str | None = None,
-    borders: bool = False,
-    extent: Extent = None,
-    labels: str | None = None,
-    width: float | None = None,
-) -> Drawn:
+def mapped_k(result: Result) -> int | None:
+    """The K that is shown, if anybody has both coordinates and ancestry."""
     k = shown_k(result)
     coordinates = mappable(result.individuals)
     if k is None or coordinates is None or np.isnan(result.shown_q(k)[coordinates.known]).all():
         return None
-    caption = (
-        f"Mean ancestry at each place, at K = {k}. A pie that had to move aside has a line to its place."
-    )
+    return k
+
+
+def blank_map(result: Result) -> Drawn:
+    """The map with pies of one colour, which `map.js` fills at each K. So it is drawn only once."""
+    k = mapped_k(result)
+    if k is None:
+        return None
+    as_one_cluster = long_ancestry(result.individuals, result.shown_q(k).sum(axis=1, keepdims=True))
+    figure = plot.map(as_one_cluster.with_columns(k=1))
+    if key := figure.axes[0].get_legend():
+        key.remove()
+    caption = "Mean ancestry at each place. A pie that had to move aside has a line to its place."
     if Coordinates.find(result.individuals)[0] is None:
         caption += " Too few individuals have coordinates for them to be used elsewhere."
-    if coordinates.on_sphere:
+    if (coordinates := mappable(result.individuals)) and coordinates.on_sphere:
         caption += " The projection is equal-area, with Natural Earth's coasts."
-    return plot.map(result, k, by=by, borders=borders, extent=extent, labels=labels, width=width), caption
+    return figure, caption
 
 
 def compared_k(result: Result) -> int | None:
@@ -127,14 +129,10 @@ def compared_k(result: Result) -> int | None:
     return k if k and len(Comparison(result, k).clusters) > 1 else None
 
 
-def _comparing(draw: Callable[[Result, int], "Figure"], caption: str, result: Result) -> Drawn:
+def loci(result: Result) -> Drawn:
     k = compared_k(result)
-    return (draw(result, k), f"At K = {k}, {caption}") if k else None
-
-
-tree = partial(_comparing, plot.tree, "the clusters' tree, rooted at its midpoint, with support in percent.")
-fst = partial(_comparing, plot.fst, "Hudson's Fst. These figures leave out any cluster of under two members.")
-loci = partial(_comparing, plot.informative_loci, "the informative loci. Any red crosses were set aside.")
+    caption = f"Each locus's informativeness for assignment at K = {k}. Any red crosses were set aside."
+    return (plot.informative_loci(result, k), caption) if k else None
 
 
 def criteria(result: Result) -> Drawn:
@@ -154,24 +152,8 @@ def criteria(result: Result) -> Drawn:
     return plot.criteria(table, result.choices), caption
 
 
-def ordination(result: Result, by: str | None = "cluster") -> Drawn:
-    k = shown_k(result)
-    if k is None or "pc2" not in result.tables.get("components", ()):
-        return None
-    q = result.shown_q(k)
-    main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
-    components = result.individuals.hstack(result.tables["components"].drop("individual"))
-    components = result.style(k).added_to(components.with_columns(cluster=main_cluster))
-    kind = "Principal components of everybody" if result.has_pca else "An earlier version's weighted axes"
-    caption = (
-        f"{kind}, coloured by main source. Sources make clumps, their mixtures lie on"
-        " straight lines between them, and a gradient makes an arch."
-    )
-    return plot.ordination(components, by=by, variance=result.tables.get("axes")), caption
-
-
 def distance(result: Result) -> Drawn:
-    pairs = _evidence(result, "pairs")
+    pairs = evidence(result, "pairs")
     if pairs is None:
         return None
     # A folder of format version 1 did not record the unit.
@@ -185,7 +167,7 @@ def distance(result: Result) -> Drawn:
 
 
 def stability(result: Result) -> Drawn:
-    table = _evidence(result, "stability")
+    table = evidence(result, "stability")
     if table is None or table.is_empty():
         return None
     caption = (
@@ -193,23 +175,6 @@ def stability(result: Result) -> Drawn:
         " Clusters fitted to noise fall apart, but the cuts of a gradient can be as stable as real clusters."
     )
     return plot.stability(table), caption
-
-
-def residuals(result: Result) -> Drawn:
-    k = shown_k(result)
-    caption = (
-        f"The correlation of residuals at K = {k}, which is about zero in a good fit. Red blocks share"
-        " variation that the clusters leave unexplained."
-    )
-    if k is not None and k in result.tables.get("misfit", {"k": ()})["k"]:
-        triangles = "Individuals are above the diagonal, and their groups' means below."
-        return plot.residuals(result, k), f"{caption} {triangles}"
-    # An earlier release kept only some individuals, at one K.
-    table = _evidence(result, "residuals")
-    if k is None or k != result.recommended_k or table is None:
-        return None
-    ids = result.individuals["individual"].gather(arrangement(result, k).rows)
-    return plot.residuals(table, order=ids.to_list()), caption
 
 
 def traces(result: Result) -> Drawn:
@@ -221,35 +186,31 @@ def traces(result: Result) -> Drawn:
 # A section shows its figures in this order.
 FIGURES = [
     ReportFigure("migration", "surface", migration, before_diagnosis=True),
-    ReportFigure("scree", "grounds", scree, before_diagnosis=True),
-    ReportFigure("verdict", "grounds", verdict, before_diagnosis=True),
-    ReportFigure("pies", "ancestry", pies, before_diagnosis=True),
-    ReportFigure("tree", "divergence", tree, before_diagnosis=True, min_k=3),
-    ReportFigure("fst", "divergence", fst, before_diagnosis=True, min_k=3),
     ReportFigure("loci", "divergence", loci, before_diagnosis=True),
     ReportFigure("criteria", "criteria", criteria, before_diagnosis=True),
-    ReportFigure("ordination", "gradient", ordination, before_diagnosis=True),
+    ReportFigure("scree", "grounds", scree, before_diagnosis=True),
+    ReportFigure("verdict", "grounds", verdict, before_diagnosis=True),
     ReportFigure("distance", "gradient", distance),
     ReportFigure("stability", "gradient", stability),
-    ReportFigure("residuals", "gradient", residuals, before_diagnosis=True),
     ReportFigure("traces", "convergence", traces, before_diagnosis=True),
 ]
 
 
-def _evidence(result: Result, name: str) -> pl.DataFrame | None:
+def evidence(result: Result, name: str) -> pl.DataFrame | None:
     """A table of the diagnosis, if there was one and it made that table."""
     return result.diagnosis.evidence.get(name) if result.diagnosis else None
 
 
 def images(result: Result, before_diagnosis: bool | None = None) -> dict[str, Image]:
-    """The image of each figure that this result has, by the figure's name.
+    """The image of each figure that this result has, by the figure's name, and its `blank_map` as "map".
 
     Args:
         before_diagnosis: Unless None, only the figures that have this value of it are drawn.
     """
-    chosen = [figure for figure in FIGURES if before_diagnosis in (None, figure.before_diagnosis)]
-    chosen = [figure for figure in chosen if figure.min_k <= (shown_k(result) or 1)]
-    return {figure.name: found for figure in chosen if (found := image(figure.draw, result))}
+    chosen = {each.name: each.draw for each in FIGURES if before_diagnosis in (None, each.before_diagnosis)}
+    if before_diagnosis is not False:
+        chosen["map"] = blank_map
+    return {name: found for name, draw in chosen.items() if (found := image(draw, result))}
 
 
 def warm_up() -> None:

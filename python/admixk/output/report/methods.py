@@ -75,7 +75,7 @@ VERDICTS = {
 
 
 class Methods(NamedTuple):
-    """A paragraph for a paper's methods, and the references that it cites."""
+    """Text for a paper's methods, with a line for each subject, and the references that it cites."""
 
     paragraph: str
     references: list[str]
@@ -100,6 +100,7 @@ def describe(result: Result) -> Methods:
     settings = result.provenance.settings
     cite = Citations()
     tool = f"admixk {result.provenance.package_version}"
+    on_k = []
     if settings.imported:
         sentences = [
             f"We summarised {result.provenance.source.layout} at {_describe_ks(settings.k)} with {tool}."
@@ -119,13 +120,11 @@ def describe(result: Result) -> Methods:
             *_screening(result, cite),
             *_fitting(result, settings, cite),
             *_sampling(result, settings, cite),
-            *_answering(result, cite),
-            *_comparing(result, settings, cite),
         ]
+        on_k = [*_answering(result, cite), *_comparing(result, settings, cite)]
     sentences += _matching(result, settings, cite)
-    sentences += _divergence(result, cite)
-    sentences += _populations(result, cite)
-    return Methods(" ".join(sentences), cite.in_full())
+    after_k = [*_checking(result, cite), *_divergence(result, cite), *_populations(result, cite)]
+    return Methods("\n".join(" ".join(part) for part in (sentences, on_k, after_k) if part), cite.in_full())
 
 
 def _describe_ks(ks: list[int]) -> str:
@@ -265,7 +264,7 @@ def _answering(result: Result, cite: Citations) -> list[str]:
         sentences.append(
             f"Effective migration {cite('eems')} was estimated with the model of FEEMS {cite('feems')} on a"
             f" triangular grid of {len(surface['nodes'])} nodes, at a smoothing of"
-            f" {surface['fit']['smoothing'].item():.3g} chosen by cross-validation."
+            f" {phrases.significant(surface['fit']['smoothing'].item(), 3)} chosen by cross-validation."
             f" {describe_surface(surface)}"
         )
     return sentences
@@ -384,12 +383,21 @@ def _matching(result: Result, settings: Settings, cite: Citations) -> list[str]:
     return ["Clusters were matched across values of K."] if across_k else []
 
 
+def _checking(result: Result, cite: Citations) -> list[str]:
+    sentences = []
+    if result.has_pca:
+        sentences.append(f"The PCA is of all individuals and loci {cite('eigen')}.")
+    if "misfit" in result.tables:
+        sentences.append(f"We checked the fit of each K by the correlation of residuals {cite('residuals')}.")
+    return sentences
+
+
 def _divergence(result: Result, cite: Citations) -> list[str]:
     k = compared_k(result)
     if k is None:
         return []
     sentences = [f"Loci were ranked by their informativeness for assignment {cite('informativeness')}."]
-    if k > 2:
+    if max(result.fits) > 2:
         sentences.append(
             f"The clusters' tree is by neighbour joining {cite('nj')} of their net diversity (f2), with"
             f" support from {_core.TREE_REPLICATES:,} bootstrap samples of blocks of loci."

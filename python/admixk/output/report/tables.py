@@ -104,12 +104,12 @@ def choices(result: Result) -> dict[str, Any]:
     return shown(result.choices.with_columns(criterion=pl.Series(terms, dtype=pl.String)))
 
 
-def of_clusters(result: Result, table: pl.DataFrame, k: int | None) -> dict[str, Any]:
-    """The rows of one K, with any names in place of the numbers in the columns `cluster` and `other`."""
-    if k in result.styles and (names := result.styles[k].names):
-        numbers = pl.col("^(cluster|other)$")
-        table = table.with_columns(numbers.replace_strict(names, default=None, return_dtype=pl.String))
-    return shown(table.filter(k=k or 0).drop("k"))
+def clusters(result: Result) -> dict[int, dict[str, Any]]:
+    """Each K's rows of `result.clusters`, with any names in place of the clusters' numbers."""
+    table = result.clusters
+    if "cluster_name" in table:
+        table = table.with_columns(cluster=pl.coalesce("cluster_name", "cluster"))
+    return {k: shown(table.filter(k=k).select(pl.exclude("k", "^cluster_.*$"))) for k in result.fits}
 
 
 def migrants(result: Result) -> dict[str, Any] | None:
@@ -164,12 +164,9 @@ def recorded_tests(result: Result) -> dict[str, Any] | None:
     return None
 
 
-def sections(result: Result, k: int | None) -> list[dict[str, Any]]:
-    """Each table that the result has: its `title`, a `hint`, the `table`, and whether it `is_open`."""
+def sections(result: Result) -> list[dict[str, Any]]:
+    """Each table of diversity or Fst that the result has: its `title`, `hint`, `table` and `is_short`."""
     found = []
-    if k is not None and k > 1 and populations_in(result.individuals):
-        title = f"Mean ancestry by population at K = {k}"
-        found.append((title, "mean_ancestry.tsv has every K.", _wide_ancestry(result, k)))
     if (table := result.tables.get("diversity")) is not None:
         found.append(("Diversity by population", _diversity_hint(table), shown(table, DIVERSITY_COLUMNS)))
     if (table := result.tables.get("population_fst")) is not None:
@@ -187,9 +184,14 @@ def sections(result: Result, k: int | None) -> list[dict[str, Any]]:
             (f"Diversity by cluster at K = {result.recommended_k}", hint, shown(table, DIVERSITY_COLUMNS))
         )
     return [
-        {"title": title, "hint": hint, "table": table, "is_open": len(table["rows"]) <= MAX_OPEN_ROWS}
+        {"title": title, "hint": hint, "table": table, "is_short": len(table["rows"]) <= MAX_OPEN_ROWS}
         for title, hint, table in found
     ]
+
+
+def mean_ancestry(result: Result) -> dict[int, dict[str, Any]]:
+    """The populations' means at each K, if there are populations."""
+    return {k: _wide_ancestry(result, k) for k in result.fits} if populations_in(result.individuals) else {}
 
 
 def _wide_ancestry(result: Result, k: int) -> dict[str, Any]:

@@ -49,6 +49,11 @@ class Paragraph(NamedTuple):
     def text(self) -> str:
         return prose(self.sentences)
 
+    @property
+    def gist(self) -> str:
+        """Without the sentences that it can spare, so that a report soon reaches its figures."""
+        return prose(sentence for sentence in self.sentences if sentence.brief != "")
+
 
 def headline(result: Result) -> str:
     """The answer in a few words, as the title of the report."""
