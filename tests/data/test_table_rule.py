@@ -181,3 +181,25 @@ def test_loci_may_be_headed_by_numbers(read, call, corner, first):
     rows = table(call, corner)
     rows[0][1:] = map(str, range(first, first + N_LOCI))
     assert read(rows).loci["locus"].to_list() == rows[0][1:]
+
+
+@pytest.mark.parametrize("call", SAME_ALLELES)
+def test_ids_like_the_names_of_loci_do_not_turn_a_table_against_its_frequencies(read, call):
+    rows = table(call, "Tree", ids="3:{}")
+    with pytest.raises(AdmixkError, match=r"named as loci, but .* --individuals-in-rows"):
+        read(rows)
+    read(rows, loci_in_rows=False)
+
+
+@pytest.mark.parametrize("label", ["Pop", "Species"])
+def test_a_row_of_groups_under_the_ids_is_not_the_header(read, label):
+    header, *body = turned(table("120/124", ""))
+    groups = [label, *["north", "south"] * (N_INDIVIDUALS // 2)]
+    g = read([header, groups, *body])
+    assert g.individuals["individual"].to_list() == named("fish{}", N_INDIVIDUALS)
+
+
+def test_a_row_of_dyes_under_the_loci_is_not_the_header(read):
+    header, *body = table("120/124", "")
+    g = read([header, ["Dye", *["FAM", "HEX"] * (N_LOCI // 2)], *body])
+    assert g.loci["locus"].to_list() == named("Ssa{}", N_LOCI)

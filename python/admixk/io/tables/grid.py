@@ -211,13 +211,17 @@ def grid_if_any(source: Source) -> Grid | None:
 
 def _find_grid(rows: Rows) -> Grid:
     width = _find_width(rows)
-    start = _row_after_known_header(rows, width) or _first_row_of_calls(rows, width)
+    after_known = _row_after_known_header(rows, width)
+    start = after_known or _first_row_of_calls(rows, width)
     above = reversed(range(start))
     at = next((index for index in above if _could_be_header(rows[index], width)), None)
+    if at and not after_known and not _numbers_alleles(rows[at], width):
+        # Rows of populations or dyes may follow the header, which has more names, and perhaps no corner.
+        full = [index for index in range(at) if rows[index].sizes().filled >= width - 1]
+        at = max([at, *full], key=lambda index: len(set(rows[index].trimmed())))
     titles = list(rows[: start if at is None else at])
     headings = [] if at is None else rows[at].trimmed()
-    if titles and sum(bool(SUBHEADING.fullmatch(cell)) for cell in headings[-SAMPLED_COLUMNS:]) > width / 2:
-        # The loci are named in the row above, and this one only numbers their alleles.
+    if at and _numbers_alleles(rows[at], width):
         upper = padded(titles.pop().trimmed(), len(headings))
         lower = ["" if SUBHEADING.fullmatch(cell) else cell for cell in headings]
         headings = [first or second for first, second in zip(upper, lower, strict=True)]
@@ -265,6 +269,11 @@ def _could_be_header(row: Row, width: int) -> bool:
         return False
     are_missing = all(kind(cell) is Kind.MISSING for cell in row.trimmed()[max(1, n_headings // 2) :])
     return n_headings > width / 2 and n_filled > 1 and not are_missing
+
+
+def _numbers_alleles(row: Row, width: int) -> bool:
+    """Whether a row only numbers the alleles of loci that are named in the row above."""
+    return sum(bool(SUBHEADING.fullmatch(cell)) for cell in row.trimmed()[-SAMPLED_COLUMNS:]) > width / 2
 
 
 def _row_after_known_header(rows: Rows, width: int) -> int | None:
@@ -342,9 +351,14 @@ def find_orientation(grid: Grid, stated: bool | None) -> tuple[bool, tuple[Note,
         return grid.loci_in_rows, ()
     if by_alleles is not None:
         return by_alleles, (_note(by_alleles, "from the alleles that its cells share"),)
+    by_frequencies = _rows_differ_more(calls)
+    # Ids such as 3:17, a plot and a tree, look like the names of loci.
+    if by_names and by_frequencies is False:
+        raise grid.body[0].fault(
+            f"the rows are named as loci, but have alleles as individuals would. {REMEDY}"
+        )
     if by_names is not None:
         return by_names, (_note(by_names, "from the names of its loci"),)
-    by_frequencies = _rows_differ_more(calls)
     if by_frequencies:
         raise grid.body[0].fault(
             "no heading says which way round the table is, and its alleles are more alike along the rows than"
