@@ -551,7 +551,7 @@ def share_loci(
         )
     notes = list(found.notes)
     if not table["matched"].is_in([SAME, SET_ASIDE]).all():
-        text = f"Loci were matched to the reference so: {tally}. It used {len(kept):,}."
+        text = f"Loci were matched to the reference: {tally}. The analysis used {len(kept):,}."
         notes.append(Note("loci_matched", text))
     if len(kept) < g.n_loci:
         g = replace(g, calls=g.calls.select_loci(kept.tolist()), loci=g.loci[kept])

@@ -240,7 +240,7 @@ def _dropped(
 
 def _note_alleles(found: Matches, rows: Indices, name: str, first_name: str) -> list[Note]:
     ways = ", ".join(_tally(found.column("outcome").gather(rows).replace(NOVEL, SAME)))
-    text = f"At the merged loci, the alleles of {name} matched those of {first_name} so: {ways}."
+    text = f"At the merged loci, the alleles of {name} matched those of {first_name}: {ways}."
     notes = [Note("loci_joined", text)]
     if n_trusted := int(found.is_on_trust[rows].sum()):
         text = (

@@ -85,7 +85,9 @@ def find_reference(
     threads: int | None = None,
 ) -> Reference:
     if not isinstance(reference, Result | str | PathLike):
-        raise AdmixkError("The reference must be a result, its folder, or a .P file.")
+        raise AdmixkError(
+            "The reference must be a result, its folder, or a .P file. For one K, use sweep(g, [k])."
+        )
     if isinstance(reference, Result) or Path(reference).is_dir():
         result = reference if isinstance(reference, Result) else open_sweep(reference)
         if loci is not None:
