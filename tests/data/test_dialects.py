@@ -306,12 +306,6 @@ def test_counts_with_numeric_ids_and_sites_are_not_taken_for_structure(read, tmp
         assert np.array_equal(admixk.read(writers.table(tmp_path, counts)).to_array(), counts)
 
 
-@pytest.mark.parametrize(("headings", "ids"), [("0_a 0_b", ["a", "b"]), ("0_a 1_a", ["0_a", "1_a"])])
-def test_a_traw_without_families_has_the_plain_ids(read, headings, ids):
-    g = read("x.traw", f"CHR SNP (C)M POS COUNTED ALT {headings}\n1 a 0 5 A G 0 2\n")
-    assert g.individuals["individual"].to_list() == ids
-
-
 def test_other_layouts_of_counts(read):
     adegenet = read("x.csv", ",a.A,a.G,b.7,c.1,c.2,c.3\none,2,0,2,1,0,1\ntwo,1,1,NA,0,2,0\n")
     assert calls(adegenet) == ["A/A 7/7 1/3", "A/G - 2/2"]

@@ -80,11 +80,7 @@ def read_traw(
         alleles=pl.concat_list(pl.lit(first_of(key).fill_null(UNNAMED_ALLELE)) for key in ("alt", "counted")),
     )
     # PLINK joins family and id with an underscore, which either may hold too, so a heading is not split.
-    ids = pl.Series(table.headings[-dosages.shape[1] :])
-    # PLINK 2 gives the family 0 to data that have none, as from a VCF.
-    if ids.str.starts_with("0_").all():
-        ids = ids.str.strip_prefix("0_")
-    individuals = pl.DataFrame({"individual": ids})
+    individuals = pl.DataFrame({"individual": table.headings[-dosages.shape[1] :]})
     calls = calls_from_matrix(dosages, ploidy or 2)
     return Dataset(calls, individuals, loci, layout="PLINK traw", remarks=notes_on_stray_rows(table.stray))
 
