@@ -353,6 +353,11 @@ def test_one_control_drives_every_figure_and_each_saves_as_shown(mapped, browse,
     assert f"{result.fst.filter(k=k)['fst'][0]:.3f}" in saved[f"fst.K{k}.svg"]
 
 
+def test_the_page_opens_at_its_top_in_a_tall_window(mapped, browse):
+    browser = browse(mapped[1], height=3000)
+    assert browser.execute_script("return window.scrollY") == 0
+
+
 def test_pointing_tells_of_pies_points_cells_and_a_bootstraps_intervals(mapped, browse):
     result, page = mapped
     browser, rows = browse(page), bar_rows(page.read_text("utf-8"), 3)

@@ -56,7 +56,8 @@ function keepingPlace(change) {
   const read = all("section").find((section) => section.getBoundingClientRect().bottom > window.innerHeight / 2);
   const before = read?.getBoundingClientRect().top;
   change();
-  if (read) window.scrollBy(0, read.getBoundingClientRect().top - before);
+  // A page that has just opened stays at its top, however tall the window.
+  if (read && window.scrollY > 0) window.scrollBy(0, read.getBoundingClientRect().top - before);
 }
 
 /** Press the chosen K, which a phone may have to scroll to, and list its modes. */
