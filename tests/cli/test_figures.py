@@ -57,6 +57,18 @@ def has_style(svg):
     return set(NAMES) <= texts(svg) and all(colour.lower() in svg for colour in COLOURS)
 
 
+def test_python_draws_the_largest_k_where_none_is_recommended(folder):
+    result = admixk.import_runs(sorted(folder.glob("*.Q")))
+    assert result.recommended_k is None
+    assert plot.ancestry(result).axes[0].get_ylabel() == "K = 3"
+
+
+def test_the_ordination_shows_any_pair_of_axes(cli, folder):
+    assert cli("plot", folder, "ordination", "--axes", 3, 2, "-o", folder / "pair.svg")[0] == 0
+    labels = {text[:3] for text in texts((folder / "pair.svg").read_text("utf-8")) if text.startswith("PC")}
+    assert labels == {"PC2", "PC3"}
+
+
 def test_names_and_colours_reach_later_figures_and_the_report(cli, folder):
     given = ("--names", ",".join(NAMES), "--colours", "teal", "#abc", "d55e01")
     assert cli("plot", folder, *given)[:2] == (0, f"{folder / 'figures/ancestry.K3.pdf'}\n")
@@ -141,6 +153,9 @@ def test_several_k_share_colours_and_the_largest_has_the_names(folder):
         ("verdict --size 1x1in", "no room"),
         ("pie", "no figure 'pie'. Its figures are: ancestry, pies"),
         ("traces", "no data for the figure traces"),
+        ("traces -k 2", "no data for the figure traces at K = 2"),
+        ("ordination --axes 1 11", "two axes from 1 to 10"),
+        ("--axes 1 2", "no use for --axes"),
         ("map -k 2-3", "Give one K"),
         ("scree --names a,b,c --sort input", "no use for --sort"),
     ],

@@ -217,6 +217,14 @@ def test_an_earlier_folders_components_are_called_weighted(version, caplog):
     assert "weighted axes" in caplog.text
 
 
+def test_the_figure_is_coloured_by_the_sheet(cli, tmp_path):
+    g = simulate.discrete(30, 100, 2)
+    key = plot.ordination(admixk.pca(g)).axes[0].get_legend()
+    assert {text.get_text() for text in key.get_texts()} == set(g.individuals["population"])
+    status, _, error = cli("pca", admixk.write_plink(g, tmp_path / "g")[0], "--by", "region")
+    assert status == 1 and "no column 'region'" in error
+
+
 def test_the_command_saves_what_python_gives(cli, tmp_path):
     g = simulate.discrete(60, 300, 3)
     known, new = (

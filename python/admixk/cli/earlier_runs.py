@@ -82,7 +82,7 @@ def project(
     return {"k": found.k, "ancestry": found.table(), "notes": found.notes}
 
 
-@takes(flags(admixk.write_figure, "by intervals borders extent labels out format size dpi overwrite"))
+@takes(flags(admixk.write_figure, "by intervals axes borders extent labels out format size dpi overwrite"))
 def plot(
     folder: Path,
     figure: str | None = None,

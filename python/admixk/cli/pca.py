@@ -7,6 +7,7 @@ import admixk
 from admixk import plot
 from admixk.cli import display
 from admixk.cli.flags import FILTERS, OUT, READING, THREADS, flags, load, load_unknowns, takes
+from admixk.data.groups import find_column
 from admixk.errors import AdmixkError
 from admixk.files import refuse_earlier
 from admixk.notes import Note, warn
@@ -23,7 +24,7 @@ def pca(
     *,
     project: Path | None = None,
     axes: tuple[int, int] = (1, 2),
-    by: str = "population",
+    by: str | None = None,
     out: Annotated[Path | None, OUT] = None,
     overwrite: bool = False,
     **options: Any,
@@ -34,7 +35,7 @@ def pca(
         file: The genotypes.
         project: Genotypes of further individuals, to place on those axes without shaping them.
         axes: The two that the figure shows, as --axes 3 4.
-        by: The column of the sample sheet that colours the figure.
+        by: The column of the sample sheet that colours the figure. By default, the population.
         out: A folder for the tables and the figure.
         overwrite: Replace those that are in that folder.
     """
@@ -43,14 +44,14 @@ def pca(
         raise AdmixkError("The axes are numbered from 1, as in --axes 1 2.")
     new = load_unknowns(project, options) if project else None
     g = load(file, options)
+    column = find_column(g.individuals, by) if by else "population"
     found = admixk.pca(g, max(options["n_axes"], *axes), threads=options["threads"])
     projected = found.project(new, threads=options["threads"]) if new else None
     if out is not None:
         x, y = (f"pc{axis}" for axis in axes)
         draw = None
         if max(axes) <= len(found.axes):
-            table = g.individuals.hstack(found.components.drop("individual"))
-            draw = plot.ordination(table, x=x, y=y, by=by, variance=found.axes, projected=projected).savefig
+            draw = plot.ordination(found, x=x, y=y, by=column, projected=projected).savefig
         else:
             warn(Note("too_few_axes", f"These data have no PC{max(axes)}, so there is no figure."))
         contents = (found.components, found.axes, found.loadings, projected, draw, draw)

@@ -252,7 +252,7 @@ def _note_sex_chromosomes(g: Dataset, file_format: Format) -> list[Note]:
     how_many = counted(int(contigs.is_in(found).sum()), "locus lies", "loci lie")
     text = (
         f"{how_many} on {listing(found)}, which PLINK's human coding takes for sex chromosomes or"
-        " mitochondria. Such loci can cluster individuals by sex or maternal line. To leave them out:"
-        f" --exclude-chromosomes {','.join(found)}"
+        " mitochondria. Such loci can cluster individuals by sex or maternal line, unless you take them out"
+        f" of the file or, in a command that has filters, give --exclude-chromosomes {','.join(found)}"
     )
     return [Note("sex_chromosomes", text)]

@@ -17,7 +17,7 @@ from admixk.output.analysis import Analysis
 from admixk.output.report import bars, figures
 from admixk.plot.bars import default_groups
 from admixk.plot.basemap import Extent
-from admixk.plot.results import table_of
+from admixk.plot.results import shown_k, table_of
 from admixk.results.clusters import ClusterStyle
 from admixk.results.result import Result
 
@@ -52,7 +52,7 @@ def draw(
 
     Args:
         ks: Empty if the result has no ancestry.
-        options: Those of `write_figure` that shape a figure, with None for any that was not given.
+        options: Those of `write_figure` that shape a figure, with None or False if not given.
     """
     if isinstance(result, Result) and len(ks) == 1 and SYNONYMS.get(name, name) != BARS:
         result = replace(result, leading_k=ks[0])
@@ -63,7 +63,7 @@ def draw(
         return None
     if len(ks) > 1 and name != BARS:
         raise AdmixkError(f"Only the bar plot shows several K. Give one K for the figure {name}.")
-    given = {option: value for option, value in options.items() if value is not None}
+    given = {option: value for option, value in options.items() if value is not None and value is not False}
     taken = signature(drawings[name]).parameters
     if unused := [f"--{option.replace('_', '-')}" for option in given if option not in taken]:
         raise AdmixkError(f"The figure {name} has no use for {listing(unused)}. Leave that out.")
@@ -109,19 +109,20 @@ def _pies(
     return None
 
 
-def _ordination(result: Result, by: str | None = "cluster") -> "Figure | None":
-    k = bars.shown_k(result)
+def _ordination(result: Result, by: str | None = "cluster", axes: Sequence[int] = (1, 2)) -> "Figure | None":
+    k = shown_k(result)
     if k is None or "pc2" not in result.tables.get("components", ()):
         return None
-    q = result.shown_q(k)
-    main_cluster = pl.Series(q.argmax(axis=1) + 1).set(pl.Series(np.isnan(q[:, 0])), None)
-    components = result.individuals.hstack(result.tables["components"].drop("individual"))
-    components = result.style(k).added_to(components.with_columns(cluster=main_cluster))
-    return plot.ordination(components, by=by, variance=result.tables.get("axes"))
+    known = result.tables["components"].columns[1:]
+    pair = [f"pc{axis}" for axis in np.ravel(axes)]
+    if len(pair) != 2 or not set(pair) <= set(known):
+        raise AdmixkError(f"Give two axes from 1 to {len(known)}, as in --axes 1 2.")
+    components = table_of(result, "components", k)
+    return plot.ordination(components, x=pair[0], y=pair[1], by=by, variance=result.tables.get("axes"))
 
 
 def _residuals(result: Result) -> "Figure | None":
-    k = bars.shown_k(result)
+    k = shown_k(result)
     if k is not None and "misfit" in result.tables:
         return plot.residuals(result, k)
     pairs = figures.evidence(result, "residuals")
@@ -167,13 +168,13 @@ def _bars(
         by = "population, as chosen"
         table = table.with_columns(pl.col("population").alias(by))
     # Individuals are sorted as in the report, if its K is among those drawn.
-    shown_k = bars.shown_k(result) if isinstance(result, Result) else None
+    report_k = shown_k(result) if isinstance(result, Result) else None
     return plot.ancestry(
         table,
         by=by,
         order=order,
         along=along,
-        sort_k=shown_k if shown_k in ks and shown_k != 1 else None,
+        sort_k=report_k if report_k in ks and report_k != 1 else None,
         individual_order=first_ids,
         cluster_order=cluster_order,
         intervals=intervals,

@@ -11,6 +11,7 @@ from admixk.arguments import whole_number
 from admixk.errors import AdmixkError
 from admixk.files import long_ancestry
 from admixk.models.fit import Fit
+from admixk.models.pca.textbook import Spectrum
 from admixk.results.result import Result
 
 Ks = int | Iterable[int] | None
@@ -19,19 +20,22 @@ REMEDIES = {"axes": "its defaults", "pairs": "coordinates and diagnose=True", "t
 
 def table_of(source: Any, name: str, k: Ks = None) -> Any:
     """What a figure draws from: a result's table of this name, at K if it has one. A table stays as it is."""
+    if isinstance(source, Spectrum) and name == "components":
+        return source.individuals.hstack(source.components.drop("individual"))
     if not isinstance(source, Result):
         if name == "ancestry" and callable(getattr(source, "ancestry", None)):
             return source.ancestry()
         if isinstance(source, Fit):
             raise AdmixkError("A plain fit has only ancestry. This figure needs the result of admixk.sweep.")
-        # Such as the components of `admixk.pca`.
+        # Such as the axes of `admixk.pca`.
         own = getattr(source, name, None)
         return own if isinstance(own, pl.DataFrame) else source
+    # A result that has no ancestry says why, when it is asked for any K.
+    ks = k_values((shown_k(source) or 1) if k is None else k)
     if name == "ancestry":
-        ks = k_values(shown_k(source) if k is None else k)
         return pl.concat([_ancestry(source, each) for each in ks], how="diagonal")
     if name == "components":
-        return _components(source, shown_k(source) if k is None else k_values(k)[-1])
+        return _components(source, ks[-1])
     evidence = source.diagnosis.evidence if source.diagnosis else {}
     tables = source.tables | evidence | {"criteria": source.criteria, "answer": source.answer}
     if name not in tables:
@@ -40,10 +44,13 @@ def table_of(source: Any, name: str, k: Ks = None) -> Any:
     return tables[name]
 
 
-def shown_k(result: Result) -> int:
-    if result.recommended_k is None:
-        raise AdmixkError("This result recommends no K, so give k.")
-    return result.recommended_k
+def shown_k(result: Result) -> int | None:
+    """The K that figures show: that asked for, the recommended, or the largest. None without Q."""
+    if result.leading_k is not None:
+        return result.leading_k
+    if result.recommended_k in result.fits:
+        return result.recommended_k
+    return max(result.fits, default=None)
 
 
 def k_values(k: int | Iterable[int]) -> list[int]:

@@ -19,9 +19,8 @@ from admixk.output.analysis import holds_analysis
 from admixk.output.drawable import Drawable
 from admixk.output.folder import styles
 from admixk.output.folder.record import RECORD, REPORT
-from admixk.output.report.bars import shown_k
 from admixk.plot.bars import default_groups
-from admixk.plot.results import k_values
+from admixk.plot.results import k_values, shown_k
 from admixk.plot.saving import drawing_lock, save
 from admixk.plot.style import COLUMN_WIDTH, PAGE_WIDTH, cluster_colour
 from admixk.results.clusters import ClusterStyle
@@ -69,6 +68,7 @@ def write_figure(
     sort: str | Sequence[str] | None = None,
     cluster_order: Sequence[object] | None = None,
     intervals: bool = False,
+    axes: tuple[int, int] | None = None,
     borders: bool = False,
     extent: Sequence[float] | str | None = None,
     labels: str | None = None,
@@ -92,6 +92,7 @@ def write_figure(
         sort: The individuals' order: ancestry, input, a cluster, a column of the sheet, or their ids.
         cluster_order: The clusters' names or numbers, from the foot of a bar up.
         intervals: Under the bars, show a bootstrap's 95% intervals.
+        axes: The two principal components of the ordination, such as 3 4. By default 1 and 2.
         borders: Draw the borders of countries on a map.
         extent: A map's west, east, south and north edges, such as -12,20,35,62.
         labels: The sample sheet's column that names the pies on a map.
@@ -118,19 +119,15 @@ def write_figure(
     width, height = _inches(size)
     dpi = whole_number("dpi", dpi, 30, 2400)
     refuse_existing([file], overwrite)
-    bar_options = {
-        "order": order,
-        "sort": sort,
-        "cluster_order": cluster_order,
-        "intervals": intervals or None,
-    }
-    map_options = {"borders": borders or None, "extent": extent, "labels": labels}
+    bar_options = {"order": order, "sort": sort, "cluster_order": cluster_order, "intervals": intervals}
+    map_options = {"borders": borders, "extent": extent, "labels": labels}
     # matplotlib warns of missing characters and of a layout without room. `_write` measures both.
     with drawing_lock(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        drawn = drawable.draw(result, name, ks, width, by=by, **bar_options, **map_options)
+        drawn = drawable.draw(result, name, ks, width, by=by, axes=axes, **bar_options, **map_options)
         if drawn is None:
             known = drawable.is_known(name) or name in SUBFOLDERS
-            fault = f"{path} has no data for the figure {name}" if known else f"There is no figure {name!r}"
+            wanted = f"{name} at K = {_span(ks)}" if shows_k and ks else name
+            fault = f"{path} has no data for the figure {wanted}" if known else f"There is no figure {name!r}"
             raise AdmixkError(f"{fault}. Its figures are: {listing(figure_names(path), 50) or 'none'}.")
         _write(drawn, file, width, height, dpi)
     if name == drawable.BARS:

@@ -93,12 +93,14 @@ class Spectrum(FromFiles):
     Attributes:
         axes: A row per axis, with its `variance_share` and the `p_value` of Tracy-Widom's test.
         components: A row per individual: its id, and `pc1`, `pc2` and so on. They are null without calls.
+        individuals: Their ids and their columns of the sample sheet, by which a figure colours them.
         loadings: A row per `locus` and its counted `allele`, or per allele if a locus has over two.
         notes: Whatever is approximate.
     """
 
     axes: pl.DataFrame
     components: pl.DataFrame = field(repr=False)
+    individuals: pl.DataFrame = field(repr=False)
     loadings: pl.DataFrame = field(repr=False)
     notes: list[str]
     _g: Genotypes = field(repr=False)
@@ -167,4 +169,4 @@ def pca(g: Genotypes, n_axes: int = N_AXES, *, threads: int | None = None) -> Sp
     labels = g.loci.select("locus", allele=with_column).explode("allele")
     if found.duals.size:
         labels = _with_scores(labels, _core.pca_loadings(g.calls, found.duals, threads))
-    return Spectrum(found.axes, found.components, labels, sentences(warn_all(found.notes)), g)
+    return Spectrum(found.axes, found.components, g.individuals, labels, sentences(warn_all(found.notes)), g)

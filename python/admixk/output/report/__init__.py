@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from admixk.output import wording
 from admixk.output.report import bars, figures, methods, panels, tables
 from admixk.output.wording import choice, screen
+from admixk.plot.results import shown_k
 from admixk.results.phrases import prose
 from admixk.results.result import Result
 
@@ -37,7 +38,7 @@ def render(result: Result, get_images: Callable[[], dict[str, figures.Image]] | 
     Args:
         get_images: Waits for `figures.images`, if another process is drawing them.
     """
-    k = bars.shown_k(result)
+    k = shown_k(result)
     page = environment().get_template("report.html")
     drawn: dict[str, Any] = {"divergence": panels.divergence(result)}
     if k:

@@ -22,15 +22,6 @@ SCALE = 250
 SEPARATORS = (",", ":")
 
 
-def shown_k(result: Result) -> int | None:
-    """The K that the report opens at: that asked for, the recommended, or the largest. None without Q."""
-    if result.leading_k is not None:
-        return result.leading_k
-    if result.recommended_k in result.fits:
-        return result.recommended_k
-    return max(result.fits, default=None)
-
-
 def arrangement(result: Result, k: int) -> Arrangement:
     """The order of the bars while this K is shown. Without groups, each of its clusters is one block."""
     finer = [q for other, q in sorted(result.q_by_k.items()) if other > k]

@@ -19,11 +19,11 @@ from admixk.files import long_ancestry
 from admixk.geo.coordinates import Coordinates
 from admixk.judging.criteria.criterion import SCORES
 from admixk.models.spatial.distance import unit
-from admixk.output.report.bars import shown_k
 from admixk.plot import style
 from admixk.plot.basemap import Extent
 from admixk.plot.maps import mappable
 from admixk.plot.migration import SMOOTH_IMAGE, describe_surface, migration_map
+from admixk.plot.results import shown_k
 from admixk.plot.saving import SCREEN_DPI, drawing_lock
 from admixk.results.divergence import Comparison
 from admixk.results.result import Result

@@ -149,9 +149,9 @@ def _screening(result: Result, cite: Citations) -> list[str]:
     if not result.provenance.settings.screen:
         return []
     rule = (
-        "Before any fit we screened for duplicates and relatives to the second degree, pruned greedily by"
-        f" KING-robust kinship {cite('king')}; for groups of up to three outlying individuals; for loci that"
-        " alone carry a principal component; and for individuals whose low depth makes one."
+        "Before any fit we screened for duplicates and such relatives as the markers can show, pruned"
+        f" greedily by KING-robust kinship {cite('king')}; for groups of up to three outlying individuals;"
+        " for loci that alone carry a principal component; and for individuals whose low depth makes one."
     )
     if result.provenance.source.has_likelihoods:
         rule += (

@@ -115,7 +115,7 @@ def misfit(result: Result, k: int | None) -> list[Sentence]:
     if not worst:
         return []
     named = phrases.joined((f"{phrases.name(name)} ({mean:.2f})" for name, mean in worst.items()), MAX_NAMED)
-    text = f"K = {k} leaves structure unexplained. Residuals correlate most within {named}."
+    text = f"K = {k} leaves structure unexplained. Residuals correlate beyond chance within {named}."
     return [Sentence(text, brief=f"K = {k} fits worst for {phrases.names(worst, MAX_NAMED)}.")]
 
 
