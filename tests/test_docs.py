@@ -137,7 +137,7 @@ def test_the_example_draws_both_worlds(tmp_path, monkeypatch, capsys):
     assert sources.startswith("Two sources: K = 2, clusters.")
     assert ", cline. " in cline
     # docs/development.md says how the others are drawn.
-    others = {"voles.png", "map.png", "tess.png", "migration.png", "triangle.png"}
+    others = {"voles.png", "map.png", "tess.png", "migration.png", "triangle.png", "report.png"}
     drawn = {path.name for path in tmp_path.iterdir()} | others
     assert drawn == {path.name for path in DOCS.glob("figures/*.png")}
 

@@ -115,9 +115,9 @@ def test_the_evidence_finds_what_few_loci_hide_from_components():
 @pytest.mark.parametrize(
     ("ks", "k", "words"),
     [
-        ([2, 3, 4], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
-        ([1, 3, 5], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
-        ([2, 3], 3, "Recommended K = 3. Two principal components hold at held-out loci"),
+        ([2, 3, 4], 3, "Recommended K = 3. Two weighted axes hold at held-out loci"),
+        ([1, 3, 5], 3, "Recommended K = 3. Two weighted axes hold at held-out loci"),
+        ([2, 3], 3, "Recommended K = 3. Two weighted axes hold at held-out loci"),
         ([1, 2], 2, "the genotypes support K = 3. K = 3 was not fitted"),
         ([1, 2, 4, 5], 2, "the genotypes support K = 3. K = 3 was not fitted"),
         ([4, 5], 4, "K = 4 of those fitted, but the genotypes support K = 3"),

@@ -47,12 +47,14 @@ def check_k(text, result):
     k = result.answer.k
     assert text.startswith(f"Recommended K = {k}.")
     n_clear = result.tables["weighted_axes"]["stands_clear"].sum()
-    assert re.search(rf"the components [^:]+: {n_clear or 'none'} passed", methods.describe(result).paragraph)
-    if found := re.search(r"(\w+) principal components? (holds?|is|are) ", text):
+    assert re.search(
+        rf"these weighted axes [^:]+: {n_clear or 'none'} passed", methods.describe(result).paragraph
+    )
+    if found := re.search(r"(\w+) weighted ax[ie]s (holds?|is|are) ", text):
         assert found[1].lower() == (WORDS[n_clear] if n_clear < len(WORDS) else str(n_clear))
     else:
         assert "labels decided" in text or "no true K" in text
-    if found := re.search(r"fold after PC(\d+)\.", text):
+    if found := re.search(r"fold after axis (\d+)\.", text):
         assert int(found[1]) == k - 1 < n_clear
     spelled_out = text.replace("both", "all 2")
     if found := re.search(
@@ -94,7 +96,7 @@ def check_verdict(text, verdict, tests):
         assert rows[name]["passes"]
         assert rounds_to(rows[name]["value"] * (100 if name in ("gap", "jump") else 1), value)
         assert all(rounds_to(rows[name]["effect"], each) for each in effect)
-    if found := re.search(r"falls ([\d,]+)-fold after PC\d+, where", text):
+    if found := re.search(r"falls ([\d,]+)-fold after axis \d+, where", text):
         assert rounds_to(1 / rows["fading"]["value"], found[1].replace(",", ""))
 
     gradient = tests.filter(question="gradient")["passes"]

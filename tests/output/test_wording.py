@@ -67,7 +67,7 @@ def test_cross_validation_agrees_only_by_more_than_its_error(swept, lead, ending
     errors = pl.Series([0.9, 0.7, 0.5, 0.5 + lead, 0.6])
     result = replace(swept, criteria=swept.criteria.with_columns(cv_error=errors, cv_paired_se=0.002))
     assert wording.recommendation(with_picks(result, answer(), cv=3, bic=3)) == (
-        f"Recommended K = 3. Two principal components hold at held-out loci.{ending}"
+        f"Recommended K = 3. Two weighted axes hold at held-out loci.{ending}"
     )
 
 
@@ -76,25 +76,25 @@ def test_cross_validation_agrees_only_by_more_than_its_error(swept, lead, ending
     [
         (
             answer("unstructured", 1, basis="no_axis", n_axes=0),
-            "No principal component holds at held-out loci.",
+            "No weighted axis holds at held-out loci.",
         ),
         (answer("unstructured", 1, basis="no_axis", n_axes=1), "a few relatives could explain it"),
-        (answer(k=2, n_axes=1), "One principal component holds at held-out loci."),
-        (answer("unclear", 2, n_axes=1, tests=[]), "One principal component is significant."),
-        (answer(n_axes=4), "Four principal components hold at held-out loci, but K counts only the two main"),
+        (answer(k=2, n_axes=1), "One weighted axis holds at held-out loci."),
+        (answer("unclear", 2, n_axes=1, tests=[]), "One weighted axis is significant."),
+        (answer(n_axes=4), "Four weighted axes hold at held-out loci, but K counts only the two main"),
         (answer(k=2, n_axes=4), "but K counts only the first."),
-        (answer(basis="step", n_axes=4, step=3.21), "but the signal falls 3.2-fold after PC2"),
+        (answer(basis="step", n_axes=4, step=3.21), "but the signal falls 3.2-fold after axis 2"),
         (answer(basis="distinct_groups", n_axes=4), "the smaller groups that stand as far apart"),
         (answer(basis="evidence", n_loci=9), "The marginal likelihood of the 9 loci favours K = 3"),
         (answer(k=4, basis="populations", n_populations=4), "all 4 populations with 4 or more individuals"),
         (
             answer(k=4, basis="populations", n_populations=5),
-            "labels decided: the principal components tell apart 4 of the 5",
+            "labels decided: the weighted axes tell apart 4 of the 5",
         ),
         (answer(k=4, basis="populations", n_populations=5), "Their signals alone give K = 3."),
         (answer("cline", 2, basis="gradient"), "A gradient has no true K"),
         (answer("cline", 2, basis="gradient", levels=[2, 3, 9]), "as many as 9 parts."),
-        (answer(n_axes=14), "K = 3. In all, 14 principal components hold"),
+        (answer(n_axes=14), "K = 3. In all, 14 weighted axes hold"),
         (answer("unclear", 1, basis="too_little"), "too few individuals or varying loci"),
         (answer(k=5, supported_k=13), "K = 13 was not fitted"),
         (answer(levels=[2, 3, 5]), "levels at K = 2, 3 and 5."),
@@ -164,7 +164,7 @@ def test_results_without_grounds_claim_no_test(swept):
             "Distance leaves 70% of the divergence",
         ),
         (answer(tests=[NO_GAP, Test("boundary", "minority", 9, 8)]), "A small group stands apart"),
-        (answer(tests=[Test("gradient", "fading", 0.05, 0.2)]), "falls 20-fold after PC2"),
+        (answer(tests=[Test("gradient", "fading", 0.05, 0.2)]), "falls 20-fold after axis 2"),
         (answer(), "coordinates for 8 or more sites"),
         (answer(sites="coordinates", n_sites=3), "With only 3 sites"),
         (
@@ -319,8 +319,8 @@ def test_cautions_come_only_from_facts(swept):
         replace(swept, answer=answer(matches=matches), merged_groups=MergedGroups([[5, 5]], 4)), "Caution:"
     )
     for phrase in (
-        '"plate" explains 80% of the clusters and 60% of PC2',
-        "missing rate explains 70% of PC1",
+        '"plate" explains 80% of the clusters and 60% of weighted axis 2',
+        "missing rate explains 70% of weighted axis 1",
         "merges distinct groups of 5 and 5 individuals",
         "apart at K = 4",
     ):

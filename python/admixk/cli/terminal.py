@@ -200,7 +200,8 @@ def progress_bar() -> Iterator[None]:
 
     def hold(record: logging.LogRecord) -> bool:
         if is_progress := record.levelno == logging.INFO:
-            held.append(record)
+            # Only the latest is still true when the work proves to be slow.
+            held[:] = [record]
         return not is_progress
 
     def release() -> None:

@@ -80,7 +80,7 @@ class Match:
 
     Attributes:
         column: A column of the sample sheet, or None for the share of missing calls.
-        axis: The principal component, from 1, or None for the clusters.
+        axis: The weighted axis, from 1, or None for the clusters.
         share: The share of the axis's or the clusters' variance that the column explains.
         set_aside: Where the axis is one that the screen took out, its reason. `axis` is then None.
     """
@@ -121,7 +121,7 @@ class Grounds:
         n_individuals, n_loci: Those that it was read from, after the screen, pruning and any subsampling.
         n_pruned: The loci that were pruned for linkage.
         is_subsampled: Whether only some of the fitted individuals were used.
-        n_axes: The principal components that hold at held-out loci.
+        n_axes: The weighted axes that hold at held-out loci.
         k_of_signals: The K that their signals give by themselves.
         step: The factor by which the signal falls after the components that this K counts.
         n_populations: The sample sheet's populations that had enough members among those.
@@ -250,7 +250,7 @@ class Meaning(NamedTuple):
 MEANINGS = {
     "replication": Meaning(
         "Components hold at held-out loci (z)",
-        "How well the first principal components, found at some loci, predict likeness at the others. The"
+        "How well the first weighted axes, found at some loci, predict likeness at the others. The"
         " effect is the first one's signal, as a multiple of the least that can be detected.",
     ),
     "above_noise": Meaning(

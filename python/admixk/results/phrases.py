@@ -66,7 +66,7 @@ def capitalised(text: str) -> str:
 
 
 def spelled(count: int, singular: str, plural: str = "") -> str:
-    """As "two principal components"."""
+    """As "two duplicates"."""
     number = NUMBERS[count] if count < len(NUMBERS) else f"{count:,}"
     return f"{number} {singular if count <= 1 else plural or singular + 's'}"
 

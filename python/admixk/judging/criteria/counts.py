@@ -46,7 +46,7 @@ def eigen(inputs: Inputs) -> Findings:
         sentences.append("That is all that could be tested, so K may be larger.")
 
     n_clear = int(pca.axes["stands_clear"].sum())
-    clear_note = f"{counted(n_clear, 'principal component')} stood clear of noise."
+    clear_note = f"{counted(n_clear, 'weighted axis', 'weighted axes')} stood clear of noise."
     choices = {
         "eigen": Choice(n_significant + 1, " ".join(sentences + pca.notes)),
         "axes": Choice(n_clear + 1, clear_note),
@@ -57,7 +57,7 @@ def eigen(inputs: Inputs) -> Findings:
 EIGEN = GenotypeCriterion(
     names={
         "eigen": Name("Tracy-Widom", "Tracy-Widom tests at the {level:g} level", citation="eigen"),
-        "axes": Name("principal components"),
+        "axes": Name("weighted axes"),
     },
     measure=eigen,
     cost="cheap",

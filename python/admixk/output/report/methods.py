@@ -151,7 +151,7 @@ def _screening(result: Result, cite: Citations) -> list[str]:
     rule = (
         "Before any fit we screened for duplicates and such relatives as the markers can show, pruned"
         f" greedily by KING-robust kinship {cite('king')}; for groups of up to three outlying individuals;"
-        " for loci that alone carry a principal component; and for individuals whose low depth makes one."
+        " for loci that alone carry an axis of variation; and for individuals whose low depth makes one."
     )
     if result.provenance.source.has_likelihoods:
         rule += (
@@ -286,9 +286,9 @@ def _judging_k(answer: Answer, grounds: Grounds, cite: Citations) -> list[str]:
     if grounds.basis == "evidence":
         basis += f" {cite('correlated')}, which is used where loci are few"
     sentences = [
-        "K was judged from the genotypes, independently of those fits. We took the principal components of"
+        "K was judged from the genotypes, independently of those fits. We took the eigenvectors of"
         f" the pairwise-complete covariance of {individuals}{sample} at {loci}, equalised the individuals'"
-        f" noise, and tested the components {test}: {grounds.n_axes or 'none'} passed.",
+        f" noise, and tested these weighted axes {test}: {grounds.n_axes or 'none'} passed.",
         f"K = {k} is {basis}.",
     ]
     if k != answer.k:

@@ -89,10 +89,10 @@ def _reason(grounds: Grounds, k: int) -> str:
         every = "both" if k == 2 else f"all {k}"
         told_apart = every if k == grounds.n_populations else f"{k} of the {grounds.n_populations}"
         return (
-            f"The populations' labels decided: the principal components tell apart {told_apart} populations"
+            f"The populations' labels decided: the weighted axes tell apart {told_apart} populations"
             f" with {MIN_GROUP} or more individuals. Their signals alone give K = {grounds.k_of_signals}"
         )
-    subject = spelled(grounds.n_axes, "principal component")
+    subject = spelled(grounds.n_axes, "weighted axis", "weighted axes")
     # A numeral straight after "K = 4." would be read as its decimals.
     subject = f"In all, {subject}" if subject[0].isdigit() else capitalised(subject)
     # With too little data for a verdict, there are too few loci or individuals to hold any out.
@@ -108,7 +108,7 @@ def _reason(grounds: Grounds, k: int) -> str:
     if grounds.basis == "distinct_groups":
         return f"{axes}. K counts the strongest, and the smaller groups that stand as far apart"
     if grounds.basis == "step":
-        return f"{axes}, but the signal falls {grounds.step:.1f}-fold after PC{k - 1}"
+        return f"{axes}, but the signal falls {grounds.step:.1f}-fold after axis {k - 1}"
     return f"{axes}, but K counts only the {'first' if k == 2 else spelled(k - 1, 'main one')}"
 
 

@@ -84,7 +84,7 @@ def _outlier_loci(rows: pl.DataFrame, loci: pl.DataFrame) -> Sentence:
     count = tally(rows)
     by_axis = rows.partition_by("group")
     verb = "carries" if len(rows) == 1 else "carry"
-    axes = "a principal component" if len(by_axis) == 1 else f"{len(by_axis):,} principal components"
+    axes = "an axis of variation" if len(by_axis) == 1 else f"{len(by_axis):,} axes of variation"
     spans = [span(on_axis["id"], loci) for on_axis in by_axis]
     known_spans = [text for text in spans if text]
     where = f"; {joined(known_spans, MAX_NAMED)}" if known_spans else ""

@@ -88,7 +88,7 @@ def _gradient(answer: Answer, grounds: Grounds) -> list[Sentence]:
     elif "fading" in tests and not tests["fading"].passes:
         last = max(grounds.n_axes, (answer.supported_k or 1) - 1)
         fall = 1 / tests["fading"].value
-        text = f"The signal falls {fall:,.0f}-fold after PC{last}, where a gradient's would fade slowly."
+        text = f"The signal falls {fall:,.0f}-fold after axis {last}, where a gradient's would fade slowly."
     elif grounds.sites != "coordinates":
         text = f"No gradient is shown, but coordinates for {MIN_SITES} or more sites would test that better."
     else:
@@ -157,7 +157,7 @@ def _explained_by(column: str | None, matches: list[Match]) -> Sentence:
 
 
 def _target(match: Match) -> str:
-    return "the clusters" if match.axis is None else f"PC{match.axis}"
+    return "the clusters" if match.axis is None else f"weighted axis {match.axis}"
 
 
 def _merged_groups(result: Result) -> list[Sentence]:
