@@ -177,6 +177,26 @@ def test_a_clone_is_found_in_a_small_panel(n_loci, n_alleles, ploidy, size):
     assert (set(kin.reasons), set(kin.like)) == ({DUPLICATE}, {0})
 
 
+@pytest.mark.parametrize(("n_loci", "n_alleles"), [(8, 6), (10, 4), (25, 2)])
+def test_replicates_of_many_individuals_add_up(n_loci, n_alleles):
+    breeder = Breeder(n_loci, n_alleles=n_alleles)
+    sample = breeder.sample()
+    replicates = sample[::3].copy()
+    replicates[::2, 0] = -1
+    assert prune(sample, replicates[1:2]).pairs == []
+    kin = prune(sample, replicates)
+    # A genotype with hardly any heterozygous calls founds no clone.
+    assert len(kin.rows) >= 19 and kin.rows.min() >= 60 and set(kin.reasons) == {DUPLICATE}
+
+
+def test_sibs_that_match_by_chance_do_not_add_up():
+    for seed in range(8):
+        breeder = Breeder(5, 0.01, 15, seed)
+        families = [breeder.children(breeder.members(0, 1), breeder.members(0, 1), 25) for _ in range(20)]
+        assert len(np.unique(np.sort(np.concatenate(families), axis=2), axis=0)) <= 490
+        assert DUPLICATE not in prune(*families).reasons
+
+
 def test_a_mostly_clonal_sample_keeps_one_of_each_clone_despite_mutations_and_missing_calls():
     breeder = Breeder(12, n_alleles=8)
     clone_of = np.repeat(range(12), [150, 40, 10, 5, 3, 2, 2, 1, 1, 1, 1, 1])

@@ -1,7 +1,7 @@
 //! Clones in a small panel, where any one pair could match by chance.
 //!
-//! A genotype that occurs more often than sex can explain shows that the sample holds clones. Other matches
-//! are then taken for clones too, as in the usual clone correction.
+//! More matches than sex can explain, of one genotype or of many together, show that the sample holds clones
+//! or replicates. Other matches are then taken for clones too, as in the usual clone correction.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use std::f64::consts::LN_2;
 use rayon::prelude::*;
 
 use super::duplicates::MIN_OUTBRED_SHARE;
-use super::markers::Markers;
+use super::markers::{Markers, Mismatches};
 use super::{FALSE_ALARMS, ln_choose, reference};
 use crate::{Monitor, Result};
 
@@ -20,17 +20,31 @@ const MAX_LOCI: usize = 300;
 /// about eight microsatellites. Any less splits a clone at each mutation, and more takes in its sibs.
 const MAX_SHARE: f64 = 0.1;
 
+/// How often some genotypes recur.
+#[derive(Clone, Copy, Default)]
+struct Matches {
+    /// The comparisons that came near enough to have been a match.
+    n_trials: usize,
+    n_copies: usize,
+    /// Minus the log of the most chance that sex gives these very copies.
+    surprise: f64,
+}
+
+impl Matches {
+    /// Whether chance is ruled out, in a sample of `n` individuals and so about as many tests.
+    fn are_beyond_chance(&self, n: usize) -> bool {
+        // Any of the trials could have been the copies.
+        self.surprise > ln_choose(self.n_trials, self.n_copies) + (n as f64 / FALSE_ALARMS).ln()
+    }
+}
+
 /// Pairs of copies, enough to connect each clone.
 pub fn find(markers: &Markers, monitor: &Monitor) -> Result<Vec<[usize; 2]>> {
     if markers.n_loci() > MAX_LOCI {
         return Ok(Vec::new());
     }
     let founders = founders(markers);
-    let surprises = surprises(markers, &paralogs(markers, &founders));
-    let is_clonal = |&i: &usize| monitor.check().is_ok() && recurs_beyond_chance(markers, i, &surprises[i]);
-    let has_clones = founders.par_iter().any(is_clonal);
-    monitor.check()?;
-    if !has_clones {
+    if !has_clones(markers, &founders, monitor)? {
         return Ok(Vec::new());
     }
 
@@ -109,34 +123,75 @@ fn surprises(markers: &Markers, is_paralog: &[bool]) -> Vec<Vec<f64>> {
     (0..n).map(of_individual).collect()
 }
 
-/// Whether more individuals have the genotype of `i` than chance allows for any genotype of the sample.
-fn recurs_beyond_chance(markers: &Markers, i: usize, surprises: &[f64]) -> bool {
+/// Whether one genotype recurs beyond chance, or the least likely genotypes do together.
+fn has_clones(markers: &Markers, founders: &[usize], monitor: &Monitor) -> Result<bool> {
     let n = markers.n_individuals();
-    let is_diploid = markers.is_diploid[i];
-    let (mut n_trials, mut n_copies, mut surprise) = (0, 0, 0.0);
-    for j in (0..n).filter(|&j| j != i && markers.is_diploid[j] == is_diploid) {
-        if is_diploid && markers.has_other_allele(j, i) {
+    let surprises = surprises(markers, &paralogs(markers, founders));
+    let panel = reference::panel(&(0..n).filter(|&i| markers.is_diploid[i]).collect::<Vec<_>>());
+    let inflation = reference::inflation(markers, &panel).mismatches;
+    let mut rarest_first = founders.to_vec();
+    let rarity: Vec<f64> = surprises.iter().map(|of_loci| of_loci.iter().sum()).collect();
+    // Ties must not keep the founders' order, which puts those with copies first.
+    rarest_first.sort_by(|&i, &j| rarity[j].total_cmp(&rarity[i]).then(i.cmp(&j)));
+
+    let of_founder = |&i: &usize| {
+        monitor.check()?;
+        let mut found = matches(markers, i, &surprises[i]);
+        if markers.is_diploid[i] && found.n_copies > 0 {
+            found.surprise *= independent_share(markers, i, &panel, inflation);
+        }
+        Ok(found)
+    };
+    let of_founders: Vec<Matches> = rarest_first.par_iter().map(of_founder).collect::<Result<_>>()?;
+
+    let mut together = Matches::default();
+    for own in of_founders {
+        together.n_trials += own.n_trials;
+        if own.n_copies == 0 {
             continue;
         }
-        n_trials += 1;
-        if markers.mismatches(i, j).different == 0.0 {
-            n_copies += 1;
-            surprise +=
+        // Missing calls give a clone several founders. With one copy each, its members still count only once.
+        together.n_copies += 1;
+        together.surprise += own.surprise / own.n_copies as f64;
+        if own.are_beyond_chance(n) || together.are_beyond_chance(n) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The matches with the genotype of `i`. Only later individuals count as copies, so that a pair counts once.
+fn matches(markers: &Markers, i: usize, surprises: &[f64]) -> Matches {
+    let is_diploid = markers.is_diploid[i];
+    let mut found = Matches::default();
+    for j in (0..markers.n_individuals()).filter(|&j| j != i && markers.is_diploid[j] == is_diploid) {
+        let loci = markers.mismatches(i, j);
+        // Sibs match more often than their alleles suggest, but then many more differ at just one locus.
+        let is_near = !is_diploid || !markers.has_other_allele(j, i) || loci.different <= 1.0;
+        let is_earlier_copy = loci.different == 0.0 && j < i;
+        if !is_near || is_earlier_copy || !is_comparable(markers, loci) {
+            continue;
+        }
+        found.n_trials += 1;
+        if loci.different == 0.0 {
+            found.n_copies += 1;
+            found.surprise +=
                 markers.calls(j).zip(surprises).filter_map(|(call, each)| call.and(Some(each))).sum::<f64>();
         }
     }
-    // Any of the trials could have been the copies, and any individual their original.
-    let needed = ln_choose(n_trials, n_copies) + (n as f64 / FALSE_ALARMS).ln();
-    surprise > needed && (!is_diploid || surprise * independent_share(markers, i) > needed)
+    found
+}
+
+/// Whether two individuals share enough calls to be told apart. One with few calls matches many.
+fn is_comparable(markers: &Markers, loci: Mismatches) -> bool {
+    2.0 * loci.shared > markers.n_loci() as f64
 }
 
 /// The share of a diploid's heterozygous loci that are each a new draw. Linked loci are drawn together, and
 /// first-generation hybrids are all heterozygous wherever their parental populations differ.
-fn independent_share(markers: &Markers, i: usize) -> f64 {
-    let is_other = |&k: &usize| k != i && markers.is_diploid[k];
-    let panel = reference::panel(&(0..markers.n_individuals()).filter(is_other).collect::<Vec<_>>());
-    let row: Vec<_> = panel.iter().map(|&k| markers.compare(i, k)).collect();
-    reference::parental_share(&row) / reference::inflation(markers, &panel).mismatches
+fn independent_share(markers: &Markers, i: usize, panel: &[usize], inflation: f64) -> f64 {
+    let row: Vec<_> = panel.iter().filter(|&&k| k != i).map(|&k| markers.compare(i, k)).collect();
+    (reference::parental_share(&row) / inflation).min(1.0)
 }
 
 /// Whether an individual is of the clone of `founder`.
@@ -155,7 +210,6 @@ fn membership(markers: &Markers, founder: usize, founders: &[usize]) -> impl Fn(
         let unrelated = quartile.map_or(typical.min(counts.all_heterozygous()), |share| share * typical);
         markers.is_diploid[j] == is_diploid
             && counts.squared() <= MAX_SHARE * unrelated
-            // An individual with few calls matches many.
-            && 2.0 * markers.mismatches(founder, j).shared > markers.n_loci() as f64
+            && is_comparable(markers, markers.mismatches(founder, j))
     }
 }
