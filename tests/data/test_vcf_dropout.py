@@ -1,5 +1,7 @@
 """Steps that count heterozygotes use the likelihoods of a VCF that was read as calls."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -63,6 +65,29 @@ def test_ho_and_fis_are_those_of_the_true_genotypes(tmp_path, depth, limits):
     assert found.select("richness", "private_alleles").equals(biased.select("richness", "private_alleles"))
     overall, of_truth = (admixk.fst(each, pairwise=False).select("fst", "fis") for each in (g, TRUE))
     np.testing.assert_allclose(overall, of_truth, atol=0.012)
+
+
+def with_only_depths(path, depth=r"\1"):
+    cells = re.sub(r":(\d+):\d+:\d+,\d+,\d+", f":{depth}", path.read_text())
+    path.write_text(cells.replace("GT:DP:GQ:PL", "GT:DP"))
+    return path
+
+
+@pytest.mark.parametrize(("depth", "limits"), [(5, {}), (3, {"min_depth": 2})])
+def test_calls_and_depths_are_enough(tmp_path, caplog, depth, limits):
+    path = with_only_depths(sequence(tmp_path / "reads.vcf", depth))
+    g, calls = (admixk.read(path, samples=SHEET, likelihoods=choice, **limits) for choice in (None, False))
+    np.testing.assert_array_equal(g.to_array(), calls.to_array())
+    assert g.notes == calls.notes
+    found, biased, true = (admixk.diversity(each)["fis"] for each in (g, calls, TRUE))
+    # Errors in reads make some false heterozygotes, which a depth cannot show.
+    assert (biased - true).min() > 0.07 and (found - true).abs().max() < 0.05
+    assert "come from GT and DP alone" in caplog.text
+
+
+@pytest.mark.parametrize("depth", [1, 15])
+def test_filler_and_ample_depths_leave_the_calls_alone(tmp_path, depth):
+    assert not admixk.read(with_only_depths(sequence(tmp_path / "reads.vcf", 5), depth)).has_dropout
 
 
 def test_filters_hold_and_loci_without_likelihoods_keep_their_calls(tmp_path, caplog):

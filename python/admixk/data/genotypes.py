@@ -34,7 +34,7 @@ class Genotypes(Dataset):
         has_ids: False if the individuals were numbered for want of ids.
         truth: Only for simulated data.
         origin: Only for a VCF or BCF: how `admixk.qc` finds the calls' depths and qualities.
-        has_dropout: Whether a VCF's likelihoods showed that its calls miss some heterozygotes.
+        has_dropout: Whether a VCF's likelihoods or depths showed that its calls miss some heterozygotes.
         stated_haploids: The ids of those given ploidy 1, whose calls the file writes with more copies.
         found_haploids: The ids of those read as haploid because they have no heterozygous call.
     """

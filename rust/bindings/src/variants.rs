@@ -32,8 +32,8 @@ pub struct Variants<'py> {
     /// The numbers of the records without likelihoods: the multiallelic, the invariant, those that lack the
     /// fields, and the contradictory.
     left_out: [Vec<usize>; 4],
-    /// The bare calls, swapped records, rescaled genotypes and genotypes without reads.
-    mended: [usize; 4],
+    /// The bare calls, swapped records, rescaled genotypes, genotypes without reads and calls with only a depth.
+    mended: [usize; 5],
 }
 
 /// `admixk_core::variants::Beagle`, as a dictionary.
@@ -119,7 +119,13 @@ impl<'py> Variants<'py> {
                 losses.without_likelihoods,
                 losses.contradictory,
             ],
-            mended: [losses.bare_calls, losses.swapped_records, losses.rescaled, losses.without_reads],
+            mended: [
+                losses.bare_calls,
+                losses.swapped_records,
+                losses.rescaled,
+                losses.without_reads,
+                losses.from_depth,
+            ],
         }
     }
 }

@@ -60,6 +60,11 @@ MENDS = (
     ("record", "Swapped REF and ALT in the likelihoods of {} to fit GT, as is needed after +fixref."),
     ("genotype", "GL is positive in {}, so it was read as Phred-scaled or, up to 1, as plain likelihoods."),
     ("genotype", "Read as missing: {} with likelihoods but a depth of 0."),
+    (
+        "call",
+        "The likelihoods of {} come from GT and DP alone. They are rough: Fis stays too high if the caller"
+        " asked for two reads of each allele, and is too low if it had a prior. PL or AD are better.",
+    ),
 )
 
 

@@ -3,6 +3,7 @@
 //! The first records are read both ways, so one pass is enough, and a deep file costs little more than its calls.
 
 use super::evidence::{Evidence, Reading};
+use super::support::Call;
 
 /// The trial has about this many genotypes, which take under a tenth of a second.
 const TRIAL_GENOTYPES: usize = 1_000_000;
@@ -64,11 +65,19 @@ fn is_much(part: usize, whole: usize) -> bool {
     part as f64 > MAX_LOST_SHARE * whole as f64
 }
 
+/// For each sample that has enough calls to tell, the share of heterozygotes that they miss.
+fn missed_shares(tallies: &[(f64, f64)]) -> impl Iterator<Item = f64> {
+    let judged = tallies.iter().filter(|(count, _)| *count >= MIN_HOMOZYGOTES as f64);
+    judged.map(|(count, sum)| sum / count)
+}
+
 /// What the genotypes whose likelihoods say something have shown so far.
 #[derive(Default)]
 pub struct Trial {
     /// For each sample, its expected homozygotes, and their summed chances that a heterozygote looks the same.
     homozygotes: Vec<(f64, f64)>,
+    /// The same for its calls that have only a depth. They show dropout, but have no say in the choice.
+    bare_calls: Vec<(f64, f64)>,
     n_called: usize,
     n_uncalled: usize,
     n_imputed: usize,
@@ -77,7 +86,8 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(n_samples: usize) -> Self {
-        Self { homozygotes: vec![(0.0, 0.0); n_samples], ..Self::default() }
+        let zeros = vec![(0.0, 0.0); n_samples];
+        Self { homozygotes: zeros.clone(), bare_calls: zeros, ..Self::default() }
     }
 
     /// How many records with an ALT are read both ways.
@@ -110,8 +120,19 @@ impl Trial {
         }
     }
 
+    /// Notes a call in a record without likelihoods.
+    pub fn see_depth(&mut self, sample: usize, call: Call, depth: f64) {
+        // A depth of 0 or 1 may be a filler. Where it is real, other calls have two or three reads.
+        if call.is_called && call.ploidy == 2 && depth > 1.0 {
+            let (count, sum) = &mut self.bare_calls[sample];
+            *count += 1.0;
+            *sum += (1.0 - depth).exp2();
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
-        for (own, other) in self.homozygotes.iter_mut().zip(&other.homozygotes) {
+        let own = self.homozygotes.iter_mut().chain(&mut self.bare_calls);
+        for (own, other) in own.zip(other.homozygotes.iter().chain(&other.bare_calls)) {
             *own = (own.0 + other.0, own.1 + other.1);
         }
         self.n_called += other.n_called;
@@ -120,16 +141,11 @@ impl Trial {
         self.has_fault |= other.has_fault;
     }
 
-    /// For each sample that has enough homozygotes to tell, the share of heterozygotes that its calls miss.
-    fn missed_shares(&self) -> impl Iterator<Item = f64> {
-        let judged = self.homozygotes.iter().filter(|(count, _)| *count >= MIN_HOMOZYGOTES as f64);
-        judged.map(|(count, sum)| sum / count)
-    }
-
     /// Whether any sample's calls miss enough heterozygotes to bias what counts them.
     pub fn shows_dropout(&self) -> bool {
         let is_usable = !self.has_fault && !is_much(self.n_imputed, self.n_called);
-        is_usable && self.missed_shares().any(|share| share > MAX_HARMLESS)
+        let mut shares = missed_shares(&self.homozygotes).chain(missed_shares(&self.bare_calls));
+        is_usable && shares.any(|share| share > MAX_HARMLESS)
     }
 
     pub fn choose(&self, evidence: &Evidence, n_records: usize) -> Choice {
@@ -147,8 +163,8 @@ impl Trial {
         {
             return Choice::NoCalls;
         }
-        let n_shallow = self.missed_shares().filter(|&share| share > MAX_MISSED).count();
-        let n_judged = self.missed_shares().count();
+        let n_shallow = missed_shares(&self.homozygotes).filter(|&share| share > MAX_MISSED).count();
+        let n_judged = missed_shares(&self.homozygotes).count();
         if n_judged == 0 {
             Choice::Unjudged
         } else if (n_shallow as f64) < MIN_SHALLOW_SHARE * n_judged as f64 {

@@ -2,7 +2,7 @@
 
 use super::records::Fault;
 use super::support::{Call, Fields, Limits, Sample};
-use super::triples::{Alleles, Decoder, FLAT, is_flat, of_call};
+use super::triples::{Alleles, Decoder, FLAT, is_flat, of_call, of_call_and_depth};
 use crate::Result;
 use crate::data::likelihoods::Triple;
 use crate::data::{Genotypes, LikelihoodsBuilder};
@@ -37,6 +37,8 @@ pub struct Losses {
     pub rescaled: usize,
     /// Genotypes that have unequal likelihoods but no reads, and so are missing.
     pub without_reads: usize,
+    /// Calls whose likelihoods come from their depth, in records without PL, GL or AD.
+    pub from_depth: usize,
 }
 
 /// One sample in the record being read.
@@ -84,6 +86,7 @@ impl Evidence {
         self.losses.swapped_records += other.losses.swapped_records;
         self.losses.rescaled += other.losses.rescaled;
         self.losses.without_reads += other.losses.without_reads;
+        self.losses.from_depth += other.losses.from_depth;
     }
 
     pub fn finish(
@@ -179,7 +182,15 @@ impl Evidence {
         }
         let depth = fields.depth(sample);
         let is_settled = self.completes_calls && (fields.is_imputed() || depth >= Some(CERTAIN_DEPTH));
-        let found = if is_settled { None } else { self.decoder.triple(sample, call, fields, alleles)? };
+        let found = if is_settled {
+            None
+        } else if fields.has_evidence() {
+            self.decoder.triple(sample, call, fields, alleles)?
+        } else {
+            let reads = depth.filter(|&depth| depth > 0.0 && call.is_called && call.ploidy == 2);
+            self.losses.from_depth += usize::from(reads.is_some());
+            reads.map(|reads| of_call_and_depth(call, alleles.alt, reads))
+        };
         let is_bare = found.is_none() && call.is_called && depth != Some(0.0);
         let is_certain = self.completes_calls && (is_settled || is_bare);
         self.losses.bare_calls += usize::from(is_bare && !is_certain);

@@ -43,7 +43,8 @@ pub struct Options {
     pub likelihoods: Option<bool>,
     /// Whether the likelihoods are to stand beside calls that were read before. There is then a locus for each
     /// counted record, which is missing unless it has two alleles. A call is taken as certain where it is deep,
-    /// imputed, or has no likelihoods that agree with it. Only such calls are held to a limit on quality.
+    /// imputed, or has no likelihoods that agree with it. Only such calls are held to a limit on quality. In a
+    /// record without likelihoods, the calls and their depths give them.
     pub completes_calls: bool,
 }
 
@@ -59,7 +60,7 @@ pub struct Variants {
     pub genotypes: Genotypes,
     /// Why it is the one or the other.
     pub choice: Choice,
-    /// Whether the first records' calls miss some heterozygotes that their likelihoods allow for.
+    /// Whether the first records' calls miss some heterozygotes that their likelihoods or depths allow for.
     pub has_dropout: bool,
     /// What has no likelihoods. Those records are still in `sites`.
     pub losses: Losses,

@@ -154,8 +154,12 @@ impl<'a> Records<'a> {
         &mut self,
         alleles: &[&[u8]],
         fields: &Fields<P>,
-        samples: impl Iterator<Item = impl Sample<P>>,
+        mut samples: impl Iterator<Item = impl Sample<P>>,
     ) -> std::result::Result<(), Refusal> {
+        if alleles.len() > 1 && fields.has_only_depth() {
+            // The trial keeps no likelihoods of such a record, so it needs the samples no further.
+            self.see_depths(fields, &mut samples);
+        }
         let (limits, has_limits, is_imputed) = (self.limits, self.has_limits(), fields.is_imputed());
         let is_counted = limits.counts_record(self.number);
         let Some(evidence) = &mut self.evidence else { return Ok(()) };
@@ -186,6 +190,17 @@ impl<'a> Records<'a> {
                 Ok(())
             }
             None => outcome.map_err(Refusal::UnusableLikelihoods),
+        }
+    }
+
+    /// Shows the trial, if it is on, the calls that are within the limits on depth.
+    fn see_depths<P: Copy>(&mut self, fields: &Fields<P>, samples: impl Iterator<Item = impl Sample<P>>) {
+        let (Some(trial), Some(gt)) = (&mut self.trial, fields.gt) else { return };
+        for (index, sample) in samples.enumerate() {
+            let Some(depth) = fields.depth(&sample) else { continue };
+            if self.limits.steps.iter().all(|limit| limit.passes(Some(depth), || None) != Some(false)) {
+                trial.see_depth(index, sample.call(gt), depth);
+            }
         }
     }
 

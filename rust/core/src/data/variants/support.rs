@@ -275,6 +275,11 @@ impl<P: Copy> Fields<P> {
         self.likelihoods().chain(self.ad).chain(self.lad).next().is_some()
     }
 
+    /// Whether DP is all that shows how sure the calls are.
+    pub fn has_only_depth(&self) -> bool {
+        self.dp.is_some() && !self.has_evidence() && !self.is_imputed()
+    }
+
     /// Imputation writes dosages. Callers write GP too, but beside the likelihoods that it came from.
     pub fn is_imputed(&self) -> bool {
         self.has_dosages || self.has_posteriors && self.likelihoods().next().is_none()

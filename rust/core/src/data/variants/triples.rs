@@ -195,6 +195,14 @@ pub fn is_flat([x0, x1, x2]: Triple) -> bool {
     (x0 == x1) & (x1 == x2)
 }
 
+/// The likelihoods of a diploid's call from its depth alone. All of a heterozygote's reads show one given
+/// allele with a chance of a half for each.
+pub fn of_call_and_depth(call: Call, alt: usize, depth: f64) -> Triple {
+    let mut triple = of_call(call, alt);
+    triple[1] = triple[1].max((-depth).exp2() as f32);
+    triple
+}
+
 /// The likelihoods of a call that is taken to be certain.
 #[inline]
 pub fn of_call(call: Call, alt: usize) -> Triple {
