@@ -23,7 +23,8 @@ def genotypes(counts):
 
 def find(counts, result, hints=None):
     shared = share_loci(genotypes(counts), result.loci)
-    return find_by_sketches(shared, result.sketches, np.arange(len(result.individuals)), 1, hints)
+    hints = np.full(len(counts), NOT_FOUND) if hints is None else hints
+    return find_by_sketches(shared, result.sketches, np.arange(len(result.individuals)), hints, 1)
 
 
 def typed_again(counts, missing=0.5):
@@ -84,9 +85,10 @@ def test_alleles_are_matched_by_name_at_loci_that_have_many():
     places = np.tile(np.arange(5, dtype=np.uintp)[::-1], g.n_loci)
     calls = _core.merge([(g.calls, places)], g.calls.n_alleles().astype(np.uintp), 1)
     turned = replace(g, calls=calls, loci=g.loci.with_columns(g.loci["alleles"].list.reverse()))
-    assert np.array_equal(
-        find_by_sketches(share_loci(turned, g.loci), result.sketches, ROWS[:20], 1), ROWS[:20]
+    found = find_by_sketches(
+        share_loci(turned, g.loci), result.sketches, ROWS[:20], np.full(20, NOT_FOUND), 1
     )
+    assert np.array_equal(found, ROWS[:20])
 
 
 def sketched_sums(counts, fit, sketches):

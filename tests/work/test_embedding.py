@@ -231,7 +231,7 @@ def test_every_public_method_is_fork_safe_or_uses_no_polars():
         *("SweepResult.diversity", "SweepResult.population_fst", "SweepResult.cluster_diversity"),
         *("Genotypes.has_likelihoods", "Genotypes.rows_of", "Genotypes.to_likelihoods"),
         *("Answer.current_grounds", "Answer.is_tentative", "Answer.default_range", "Answer.among"),
-        "SweepResult.tables_of",
+        *("SweepResult.tables_of", "SweepResult.has_pca"),
     }
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from admixk.arguments import whole_number
-from admixk.arrays import Sketches
+from admixk.arrays import Sketches, whole
 from admixk.data.groups import By, Groups
 from admixk.data.info import RELATIVES
 from admixk.errors import AdmixkError, listing
@@ -55,6 +55,9 @@ class Result(FromFiles):
     styles: dict[int, ClusterStyle] = field(default_factory=dict, repr=False)
     # The K that a report or a figure was asked to show, in place of the recommended one.
     leading_k: int | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.tables.update({name: whole(table) for name, table in self.tables.items()})
 
     @property
     def recommended_k(self) -> int | None:
